@@ -1,0 +1,84 @@
+"""The motifs in cuTile; `unroll` is in chains.py. Names follow the Rust kernels.
+
+`DESCRIPTOR` lets the compiler use TMA. Bounds checks are off, as in the other front ends.
+"""
+
+import cuda.tile as ct
+
+EPSILON = 1e-5
+
+
+def load_tile(array: ct.Array, index: tuple[int, int], shape: tuple[int, int], tma: bool) -> ct.Tile:
+    return ct.load(array, index, shape, allow_tma=tma, check_bounds=False)
+
+
+def store_tile(array: ct.Array, index: tuple[int, int], values: ct.Tile, tma: bool) -> None:
+    ct.store(array, index, values.astype(array.dtype), allow_tma=tma, check_bounds=False)
+
+
+def reciprocal(value: ct.Tile, approx: bool, ftz: bool) -> ct.Tile:
+    rounding = ct.RoundingMode.APPROX if approx else ct.RoundingMode.RN
+    return ct.truediv(1.0, value, rounding_mode=rounding, flush_to_zero=ftz)
+
+
+@ct.kernel
+def reduction(
+    x: ct.Array,
+    y: ct.Array,
+    SIZE: ct.Constant[int],
+    APPROX: ct.Constant[bool],
+    FTZ: ct.Constant[bool],
+    DESCRIPTOR: ct.Constant[bool],
+) -> None:
+    row = load_tile(x, (ct.bid(0), 0), (1, SIZE), DESCRIPTOR)
+    mean = ct.mul(ct.sum(row, flush_to_zero=FTZ), 1.0 / SIZE, flush_to_zero=FTZ)
+    row = ct.sub(row, mean, flush_to_zero=FTZ)
+    squares = ct.sum(ct.mul(row, row, flush_to_zero=FTZ), flush_to_zero=FTZ)
+    variance = ct.mul(squares, 1.0 / SIZE, flush_to_zero=FTZ)
+    rounding = ct.RoundingMode.APPROX if APPROX else ct.RoundingMode.RN
+    deviation = ct.sqrt(ct.add(variance, EPSILON, flush_to_zero=FTZ), rounding_mode=rounding, flush_to_zero=FTZ)
+    row = ct.mul(row, reciprocal(deviation, APPROX, FTZ), flush_to_zero=FTZ)
+    store_tile(y, (ct.bid(0), 0), row, DESCRIPTOR)
+
+
+@ct.kernel
+def softmax(
+    x: ct.Array,
+    y: ct.Array,
+    SIZE: ct.Constant[int],
+    APPROX: ct.Constant[bool],
+    FTZ: ct.Constant[bool],
+    DESCRIPTOR: ct.Constant[bool],
+) -> None:
+    row = load_tile(x, (ct.bid(0), 0), (1, SIZE), DESCRIPTOR)
+    row = ct.sub(row, ct.max(row, flush_to_zero=FTZ), flush_to_zero=FTZ)
+    row = ct.exp(row, rounding_mode=ct.RoundingMode.APPROX if APPROX else ct.RoundingMode.FULL)
+    row = ct.mul(row, reciprocal(ct.sum(row, flush_to_zero=FTZ), APPROX, FTZ), flush_to_zero=FTZ)
+    store_tile(y, (ct.bid(0), 0), row, DESCRIPTOR)
+
+
+@ct.kernel
+def tile(
+    a: ct.Array,
+    b: ct.Array,
+    c: ct.Array,
+    n: int,
+    k: int,
+    alpha: float,
+    BLOCK_M: ct.Constant[int],
+    BLOCK_N: ct.Constant[int],
+    BLOCK_K: ct.Constant[int],
+    DESCRIPTOR: ct.Constant[bool],
+) -> None:
+    down, across = ct.bid(1), ct.bid(0)
+    acc = ct.zeros((BLOCK_M, BLOCK_N), ct.float32)
+    for step in range(k // BLOCK_K):
+        a_tile = load_tile(a, (down, step), (BLOCK_M, BLOCK_K), DESCRIPTOR)
+        b_tile = load_tile(b, (step, across), (BLOCK_K, BLOCK_N), DESCRIPTOR)
+        # f32 operands stay IEEE unless they are cast to ct.tfloat32.
+        acc = ct.mma(a_tile, b_tile, acc)
+    store_tile(c, (down, across), acc * alpha, DESCRIPTOR)
+
+
+# The same source: fp16 inputs put the product on the tensor cores.
+matmul = tile

@@ -1,0 +1,59 @@
+"""Compiles a Triton kernel ahead of time, to PTX or through Triton's Tile IR back end."""
+
+from pathlib import Path
+from typing import Any
+
+import chains
+import triton
+import triton_kernels
+from triton.backends.compiler import GPUTarget
+from triton.compiler import ASTSource
+
+# The newest PTX that every CUDA 13 driver reads. Triton's own choice needs the latest driver.
+PTX_VERSION = 90
+TYPES = {"f32": "fp32", "f16": "fp16", "u32": "i32"}
+
+
+def source(request: dict[str, Any]) -> ASTSource:
+    """The kernel, specialised as Triton's JIT would for these arguments."""
+    constants = request["constants"]
+    if request["motif"] == "unroll":
+        kernel = chains.unroll(chains.TRITON, constants["CHAINS"])
+    else:
+        kernel = getattr(triton_kernels, request["motif"])
+    types, aligned = [], []
+    for array in request["arrays"]:
+        element = TYPES[array["element"]]
+        descriptor = constants["DESCRIPTOR"]
+        types.append(f"tensordesc<{element}{array['tile']}>" if descriptor else f"*{element}")
+        aligned.append(not descriptor)
+    for scalar in request["scalars"]:
+        types.append(TYPES[scalar["kind"]])
+        aligned.append(scalar["multiple_of_16"])
+    constexprs = {name: constants[name] for name in kernel.arg_names[len(types) :]}
+    signature = dict(zip(kernel.arg_names, types + ["constexpr"] * len(constexprs), strict=True))
+    hints = {(index,): [["tt.divisibility", 16]] for index, yes in enumerate(aligned) if yes}
+    return ASTSource(kernel, signature, constexprs, hints)
+
+
+def build(backend: str, request: dict[str, Any]) -> dict[str, Any]:
+    """Writes the PTX or the cubin to `request["output"]` and says how to launch it."""
+    options = {**request["options"], "enable_fp_fusion": True}
+    if backend == "triton":
+        target, artefact = GPUTarget("cuda", request["sm"], 32), "ptx"
+        options["ptx_version"] = PTX_VERSION
+    else:
+        target, artefact = GPUTarget("tileir", request["sm"], 32), "cubin"
+    compiled = triton.compile(source(request), target=target, options=options)
+    code = compiled.asm[artefact]
+    Path(request["output"]).write_bytes(code.encode() if isinstance(code, str) else code)
+    facts = compiled.metadata._asdict()
+    if facts.get("global_scratch_size") or facts.get("profile_scratch_size"):
+        raise NotImplementedError("the kernel needs scratch memory, which the launcher does not provide")
+    return {
+        "symbol": facts["name"],
+        "warps": facts["num_warps"],
+        "shared_bytes": facts.get("shared", 0),
+        "tensor_memory_columns": facts.get("tmem_size") or 0,
+        "tensor_maps": facts.get("tensordesc_meta") or [],
+    }

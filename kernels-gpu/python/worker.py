@@ -1,0 +1,81 @@
+"""Compiles kernels for the host: a JSON request on each input line, a JSON reply on each output line.
+
+Usage: worker.py triton|triton-tileir|tileir [--version]
+"""
+
+import importlib
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+Json = dict[str, Any]
+
+
+def version(backend: str) -> str:
+    """Names the installed compiler without importing it, which would take a second."""
+    if backend == "tileir":
+        return f"cuda-tile {metadata.version('cuda-tile')}, {tileiras_version()}"
+    for package in metadata.distributions():
+        backends = package.entry_points.select(group="triton.backends").names
+        if ("tileir" if backend == "triton-tileir" else "nvidia") in backends:
+            return f"{package.name} {package.version}"
+    raise LookupError("its Triton has no Tile IR back end" if backend == "triton-tileir" else "it has no Triton")
+
+
+def tileiras_version() -> str:
+    try:
+        return f"tileiras {metadata.version('nvidia-cuda-tileiras')}"
+    except metadata.PackageNotFoundError:
+        return "tileiras " + subprocess.check_output(["tileiras", "--version"], text=True).split(", V")[-1].split()[0]
+
+
+@contextmanager
+def assembler_flags(skip_ptxas: bool) -> Iterator[list[str]]:
+    """Collects the flags that a compiler gives ptxas or tileiras. The host may run ptxas itself."""
+    flags: list[str] = []
+    run: Callable[..., Any] = subprocess.run
+
+    def spy(command: list[Any], *args: Any, **kwargs: Any) -> Any:
+        words = [str(word) for word in command]
+        tool = Path(words[0]).name
+        if "-o" in words and tool.startswith(("ptxas", "tileiras")):
+            given = ("-o", "-v", "--gpu-name")
+            flags[:] = [word for word in words[1:] if word[0] == "-" and word.split("=")[0] not in given]
+            if skip_ptxas and tool.startswith("ptxas"):
+                Path(words[words.index("-o") + 1]).touch()
+                return subprocess.CompletedProcess(command, 0)
+        return run(command, *args, **kwargs)
+
+    with mock.patch("subprocess.run", spy):
+        yield flags
+
+
+def serve(backend: str) -> None:
+    # Compilers print as they please; only replies may reach the host's end of the pipe.
+    replies = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    compiler = importlib.import_module("cutile_compile" if backend == "tileir" else "triton_compile")
+    for line in sys.stdin:
+        try:
+            with assembler_flags(skip_ptxas=backend == "triton") as flags:
+                reply = {"Ok": {**compiler.build(backend, json.loads(line)), "flags": flags}}
+        except Exception as error:
+            reply = {"Err": {"message": f"{type(error).__name__}: {error}"}}
+        print(json.dumps(reply), file=replies, flush=True)
+
+
+if __name__ == "__main__":
+    if sys.argv[2:] == ["--version"]:
+        try:
+            print(version(sys.argv[1]))
+        except (LookupError, ImportError, OSError) as problem:
+            sys.exit(str(problem))
+    else:
+        serve(sys.argv[1])

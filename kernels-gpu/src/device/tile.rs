@@ -1,0 +1,103 @@
+//! An f32 matrix product, staged through shared memory, with a register tile in each thread.
+
+use super::gpu::{self, Float4, Shared};
+use core::f32::math::mul_add;
+
+/// Columns of a thread's tile: two groups of four, half a block apart.
+const COLUMNS: usize = 8;
+/// Threads along a row of the block's tile.
+const THREADS_ACROSS: u32 = 16;
+const BLOCK_N: u32 = THREADS_ACROSS * COLUMNS as u32;
+
+/// `c = alpha * a * b` for row-major `a` (m × k) and `b` (k × n). A thread owns `ROWS` × 8 elements.
+/// `STAGED` is the floats of two stages: `2 * BLOCK_K * (ROWS * THREADS / 16 + 128)`.
+///
+/// # Safety
+/// The matrices are 16-byte aligned, the grid covers `c` exactly, and `BLOCK_K` divides `k`.
+#[inline(always)]
+pub unsafe fn tile<const ROWS: usize, const THREADS: u32, const BLOCK_K: u32, const STAGED: usize>(
+    a: *const f32,
+    b: *const f32,
+    c: *mut f32,
+    n: u32,
+    k: u32,
+    alpha: f32,
+) {
+    let staged = Shared::declare::<STAGED>();
+    let threads_down = THREADS / THREADS_ACROSS;
+    let block_m = threads_down * ROWS as u32;
+    let (first_row, first_column) = (gpu::block_y() * block_m, gpu::block_x() * BLOCK_N);
+    // Neighbouring lanes share their columns, which halves the cost of a 16-byte shared load.
+    let (down, across) = (gpu::thread() / 32 * 2 + gpu::thread() % 2, gpu::thread() % 32 / 2);
+    let stage_floats = STAGED as u32 / 2;
+
+    let fetch = |stage: Shared, step: u32| unsafe {
+        copy_tile::<THREADS>(stage, a.add((first_row * k + step) as usize), block_m, BLOCK_K, k);
+        let b_tile = b.add((step * n + first_column) as usize);
+        copy_tile::<THREADS>(stage.at(block_m * BLOCK_K), b_tile, BLOCK_K, BLOCK_N, n);
+    };
+
+    let mut acc = [[0.0; COLUMNS]; ROWS];
+    fetch(staged, 0);
+    let (mut step, mut current) = (0, 0);
+    while step < k {
+        gpu::no_unroll();
+        gpu::wait_for_copies();
+        gpu::barrier();
+        step += BLOCK_K;
+        if step < k {
+            fetch(staged.at(stage_floats - current), step);
+        }
+        let a_tile = staged.at(current + down * BLOCK_K);
+        let b_tile = staged.at(current + block_m * BLOCK_K + 4 * across);
+        // Four steps of k at a time, so that a row of `a` is one 16-byte load with no transpose.
+        for quad in 0..BLOCK_K / 4 {
+            let mut b_values = [[0.0; COLUMNS]; 4];
+            for (depth, values) in b_values.iter_mut().enumerate() {
+                let row = b_tile.at((4 * quad + depth as u32) * BLOCK_N);
+                let ([p, q, r, s], [t, u, v, w]) = unsafe { (row.load4(), row.at(BLOCK_N / 2).load4()) };
+                *values = [p, q, r, s, t, u, v, w];
+            }
+            for (i, acc_row) in acc.iter_mut().enumerate() {
+                let a_values = unsafe { a_tile.at(i as u32 * threads_down * BLOCK_K + 4 * quad).load4() };
+                for (a_value, b_row) in a_values.iter().zip(&b_values) {
+                    for (sum, b_value) in acc_row.iter_mut().zip(b_row) {
+                        *sum = mul_add(*a_value, *b_value, *sum);
+                    }
+                }
+            }
+        }
+        current = stage_floats - current;
+    }
+
+    // Scaling also frees the accumulators from the register order that a 16-byte store demands,
+    // so ptxas can place them clear of bank conflicts.
+    for (i, acc_row) in acc.iter_mut().enumerate() {
+        for sum in acc_row.iter_mut() {
+            *sum *= alpha;
+        }
+        let [p, q, r, s, t, u, v, w] = *acc_row;
+        let row = first_row + down + i as u32 * threads_down;
+        unsafe {
+            let left = c.add((row * n + first_column + 4 * across) as usize);
+            *left.cast() = Float4([p, q, r, s]);
+            *left.add(BLOCK_N as usize / 2).cast() = Float4([t, u, v, w]);
+        }
+    }
+}
+
+/// The block's threads start copying `rows` × `columns` floats whose rows are `pitch` apart.
+#[inline(always)]
+unsafe fn copy_tile<const THREADS: u32>(to: Shared, from: *const f32, rows: u32, columns: u32, pitch: u32) {
+    let per_row = columns / 4;
+    let rows_per_pass = THREADS / per_row;
+    let (row, column) = (gpu::thread() / per_row, 4 * (gpu::thread() % per_row));
+    let from = unsafe { from.add((row * pitch + column) as usize) };
+    for pass in 0..rows.div_ceil(rows_per_pass) {
+        let skipped = pass * rows_per_pass;
+        if skipped + rows_per_pass <= rows || skipped + row < rows {
+            let source = unsafe { from.add((skipped * pitch) as usize) };
+            unsafe { to.at(4 * gpu::thread() + skipped * columns).copy4_from(source) };
+        }
+    }
+}

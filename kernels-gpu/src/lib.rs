@@ -1,0 +1,36 @@
+//! TileSpill's motifs as a person writes them.
+//!
+//! Built for `nvptx64-nvidia-cuda`, this crate is the Rust kernels. Built for anything else, it
+//! exports their source, and that of the Triton and cuTile twins, for the `tilespill` binary to
+//! compile at run time. It is internal to TileSpill: its items may change in any release.
+
+#![no_std]
+#![cfg_attr(target_arch = "nvptx64", feature(asm_experimental_arch, core_float_math, stdarch_nvptx))]
+
+#[cfg(target_arch = "nvptx64")]
+#[allow(unsafe_code)]
+pub mod device;
+
+/// A file's name and text.
+pub type SourceFile = (&'static str, &'static str);
+
+macro_rules! embed {
+    ($folder:literal: $($name:literal),*) => { &[$(($name, include_str!(concat!($folder, $name)))),*] };
+}
+
+/// The files of the `device` module.
+pub const RUST_FILES: &[SourceFile] =
+    embed!("device/": "mod.rs", "gpu.rs", "reduction.rs", "tile.rs", "unroll.rs");
+
+/// Each Rust kernel with its const parameters, in order, named as the motif's constants are.
+pub const RUST_KERNELS: &[(&str, &[&str])] = &[
+    ("unroll", &["CHAINS", "THREADS"]),
+    ("tile", &["ROWS", "THREADS", "BLOCK_K", "STAGED"]),
+    ("reduction", &["VECTORS", "THREADS"]),
+];
+
+/// The Triton and cuTile kernels and the worker that compiles them.
+pub const PYTHON_FILES: &[SourceFile] = embed!(
+    "../python/":
+    "worker.py", "chains.py", "triton_kernels.py", "triton_compile.py", "cutile_kernels.py", "cutile_compile.py"
+);

@@ -1,0 +1,159 @@
+//! Edits to PTX text. Each leaves all else, names above all, exactly as it was.
+
+use crate::scan::{Bounds, Entry, Module};
+use crate::{Arch, PtxVersion, pattern};
+use std::ops::Range;
+
+const SMEM_SPILLING: &str = "\n\t.pragma \"enable_smem_spilling\";";
+/// The PTX version that introduced the pragma.
+const SMEM_SPILLING_VERSION: PtxVersion = PtxVersion { major: 8, minor: 7 };
+
+/// How one entry should be compiled.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tuning {
+    /// Replaces all of the entry's directives.
+    pub bounds: Bounds,
+    /// Lets ptxas spill to shared memory.
+    pub smem_spilling: bool,
+}
+
+impl Tuning {
+    /// How `entry` is tuned now.
+    pub fn of(module: &Module<'_>, entry: &Entry) -> Self {
+        let pragma = pattern!(r#"\.pragma\s+"enable_smem_spilling""#);
+        let mut found = pragma.find_iter(&module.text[entry.body.clone()]);
+        let smem_spilling = found.any(|at| module.code[entry.body.start + at.start()..].starts_with('.'));
+        Self { bounds: entry.bounds, smem_spilling }
+    }
+
+    /// The directives, as PTX writes them.
+    pub fn directives(&self) -> Vec<String> {
+        let Bounds { required_block, max_threads, min_blocks, max_regs } = self.bounds;
+        let directives = [
+            required_block.map(|[x, y, z]| format!(".reqntid {x}, {y}, {z}")),
+            max_threads.map(|threads| format!(".maxntid {threads}")),
+            min_blocks.map(|blocks| format!(".minnctapersm {blocks}")),
+            max_regs.map(|registers| format!(".maxnreg {registers}")),
+        ];
+        directives.into_iter().flatten().collect()
+    }
+}
+
+/// Gives each entry the tuning that `choose` returns for it, or leaves it alone for `None`.
+pub fn tune(text: &str, mut choose: impl FnMut(&Entry, Tuning) -> Option<Tuning>) -> String {
+    let module = Module::new(text);
+    let (mut edits, mut added_pragma) = (Vec::new(), false);
+    for entry in module.entries() {
+        let current = Tuning::of(&module, &entry);
+        let Some(tuning) = choose(&entry, current).filter(|tuning| *tuning != current) else { continue };
+        edits.extend(entry.directives.iter().map(|place| (place.clone(), String::new())));
+        let mut opening = if text[..entry.body.start].ends_with('\n') { String::new() } else { "\n".into() };
+        opening.extend(tuning.directives().into_iter().map(|directive| directive + "\n"));
+        opening.push('{');
+        if tuning.smem_spilling && !current.smem_spilling {
+            opening += SMEM_SPILLING;
+            added_pragma = true;
+        }
+        edits.push((entry.body.start..entry.body.start + 1, opening));
+    }
+    let tuned = apply(text, edits);
+    if added_pragma { with_version_at_least(&tuned, SMEM_SPILLING_VERSION) } else { tuned }
+}
+
+/// Sets `.version`.
+pub fn with_version(text: &str, version: PtxVersion) -> String {
+    apply(text, Module::new(text).version_at().map(|place| (place, version.to_string())))
+}
+
+fn with_version_at_least(text: &str, least: PtxVersion) -> String {
+    with_version(text, Module::new(text).version().map_or(least, |version| version.max(least)))
+}
+
+/// Sets `.target`, and raises `.version` if it is too old to name that target.
+pub fn with_target(text: &str, target: Arch) -> String {
+    let retargeted = apply(text, Module::new(text).target_at().map(|place| (place, target.to_string())));
+    with_version_at_least(&retargeted, target.first_ptx_version())
+}
+
+/// Makes f32 arithmetic flush denormals to zero, as `nvcc -ftz=true` does.
+pub fn with_ftz(text: &str) -> String {
+    let arithmetic =
+        pattern!(r"\b((?:add|sub|mul|fma|div|rcp|sqrt|rsqrt|ex2|min|max)(?:\.(?:r[nzmp]|approx|full))?)(\.f32(?:x2)?\s)");
+    arithmetic.replace_all(text, "$1.ftz$2").into_owned()
+}
+
+/// Makes f32 division and square roots approximate, as `nvcc -prec-div=false -prec-sqrt=false` does.
+pub fn with_approx(text: &str) -> String {
+    pattern!(r"\b(div|rcp|sqrt)\.rn((?:\.ftz)?\.f32\s)").replace_all(text, "$1.approx$2").into_owned()
+}
+
+/// Applies replacements, which must be in order and not overlap.
+fn apply(text: &str, edits: impl IntoIterator<Item = (Range<usize>, String)>) -> String {
+    let (mut result, mut done) = (String::with_capacity(text.len()), 0);
+    for (place, replacement) in edits {
+        result += &text[done..place.start];
+        result += &replacement;
+        done = place.end;
+    }
+    result + &text[done..]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    const TWO: &str = "// .target sm_20 .entry ghost() {\n.version 7.0\n.target debug, sm_80\n\
+        .entry early(.param .u32 n);\n\
+        .entry first(.param .u32 n) .maxntid 16, 0x8 /* .maxnreg 9 é */ .pragma \"nounroll\"; { { ret; } }\n\
+        .entry second\n.reqntid 32, 2\n.maxnreg 40\n{\n// .pragma \"enable_smem_spilling\";\nret;\n}\n";
+
+    fn tunings(text: &str) -> Vec<(String, Tuning)> {
+        let module = Module::new(text);
+        module.entries().iter().map(|entry| (entry.name.clone(), Tuning::of(&module, entry))).collect()
+    }
+
+    #[test]
+    fn comments_and_declarations_are_not_entries() {
+        let found = tunings(TWO);
+        assert_eq!(Module::new(TWO).target(), Some(Arch::plain(80)));
+        assert_eq!(found.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>(), ["first", "second"]);
+        assert_eq!(found[0].1.bounds, Bounds { max_threads: Some(128), ..Bounds::default() });
+        assert_eq!((found[1].1.bounds.threads(), found[1].1.smem_spilling), (Some(64), false));
+    }
+
+    #[test]
+    fn tuning_replaces_one_entrys_directives() {
+        let wanted = Tuning { bounds: Bounds { min_blocks: Some(2), ..Bounds::default() }, smem_spilling: true };
+        let tuned = tune(TWO, |entry, _| (entry.name == "second").then_some(wanted));
+        assert_eq!(tunings(&tuned), [tunings(TWO)[0].clone(), ("second".into(), wanted)]);
+        assert_eq!(Module::new(&tuned).version(), Some(SMEM_SPILLING_VERSION));
+    }
+
+    #[test]
+    fn a_new_target_brings_its_version() {
+        assert!(with_target(TWO, "sm_121a".parse().unwrap()).contains(".version 8.8\n.target debug, sm_121a\n"));
+    }
+
+    #[test]
+    fn math_edits_touch_only_f32_arithmetic() {
+        let text = "div.rn.f32 a; add.f32 b; fma.rn.f32x2 c; ex2.approx.ftz.f32 d; sqrt.rn.f64 e; ld.global.f32 f;";
+        assert_eq!(
+            with_ftz(&with_approx(text)),
+            "div.approx.ftz.f32 a; add.ftz.f32 b; fma.rn.ftz.f32x2 c; ex2.approx.ftz.f32 d; sqrt.rn.f64 e; ld.global.f32 f;"
+        );
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #[test]
+        fn every_entry_of_a_damaged_module_takes_its_cap(at in 0..TWO.len(), length in 0..40_usize, noise in "[{};/*\"é. ]{0,3}") {
+            let (start, end) = (TWO.floor_char_boundary(at), TWO.floor_char_boundary(at + length));
+            let text = format!("{}{noise}{}", &TWO[..start], &TWO[end..]);
+            let cap = Tuning { bounds: Bounds { max_regs: Some(77), ..Bounds::default() }, smem_spilling: false };
+            let after = tunings(&tune(&text, |_, _| Some(cap)));
+            prop_assert_eq!(after.len(), tunings(&text).len());
+            prop_assert!(after.iter().all(|(_, tuning)| tuning.bounds == cap.bounds));
+        }
+    }
+}

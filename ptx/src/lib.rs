@@ -1,0 +1,24 @@
+//! PTX as text: targets, a typed builder, hand-built motifs, directive edits and broken-PTX cases.
+//!
+//! This crate is internal to TileSpill: its items may change in any release.
+
+mod arch;
+pub mod builder;
+pub mod edit;
+pub mod motifs;
+pub mod scan;
+
+pub use arch::{Arch, ParseError, PtxVersion, Suffix};
+
+/// The small kernels that the timer itself needs: `fill`, `find_not_finite`, `gate` and `stamp`.
+pub const SUPPORT_KERNELS: &str = include_str!("support.ptx");
+
+/// A regular expression, compiled on first use.
+#[macro_export]
+macro_rules! pattern {
+    ($text:expr) => {{
+        static PATTERN: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| regex::Regex::new($text).expect("a valid pattern"));
+        &*PATTERN
+    }};
+}

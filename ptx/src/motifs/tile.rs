@@ -1,0 +1,101 @@
+//! An f32 matrix product, staged through shared memory, with a register tile in each thread.
+
+use super::Constants;
+use crate::Arch;
+use crate::builder::{Global, Kernel, Reg, Shared};
+
+const COLUMNS: usize = 8;
+const THREADS_ACROSS: u32 = 16;
+const BLOCK_N: u32 = THREADS_ACROSS * COLUMNS as u32;
+
+pub fn build(arch: Arch, constants: &Constants) -> String {
+    let [rows, threads, block_k, staged_floats] = ["ROWS", "THREADS", "BLOCK_K", "STAGED"].map(|name| constants[name]);
+    let threads_down = threads / THREADS_ACROSS;
+    let block_m = threads_down * rows;
+    let mut ptx = Kernel::new("tile", arch);
+    let (a, b, c) = (ptx.pointer("a"), ptx.pointer("b"), ptx.pointer("c"));
+    let (n, k, alpha) = (ptx.parameter::<u32>("n"), ptx.parameter("k"), ptx.parameter::<f32>("alpha"));
+    let staged = ptx.shared(staged_floats);
+    let (block_x, block_y, thread) = (ptx.special("%ctaid.x"), ptx.special("%ctaid.y"), ptx.special("%tid.x"));
+    let (first_row, first_column) = (ptx.imul(block_y, block_m), ptx.imul(block_x, BLOCK_N));
+    let (warp, lane) = ptx.divide(thread, 32);
+    let (across, odd) = ptx.divide(lane, 2);
+    let down = ptx.imad(warp, 2, odd);
+
+    let copy = TileCopy { thread, threads };
+    let fetch = |ptx: &mut Kernel, stage: Shared, step: Reg<u32>| {
+        let offset = ptx.imad(first_row, k, step);
+        let a_tile = ptx.global_at(a, offset);
+        copy.start(ptx, stage, a_tile, [block_m, block_k], k);
+        let offset = ptx.imad(step, n, first_column);
+        let (b_stage, b_tile) = (ptx.shared_at(stage, block_m * block_k), ptx.global_at(b, offset));
+        copy.start(ptx, b_stage, b_tile, [block_k, BLOCK_N], n);
+    };
+
+    let acc: Vec<[Reg<f32>; COLUMNS]> = (0..rows).map(|_| std::array::from_fn(|_| ptx.variable(0.0))).collect();
+    let (step, current) = (ptx.variable(0), ptx.variable(0));
+    fetch(&mut ptx, staged, step);
+    ptx.while_less(step, k, |ptx| {
+        ptx.wait_for_copies();
+        ptx.barrier();
+        let (next_step, other) = (ptx.iadd(step, block_k), ptx.isub(staged_floats / 2, current));
+        ptx.assign(step, next_step);
+        ptx.if_less(step, k, |ptx| {
+            let stage = ptx.shared_at(staged, other);
+            fetch(ptx, stage, step);
+        });
+        let (a_offset, b_offset) = (ptx.imad(down, block_k, current), ptx.imad(across, 4, current));
+        let (a_tile, b_tile) = (ptx.shared_at(staged, a_offset), ptx.shared_at(staged, b_offset));
+        for quad in 0..block_k / 4 {
+            let b_values = [0, 1, 2, 3].map(|depth| {
+                let row = block_m * block_k + (4 * quad + depth) * BLOCK_N;
+                [ptx.load::<4>(b_tile, row), ptx.load(b_tile, row + BLOCK_N / 2)].concat()
+            });
+            for (i, acc_row) in (0..).zip(&acc) {
+                let a_values = ptx.load::<4>(a_tile, i * threads_down * block_k + 4 * quad);
+                for (&a_value, b_row) in a_values.iter().zip(&b_values) {
+                    for (&sum, &b_value) in acc_row.iter().zip(b_row) {
+                        ptx.fma_into(sum, a_value, b_value, sum);
+                    }
+                }
+            }
+        }
+        ptx.assign(current, other);
+    });
+
+    let (top, column) = (ptx.iadd(first_row, down), ptx.imad(across, 4, first_column));
+    for (i, acc_row) in (0..).zip(acc) {
+        let scaled = acc_row.map(|sum| ptx.mul(sum, alpha));
+        let row = ptx.iadd(top, i * threads_down);
+        let offset = ptx.imad(row, n, column);
+        let left = ptx.global_at(c, offset);
+        ptx.store(left, 0, &scaled[..4]);
+        ptx.store(left, BLOCK_N / 2, &scaled[4..]);
+    }
+    ptx.finish()
+}
+
+/// The block's threads, copying a tile to shared memory together.
+struct TileCopy {
+    thread: Reg<u32>,
+    threads: u32,
+}
+
+impl TileCopy {
+    fn start(&self, ptx: &mut Kernel, to: Shared, from: Reg<Global>, [rows, columns]: [u32; 2], pitch: Reg<u32>) {
+        let per_row = columns / 4;
+        let rows_per_pass = self.threads / per_row;
+        let (row, vector) = ptx.divide(self.thread, per_row);
+        let (column, place) = (ptx.imul(vector, 4), ptx.imul(self.thread, 4));
+        let offset = ptx.imad(row, pitch, column);
+        let (to, from) = (ptx.shared_at(to, place), ptx.global_at(from, offset));
+        for skipped in (0..rows).step_by(rows_per_pass as usize) {
+            let pass = |ptx: &mut Kernel| {
+                let offset = ptx.imul(pitch, skipped);
+                let source = ptx.global_at(from, offset);
+                ptx.copy4(to, skipped * columns, source);
+            };
+            if skipped + rows_per_pass <= rows { pass(ptx) } else { ptx.if_less(row, rows - skipped, pass) }
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Finds a module's header and entries without parsing its instructions.
+
+use crate::{Arch, PtxVersion, pattern};
+use std::ops::Range;
+
+/// The directives between an entry's parameters and its body that steer register allocation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Bounds {
+    /// `.reqntid`: the exact block shape.
+    pub required_block: Option<[u32; 3]>,
+    /// `.maxntid`: the most threads in a block.
+    pub max_threads: Option<u32>,
+    /// `.minnctapersm`: blocks that must fit on one SM.
+    pub min_blocks: Option<u32>,
+    /// `.maxnreg`: the most registers for a thread.
+    pub max_regs: Option<u32>,
+}
+
+impl Bounds {
+    /// The block size that either directive gives.
+    pub fn threads(&self) -> Option<u32> {
+        self.required_block.map(product).or(self.max_threads)
+    }
+}
+
+fn product(sides: [u32; 3]) -> u32 {
+    sides.into_iter().fold(1, u32::saturating_mul)
+}
+
+/// One `.entry` that has a body.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// The symbol.
+    pub name: String,
+    /// Its tuning directives.
+    pub bounds: Bounds,
+    /// Where each of those directives stands.
+    pub(crate) directives: Vec<Range<usize>>,
+    /// From the opening brace to the closing one.
+    pub body: Range<usize>,
+}
+
+/// The outline of a PTX module. Ranges are byte offsets into `text`.
+pub struct Module<'a> {
+    /// The module as given.
+    pub text: &'a str,
+    /// `text` with comments and strings blanked out, so that searches find only code.
+    pub code: String,
+}
+
+impl<'a> Module<'a> {
+    /// Outlines `text`. Anything is accepted; what is not PTX has no header and no entries.
+    pub fn new(text: &'a str) -> Self {
+        let blank = |found: &regex::Captures<'_>| -> String {
+            found[0].bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }).collect()
+        };
+        let code = pattern!(r#"//[^\n]*|/\*(?s:.*?)(?:\*/|\z)|"[^"\n]*""#).replace_all(text, blank).into_owned();
+        Self { text, code }
+    }
+
+    pub(crate) fn version_at(&self) -> Option<Range<usize>> {
+        Some(pattern!(r"\.version\s+([0-9]+\.[0-9]+)").captures(&self.code)?.get(1)?.range())
+    }
+
+    pub(crate) fn target_at(&self) -> Option<Range<usize>> {
+        let found = pattern!(r"\.target\s+(?:[a-z_0-9]+\s*,\s*)*?((?:sm|compute)_[0-9a-z]+)").captures(&self.code)?;
+        Some(found.get(1)?.range())
+    }
+
+    /// The `.version` directive.
+    pub fn version(&self) -> Option<PtxVersion> {
+        self.text[self.version_at()?].parse().ok()
+    }
+
+    /// The architecture in the `.target` directive.
+    pub fn target(&self) -> Option<Arch> {
+        self.text[self.target_at()?].parse().ok()
+    }
+
+    /// Whether the module declares shared memory whose size is given at launch.
+    pub fn has_dynamic_shared(&self) -> bool {
+        pattern!(r"\.extern\s+\.shared").is_match(&self.code)
+    }
+
+    /// The entries, in order. Declarations without a body are left out.
+    pub fn entries(&self) -> Vec<Entry> {
+        let mut entries = Vec::new();
+        let mut from = 0;
+        while let Some(found) = pattern!(r"\.entry\s+([A-Za-z_$%][A-Za-z0-9_$]*)").captures_at(&self.code, from) {
+            from = found.get_match().end();
+            // A `.pragma` may stand before the body, and ends in a semicolon as a declaration does.
+            let header = pattern!(r"\A(?:\.pragma[\s,]*;|[^{;])*").find(&self.code[from..]).map_or(0, |all| all.end());
+            let (header, open) = (from..from + header, from + header);
+            from = open;
+            if self.code[open..].starts_with('{') {
+                from = self.closing_brace(open);
+                let (bounds, directives) = self.bounds_in(header);
+                entries.push(Entry { name: found[1].into(), bounds, directives, body: open..from });
+            }
+        }
+        entries
+    }
+
+    fn closing_brace(&self, open: usize) -> usize {
+        let mut depth = 0_i64;
+        let length = self.code[open..].bytes().position(|byte| {
+            depth += i64::from(byte == b'{') - i64::from(byte == b'}');
+            depth == 0
+        });
+        length.map_or(self.code.len(), |length| open + length)
+    }
+
+    fn bounds_in(&self, header: Range<usize>) -> (Bounds, Vec<Range<usize>>) {
+        let (mut bounds, mut places) = (Bounds::default(), Vec::new());
+        let directive = pattern!(r"\.(reqntid|maxntid|minnctapersm|maxnreg)\s+([0-9]\w*(?:\s*,\s*[0-9]\w*)*)\n?");
+        for found in directive.captures_iter(&self.code[header.clone()]) {
+            let mut sides = [1; 3];
+            for (side, number) in sides.iter_mut().zip(found[2].split(',').map(str::trim)) {
+                let hex = number.strip_prefix("0x").map(|digits| u32::from_str_radix(digits, 16));
+                *side = hex.unwrap_or_else(|| number.parse()).unwrap_or(1);
+            }
+            match &found[1] {
+                "reqntid" => bounds.required_block = Some(sides),
+                "maxntid" => bounds.max_threads = Some(product(sides)),
+                "minnctapersm" => bounds.min_blocks = Some(sides[0]),
+                _ => bounds.max_regs = Some(sides[0]),
+            }
+            let whole = found.get_match();
+            places.push(header.start + whole.start()..header.start + whole.end());
+        }
+        (bounds, places)
+    }
+}
