@@ -31,7 +31,11 @@ def array_constraint(array: dict[str, Any]) -> compilation.ArrayConstraint:
 def build(_backend: str, request: dict[str, Any]) -> dict[str, Any]:
     """Writes the cubin to `request["output"]` and names its kernel."""
     motif, constants = request["motif"], request["constants"]
-    kernel = chains.unroll(chains.CUTILE, constants["CHAINS"]) if motif == "unroll" else getattr(cutile_kernels, motif)
+    kernel = (
+        chains.unroll(chains.CUTILE, constants["CHAINS"])
+        if motif == "unroll"
+        else getattr(cutile_kernels, motif)
+    )
     parameters: list[Any] = [array_constraint(array) for array in request["arrays"]]
     parameters += [compilation.ScalarConstraint(TYPES[scalar["kind"]]) for scalar in request["scalars"]]
     names = list(inspect.signature(kernel._pyfunc).parameters)

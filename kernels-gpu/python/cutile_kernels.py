@@ -36,7 +36,9 @@ def reduction(
     squares = ct.sum(ct.mul(row, row, flush_to_zero=FTZ), flush_to_zero=FTZ)
     variance = ct.mul(squares, 1.0 / SIZE, flush_to_zero=FTZ)
     rounding = ct.RoundingMode.APPROX if APPROX else ct.RoundingMode.RN
-    deviation = ct.sqrt(ct.add(variance, EPSILON, flush_to_zero=FTZ), rounding_mode=rounding, flush_to_zero=FTZ)
+    deviation = ct.sqrt(
+        ct.add(variance, EPSILON, flush_to_zero=FTZ), rounding_mode=rounding, flush_to_zero=FTZ
+    )
     row = ct.mul(row, reciprocal(deviation, APPROX, FTZ), flush_to_zero=FTZ)
     store_tile(y, (ct.bid(0), 0), row, DESCRIPTOR)
 

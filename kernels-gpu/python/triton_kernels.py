@@ -3,8 +3,6 @@
 With `DESCRIPTOR` set, the arrays arrive as tensor descriptors, and otherwise as pointers.
 """
 
-from typing import Any
-
 import triton
 import triton.language as tl
 from triton.language.extra import libdevice
@@ -14,7 +12,7 @@ EPSILON = tl.constexpr(1e-5)
 
 @triton.jit
 def load_tile(
-    array: Any,
+    array: tl.tensor,
     row: tl.tensor,
     column: tl.tensor,
     pitch: tl.tensor,
@@ -32,7 +30,7 @@ def load_tile(
 
 @triton.jit
 def store_tile(
-    array: Any,
+    array: tl.tensor,
     row: tl.tensor,
     column: tl.tensor,
     pitch: tl.tensor,
@@ -52,7 +50,9 @@ def reciprocal(value: tl.tensor, APPROX: tl.constexpr) -> tl.tensor:
 
 
 @triton.jit
-def reduction(x: Any, y: Any, SIZE: tl.constexpr, APPROX: tl.constexpr, DESCRIPTOR: tl.constexpr) -> None:
+def reduction(
+    x: tl.tensor, y: tl.tensor, SIZE: tl.constexpr, APPROX: tl.constexpr, DESCRIPTOR: tl.constexpr
+) -> None:
     row = load_tile(x, tl.program_id(0), 0, SIZE, 1, SIZE, DESCRIPTOR)
     row -= tl.sum(row) * (1.0 / SIZE)
     variance = tl.sum(row * row) * (1.0 / SIZE)
@@ -61,7 +61,9 @@ def reduction(x: Any, y: Any, SIZE: tl.constexpr, APPROX: tl.constexpr, DESCRIPT
 
 
 @triton.jit
-def softmax(x: Any, y: Any, SIZE: tl.constexpr, APPROX: tl.constexpr, DESCRIPTOR: tl.constexpr) -> None:
+def softmax(
+    x: tl.tensor, y: tl.tensor, SIZE: tl.constexpr, APPROX: tl.constexpr, DESCRIPTOR: tl.constexpr
+) -> None:
     row = load_tile(x, tl.program_id(0), 0, SIZE, 1, SIZE, DESCRIPTOR)
     row -= tl.max(row)
     row = tl.exp(row) if APPROX else libdevice.exp(row)
@@ -70,9 +72,9 @@ def softmax(x: Any, y: Any, SIZE: tl.constexpr, APPROX: tl.constexpr, DESCRIPTOR
 
 @triton.jit
 def tile(
-    a: Any,
-    b: Any,
-    c: Any,
+    a: tl.tensor,
+    b: tl.tensor,
+    c: tl.tensor,
     n: tl.tensor,
     k: tl.tensor,
     alpha: tl.tensor,

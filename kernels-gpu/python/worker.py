@@ -26,14 +26,19 @@ def version(backend: str) -> str:
         backends = package.entry_points.select(group="triton.backends").names
         if ("tileir" if backend == "triton-tileir" else "nvidia") in backends:
             return f"{package.name} {package.version}"
-    raise LookupError("its Triton has no Tile IR back end" if backend == "triton-tileir" else "it has no Triton")
+    raise LookupError(
+        "its Triton has no Tile IR back end" if backend == "triton-tileir" else "it has no Triton"
+    )
 
 
 def tileiras_version() -> str:
     try:
         return f"tileiras {metadata.version('nvidia-cuda-tileiras')}"
     except metadata.PackageNotFoundError:
-        return "tileiras " + subprocess.check_output(["tileiras", "--version"], text=True).split(", V")[-1].split()[0]
+        return (
+            "tileiras "
+            + subprocess.check_output(["tileiras", "--version"], text=True).split(", V")[-1].split()[0]
+        )
 
 
 @contextmanager

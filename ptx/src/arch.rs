@@ -99,7 +99,10 @@ impl FromStr for Arch {
         };
         match digits.parse() {
             Ok(sm @ 10..=999) if !digits.starts_with('+') => Ok(Self { sm, suffix }),
-            _ => Err(ParseError { text: text.into(), expected: "an architecture; write it as sm_90 or sm_100a" }),
+            _ => Err(ParseError {
+                text: text.into(),
+                expected: "an architecture; write it as sm_90 or sm_100a",
+            }),
         }
     }
 }

@@ -93,7 +93,8 @@ impl Kernel {
 
     /// The whole module.
     pub fn finish(self) -> String {
-        let declarations = self.registers.iter().map(|(kind, count)| format!("\t.reg .{kind} %{kind}_<{count}>;\n"));
+        let declarations =
+            self.registers.iter().map(|(kind, count)| format!("\t.reg .{kind} %{kind}_<{count}>;\n"));
         format!(
             ".version {}\n.target {}\n.address_size 64\n\n.visible .entry {}(\n\t{}\n)\n{{\n{}\t{}\n\tret;\n}}\n",
             self.arch.first_ptx_version(),
@@ -287,5 +288,9 @@ impl Address for Shared {
 
 fn vector(values: &[Reg<f32>]) -> (String, String) {
     let list = values.iter().map(Reg::to_string).collect::<Vec<_>>().join(", ");
-    if values.len() == 1 { (String::new(), list) } else { (format!(".v{}", values.len()), format!("{{{list}}}")) }
+    if values.len() == 1 {
+        (String::new(), list)
+    } else {
+        (format!(".v{}", values.len()), format!("{{{list}}}"))
+    }
 }

@@ -77,8 +77,9 @@ pub fn with_target(text: &str, target: Arch) -> String {
 
 /// Makes f32 arithmetic flush denormals to zero, as `nvcc -ftz=true` does.
 pub fn with_ftz(text: &str) -> String {
-    let arithmetic =
-        pattern!(r"\b((?:add|sub|mul|fma|div|rcp|sqrt|rsqrt|ex2|min|max)(?:\.(?:r[nzmp]|approx|full))?)(\.f32(?:x2)?\s)");
+    let arithmetic = pattern!(
+        r"\b((?:add|sub|mul|fma|div|rcp|sqrt|rsqrt|ex2|min|max)(?:\.(?:r[nzmp]|approx|full))?)(\.f32(?:x2)?\s)"
+    );
     arithmetic.replace_all(text, "$1.ftz$2").into_owned()
 }
 
@@ -124,7 +125,8 @@ mod tests {
 
     #[test]
     fn tuning_replaces_one_entrys_directives() {
-        let wanted = Tuning { bounds: Bounds { min_blocks: Some(2), ..Bounds::default() }, smem_spilling: true };
+        let wanted =
+            Tuning { bounds: Bounds { min_blocks: Some(2), ..Bounds::default() }, smem_spilling: true };
         let tuned = tune(TWO, |entry, _| (entry.name == "second").then_some(wanted));
         assert_eq!(tunings(&tuned), [tunings(TWO)[0].clone(), ("second".into(), wanted)]);
         assert_eq!(Module::new(&tuned).version(), Some(SMEM_SPILLING_VERSION));
@@ -132,12 +134,15 @@ mod tests {
 
     #[test]
     fn a_new_target_brings_its_version() {
-        assert!(with_target(TWO, "sm_121a".parse().unwrap()).contains(".version 8.8\n.target debug, sm_121a\n"));
+        assert!(
+            with_target(TWO, "sm_121a".parse().unwrap()).contains(".version 8.8\n.target debug, sm_121a\n")
+        );
     }
 
     #[test]
     fn math_edits_touch_only_f32_arithmetic() {
-        let text = "div.rn.f32 a; add.f32 b; fma.rn.f32x2 c; ex2.approx.ftz.f32 d; sqrt.rn.f64 e; ld.global.f32 f;";
+        let text =
+            "div.rn.f32 a; add.f32 b; fma.rn.f32x2 c; ex2.approx.ftz.f32 d; sqrt.rn.f64 e; ld.global.f32 f;";
         assert_eq!(
             with_ftz(&with_approx(text)),
             "div.approx.ftz.f32 a; add.ftz.f32 b; fma.rn.ftz.f32x2 c; ex2.approx.ftz.f32 d; sqrt.rn.f64 e; ld.global.f32 f;"

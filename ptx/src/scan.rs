@@ -54,7 +54,8 @@ impl<'a> Module<'a> {
         let blank = |found: &regex::Captures<'_>| -> String {
             found[0].bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }).collect()
         };
-        let code = pattern!(r#"//[^\n]*|/\*(?s:.*?)(?:\*/|\z)|"[^"\n]*""#).replace_all(text, blank).into_owned();
+        let code =
+            pattern!(r#"//[^\n]*|/\*(?s:.*?)(?:\*/|\z)|"[^"\n]*""#).replace_all(text, blank).into_owned();
         Self { text, code }
     }
 
@@ -63,7 +64,8 @@ impl<'a> Module<'a> {
     }
 
     pub(crate) fn target_at(&self) -> Option<Range<usize>> {
-        let found = pattern!(r"\.target\s+(?:[a-z_0-9]+\s*,\s*)*?((?:sm|compute)_[0-9a-z]+)").captures(&self.code)?;
+        let found =
+            pattern!(r"\.target\s+(?:[a-z_0-9]+\s*,\s*)*?((?:sm|compute)_[0-9a-z]+)").captures(&self.code)?;
         Some(found.get(1)?.range())
     }
 
@@ -86,10 +88,13 @@ impl<'a> Module<'a> {
     pub fn entries(&self) -> Vec<Entry> {
         let mut entries = Vec::new();
         let mut from = 0;
-        while let Some(found) = pattern!(r"\.entry\s+([A-Za-z_$%][A-Za-z0-9_$]*)").captures_at(&self.code, from) {
+        while let Some(found) =
+            pattern!(r"\.entry\s+([A-Za-z_$%][A-Za-z0-9_$]*)").captures_at(&self.code, from)
+        {
             from = found.get_match().end();
             // A `.pragma` may stand before the body, and ends in a semicolon as a declaration does.
-            let header = pattern!(r"\A(?:\.pragma[\s,]*;|[^{;])*").find(&self.code[from..]).map_or(0, |all| all.end());
+            let header =
+                pattern!(r"\A(?:\.pragma[\s,]*;|[^{;])*").find(&self.code[from..]).map_or(0, |all| all.end());
             let (header, open) = (from..from + header, from + header);
             from = open;
             if self.code[open..].starts_with('{') {
@@ -112,7 +117,8 @@ impl<'a> Module<'a> {
 
     fn bounds_in(&self, header: Range<usize>) -> (Bounds, Vec<Range<usize>>) {
         let (mut bounds, mut places) = (Bounds::default(), Vec::new());
-        let directive = pattern!(r"\.(reqntid|maxntid|minnctapersm|maxnreg)\s+([0-9]\w*(?:\s*,\s*[0-9]\w*)*)\n?");
+        let directive =
+            pattern!(r"\.(reqntid|maxntid|minnctapersm|maxnreg)\s+([0-9]\w*(?:\s*,\s*[0-9]\w*)*)\n?");
         for found in directive.captures_iter(&self.code[header.clone()]) {
             let mut sides = [1; 3];
             for (side, number) in sides.iter_mut().zip(found[2].split(',').map(str::trim)) {

@@ -70,7 +70,9 @@ impl Shared {
     #[inline(always)]
     pub unsafe fn load(self) -> f32 {
         let bits: u32;
-        unsafe { asm!("ld.shared.b32 {}, [{}];", out(reg32) bits, in(reg32) self.0, options(nostack, readonly)) }
+        unsafe {
+            asm!("ld.shared.b32 {}, [{}];", out(reg32) bits, in(reg32) self.0, options(nostack, readonly))
+        }
         f32::from_bits(bits)
     }
 
@@ -87,7 +89,9 @@ impl Shared {
 
     #[inline(always)]
     pub unsafe fn store(self, value: f32) {
-        unsafe { asm!("st.shared.b32 [{}], {};", in(reg32) self.0, in(reg32) value.to_bits(), options(nostack)) }
+        unsafe {
+            asm!("st.shared.b32 [{}], {};", in(reg32) self.0, in(reg32) value.to_bits(), options(nostack))
+        }
     }
 
     /// Starts a copy of four floats from global memory; [`wait_for_copies`] completes it.

@@ -50,7 +50,13 @@ pub fn build(arch: Arch, constants: &Constants) -> String {
 }
 
 /// The sum of `values` over all threads of the block.
-fn block_sum(ptx: &mut Kernel, values: [Reg<f32>; 4], partials: Shared, thread: Reg<u32>, threads: u32) -> Reg<f32> {
+fn block_sum(
+    ptx: &mut Kernel,
+    values: [Reg<f32>; 4],
+    partials: Shared,
+    thread: Reg<u32>,
+    threads: u32,
+) -> Reg<f32> {
     let (left, right) = (ptx.add(values[0], values[1]), ptx.add(values[2], values[3]));
     let sum = ptx.add(left, right);
     let sum = sum_over_lanes(ptx, sum, 32);

@@ -9,14 +9,16 @@ const THREADS_ACROSS: u32 = 16;
 const BLOCK_N: u32 = THREADS_ACROSS * COLUMNS as u32;
 
 pub fn build(arch: Arch, constants: &Constants) -> String {
-    let [rows, threads, block_k, staged_floats] = ["ROWS", "THREADS", "BLOCK_K", "STAGED"].map(|name| constants[name]);
+    let [rows, threads, block_k, staged_floats] =
+        ["ROWS", "THREADS", "BLOCK_K", "STAGED"].map(|name| constants[name]);
     let threads_down = threads / THREADS_ACROSS;
     let block_m = threads_down * rows;
     let mut ptx = Kernel::new("tile", arch);
     let (a, b, c) = (ptx.pointer("a"), ptx.pointer("b"), ptx.pointer("c"));
     let (n, k, alpha) = (ptx.parameter::<u32>("n"), ptx.parameter("k"), ptx.parameter::<f32>("alpha"));
     let staged = ptx.shared(staged_floats);
-    let (block_x, block_y, thread) = (ptx.special("%ctaid.x"), ptx.special("%ctaid.y"), ptx.special("%tid.x"));
+    let (block_x, block_y, thread) =
+        (ptx.special("%ctaid.x"), ptx.special("%ctaid.y"), ptx.special("%tid.x"));
     let (first_row, first_column) = (ptx.imul(block_y, block_m), ptx.imul(block_x, BLOCK_N));
     let (warp, lane) = ptx.divide(thread, 32);
     let (across, odd) = ptx.divide(lane, 2);
@@ -32,7 +34,8 @@ pub fn build(arch: Arch, constants: &Constants) -> String {
         copy.start(ptx, b_stage, b_tile, [block_k, BLOCK_N], n);
     };
 
-    let acc: Vec<[Reg<f32>; COLUMNS]> = (0..rows).map(|_| std::array::from_fn(|_| ptx.variable(0.0))).collect();
+    let acc: Vec<[Reg<f32>; COLUMNS]> =
+        (0..rows).map(|_| std::array::from_fn(|_| ptx.variable(0.0))).collect();
     let (step, current) = (ptx.variable(0), ptx.variable(0));
     fetch(&mut ptx, staged, step);
     ptx.while_less(step, k, |ptx| {
@@ -82,7 +85,14 @@ struct TileCopy {
 }
 
 impl TileCopy {
-    fn start(&self, ptx: &mut Kernel, to: Shared, from: Reg<Global>, [rows, columns]: [u32; 2], pitch: Reg<u32>) {
+    fn start(
+        &self,
+        ptx: &mut Kernel,
+        to: Shared,
+        from: Reg<Global>,
+        [rows, columns]: [u32; 2],
+        pitch: Reg<u32>,
+    ) {
         let per_row = columns / 4;
         let rows_per_pass = self.threads / per_row;
         let (row, vector) = ptx.divide(self.thread, per_row);

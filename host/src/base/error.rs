@@ -1,0 +1,97 @@
+//! The library's error. Each says what failed, on which input, and what to do next.
+
+use std::{io, path::Path, path::PathBuf};
+
+/// Why an operation could not be done.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A file or folder could not be read or written.
+    #[error("cannot {action} {}: {cause}\n  fix: {}", path.display(), io_fix(cause))]
+    #[non_exhaustive]
+    Io {
+        /// The verb that failed.
+        action: &'static str,
+        /// The file or folder.
+        path: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// Something that the user gave is not usable.
+    #[error("{place}: {problem}\n  fix: {fix}")]
+    #[non_exhaustive]
+    Input {
+        /// The file, with a line where there is one, or the flag.
+        place: String,
+        /// What is wrong.
+        problem: String,
+        /// What to do.
+        fix: String,
+    },
+    /// A tool, the driver or the GPU is missing or does not work.
+    #[error("{tool} is not available: {problem}\n  fix: {fix}")]
+    #[non_exhaustive]
+    Tool {
+        /// Which one.
+        tool: String,
+        /// What is wrong.
+        problem: String,
+        /// What to do.
+        fix: String,
+    },
+}
+
+/// A result with the library's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    pub(crate) fn input(place: impl ToString, problem: impl ToString, fix: impl ToString) -> Self {
+        Self::Input { place: place.to_string(), problem: problem.to_string(), fix: fix.to_string() }
+    }
+
+    pub(crate) fn tool(tool: impl ToString, problem: impl ToString, fix: impl ToString) -> Self {
+        Self::Tool { tool: tool.to_string(), problem: problem.to_string(), fix: fix.to_string() }
+    }
+
+    /// A copy, for a failure that is remembered and reported to several callers.
+    pub(crate) fn again(&self) -> Self {
+        match self {
+            Self::Io { action, path, cause } => Self::Io {
+                action,
+                path: path.clone(),
+                cause: io::Error::new(cause.kind(), cause.to_string()),
+            },
+            Self::Input { place, problem, fix } => Self::input(place, problem, fix),
+            Self::Tool { tool, problem, fix } => Self::tool(tool, problem, fix),
+        }
+    }
+
+    /// The error on one line, for a row or a table.
+    pub(crate) fn one_line(&self) -> String {
+        self.to_string().replace("\n  fix: ", "; fix: ")
+    }
+}
+
+fn io_fix(cause: &io::Error) -> &'static str {
+    match cause.kind() {
+        io::ErrorKind::NotFound => "check the path",
+        io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
+            "check its permissions, or choose another place"
+        }
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge => {
+            "free some space and run the same command again; finished work is kept"
+        }
+        _ => "check the path and the disk, then run the same command again",
+    }
+}
+
+/// Attaches the path to an I/O error.
+pub trait At<T> {
+    fn at(self, action: &'static str, path: &Path) -> Result<T>;
+}
+
+impl<T> At<T> for io::Result<T> {
+    fn at(self, action: &'static str, path: &Path) -> Result<T> {
+        self.map_err(|cause| Error::Io { action, path: path.into(), cause })
+    }
+}

@@ -1,0 +1,90 @@
+//! Reading and writing files so that a crash never leaves half of one.
+
+use super::error::{At, Error, Result};
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+/// The most bytes of one text file, cubin or unpacked fatbin member.
+pub const MAX_INPUT_BYTES: u64 = 1 << 30;
+/// How the names of files that are still being written begin.
+pub const PARTIAL: &str = ".partial-";
+
+/// Reads a whole file, within [`MAX_INPUT_BYTES`].
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    let file = File::open(path).at("read", path)?;
+    if file.metadata().at("read", path)?.len() > MAX_INPUT_BYTES {
+        return Err(too_large(path));
+    }
+    read_all(file, path)
+}
+
+/// Reads a stream to its end, within [`MAX_INPUT_BYTES`].
+pub fn read_all(source: impl Read, name: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    source.take(MAX_INPUT_BYTES + 1).read_to_end(&mut bytes).at("read", name)?;
+    if bytes.len() as u64 > MAX_INPUT_BYTES { Err(too_large(name)) } else { Ok(bytes) }
+}
+
+fn too_large(path: &Path) -> Error {
+    Error::input(
+        path.display(),
+        "it is larger than the limit of 1 GiB",
+        "split it, or pass only the part that matters",
+    )
+}
+
+/// Text as editors and shells save it: UTF-8, or UTF-16 behind a byte-order mark.
+pub fn decode(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
+}
+
+pub fn read_text(path: &Path) -> Result<String> {
+    Ok(decode(&read(path)?))
+}
+
+/// Writes `path` whole or not at all, and makes its folder if need be.
+pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    create_folder(folder)?;
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(PARTIAL).permissions(fs::Permissions::from_mode(0o666));
+    let mut partial = builder.tempfile_in(folder).at("write", path)?;
+    partial.as_file_mut().write_all(bytes.as_ref()).at("write", path)?;
+    partial.persist(path).map(drop).map_err(|failure| failure.error).at("write", path)
+}
+
+pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    write(path, pretty_json(value))
+}
+
+pub fn pretty_json(value: &impl Serialize) -> String {
+    serde_json::to_string_pretty(value).expect("our types have string keys") + "\n"
+}
+
+/// `value` as JSON on one line, with the line's end.
+pub fn json_line(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("our types have string keys") + "\n"
+}
+
+pub fn create_folder(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).at("create", path)
+}
+
+/// A folder that is removed when dropped.
+pub fn scratch() -> Result<tempfile::TempDir> {
+    tempfile::Builder::new().prefix("tilespill-").tempdir().at("create a folder in", &std::env::temp_dir())
+}
+
+/// The SHA-256 of several parts, in hex. Lengths are hashed too, so parts cannot run together.
+pub fn digest(parts: &[&[u8]]) -> String {
+    let mut hasher = Sha256::new();
+    for part in parts {
+        hasher.update((part.len() as u64).to_le_bytes());
+        hasher.update(part);
+    }
+    hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+}

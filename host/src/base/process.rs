@@ -1,0 +1,202 @@
+//! Child processes with time limits. Each leads a process group, so that its own children die with it.
+
+use super::files;
+use rustix::process::{Pid, Signal, kill_process_group};
+use serde::{Serialize, de::DeserializeOwned};
+use std::io::{self, BufRead, BufReader, Read, Seek, Write};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{collections::BTreeSet, fs::File, thread, time::Duration};
+
+static GROUPS: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
+
+/// Locks a mutex whose data stays valid even if another thread panicked.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Kills every child and exits. The lock stays held, so no child starts or is reported as failed.
+pub fn exit_with_children(status: i32) -> ! {
+    let groups = lock(&GROUPS);
+    groups.iter().copied().for_each(kill_group);
+    std::process::exit(status)
+}
+
+fn kill_group(id: u32) {
+    if let Some(leader) = Pid::from_raw(id as i32) {
+        // It fails only if the group has already gone.
+        let _ = kill_process_group(leader, Signal::KILL);
+    }
+}
+
+/// Kills the process group when dropped.
+struct Group(u32);
+
+impl Group {
+    fn spawn(command: &mut Command) -> io::Result<(Self, Child)> {
+        let mut groups = lock(&GROUPS);
+        let child = command.process_group(0).spawn()?;
+        groups.insert(child.id());
+        Ok((Self(child.id()), child))
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        kill_group(self.0);
+        lock(&GROUPS).remove(&self.0);
+    }
+}
+
+/// Why a child gave no answer.
+#[derive(Debug, thiserror::Error)]
+pub enum Fault {
+    #[error("it could not be started ({0})")]
+    Start(#[from] io::Error),
+    #[error("it ran past the limit of {} s and was stopped", .0.as_secs_f64())]
+    Overran(Duration),
+    #[error("it crashed ({0})")]
+    Crashed(String),
+}
+
+/// What a child that ended by itself left behind.
+pub struct Output {
+    pub success: bool,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Output {
+    /// Both streams; tools disagree on which one messages belong to.
+    pub fn all(&self) -> String {
+        format!("{}{}", self.stdout, self.stderr)
+    }
+}
+
+/// Runs `command` to its end, with no input.
+pub fn run(command: &mut Command, limit: Duration) -> Result<Output, Fault> {
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let (_group, child) = Group::spawn(command)?;
+    let (sender, ended) = mpsc::channel();
+    thread::spawn(move || sender.send(child.wait_with_output()));
+    let output = ended.recv_timeout(limit).map_err(|_| Fault::Overran(limit))??;
+    let (stdout, stderr) = (files::decode(&output.stdout), files::decode(&output.stderr));
+    if output.status.signal().is_some() {
+        return Err(crash(output.status, &stderr));
+    }
+    Ok(Output { success: output.status.success(), stdout, stderr })
+}
+
+/// The output of a quick question such as `--version`, or why there was none.
+pub fn ask(command: &mut Command) -> Result<String, String> {
+    let output = run(command, Duration::from_secs(60)).map_err(|fault| fault.to_string())?;
+    if output.success { Ok(output.stdout) } else { Err(super::text::last_lines(&output.all(), 3)) }
+}
+
+fn crash(status: ExitStatus, log: &str) -> Fault {
+    let tail = super::text::last_lines(log, 5);
+    Fault::Crashed(if tail.is_empty() { status.to_string() } else { format!("{status}: {tail}") })
+}
+
+/// This program again, in one of its hidden roles.
+pub fn myself(role: &str) -> io::Result<Command> {
+    let mut command = Command::new(std::env::current_exe()?);
+    command.arg(role);
+    Ok(command)
+}
+
+/// A child that stays alive and answers each line of JSON with one. Drop it after a [`Fault`].
+pub struct Worker {
+    group: Group,
+    child: Child,
+    requests: ChildStdin,
+    replies: Receiver<String>,
+    log: File,
+}
+
+impl Worker {
+    pub fn start(command: &mut Command) -> Result<Self, Fault> {
+        let log = tempfile::tempfile()?;
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log.try_clone()?);
+        let (group, mut child) = Group::spawn(command)?;
+        let (requests, stdout) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
+        let (sender, replies) = mpsc::channel();
+        thread::spawn(move || {
+            BufReader::new(stdout).lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
+        });
+        Ok(Self { group, child, requests, replies, log })
+    }
+
+    pub fn call<T: DeserializeOwned>(
+        &mut self,
+        request: &impl Serialize,
+        limit: Duration,
+    ) -> Result<T, Fault> {
+        // A failed write means that the child has died, which the read below reports better.
+        let _ = self.requests.write_all(files::json_line(request).as_bytes());
+        loop {
+            match self.replies.recv_timeout(limit) {
+                // Anything else on the pipe is a library's chatter.
+                Ok(line) if !line.starts_with('{') => {}
+                Ok(line) => {
+                    return serde_json::from_str(&line).map_err(|error| Fault::Crashed(error.to_string()));
+                }
+                Err(RecvTimeoutError::Timeout) => return Err(Fault::Overran(limit)),
+                Err(RecvTimeoutError::Disconnected) => return Err(self.post_mortem()?),
+            }
+        }
+    }
+
+    fn post_mortem(&mut self) -> io::Result<Fault> {
+        let (status, mut log) = (self.child.wait()?, Vec::new());
+        self.log.rewind()?;
+        self.log.read_to_end(&mut log)?;
+        Ok(crash(status, &files::decode(&log)))
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        kill_group(self.group.0);
+        let _ = self.child.wait();
+    }
+}
+
+/// The child's side of a [`Worker`]: answers until the parent closes the pipe.
+pub fn serve<Q: DeserializeOwned, A: Serialize>(mut answer: impl FnMut(Q) -> A) -> io::Result<()> {
+    for line in io::stdin().lines() {
+        io::stdout().write_all(files::json_line(&answer(serde_json::from_str(&line?)?)).as_bytes())?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shell(script: &str) -> Command {
+        let mut command = Command::new("sh");
+        command.args(["-c", script]);
+        command
+    }
+
+    #[test]
+    fn a_hang_and_a_crash_are_told_apart() {
+        assert!(matches!(run(&mut shell("sleep 60"), Duration::from_millis(50)), Err(Fault::Overran(_))));
+        let crashed = run(&mut shell("echo oops >&2; kill -SEGV $$"), Duration::from_secs(60));
+        assert!(
+            matches!(crashed, Err(Fault::Crashed(why)) if why.contains("SIGSEGV") && why.contains("oops"))
+        );
+    }
+
+    #[test]
+    fn a_worker_that_dies_reports_its_last_words() {
+        let mut worker =
+            Worker::start(&mut shell("read a; echo hello; echo $a; read b; echo bye >&2")).unwrap();
+        let (request, limit) = (serde_json::json!({"n": 1}), Duration::from_secs(60));
+        assert_eq!(worker.call::<serde_json::Value>(&request, limit).unwrap(), request);
+        assert!(worker.call::<serde_json::Value>(&request, limit).unwrap_err().to_string().contains("bye"));
+    }
+}

@@ -1,0 +1,396 @@
+//! Commands and flags. Their names are a contract: add to them, and never take one away.
+
+use crate::gpu::session::Settings;
+use crate::run::Shard;
+use crate::sweep;
+use crate::toolchain::Choices;
+use clap::{Args, Parser, Subcommand, value_parser};
+use std::{path::PathBuf, time::Duration};
+use tilespill_ptx::Arch;
+
+/// Finds where GPU kernels start to spill registers, what that costs, and which change fixes it.
+#[derive(Parser)]
+#[command(
+    name = "tilespill",
+    version,
+    after_help = "\
+Examples:
+  tilespill sweep quick               spill onsets and curves; timed too if there is a GPU
+  tilespill inspect libmine.so        registers and spills of your own kernels
+  tilespill advise kernel.ptx         changes that were tried, best first
+  make 2>&1 | tilespill explain       what a ptxas or driver error means
+
+Exit status: 0 done; 1 a check failed; 2 bad input or a missing tool."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub tools: ToolArgs,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Build a sweep's points, time them if there is a GPU, and report
+    #[command(
+        after_help = "Examples:\n  tilespill sweep quick\n  tilespill sweep onset --arch sm_100 --no-gpu\n  tilespill sweep mine.toml --shard 2/8 --out runs/part2"
+    )]
+    Sweep(SweepArgs),
+    /// Check and time the points of a run folder that this GPU can run
+    #[command(
+        after_help = "Examples:\n  tilespill measure runs/quick\n  tilespill measure runs/quick --device 1 --out runs/quick-b200"
+    )]
+    Measure(MeasureArgs),
+    /// Add Nsight Compute's metrics to a run folder
+    #[command(
+        after_help = "Examples:\n  tilespill profile runs/quick\n  tilespill profile runs/quick --live-registers --no-gpu"
+    )]
+    Profile(ProfileArgs),
+    /// Join the shards of one sweep
+    #[command(after_help = "Example:\n  tilespill merge runs/part* --out runs/whole")]
+    Merge(MergeArgs),
+    /// Write the page, figures and tables of one run, or of several side by side
+    #[command(
+        after_help = "Examples:\n  tilespill report runs/quick\n  tilespill report runs/h100 runs/b200 --out runs/both"
+    )]
+    Report(ReportArgs),
+    /// Write the verdicts and findings that the runs in a folder support
+    #[command(after_help = "Example:\n  tilespill study results")]
+    Study(StudyArgs),
+    /// Show the registers, spills and occupancy of your own kernels
+    #[command(
+        after_help = "Examples:\n  tilespill inspect kernel.ptx --arch sm_100\n  tilespill inspect libmine.so --spilling\n  tilespill inspect ~/.triton/cache --kernel attn\n  make 2>&1 | tilespill inspect -"
+    )]
+    Inspect(InspectArgs),
+    /// Recompile PTX under candidate changes, and show those that helped
+    #[command(
+        after_help = "Examples:\n  tilespill advise kernel.ptx\n  tilespill advise kernel.ptx --threads 256 --write better.ptx"
+    )]
+    Advise(AdviseArgs),
+    /// Compare two builds kernel by kernel; exit 1 on a regression
+    #[command(
+        after_help = "Examples:\n  tilespill inspect build/libmine.so --json > baseline.json\n  tilespill diff baseline.json build/libmine.so --markdown"
+    )]
+    Diff(DiffArgs),
+    /// Give the cause and the fix of an error, from a file or from pasted output
+    #[command(
+        after_help = "Examples:\n  tilespill explain kernel.ptx --arch sm_80\n  python train.py 2>&1 | tilespill explain\n  tilespill explain 218"
+    )]
+    Explain(ExplainArgs),
+    /// Check that ptxas and the driver still refuse and accept what they should
+    #[command(after_help = "Examples:\n  tilespill jit-check\n  tilespill jit-check --junit > jit.xml")]
+    JitCheck(JitCheckArgs),
+    /// Show the driver, GPUs and compilers here, and where they do not fit together
+    #[command(after_help = "Example:\n  tilespill doctor --json")]
+    Doctor(JsonArg),
+    /// Fetch the tools ahead of time
+    #[command(
+        after_help = "Examples:\n  tilespill setup\n  tilespill setup --frontend rust,ptx --assembler ptxas@13.0.88"
+    )]
+    Setup(SetupArgs),
+    /// Show or clear the cache of tools and builds
+    #[command(after_help = "Examples:\n  tilespill cache\n  tilespill cache clear --tools")]
+    Cache {
+        #[command(subcommand)]
+        action: Option<CacheAction>,
+    },
+    /// Print a shell's completion script
+    #[command(
+        after_help = "Example:\n  tilespill completions bash > ~/.local/share/bash-completion/completions/tilespill"
+    )]
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Tools")]
+pub struct ToolArgs {
+    /// Your own ptxas, in place of the pinned one
+    #[arg(long, global = true, env = "TILESPILL_PTXAS", value_name = "PATH")]
+    ptxas: Option<PathBuf>,
+    /// Your own Python with Triton or cuTile, in place of the pinned packages
+    #[arg(long, global = true, env = "TILESPILL_PYTHON", value_name = "PATH")]
+    python: Option<PathBuf>,
+    /// A Python with Triton's Tile IR back end, for `triton-tileir`
+    #[arg(long, global = true, env = "TILESPILL_TRITON_TILEIR_PYTHON", value_name = "PATH")]
+    triton_tileir_python: Option<PathBuf>,
+    /// How long one compiler call may take [default: 300]
+    #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
+    compile_timeout: Option<Duration>,
+    /// Builds at a time [default: the number of cores]
+    #[arg(long, short, global = true, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
+    pub jobs: Option<u16>,
+}
+
+impl ToolArgs {
+    pub fn choices(self) -> Choices {
+        let Self { ptxas, python, triton_tileir_python, compile_timeout, .. } = self;
+        Choices { ptxas, python, triton_tileir_python, compile_limit: compile_timeout }
+    }
+}
+
+#[derive(Args)]
+pub struct GpuArgs {
+    /// Which GPU, as CUDA numbers them
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    pub device: u32,
+    /// The seed of the random inputs [default: a fresh one, which run.json records]
+    #[arg(long, value_name = "N")]
+    seed: Option<u32>,
+    /// How long one launch may run
+    #[arg(long, default_value = "20", value_name = "SECONDS", value_parser = seconds)]
+    launch_timeout: Duration,
+}
+
+impl GpuArgs {
+    pub fn settings(&self) -> Settings {
+        Settings {
+            device: self.device,
+            seed: self.seed.unwrap_or(Settings::default().seed),
+            launch_limit: self.launch_timeout,
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct JsonArg {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct SweepArgs {
+    #[arg(help = format!("A sweep file, or a built-in: {}", tilespill_sweeps::ALL.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ")))]
+    pub sweep: PathBuf,
+    /// The run folder [default: runs/NAME]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Architectures, in place of the sweep's
+    #[arg(long, value_delimiter = ',', value_name = "A,B", value_parser = sweep::parse_arch)]
+    pub arch: Vec<Arch>,
+    /// Front ends, in place of the sweep's
+    #[arg(long, value_delimiter = ',', value_name = "F,G", value_parser = sweep::check_frontend)]
+    pub frontend: Vec<String>,
+    /// Only compile, even if there is a GPU
+    #[arg(long)]
+    pub no_gpu: bool,
+    /// Build only part K of N, counted from 1
+    #[arg(long, value_name = "K/N", value_parser = shard)]
+    pub shard: Option<Shard>,
+    /// Add peak live registers from nvdisasm (about a second a point)
+    #[arg(long)]
+    pub live_registers: bool,
+    #[command(flatten)]
+    pub gpu: GpuArgs,
+}
+
+#[derive(Args)]
+pub struct MeasureArgs {
+    /// A run folder
+    pub dir: PathBuf,
+    /// Measure a copy in this folder, and leave DIR as it is
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub gpu: GpuArgs,
+}
+
+#[derive(Args)]
+pub struct ProfileArgs {
+    /// A run folder
+    pub dir: PathBuf,
+    /// The ncu program
+    #[arg(long, env = "TILESPILL_NCU", value_name = "PATH")]
+    pub ncu: Option<PathBuf>,
+    /// Let ncu hold the GPU at its base clock
+    #[arg(long)]
+    pub lock_clocks: bool,
+    /// Add peak live registers from nvdisasm (about a second a point)
+    #[arg(long)]
+    pub live_registers: bool,
+    /// With --live-registers: add only those
+    #[arg(long, requires = "live_registers")]
+    pub no_gpu: bool,
+    #[command(flatten)]
+    pub gpu: GpuArgs,
+}
+
+#[derive(Args)]
+pub struct MergeArgs {
+    /// The shards' run folders
+    #[arg(required = true, value_name = "DIR")]
+    pub dirs: Vec<PathBuf>,
+    /// The joined run folder
+    #[arg(long, value_name = "DIR")]
+    pub out: PathBuf,
+}
+
+#[derive(Args)]
+pub struct ReportArgs {
+    /// Run folders
+    #[arg(required = true, value_name = "DIR")]
+    pub dirs: Vec<PathBuf>,
+    /// Where to write [default: the run's own folder; for several, runs/comparison]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct StudyArgs {
+    /// A folder of run folders; its README.md is written
+    pub dir: PathBuf,
+}
+
+/// What a file may leave unsaid about its kernels.
+#[derive(Args)]
+pub struct KernelArgs {
+    /// Assemble PTX for this architecture, and of binaries read only this one [default: the file's own]
+    #[arg(long, value_name = "A")]
+    pub arch: Option<Arch>,
+    /// The block size of kernels that do not state one
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=1024))]
+    pub threads: Option<u32>,
+    /// Dynamic shared memory for each block
+    #[arg(long, value_name = "BYTES")]
+    pub dynamic_shared: Option<u32>,
+    /// Only kernels whose name, mangled or not, contains this
+    #[arg(long, value_name = "TEXT")]
+    pub kernel: Option<String>,
+}
+
+#[derive(Args)]
+pub struct InspectArgs {
+    /// PTX, cubins, fatbins, objects, programs, libraries, cache folders, build logs or ncu exports; - for standard input
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    #[command(flatten)]
+    pub kernels: KernelArgs,
+    /// Only kernels that spill, or may
+    #[arg(long)]
+    pub spilling: bool,
+    /// Only the worst N
+    #[arg(long, value_name = "N")]
+    pub top: Option<usize>,
+    /// Print JSON, which `diff` takes as a baseline
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct AdviseArgs {
+    /// A PTX file
+    pub file: PathBuf,
+    #[command(flatten)]
+    pub kernels: KernelArgs,
+    /// Other ptxas releases to try, or "none"
+    #[arg(long, value_delimiter = ',', default_value = "13.0.88", value_name = "V,W")]
+    pub try_ptxas: Vec<String>,
+    /// Write the PTX with each kernel's first choice applied
+    #[arg(long, value_name = "FILE")]
+    pub write: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct DiffArgs {
+    /// Anything that `inspect` reads, a saved `inspect --json`, or a run folder
+    pub old: PathBuf,
+    /// The same, for the new build
+    pub new: PathBuf,
+    #[command(flatten)]
+    pub kernels: KernelArgs,
+    /// Allowed growth in bytes of spill stores, and of spill loads
+    #[arg(long, default_value_t = 0, value_name = "BYTES")]
+    pub max_spill_increase: u32,
+    /// Allowed growth of the stack frame
+    #[arg(long, default_value_t = 0, value_name = "BYTES")]
+    pub max_stack_increase: u32,
+    /// Allowed growth in registers [default: any that costs no occupancy]
+    #[arg(long, value_name = "N")]
+    pub max_register_increase: Option<u32>,
+    /// Allowed loss of occupancy, in percentage points
+    #[arg(long, default_value_t = 0, value_name = "POINTS", value_parser = value_parser!(u32).range(0..=100))]
+    pub max_occupancy_drop: u32,
+    /// Let new ptxas notices pass
+    #[arg(long)]
+    pub allow_notices: bool,
+    /// Print JSON
+    #[arg(long, conflicts_with = "markdown")]
+    pub json: bool,
+    /// Print Markdown, for a pull request
+    #[arg(long)]
+    pub markdown: bool,
+}
+
+#[derive(Args)]
+pub struct ExplainArgs {
+    /// A PTX file, a cubin, a log, an error code or message, or - for standard input
+    #[arg(default_value = "-", value_name = "FILE")]
+    pub input: PathBuf,
+    /// The GPU that it should run on [default: the file's own target]
+    #[arg(long, value_name = "A")]
+    pub arch: Option<Arch>,
+    /// A register cap that your build passes to ptxas
+    #[arg(long, value_name = "N")]
+    pub maxrregcount: Option<u32>,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct JitCheckArgs {
+    /// Which GPU, as CUDA numbers them
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    pub device: u32,
+    /// Check only ptxas, as if for a GPU of this architecture
+    #[arg(long, value_name = "A", num_args = 0..=1, default_missing_value = "sm_90", value_parser = sweep::parse_arch)]
+    pub no_gpu: Option<Arch>,
+    /// Check only the driver, on a machine with no ptxas
+    #[arg(long, conflicts_with = "no_gpu")]
+    pub no_ptxas: bool,
+    /// Print JSON, with the logs
+    #[arg(long, conflicts_with = "junit")]
+    pub json: bool,
+    /// Print JUnit XML
+    #[arg(long)]
+    pub junit: bool,
+}
+
+#[derive(Args)]
+pub struct SetupArgs {
+    /// The front ends to fetch for
+    #[arg(long, value_delimiter = ',', default_value = "rust,ptx,rust-nvvm,triton,tileir", value_name = "F,G", value_parser = sweep::check_frontend)]
+    pub frontend: Vec<String>,
+    /// The assemblers to fetch
+    #[arg(long, value_delimiter = ',', default_value = "ptxas,ptxas@13.0.88", value_name = "A,B")]
+    pub assembler: Vec<crate::assemble::Assembler>,
+}
+
+#[derive(Subcommand)]
+pub enum CacheAction {
+    /// List what it holds (the default)
+    Show,
+    /// Remove the builds
+    Clear {
+        /// Remove the fetched tools too
+        #[arg(long)]
+        tools: bool,
+    },
+}
+
+fn seconds(text: &str) -> Result<Duration, String> {
+    let seconds = text.parse().ok().filter(|seconds| (0.001..=1e6).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or("write a number of seconds from 0.001 to 1000000".into())
+}
+
+fn shard(text: &str) -> Result<Shard, String> {
+    let parts = text
+        .split_once('/')
+        .and_then(|(index, count)| Some(Shard { index: index.parse().ok()?, count: count.parse().ok()? }));
+    parts
+        .filter(|shard| (1..=shard.count).contains(&shard.index))
+        .ok_or("write K/N with K from 1 to N, such as 2/8".into())
+}

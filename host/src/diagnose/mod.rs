@@ -1,0 +1,4 @@
+//! Reads what NVIDIA's tools print.
+
+pub mod ncu;
+pub mod report;

@@ -1,0 +1,58 @@
+//! Applies a point's limits and math mode to PTX, the same way for every front end that emits it.
+
+use super::{Code, Emitted, Job};
+use crate::assemble::Failure;
+use crate::motif::params::{APPROX, Axis, FTZ, MAX_REGS, MIN_BLOCKS, Params, SMEM_SPILLING, THREADS};
+use crate::motif::{Workload, launch::Launch};
+use crate::occupancy::{Sm, register_budget};
+use tilespill_ptx::{Arch, edit};
+
+/// The axes of front ends that write code for one thread.
+pub const PER_THREAD_AXES: &[Axis] = &[THREADS, MAX_REGS, MIN_BLOCKS, SMEM_SPILLING];
+
+/// Limits go in as directives, because ptxas ignores `--maxrregcount` beside launch bounds.
+pub fn with_limits(ptx: &str, params: &Params, arch: Arch) -> Result<String, Failure> {
+    let (threads, min_blocks) = (params.nominal_threads(), params.get(MIN_BLOCKS));
+    if let Some((sm, blocks)) = Sm::of(arch).zip(min_blocks)
+        && (blocks > sm.blocks || blocks * threads > 32 * sm.warps)
+    {
+        return Err(Failure::Unsupported(format!(
+            "an SM of {arch} cannot hold {blocks} blocks of {threads} threads"
+        )));
+    }
+    // `.maxnreg` overrides the launch bounds, so it must be the tighter of the two.
+    let max_regs = params.get(MAX_REGS).map(|cap| cap.min(register_budget(threads, min_blocks.unwrap_or(1))));
+    let tuned = edit::tune(ptx, |_, mut tuning| {
+        tuning.bounds.required_block = Some([threads, 1, 1]);
+        tuning.bounds.min_blocks = min_blocks;
+        tuning.bounds.max_regs = max_regs;
+        tuning.smem_spilling = params.flag(SMEM_SPILLING);
+        Some(tuning)
+    });
+    Ok(if params.flag(FTZ) { edit::with_ftz(&tuned) } else { tuned })
+}
+
+/// Finishes the untuned PTX of a per-thread kernel that has the motif's plain signature.
+pub fn finish(
+    ptx: &str,
+    job: &Job<'_>,
+    workload: &Workload,
+    compiler: String,
+    flags: Vec<String>,
+) -> Result<Emitted, Failure> {
+    if ptx.contains("__local_depot") {
+        return Err(Failure::Build(
+            "the compiler kept the values in a local array, so there is no register pressure to measure"
+                .into(),
+        ));
+    }
+    let text = with_limits(ptx, job.params, job.arch)?;
+    let text = if job.params.flag(APPROX) { edit::with_approx(&text) } else { text };
+    Ok(Emitted {
+        code: Code::Ptx { text, target: job.arch, ptxas_flags: Vec::new() },
+        symbol: Some(job.motif.into()),
+        launch: Some(Launch::plain(job.motif, workload, job.params.nominal_threads())),
+        compiler,
+        flags,
+    })
+}

@@ -1,0 +1,5 @@
+//! The `tilespill` command.
+
+fn main() -> std::process::ExitCode {
+    tilespill::cli::main()
+}

@@ -1,0 +1,190 @@
+//! Theoretical occupancy: how many blocks of a kernel fit on one SM, and what stops one more.
+
+use serde::{Deserialize, Serialize};
+use tilespill_ptx::Arch;
+
+pub const MAX_REGISTERS: u32 = 255;
+pub const MAX_THREADS: u32 = 1024;
+/// An SM's registers lie in four partitions, and a warp lives in one of them.
+const PARTITIONS: u32 = 4;
+const PARTITION_REGISTERS: u32 = 16384;
+/// Registers go to a warp 256 at a time, which is 8 to a thread.
+const REGISTER_STEP: u32 = 8;
+
+/// What one SM of an architecture holds.
+#[derive(Clone, Copy, Debug)]
+pub struct Sm {
+    pub sm: u32,
+    pub warps: u32,
+    pub blocks: u32,
+    pub shared_kib: u32,
+    pub fp32_lanes: u32,
+    /// Named barriers, where they are a limit.
+    barriers: Option<u32>,
+}
+
+const fn sm(sm: u32, warps: u32, blocks: u32, shared_kib: u32, fp32_lanes: u32, barriers: Option<u32>) -> Sm {
+    Sm { sm, warps, blocks, shared_kib, fp32_lanes, barriers }
+}
+
+/// The supported architectures.
+pub const SMS: &[Sm] = &[
+    sm(75, 32, 16, 64, 64, None),
+    sm(80, 64, 32, 164, 64, None),
+    sm(86, 48, 16, 100, 128, None),
+    sm(87, 48, 16, 164, 128, None),
+    sm(88, 48, 16, 100, 128, None),
+    sm(89, 48, 24, 100, 128, None),
+    sm(90, 64, 32, 228, 128, Some(64)),
+    sm(100, 64, 32, 228, 128, Some(64)),
+    sm(103, 64, 32, 228, 128, Some(64)),
+    sm(110, 48, 24, 228, 128, Some(24)),
+    sm(120, 48, 24, 100, 128, Some(24)),
+    sm(121, 48, 24, 100, 128, Some(24)),
+];
+
+/// What one block needs.
+#[derive(Clone, Copy, Debug)]
+pub struct Block {
+    pub threads: u32,
+    pub registers: u32,
+    /// Static and dynamic, without what the driver reserves.
+    pub shared_bytes: u32,
+    pub barriers: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Resource {
+    Warps,
+    Blocks,
+    Registers,
+    SharedMemory,
+    Barriers,
+}
+
+impl Resource {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Warps => "warps",
+            Self::Blocks => "blocks",
+            Self::Registers => "registers",
+            Self::SharedMemory => "shared memory",
+            Self::Barriers => "barriers",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Occupancy {
+    pub blocks: u32,
+    pub fraction: f64,
+    /// On a tie, the resource that the kernel can do least about.
+    pub limit: Resource,
+}
+
+impl Sm {
+    pub fn of(arch: Arch) -> Option<Self> {
+        SMS.iter().copied().find(|known| known.sm == arch.sm)
+    }
+
+    pub fn occupancy(&self, block: Block) -> Occupancy {
+        let warps = block.threads.div_ceil(32).max(1);
+        let (reserved, step) = if self.sm >= 80 { (1024, 128) } else { (0, 256) };
+        let shared = (u64::from(block.shared_bytes) + reserved).next_multiple_of(step);
+        let by_shared = (u64::from(self.shared_kib) * 1024).checked_div(shared);
+        let limits = [
+            (Resource::Warps, Some(if block.threads > MAX_THREADS { 0 } else { self.warps / warps })),
+            (Resource::Blocks, Some(self.blocks)),
+            (Resource::SharedMemory, by_shared.map(|blocks| blocks as u32)),
+            (Resource::Registers, warps_by_registers(block.registers).map(|fitting| fitting / warps)),
+            (Resource::Barriers, self.barriers.and_then(|barriers| barriers.checked_div(block.barriers))),
+        ];
+        let limits = limits.into_iter().filter_map(|(resource, blocks)| Some((resource, blocks?)));
+        let (limit, blocks) = limits.min_by_key(|(_, blocks)| *blocks).expect("warps are always a limit");
+        Occupancy { blocks, fraction: f64::from(blocks * warps) / f64::from(self.warps), limit }
+    }
+
+    /// The most registers at which more blocks fit than now, if registers alone can do it.
+    pub fn next_cliff(&self, block: Block) -> Option<(u32, Occupancy)> {
+        let wanted = self.occupancy(block).blocks + 1;
+        let registers = register_budget(block.threads, wanted);
+        let better = self.occupancy(Block { registers, ..block });
+        (registers > 0 && better.blocks >= wanted).then_some((registers, better))
+    }
+}
+
+fn warps_by_registers(registers: u32) -> Option<u32> {
+    let per_warp = 32 * registers.min(PARTITION_REGISTERS).next_multiple_of(REGISTER_STEP);
+    Some(PARTITIONS * PARTITION_REGISTERS.checked_div(per_warp)?)
+}
+
+/// The most registers that a thread may use if `blocks` blocks of `threads` are to fit on an SM.
+pub fn register_budget(threads: u32, blocks: u32) -> u32 {
+    let per_partition = threads.div_ceil(32).saturating_mul(blocks).div_ceil(PARTITIONS).max(1);
+    (PARTITION_REGISTERS / per_partition / 32 / REGISTER_STEP * REGISTER_STEP).min(MAX_REGISTERS)
+}
+
+/// The largest block that can launch with this many registers a thread.
+pub fn largest_block(registers: u32) -> u32 {
+    warps_by_registers(registers).map_or(MAX_THREADS, |warps| (32 * warps).min(MAX_THREADS))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::toolchain::Toolchain;
+    use std::process::Command;
+
+    #[test]
+    fn budgets_and_cliffs() {
+        assert_eq!(
+            [register_budget(512, 1), register_budget(128, 3), register_budget(128, 1)],
+            [128, 168, 255]
+        );
+        assert_eq!([largest_block(154), largest_block(225), largest_block(64)], [384, 256, 1024]);
+        let block = Block { threads: 128, registers: 170, shared_bytes: 0, barriers: 1 };
+        let hopper = Sm::of(Arch::plain(90)).unwrap();
+        assert_eq!(
+            hopper.next_cliff(block).map(|(registers, better)| (registers, better.blocks)),
+            Some((168, 3))
+        );
+        assert_eq!(hopper.next_cliff(Block { shared_bytes: 100_000, ..block }), None);
+    }
+
+    #[test]
+    fn agrees_with_nvidias_calculator_on_every_architecture() {
+        let headers =
+            Toolchain::for_tests().pypi("nvidia-cuda-runtime", crate::toolchain::PINNED_CUDA).unwrap();
+        let scratch = tempfile::tempdir().unwrap();
+        let oracle = scratch.path().join("oracle");
+        let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/occupancy_oracle.cpp");
+        let mut compile = Command::new("c++");
+        compile.arg("-I").arg(headers.join("nvidia/cu13/include")).arg(source).arg("-o").arg(&oracle);
+        assert!(compile.status().unwrap().success());
+        for sm in SMS {
+            let output = Command::new(&oracle)
+                .args([sm.sm, sm.warps, sm.shared_kib].map(|n| n.to_string()))
+                .output()
+                .unwrap();
+            let text = String::from_utf8(output.stdout).unwrap();
+            assert!(output.status.success() && text.lines().count() > 10_000, "sm_{}", sm.sm);
+            for line in text.lines() {
+                let numbers: Vec<u32> = line.split(' ').map(|word| word.parse().unwrap()).collect();
+                let [threads, registers, shared_bytes, barriers, blocks, limiters] = numbers[..] else {
+                    panic!("{line}")
+                };
+                let ours = sm.occupancy(Block { threads, registers, shared_bytes, barriers });
+                assert_eq!(ours.blocks, blocks, "sm_{}: {line}", sm.sm);
+                let bit = match ours.limit {
+                    Resource::Warps => 1,
+                    Resource::Registers => 2,
+                    Resource::SharedMemory => 4,
+                    Resource::Blocks => 8,
+                    Resource::Barriers => 16,
+                };
+                assert!(limiters & bit != 0, "sm_{}: {line} is not limited by {:?}", sm.sm, ours.limit);
+            }
+        }
+    }
+}

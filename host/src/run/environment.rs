@@ -1,0 +1,92 @@
+//! The machine that each stage of a run used.
+
+use crate::gpu::GpuInfo;
+use crate::toolchain::Toolchain;
+use serde::{Deserialize, Serialize};
+use std::{collections::BTreeMap, path::Path};
+use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
+
+/// The beginnings of the names of variables that can change generated code or its timing.
+const VARIABLES: [&str; 18] = [
+    "CUDA_AUTO_BOOST",
+    "CUDA_CACHE_DISABLE",
+    "CUDA_DISABLE_",
+    "CUDA_FORCE_",
+    "CUDA_LAUNCH_BLOCKING",
+    "CUDA_MODULE_LOADING",
+    "CUDA_TILE_",
+    "CUDA_VISIBLE_DEVICES",
+    "DISABLE_LLVM_OPT",
+    "DISABLE_MMA_",
+    "DISABLE_PTXAS_OPT",
+    "ENABLE_TILE",
+    "NVCC_",
+    "NVIDIA_TF32_OVERRIDE",
+    "PTXAS_",
+    "TILEIR_",
+    "TILE_IR_",
+    "TRITON_",
+];
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Stage {
+    /// `build`, `measure` or `profile`.
+    pub name: String,
+    pub date: String,
+    pub seconds: f64,
+    pub command_line: Vec<String>,
+    pub tilespill: String,
+    pub cpu: Option<String>,
+    pub cores: Option<usize>,
+    pub memory_bytes: Option<u64>,
+    pub os: String,
+    pub gpu: Option<GpuInfo>,
+    /// The seed of the random inputs.
+    pub seed: Option<u32>,
+    pub tools: BTreeMap<String, String>,
+    pub variables: BTreeMap<String, String>,
+}
+
+/// A word of a command line or a variable's value, with an absolute path cut to its last part.
+fn portable(tools: &Toolchain, word: &str) -> String {
+    let (flag, value) = word.split_at(word.find("=/").map_or(0, |at| at + 1));
+    let name = Path::new(value).file_name().filter(|_| value.starts_with('/'));
+    name.map_or_else(|| tools.scrub(word), |name| format!("{flag}…/{}", name.to_string_lossy()))
+}
+
+pub fn command_line(tools: &Toolchain) -> Vec<String> {
+    let arguments = std::env::args_os().skip(1).map(|word| portable(tools, &word.to_string_lossy()));
+    ["tilespill".into()].into_iter().chain(arguments).collect()
+}
+
+impl Stage {
+    pub fn begin(name: &str, tools: &Toolchain) -> Self {
+        let wanted = RefreshKind::nothing()
+            .with_cpu(CpuRefreshKind::nothing())
+            .with_memory(MemoryRefreshKind::nothing().with_ram());
+        let system = System::new_with_specifics(wanted).ok();
+        let variables = std::env::vars_os().map(|(name, value)| (name.to_string_lossy().into_owned(), value));
+        let variables = variables.filter(|(name, _)| VARIABLES.iter().any(|start| name.starts_with(start)));
+        Self {
+            name: name.into(),
+            date: jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
+            seconds: 0.0,
+            command_line: command_line(tools),
+            tilespill: env!("CARGO_PKG_VERSION").into(),
+            cpu: system.as_ref().and_then(|system| system.cpus().first()).map(|cpu| cpu.brand().into()),
+            cores: std::thread::available_parallelism().ok().map(usize::from),
+            memory_bytes: system.as_ref().map(System::total_memory),
+            os: format!(
+                "{}, {}",
+                System::long_os_version().unwrap_or_else(|_| std::env::consts::OS.into()),
+                std::env::consts::ARCH
+            ),
+            gpu: None,
+            seed: None,
+            tools: BTreeMap::new(),
+            variables: variables
+                .map(|(name, value)| (name, portable(tools, &value.to_string_lossy())))
+                .collect(),
+        }
+    }
+}

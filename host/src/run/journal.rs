@@ -1,0 +1,50 @@
+//! JSON Lines files that grow a line at a time, so that a killed run loses at most half a line.
+
+use crate::base::error::{At, Error, Result};
+use crate::base::files;
+use serde::{Serialize, de::DeserializeOwned};
+use std::io::{BufRead, BufReader, ErrorKind, Write};
+use std::{fs::File, path::Path};
+
+/// The records of `path`; none if there is no such file.
+pub fn read<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>> {
+    let mut reader = match File::open(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        opened => BufReader::new(opened.at("read", path)?),
+    };
+    let (mut records, mut line) = (Vec::new(), Vec::new());
+    for number in 1.. {
+        line.clear();
+        if reader.read_until(b'\n', &mut line).at("read", path)? == 0 {
+            break;
+        }
+        let text = files::decode(&line);
+        match serde_json::from_str(&text) {
+            Ok(record) => records.push(record),
+            // A last line with no end was being written when the run stopped.
+            Err(_) if text.trim().is_empty() || !line.ends_with(b"\n") => {}
+            Err(error) => {
+                let fix = "remove that line and run the same sweep again to remake it";
+                return Err(Error::input(
+                    format!("{}:{number}", path.display()),
+                    format!("the line is damaged ({error})"),
+                    fix,
+                ));
+            }
+        }
+    }
+    Ok(records)
+}
+
+pub fn rewrite<'a, T: Serialize + 'a>(path: &Path, records: impl IntoIterator<Item = &'a T>) -> Result<()> {
+    files::write(path, records.into_iter().map(files::json_line).collect::<String>())
+}
+
+/// Adds a record. If it does not fit on the disk, the file is left as it was.
+pub fn append(path: &Path, record: &impl Serialize) -> Result<()> {
+    let mut file = File::options().create(true).append(true).open(path).at("write", path)?;
+    let length = file.metadata().at("write", path)?.len();
+    file.write_all(files::json_line(record).as_bytes())
+        .inspect_err(|_| _ = file.set_len(length))
+        .at("write", path)
+}

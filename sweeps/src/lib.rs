@@ -1,0 +1,22 @@
+//! TileSpill's built-in sweep files. This crate is internal: its items may change in any release.
+
+macro_rules! embed {
+    ($($name:literal),*) => { &[$(($name, include_str!(concat!("../", $name, ".toml")))),*] };
+}
+
+/// Each built-in's name and text.
+pub const ALL: &[(&str, &str)] = embed!(
+    "quick",
+    "unroll",
+    "tile",
+    "reduction",
+    "limits",
+    "speed",
+    "backend",
+    "occupancy",
+    "onset",
+    "access",
+    "num-ctas",
+    "math-mode",
+    "bench"
+);
