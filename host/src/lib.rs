@@ -2,6 +2,8 @@
 mod assemble;
 mod base;
 #[doc(hidden)]
+pub mod bench;
+#[doc(hidden)]
 pub mod cli;
 mod cubin;
 mod diagnose;
@@ -12,6 +14,7 @@ mod measure;
 mod motif;
 mod occupancy;
 mod profile;
+mod report;
 mod run;
 mod sweep;
 mod toolchain;

@@ -48,6 +48,8 @@ fn dispatch(cli: Cli) -> anyhow::Result<Outcome> {
         Command::Measure(args) => stages::measure(&args, &tools),
         Command::Profile(args) => stages::profile(&args, &tools),
         Command::Merge(args) => stages::merge(&args),
+        Command::Report(args) => stages::report(&args),
+        Command::Study(args) => stages::study(&args),
         _ => todo!(),
     }
 }

@@ -1,6 +1,6 @@
 //! The commands that make and extend run folders.
 
-use super::args::{MeasureArgs, MergeArgs, ProfileArgs, SweepArgs};
+use super::args::{MeasureArgs, MergeArgs, ProfileArgs, ReportArgs, StudyArgs, SweepArgs};
 use super::{Outcome, print};
 use crate::base::error::Error;
 use crate::base::{files, text};
@@ -8,7 +8,7 @@ use crate::gpu::isolated::Isolated;
 use crate::run::{Folder, Manifest, Row, Run, Status, merge};
 use crate::sweep::{self, Plan, Sweep};
 use crate::toolchain::Toolchain;
-use crate::{measure, profile};
+use crate::{measure, profile, report};
 use anyhow::Result;
 use std::{collections::BTreeMap, path::Path, path::PathBuf};
 
@@ -86,13 +86,27 @@ pub fn profile(args: &ProfileArgs, tools: &Toolchain) -> Result<Outcome> {
 }
 
 pub fn merge(args: &MergeArgs) -> Result<Outcome> {
-    let shards: Vec<Run> = args.dirs.iter().map(|dir| Run::read(dir)).collect::<Result<_, _>>()?;
-    conclude(&merge::merge(&shards, &args.out)?)
+    conclude(&merge::merge(&read_runs(&args.dirs)?, &args.out)?)
+}
+
+pub fn report(args: &ReportArgs) -> Result<Outcome> {
+    let usual = if let [only] = &args.dirs[..] { only } else { Path::new("runs/comparison") };
+    print(report::write(&read_runs(&args.dirs)?, args.out.as_deref().unwrap_or(usual))?)?;
+    Ok(Outcome::Done)
+}
+
+pub fn study(args: &StudyArgs) -> Result<Outcome> {
+    print(format!("{}\n", report::study::write(&args.dir)?.display()))?;
+    Ok(Outcome::Done)
+}
+
+fn read_runs(dirs: &[PathBuf]) -> crate::Result<Vec<Run>> {
+    dirs.iter().map(|dir| Run::read(dir)).collect()
 }
 
 /// Reports on a run, and accounts for every row that is not `ok`.
 fn conclude(run: &Run) -> Result<Outcome> {
-    // REPORT
+    print(report::write(std::slice::from_ref(run), &run.root)?)?;
     let mut reasons = BTreeMap::<Status, BTreeMap<&str, Vec<&Row>>>::new();
     for row in run.rows.iter().filter(|row| !row.is_ok()) {
         reasons

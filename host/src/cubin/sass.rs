@@ -67,6 +67,7 @@ const FFMA: u32 = 0x023;
 const FFMA2: u32 = 0x049;
 const FMUL2: u32 = 0x04a;
 const FADD2: u32 = 0x04b;
+const HMMA: u32 = 0x03c;
 const CALL_REL: u32 = 0x144;
 const BRA: u32 = 0x147;
 const EXIT: u32 = 0x14d;
@@ -75,8 +76,10 @@ const LDL: u32 = 0x183;
 const LDS: u32 = 0x184;
 const STL: u32 = 0x187;
 const STS: u32 = 0x188;
+const SYNCS: u32 = 0x1a7;
 const UTMALDG: u32 = 0x1b4;
 const USETMAXREG: u32 = 0x1c8;
+const HGMMA: u32 = 0x1f0;
 /// The predicate that is always true, not negated.
 const ALWAYS: u32 = 7;
 
@@ -135,6 +138,15 @@ impl Instruction {
     pub fn flushes_to_zero(self) -> Option<bool> {
         let adds = self.operation() == FADD || (self.operation() == FADD2 && self.sm >= 100);
         (adds || self.products() > 0).then(|| self.field(80, 1) == 1)
+    }
+
+    /// Whether it is an fp16 product on the tensor cores, with its accumulators in registers.
+    pub fn is_matrix_product(self) -> bool {
+        self.operation() == HMMA || (self.sm == 90 && self.operation() == HGMMA)
+    }
+
+    pub fn uses_mbarrier(self) -> bool {
+        self.sm >= 90 && self.operation() == SYNCS
     }
 
     pub fn loads_through_tma(self) -> bool {

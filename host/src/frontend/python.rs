@@ -105,7 +105,8 @@ impl Frontend for Python {
             let ptxas_flags = if params.flag(axis::OWN_FLAGS) { built.flags } else { Vec::new() };
             (Code::Ptx { text, target, ptxas_flags }, Vec::new())
         } else {
-            (Code::Cubin(code), built.flags)
+            // Remarks go to a scratch file, and do not shape the code.
+(Code::Cubin(code), built.flags.into_iter().filter(|flag| !flag.starts_with("--remark")).collect())
         };
         Ok(Emitted { code, symbol: Some(built.symbol), launch, compiler: python.version.clone(), flags })
     }

@@ -74,8 +74,9 @@ impl Row {
         let ctas = params.number(axis::NUM_CTAS);
         let prediction = workload.as_ref().zip(threads).ok_or("its work is not known".to_owned()).and_then(
             |(workload, threads)| {
-                self.live_values = Some(workload.block_values.div_ceil(threads.max(1) * ctas));
-                predict::spill_instructions(kernel, workload, threads.div_ceil(32) * ctas)
+                let warps = ctas * predict::worker_warps(kernel, threads);
+self.live_values = Some(workload.block_values.div_ceil(32 * warps));
+                predict::spill_instructions(kernel, workload, warps)
             },
         );
         self.predicted_spill_instructions = prediction.as_ref().ok().copied();

@@ -2,7 +2,7 @@
 
 use super::Part;
 use crate::assemble::{Assembler, Failure, assemble, within_version};
-use crate::base::{error::Result, text::pattern};
+use crate::base::{error::Result, files, text::pattern};
 use crate::frontend::{Code, Context, Job};
 use crate::motif;
 use crate::run::{Folder, Point, Row, Status};
@@ -26,17 +26,32 @@ impl Builder<'_> {
             };
             row.stop(status, self.context.tools.scrub(&message));
         }
-        // Artifacts are named by their content, so the same names mean that earlier measurements still hold.
-        let still_holds = |earlier: &Row| match row.status {
-            Status::Pending => earlier.ptx == row.ptx && earlier.paths().all(|path| self.folder.holds(path)),
-            Status::Ok => earlier.cubin == row.cubin && earlier.launch == row.launch,
-            status => status == Status::Unavailable,
-        };
-        let row =
-            self.folder.row(&row.id).filter(|earlier| earlier.is_ok() && still_holds(earlier)).unwrap_or(row);
+        if let Some(earlier) = self.folder.row(&row.id).filter(Row::is_ok) {
+            self.carry_over(earlier, &mut row)?;
+        }
         self.folder.record(&row)?;
         self.bar.inc(1);
         Ok(row)
+    }
+
+    /// Keeps what an earlier run measured. Artifacts are named by their content, so the same names mean the same code.
+    fn carry_over(&self, earlier: Row, row: &mut Row) -> Result<()> {
+        if row.status == Status::Unavailable {
+            *row = earlier;
+            return Ok(());
+        }
+        let same_input = row.status == Status::Pending && row.ptx == earlier.ptx;
+        if let (true, Some(cubin), Some(log)) = (same_input, &earlier.cubin, &earlier.log)
+            && self.folder.holds(cubin)
+            && self.folder.holds(log)
+        {
+            let [cubin, log] = [cubin, log].map(|stored| self.folder.root.join(stored));
+            self.folder.attach(row, &files::read(&cubin)?, Some(&files::read_text(&log)?))?;
+        }
+        if row.is_ok() && row.cubin == earlier.cubin && row.launch == earlier.launch {
+            row.inherit_measurements(earlier);
+        }
+        Ok(())
     }
 
     fn fill(&self, part: &Part, row: &mut Row) -> Result<(), Failure> {
