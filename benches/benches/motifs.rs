@@ -33,7 +33,8 @@ fn main() -> ExitCode {
             // An element is one floating-point operation.
             group.throughput(case.bytes.map_or(Throughput::Elements(case.flops), Throughput::BytesDecimal));
             group.bench_function(&case.name, |bencher| {
-                bencher.iter_custom(|launches| bench.time(case, launches).unwrap_or_else(|error| fail(&error)));
+                bencher
+                    .iter_custom(|launches| bench.time(case, launches).unwrap_or_else(|error| fail(&error)));
             });
         }
     }

@@ -40,10 +40,17 @@ impl Bench {
     pub fn build(scratch: &Path) -> Result<Self> {
         let session = open_gpu()?;
         let own = |name| std::env::var_os(name).map(Into::into);
-        let tools = Toolchain::new(Choices { ptxas: own("TILESPILL_PTXAS"), python: own("TILESPILL_PYTHON"), ..Choices::default() })?;
+        let tools = Toolchain::new(Choices {
+            ptxas: own("TILESPILL_PTXAS"),
+            python: own("TILESPILL_PYTHON"),
+            ..Choices::default()
+        })?;
         let mut sweep = Sweep::load(Path::new("bench"))?;
         sweep.narrow(&[session.gpu.arch], &[])?;
-        let mut folder = Folder::create(&scratch.join(format!("bench-{}", session.gpu.arch)), sweep.manifest(None, &tools))?;
+        let mut folder = Folder::create(
+            &scratch.join(format!("bench-{}", session.gpu.arch)),
+            sweep.manifest(None, &tools),
+        )?;
         sweep::run(&Plan::of(&sweep, None)?, &mut folder, &tools)?;
         Ok(Self { session, folder, checked: None })
     }
@@ -56,26 +63,40 @@ impl Bench {
             let bytes = matches!(workload.limit, Some(Limit::Copy(_))).then(|| workload.bytes());
             Some(Case { motif: row.point.motif.clone(), name, flops: workload.flops, bytes, row })
         };
-        let runnable = |row: &Row| row.is_ok() && row.point.arch.sm == self.session.gpu.arch.sm && measure::runs_on(row, &self.session.gpu);
+        let runnable = |row: &Row| {
+            row.is_ok()
+                && row.point.arch.sm == self.session.gpu.arch.sm
+                && measure::runs_on(row, &self.session.gpu)
+        };
         self.folder.rows().into_iter().filter(runnable).filter_map(case).collect()
     }
 
     /// The GPU time of `launches` launches, each from a cold L2. The output is checked before the first.
     pub fn time(&mut self, case: &Case, launches: u64) -> Result<Duration> {
-        let failed = |problem: String| Error::input(&case.row.point, problem, "run `tilespill measure` on the folder, which survives a fault");
+        let failed = |problem: String| {
+            Error::input(
+                &case.row.point,
+                problem,
+                "run `tilespill measure` on the folder, which survives a fault",
+            )
+        };
         let fault = |fault: Fault| failed(fault.to_string());
         if self.checked.as_ref() != Some(&case.row.id) {
             let job = measure::job_for(&self.folder, &case.row).map_err(|(_, why)| failed(why))?;
             self.session.prepare(0, &job).map_err(fault)?;
             self.checked = Some(case.row.id.clone());
         }
-        let us = (0..launches).map(|_| self.session.sample(0).map(|sample| sample.us)).sum::<Result<f64, _>>().map_err(fault)?;
+        let us = (0..launches)
+            .map(|_| self.session.sample(0).map(|sample| sample.us))
+            .sum::<Result<f64, _>>()
+            .map_err(fault)?;
         Ok(Duration::from_secs_f64(us / 1e6))
     }
 }
 
 fn open_gpu() -> Result<Session> {
-    Session::open(Settings::default()).map_err(|problem| Error::tool(NO_GPU, problem, "run this on a machine with an NVIDIA GPU"))
+    Session::open(Settings::default())
+        .map_err(|problem| Error::tool(NO_GPU, problem, "run this on a machine with an NVIDIA GPU"))
 }
 
 const NO_GPU: &str = "a GPU";

@@ -1,6 +1,7 @@
 //! The static figures of one kernel: the fields that rows and `inspect` share.
 
 use crate::cubin::{Kernel, Origin, SpillBytes};
+use crate::diagnose::report::Frame;
 use crate::occupancy::{Block, Resource, Sm};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -48,6 +49,13 @@ impl Figures {
         };
         figures.find_occupancy(arch, kernel.barriers);
         figures
+    }
+
+    /// A ptxas too old to mark spills is too old to spill to shared memory, so its report is the whole story.
+    pub fn take_spills_from(&mut self, frame: Frame) {
+        (self.spill_store_bytes, self.spill_load_bytes) =
+            (Some(frame.spill_store_bytes), Some(frame.spill_load_bytes));
+        (self.shared_spill_store_bytes, self.shared_spill_load_bytes) = (Some(0), Some(0));
     }
 
     pub fn block(&self, barriers: u32) -> Option<Block> {

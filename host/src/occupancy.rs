@@ -105,6 +105,11 @@ impl Sm {
         Occupancy { blocks, fraction: f64::from(blocks * warps) / f64::from(self.warps), limit }
     }
 
+    /// The warps that fit if only registers count, and the most that an SM holds.
+    pub fn warps_by_registers(&self, registers: u32) -> (u32, u32) {
+        (warps_by_registers(registers).map_or(self.warps, |warps| warps.min(self.warps)), self.warps)
+    }
+
     /// The most registers at which more blocks fit than now, if registers alone can do it.
     pub fn next_cliff(&self, block: Block) -> Option<(u32, Occupancy)> {
         let wanted = self.occupancy(block).blocks + 1;

@@ -229,12 +229,7 @@ fn join(row: &mut Row, profiled: &Profiled) -> Result<(), String> {
         return Err(format!("ncu's result is for another kernel ({})", profiled.kernel));
     }
     row.unknown.remove("profile");
-    let values = ncu::METRICS.map(|metric| {
-        let value =
-            profiled.trusted(metric).map_err(|why| row.unknown.insert(format!("profile.{metric}"), why));
-        (metric.to_owned(), value.ok())
-    });
-    row.profile = Some(values.into());
+    row.profile = Some(profiled.contract_metrics(&mut row.unknown));
     Ok(())
 }
 

@@ -78,7 +78,7 @@ pub fn with_target(text: &str, target: Arch) -> String {
 /// Makes f32 arithmetic flush denormals to zero, as `nvcc -ftz=true` does.
 pub fn with_ftz(text: &str) -> String {
     let arithmetic = pattern!(
-        r"\b((?:add|sub|mul|fma|div|rcp|sqrt|rsqrt|ex2|min|max)(?:\.(?:r[nzmp]|approx|full))?)(\.f32(?:x2)?\s)"
+        r"((?:^|[\s;{])(?:add|sub|mul|fma|div|rcp|sqrt|rsqrt|ex2|min|max)(?:\.(?:r[nzmp]|approx|full))?)(\.f32(?:x2)?\s)"
     );
     arithmetic.replace_all(text, "$1.ftz$2").into_owned()
 }
@@ -141,11 +141,10 @@ mod tests {
 
     #[test]
     fn math_edits_touch_only_f32_arithmetic() {
-        let text =
-            "div.rn.f32 a; add.f32 b; fma.rn.f32x2 c; ex2.approx.ftz.f32 d; sqrt.rn.f64 e; ld.global.f32 f;";
+        let text = "div.rn.f32 a; add.f32 b; fma.rn.f32x2 c; ex2.approx.ftz.f32 d; sqrt.rn.f64 e; redux.sync.max.f32 f;";
         assert_eq!(
             with_ftz(&with_approx(text)),
-            "div.approx.ftz.f32 a; add.ftz.f32 b; fma.rn.ftz.f32x2 c; ex2.approx.ftz.f32 d; sqrt.rn.f64 e; ld.global.f32 f;"
+            "div.approx.ftz.f32 a; add.ftz.f32 b; fma.rn.ftz.f32x2 c; ex2.approx.ftz.f32 d; sqrt.rn.f64 e; redux.sync.max.f32 f;"
         );
     }
 

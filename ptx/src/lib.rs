@@ -4,6 +4,7 @@
 
 mod arch;
 pub mod builder;
+pub mod cases;
 pub mod edit;
 pub mod motifs;
 pub mod scan;

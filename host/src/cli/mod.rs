@@ -1,6 +1,8 @@
 //! The command line: the only place that chains the stages.
 
 mod args;
+mod kernels;
+mod machine;
 mod stages;
 
 use crate::base::{files, process, text};
@@ -50,15 +52,24 @@ fn dispatch(cli: Cli) -> anyhow::Result<Outcome> {
         Command::Merge(args) => stages::merge(&args),
         Command::Report(args) => stages::report(&args),
         Command::Study(args) => stages::study(&args),
-        _ => todo!(),
+        Command::Inspect(args) => kernels::inspect(&args, &tools),
+        Command::Advise(args) => kernels::advise(&args, &tools),
+        Command::Diff(args) => kernels::diff(&args, &tools),
+        Command::Explain(args) => kernels::explain(&args, &tools),
+        Command::JitCheck(args) => machine::jit_check(&args, &tools),
+        Command::Doctor(args) => machine::doctor(args.json, &tools),
+        Command::Setup(args) => machine::setup(&args, &tools),
+        Command::Cache { action } => machine::cache(action, &tools),
+        Command::Completions { shell } => machine::completions(shell),
     }
 }
 
 /// If this process was started as one of TileSpill's own children, plays that role and exits.
-pub fn serve_if_child() {
+fn serve_if_child() {
     let words: Vec<_> = std::env::args_os().skip(1).collect();
     let served = match (words.first().and_then(|role| role.to_str()), words.get(1..).unwrap_or_default()) {
         (Some(gpu::isolated::ROLE), []) => gpu::isolated::serve().map_err(|error| error.to_string()),
+        (Some(gpu::probe::ROLE), []) => process::serve(gpu::probe::run).map_err(|error| error.to_string()),
         (Some(profile::ROLE), [list]) => profile::launch_all(Path::new(list)),
         (Some(gpu::nvvm::ROLE), [library, input, options @ ..]) => {
             let options: Vec<_> =

@@ -59,9 +59,17 @@ impl Profiled {
         self.metrics.get(metric)?.as_ref().ok().copied()
     }
 
+    /// All of [`METRICS`]. Each that is null has its reason added to `unknown`.
+    pub fn contract_metrics(&self, unknown: &mut BTreeMap<String, String>) -> BTreeMap<String, Option<f64>> {
+        let value = |metric: &str| {
+            self.trusted(metric).map_err(|why| unknown.insert(format!("profile.{metric}"), why)).ok()
+        };
+        METRICS.into_iter().map(String::from).zip(METRICS.map(value)).collect()
+    }
+
     /// One of [`METRICS`], or why it cannot be trusted.
     pub fn trusted(&self, metric: &str) -> Result<f64, String> {
-        let found = self.metrics.get(metric).ok_or("this Nsight Compute does not offer it")?;
+        let found = self.metrics.get(metric).ok_or("Nsight Compute did not report it")?;
         let value = found.clone().map_err(|text| format!("Nsight Compute gave \"{text}\""))?;
         // Parts of the total read as zero when the metrics that they depend on were not collected.
         let sum = |a: &str, b: &str| self.value(a).unwrap_or(0.0) + self.value(b).unwrap_or(0.0);

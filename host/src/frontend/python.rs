@@ -106,7 +106,10 @@ impl Frontend for Python {
             (Code::Ptx { text, target, ptxas_flags }, Vec::new())
         } else {
             // Remarks go to a scratch file, and do not shape the code.
-(Code::Cubin(code), built.flags.into_iter().filter(|flag| !flag.starts_with("--remark")).collect())
+            (
+                Code::Cubin(code),
+                built.flags.into_iter().filter(|flag| !flag.starts_with("--remark")).collect(),
+            )
         };
         Ok(Emitted { code, symbol: Some(built.symbol), launch, compiler: python.version.clone(), flags })
     }
@@ -143,7 +146,12 @@ impl Python {
             ("occupancy", params.get(axis::OCCUPANCY_HINT)),
             ("num_ctas", params.get(axis::NUM_CTAS)),
         ];
-        let options: Value = options.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
+        let mut options: Value =
+            options.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
+        if self.0 == Backend::Triton && params.0.contains_key(axis::APPROX.name) {
+            // Left alone, Triton takes the forms of libdevice's functions that flush denormals.
+            options["enable_reflect_ftz"] = json!(params.flag(axis::FTZ));
+        }
         let arrays =
             workload.arrays.iter().map(|array| json!({"element": array.element, "tile": array.tile}));
         let scalars = workload.scalars.iter().map(|scalar| match scalar {

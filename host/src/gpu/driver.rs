@@ -63,7 +63,7 @@ pub fn start() -> std::result::Result<(String, u32), String> {
     }
 }
 
-/// Makes a GPU's primary context this thread's own, for the rest of the process.
+/// Enters a GPU's context, and describes the GPU.
 pub fn open(ordinal: u32) -> std::result::Result<GpuInfo, String> {
     let (cuda, count) = start()?;
     if ordinal >= count {
@@ -72,12 +72,17 @@ pub fn open(ordinal: u32) -> std::result::Result<GpuInfo, String> {
     describe(ordinal, cuda).map_err(|error| error.to_string())
 }
 
-fn describe(ordinal: u32, cuda: String) -> Result<GpuInfo> {
-    let (mut device, mut context, mut memory) = (0, std::ptr::null_mut(), 0);
-    let (mut name, mut bus) = ([0 as c_char; 256], [0 as c_char; 32]);
+/// Makes a GPU's primary context this thread's own, for the rest of the process.
+pub fn enter(ordinal: u32) -> Result<sys::CUdevice> {
+    let (mut device, mut context) = (0, std::ptr::null_mut());
     cuda!(cuDeviceGet(&mut device, ordinal as i32))?;
     cuda!(cuDevicePrimaryCtxRetain(&mut context, device))?;
-    cuda!(cuCtxSetCurrent(context))?;
+    cuda!(cuCtxSetCurrent(context)).map(|()| device)
+}
+
+fn describe(ordinal: u32, cuda: String) -> Result<GpuInfo> {
+    let (device, mut memory) = (enter(ordinal)?, 0);
+    let (mut name, mut bus) = ([0 as c_char; 256], [0 as c_char; 32]);
     cuda!(cuDeviceGetName(name.as_mut_ptr(), 255, device))?;
     cuda!(cuDeviceGetPCIBusId(bus.as_mut_ptr(), 31, device))?;
     cuda!(cuDeviceTotalMem_v2(&mut memory, device))?;

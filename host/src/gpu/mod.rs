@@ -10,6 +10,7 @@ pub mod isolated;
 pub mod jit;
 pub mod kernel;
 pub mod nvvm;
+pub mod probe;
 pub mod session;
 mod timer;
 

@@ -2,8 +2,8 @@
 
 mod charts;
 mod findings;
-mod pairs;
 mod page;
+mod pairs;
 pub mod study;
 mod svg;
 mod tables;
@@ -31,7 +31,8 @@ struct Named<'a> {
 pub fn write(runs: &[Run], out: &Path) -> Result<String> {
     check_destination(runs, out)?;
     let named = name_runs(runs);
-    let charts: Vec<_> = charts::all(&named).into_par_iter().map(|chart| (svg::draw(&chart), chart)).collect();
+    let charts: Vec<_> =
+        charts::all(&named).into_par_iter().map(|chart| (svg::draw(&chart), chart)).collect();
     for (picture, chart) in &charts {
         files::write(&out.join("plots").join(format!("{}.svg", chart.file_name)), picture)?;
     }
@@ -47,17 +48,24 @@ pub fn write(runs: &[Run], out: &Path) -> Result<String> {
     if cross_check.rows.len() <= TERMINAL_ROWS {
         shown += &format!("{}\n{}\n", tables::CROSS_CHECK_KEY, cross_check.terminal());
     } else {
-        text::note(format_args!("the front ends side by side: {}", out.join("tables/cross-check.md").display()));
+        text::note(format_args!(
+            "the front ends side by side: {}",
+            out.join("tables/cross-check.md").display()
+        ));
     }
     Ok(format!("{shown}Spill onsets\n{}\nReport: {}\n", onsets.terminal(), out.join(PAGE).display()))
 }
 
 /// A report goes into one of its own runs, an empty folder, or over an earlier report.
 fn check_destination(runs: &[Run], out: &Path) -> Result<()> {
-    let own = runs.iter().any(|run| run.root.canonicalize().ok().is_some_and(|root| Some(root) == out.canonicalize().ok()));
-    let ours = |entry: std::fs::DirEntry| [PAGE, "plots", "tables"].iter().any(|name| entry.file_name() == *name);
+    let own = runs
+        .iter()
+        .any(|run| run.root.canonicalize().ok().is_some_and(|root| Some(root) == out.canonicalize().ok()));
+    let ours =
+        |entry: std::fs::DirEntry| [PAGE, "plots", "tables"].iter().any(|name| entry.file_name() == *name);
     let empty = std::fs::read_dir(out).map_or(true, |mut entries| entries.next().is_none());
-    let earlier_report = out.join(PAGE).is_file() && std::fs::read_dir(out).is_ok_and(|entries| entries.flatten().all(ours));
+    let earlier_report =
+        out.join(PAGE).is_file() && std::fs::read_dir(out).is_ok_and(|entries| entries.flatten().all(ours));
     let problem = if ["plots", "tables"].iter().any(|name| out.join(name).is_symlink()) {
         "its plots or tables are a link to somewhere else"
     } else if own || empty || earlier_report {
@@ -71,8 +79,14 @@ fn check_destination(runs: &[Run], out: &Path) -> Result<()> {
 }
 
 fn name_runs(runs: &[Run]) -> Vec<Named<'_>> {
-    let folder = |run: &Run| run.root.file_name().map_or(run.manifest.name.clone(), |name| name.to_string_lossy().into_owned());
-    let name = |(index, run): (usize, &Run)| match runs.iter().filter(|other| folder(other) == folder(run)).count() {
+    let folder = |run: &Run| {
+        run.root.file_name().map_or(run.manifest.name.clone(), |name| name.to_string_lossy().into_owned())
+    };
+    let name = |(index, run): (usize, &Run)| match runs
+        .iter()
+        .filter(|other| folder(other) == folder(run))
+        .count()
+    {
         _ if runs.len() == 1 => String::new(),
         1 => folder(run),
         _ => format!("{} {}", folder(run), index + 1),
@@ -84,8 +98,11 @@ fn name_runs(runs: &[Run]) -> Vec<Named<'_>> {
 fn variant(point: &Point) -> String {
     let of_frontend = frontend::find(&point.frontend).map_or(&[][..], |frontend| frontend.axes());
     let axes = || of_frontend.iter().chain(motif::find(&point.motif).map_or(&[][..], |motif| motif.axes()));
-    let changed = point.params.0.iter().filter(|(name, value)| *name != SIZE.name && !axes().any(|axis| axis.name == *name && axis.default() == **value));
-    let assembler = matches!(point.assembler, Assembler::Ptxas(Some(_)) | Assembler::Jit).then(|| point.assembler.to_string());
+    let changed = point.params.0.iter().filter(|(name, value)| {
+        *name != SIZE.name && !axes().any(|axis| axis.name == *name && axis.default() == **value)
+    });
+    let assembler = matches!(point.assembler, Assembler::Ptxas(Some(_)) | Assembler::Jit)
+        .then(|| point.assembler.to_string());
     changed.map(|(name, value)| format!("{name}={value}")).chain(assembler).collect::<Vec<_>>().join(" ")
 }
 
@@ -110,7 +127,10 @@ fn duration(us: f64) -> String {
 
 /// Three significant digits and a letter: 1.54M.
 fn compact(value: f64) -> String {
-    let (scale, letter) = [(1e9, "G"), (1e6, "M"), (1e3, "k")].into_iter().find(|(scale, _)| value >= *scale).unwrap_or((1.0, ""));
+    let (scale, letter) = [(1e9, "G"), (1e6, "M"), (1e3, "k")]
+        .into_iter()
+        .find(|(scale, _)| value >= *scale)
+        .unwrap_or((1.0, ""));
     let rounded: f64 = format!("{:.2e}", value / scale).parse().unwrap_or(value);
     format!("{rounded}{letter}")
 }

@@ -6,7 +6,13 @@ use minijinja::{Environment, context, value::Serde};
 use serde_json::json;
 use std::collections::BTreeSet;
 
-pub fn render(runs: &[Named<'_>], findings: &[Finding], onsets: &Table, cross_check: &Table, charts: &[(String, Chart<'_>)]) -> String {
+pub fn render(
+    runs: &[Named<'_>],
+    findings: &[Finding],
+    onsets: &Table,
+    cross_check: &Table,
+    charts: &[(String, Chart<'_>)],
+) -> String {
     let names: BTreeSet<_> = runs.iter().map(|named| named.run.manifest.name.as_str()).collect();
     let rows = || runs.iter().flat_map(|named| &named.run.rows);
     let figures: Vec<_> = charts.iter().map(|(svg, chart)| json!({"svg": svg, "motif": chart.motif, "arch": chart.arch, "file": chart.file_name})).collect();
@@ -29,5 +35,7 @@ pub fn render(runs: &[Named<'_>], findings: &[Finding], onsets: &Table, cross_ch
         rule => super::pairs::RULE,
     };
     // The name's ending turns on HTML escaping.
-    Environment::new().render_named_str("page.html", include_str!("page.html"), values).expect("the template is tested")
+    Environment::new()
+        .render_named_str("page.html", include_str!("page.html"), values)
+        .expect("the template is tested")
 }

@@ -24,7 +24,16 @@ pub fn find<'a>(runs: &[&'a Run], changes: impl Fn(&Row) -> Vec<Point>) -> Vec<P
         for before in rows() {
             let found = changes(before).into_iter().filter_map(|point| by_point.get(&point).copied());
             // Several sweeps may hold the same pair, which must count once.
-            let fresh = |after: &&Row| after.id != before.id && seen.insert((&before.cubin, after.cubin.clone(), &before.id, after.id.clone(), run.manifest.gpu().map(|gpu| &gpu.name)));
+            let fresh = |after: &&Row| {
+                after.id != before.id
+                    && seen.insert((
+                        &before.cubin,
+                        after.cubin.clone(),
+                        &before.id,
+                        after.id.clone(),
+                        run.manifest.gpu().map(|gpu| &gpu.name),
+                    ))
+            };
             pairs.extend(found.filter(fresh).map(|after| Pair { before, after }));
         }
     }
@@ -41,7 +50,8 @@ impl Pair<'_> {
     /// The gain, if the difference is real.
     pub fn real_gain(&self) -> Option<f64> {
         // At two sizes the work differs, so both times are scaled to the same number of operations.
-        let [before, after] = [self.before, self.after].map(|row| row.timing.as_ref().map(crate::run::Timing::per_operation));
+        let [before, after] =
+            [self.before, self.after].map(|row| row.timing.as_ref().map(crate::run::Timing::per_operation));
         before?.differs_from(&after?)?.then(|| self.gain())?
     }
 
@@ -52,18 +62,37 @@ impl Pair<'_> {
     /// The point, and each figure before and after.
     pub fn describe(&self) -> String {
         let Self { before, after } = self;
-        let both = |figure: &dyn Fn(&Row) -> Option<String>| figure(before).zip(figure(after)).map(|(old, new)| format!("{old} → {new}"));
-        let name = |row: &Row| label(&[&row.point.frontend, &format!("size {}", row.size()), &variant(&row.point)]);
-        let executed = both(&|row| row.metric(ncu::SPILLS).map(compact)).map(|text| text + " executed spills");
+        let both = |figure: &dyn Fn(&Row) -> Option<String>| {
+            figure(before).zip(figure(after)).map(|(old, new)| format!("{old} → {new}"))
+        };
+        let name =
+            |row: &Row| label(&[&row.point.frontend, &format!("size {}", row.size()), &variant(&row.point)]);
+        let executed =
+            both(&|row| row.metric(ncu::SPILLS).map(compact)).map(|text| text + " executed spills");
         let figures = [
             both(&|row| Some(or_dash(row.figures.registers))).map(|text| text + " registers"),
-            both(&|row| Some(or_dash(row.figures.spill_stores()))).map(|text| text + " bytes of spill stores"),
-            executed.or_else(|| both(&|row| Some(compact(row.predicted_spill_instructions? as f64))).map(|text| text + " predicted spills")),
-            both(&|row| Some(duration(row.timing.as_ref()?.median_us))).filter(|_| before.size() == after.size()),
-            both(&|row| super::throughput(row).map(|(rate, unit)| format!("{} {unit}", compact(rate)))).filter(|_| before.size() != after.size()),
+            both(&|row| Some(or_dash(row.figures.spill_stores())))
+                .map(|text| text + " bytes of spill stores"),
+            executed.or_else(|| {
+                both(&|row| Some(compact(row.predicted_spill_instructions? as f64)))
+                    .map(|text| text + " predicted spills")
+            }),
+            both(&|row| Some(duration(row.timing.as_ref()?.median_us)))
+                .filter(|_| before.size() == after.size()),
+            both(&|row| super::throughput(row).map(|(rate, unit)| format!("{} {unit}", compact(rate))))
+                .filter(|_| before.size() != after.size()),
         ];
-        let place = before.timing.as_ref().map_or(format!("{}, compiled, not run", before.point.arch), |timing| timing.device.clone());
-        format!("{place}: {} {} → {}: {}.", before.point.motif, name(before), name(after), figures.into_iter().flatten().collect::<Vec<_>>().join(", "))
+        let place = before
+            .timing
+            .as_ref()
+            .map_or(format!("{}, compiled, not run", before.point.arch), |timing| timing.device.clone());
+        format!(
+            "{place}: {} {} → {}: {}.",
+            before.point.motif,
+            name(before),
+            name(after),
+            figures.into_iter().flatten().collect::<Vec<_>>().join(", ")
+        )
     }
 }
 
@@ -81,9 +110,12 @@ impl Tally {
     pub fn of(pairs: &[Pair<'_>]) -> Self {
         let mut gains: Vec<f64> = pairs.iter().filter_map(Pair::gain).collect();
         gains.sort_by(f64::total_cmp);
-        let real = |wanted: fn(f64) -> bool| pairs.iter().filter_map(Pair::real_gain).filter(|&gain| wanted(gain)).count();
+        let real = |wanted: fn(f64) -> bool| {
+            pairs.iter().filter_map(Pair::real_gain).filter(|&gain| wanted(gain)).count()
+        };
         let (faster, slower) = (real(|gain| gain > 1.0), real(|gain| gain < 1.0));
-        let median = (!gains.is_empty()).then(|| (gains[(gains.len() - 1) / 2] + gains[gains.len() / 2]) / 2.0);
+        let median =
+            (!gains.is_empty()).then(|| (gains[(gains.len() - 1) / 2] + gains[gains.len() / 2]) / 2.0);
         Self { faster, slower, same: gains.len() - faster - slower, median }
     }
 
@@ -95,7 +127,11 @@ impl Tally {
 impl std::fmt::Display for Tally {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self.median {
-            Some(median) => write!(f, "{} faster, {} the same, {} slower; median {median:.2}×", self.faster, self.same, self.slower),
+            Some(median) => write!(
+                f,
+                "{} faster, {} the same, {} slower; median {median:.2}×",
+                self.faster, self.same, self.slower
+            ),
             None => f.write_str("not run"),
         }
     }

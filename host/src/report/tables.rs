@@ -6,13 +6,16 @@ use crate::run::onset::{self, Onset, State};
 use crate::run::{Row, Status};
 use std::collections::{BTreeMap, BTreeSet};
 
-pub const CROSS_CHECK_KEY: &str =
-    "Registers / bytes of spill stores / measured time, if run. * is warp-specialised: its register count misleads.";
+pub const CROSS_CHECK_KEY: &str = "Registers / bytes of spill stores / measured time, if run. * is warp-specialised: its register count misleads.";
 
 /// The onsets of the series that have anything to say.
 fn known_onsets(rows: &[Row]) -> Vec<Onset> {
     let built = |rows: &[&Row]| rows.iter().any(|row| row.is_ok() || row.status.is_failure());
-    onset::by_series(rows).into_iter().filter(|(_, rows)| built(rows)).map(|(series, rows)| Onset::of(series, &rows)).collect()
+    onset::by_series(rows)
+        .into_iter()
+        .filter(|(_, rows)| built(rows))
+        .map(|(series, rows)| Onset::of(series, &rows))
+        .collect()
 }
 
 /// Between the last clean value and the first that spills.
@@ -26,9 +29,23 @@ pub fn bracket(state: State, clean: Option<u32>, spilling: Option<u32>) -> Strin
 }
 
 pub fn onsets(runs: &[Named<'_>]) -> Table {
-    let mut table = Table::new(["motif", "arch", "front end", "variant", "last clean", "onset", "in live values", "note"]);
-    let mut all: Vec<_> = runs.iter().flat_map(|named| known_onsets(&named.run.rows).into_iter().map(move |onset| (named, onset))).collect();
-    all.sort_by_key(|(_, Onset { series, .. })| (series.motif.clone(), series.arch, frontend_rank(&series.frontend)));
+    let mut table = Table::new([
+        "motif",
+        "arch",
+        "front end",
+        "variant",
+        "last clean",
+        "onset",
+        "in live values",
+        "note",
+    ]);
+    let mut all: Vec<_> = runs
+        .iter()
+        .flat_map(|named| known_onsets(&named.run.rows).into_iter().map(move |onset| (named, onset)))
+        .collect();
+    all.sort_by_key(|(_, Onset { series, .. })| {
+        (series.motif.clone(), series.arch, frontend_rank(&series.frontend))
+    });
     for (named, found) in all {
         let note = match found.state {
             _ if !found.monotonic => "not monotonic: a larger size is clean",
@@ -56,7 +73,8 @@ fn cell(row: &Row) -> String {
         return row.status.to_string();
     }
     let mark = if row.figures.warp_specialised == Some(true) { "*" } else { "" };
-    let time = row.timing.as_ref().map_or(String::new(), |timing| format!(" / {}", duration(timing.median_us)));
+    let time =
+        row.timing.as_ref().map_or(String::new(), |timing| format!(" / {}", duration(timing.median_us)));
     format!("{}{mark} / {}{time}", or_dash(row.figures.registers), or_dash(row.figures.spill_stores()))
 }
 
@@ -67,17 +85,26 @@ pub fn cross_check(runs: &[Named<'_>]) -> Table {
     for named in runs {
         let rows = named.run.rows.iter().filter(|row| row.status == Status::Ok || row.status.is_failure());
         let sized = rows.map(|row| (row.point.clone(), Ok(row.size()), cell(row)));
-        let onsets = known_onsets(&named.run.rows).into_iter().map(|found| (found.series, Err(()), bracket(found.state, found.last_clean, found.onset)));
+        let onsets = known_onsets(&named.run.rows)
+            .into_iter()
+            .map(|found| (found.series, Err(()), bracket(found.state, found.last_clean, found.onset)));
         for (point, size, text) in sized.chain(onsets) {
             let column = (frontend_rank(&point.frontend), label(&[&point.frontend, &named.name]));
             columns.insert(column.clone());
-            lines.entry((point.motif.clone(), point.arch, variant(&point), size)).or_default().insert(column, text);
+            lines
+                .entry((point.motif.clone(), point.arch, variant(&point), size))
+                .or_default()
+                .insert(column, text);
         }
     }
-    let mut table = Table::new(["motif", "arch", "variant", "size"].into_iter().chain(columns.iter().map(|(_, name)| name.as_str())));
+    let mut table = Table::new(
+        ["motif", "arch", "variant", "size"].into_iter().chain(columns.iter().map(|(_, name)| name.as_str())),
+    );
     for ((motif, arch, variant, size), mut cells) in lines {
         let start = [motif, arch.to_string(), variant, size.map_or("onset".into(), |size| size.to_string())];
-        table.add(start.into_iter().chain(columns.iter().map(|column| cells.remove(column).unwrap_or_default())));
+        table.add(
+            start.into_iter().chain(columns.iter().map(|column| cells.remove(column).unwrap_or_default())),
+        );
     }
     table
 }
@@ -85,14 +112,28 @@ pub fn cross_check(runs: &[Named<'_>]) -> Table {
 /// Each stage's machine and tools.
 pub fn environment(runs: &[Named<'_>]) -> Table {
     let mut table = Table::new(["stage", "date", "machine", "GPU", "tools", "variables", "command"]);
-    let list = |entries: &BTreeMap<String, String>| entries.iter().map(|(name, value)| format!("{name}: {value}")).collect::<Vec<_>>().join("; ");
-    for (named, stage) in runs.iter().flat_map(|named| named.run.manifest.stages.iter().map(move |stage| (named, stage))) {
+    let list = |entries: &BTreeMap<String, String>| {
+        entries.iter().map(|(name, value)| format!("{name}: {value}")).collect::<Vec<_>>().join("; ")
+    };
+    for (named, stage) in
+        runs.iter().flat_map(|named| named.run.manifest.stages.iter().map(move |stage| (named, stage)))
+    {
         let memory = or_dash(stage.memory_bytes.map(|bytes| bytes >> 30));
         table.add([
             label(&[&stage.name, &named.name]),
             stage.date.clone(),
-            format!("{}, {} cores, {memory} GiB, {}", or_dash(stage.cpu.as_ref()), or_dash(stage.cores), stage.os),
-            or_dash(stage.gpu.as_ref().map(|gpu| format!("{}, CUDA {}, seed {}", gpu.model(), gpu.cuda, or_dash(stage.seed)))),
+            format!(
+                "{}, {} cores, {memory} GiB, {}",
+                or_dash(stage.cpu.as_ref()),
+                or_dash(stage.cores),
+                stage.os
+            ),
+            or_dash(
+                stage
+                    .gpu
+                    .as_ref()
+                    .map(|gpu| format!("{}, CUDA {}, seed {}", gpu.model(), gpu.cuda, or_dash(stage.seed))),
+            ),
             list(&stage.tools),
             list(&stage.variables),
             stage.command_line.join(" "),
@@ -104,7 +145,10 @@ pub fn environment(runs: &[Named<'_>]) -> Table {
 /// What was held fixed in each front end.
 pub fn controls(runs: &[Named<'_>]) -> Table {
     let mut table = Table::new(["front end", "assembler", "compiler", "assembler version", "flags"]);
-    let rows = runs.iter().flat_map(|named| &named.run.rows).filter(|row| row.is_ok() && row.point.frontend != crate::frontend::command::NAME);
+    let rows = runs
+        .iter()
+        .flat_map(|named| &named.run.rows)
+        .filter(|row| row.is_ok() && row.point.frontend != crate::frontend::command::NAME);
     let line = |row: &Row| {
         let (compiler, version) = (or_dash(row.compiler.as_ref()), or_dash(row.assembler_version.as_ref()));
         [row.point.frontend.clone(), row.point.assembler.to_string(), compiler, version, row.flags.join(" ")]
@@ -125,7 +169,18 @@ pub fn caveats(runs: &[Named<'_>]) -> Table {
     let mut table = Table::new(["kind", "points", "what", "such as"]);
     for ((kind, what), (count, row)) in counts {
         let Row { point, .. } = row;
-        table.add([kind, count.to_string(), what.clone(), label(&[&point.motif, &point.frontend, &point.arch.to_string(), &row.size().to_string(), &variant(point)])]);
+        table.add([
+            kind,
+            count.to_string(),
+            what.clone(),
+            label(&[
+                &point.motif,
+                &point.frontend,
+                &point.arch.to_string(),
+                &row.size().to_string(),
+                &variant(point),
+            ]),
+        ]);
     }
     table
 }

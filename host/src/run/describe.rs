@@ -75,7 +75,7 @@ impl Row {
         let prediction = workload.as_ref().zip(threads).ok_or("its work is not known".to_owned()).and_then(
             |(workload, threads)| {
                 let warps = ctas * predict::worker_warps(kernel, threads);
-self.live_values = Some(workload.block_values.div_ceil(32 * warps));
+                self.live_values = Some(workload.block_values.div_ceil(32 * warps));
                 predict::spill_instructions(kernel, workload, warps)
             },
         );
@@ -124,10 +124,7 @@ self.live_values = Some(workload.block_values.div_ceil(32 * warps));
     fn cross_check(&mut self, reported: &Reported) {
         let (frame, figures) = (reported.frame, &mut self.figures);
         if let (None, Some(frame)) = (figures.spill_store_bytes, frame) {
-            // Too old to mark spills, and so too old to spill to shared memory: its report is all there is.
-            (figures.spill_store_bytes, figures.spill_load_bytes) =
-                (Some(frame.spill_store_bytes), Some(frame.spill_load_bytes));
-            (figures.shared_spill_store_bytes, figures.shared_spill_load_bytes) = (Some(0), Some(0));
+            figures.take_spills_from(frame);
         }
         let pairs = [
             ("registers", figures.registers, reported.registers),

@@ -13,7 +13,11 @@ const PRODUCER_WARPS: u32 = 4;
 pub fn worker_warps(kernel: &Kernel<'_>, threads: u32) -> u32 {
     let warps = threads.div_ceil(32).max(1);
     let hands_over = || kernel.own_instructions().any(|(_, instruction)| instruction.uses_mbarrier());
-    if kernel.origin == Origin::TileIr && warps > PRODUCER_WARPS && hands_over() { warps - PRODUCER_WARPS } else { warps }
+    if kernel.origin == Origin::TileIr && warps > PRODUCER_WARPS && hands_over() {
+        warps - PRODUCER_WARPS
+    } else {
+        warps
+    }
 }
 
 /// Warp-level instructions, as Nsight Compute counts them. `warps` share the work of one block.
@@ -35,7 +39,11 @@ pub fn spill_instructions(kernel: &Kernel<'_>, workload: &Workload, warps: u32) 
             // The slow path of a division or a root is not taken on these inputs.
             _ if block.calls => 0,
             None => 1,
-            Some(index) => iterations.get(index).copied().flatten().ok_or("it spills in a loop whose trip count is not known")?,
+            Some(index) => iterations
+                .get(index)
+                .copied()
+                .flatten()
+                .ok_or("it spills in a loop whose trip count is not known")?,
         };
     }
     Ok(total * all_warps)
@@ -44,13 +52,24 @@ pub fn spill_instructions(kernel: &Kernel<'_>, workload: &Workload, warps: u32) 
 /// How often a warp runs each loop's body, where its work shows it.
 fn iterations(kernel: &Kernel<'_>, flow: &Flow, trips: u64, products_per_trip: u64) -> Vec<Option<u64>> {
     let on_tensor_cores = kernel.own_instructions().any(|(_, instruction)| instruction.is_matrix_product());
-    let weight = |instruction: Instruction| if on_tensor_cores { instruction.is_matrix_product().into() } else { u64::from(instruction.products()) };
+    let weight = |instruction: Instruction| {
+        if on_tensor_cores {
+            instruction.is_matrix_product().into()
+        } else {
+            u64::from(instruction.products())
+        }
+    };
     let (mut work, mut outside) = (vec![0; flow.loops.len()], 0);
     for block in &flow.blocks {
-        *block.in_loop.map_or(&mut outside, |index| &mut work[index]) += kernel.code.instructions(block.range.clone()).map(|(_, found)| weight(found)).sum::<u64>();
+        *block.in_loop.map_or(&mut outside, |index| &mut work[index]) +=
+            kernel.code.instructions(block.range.clone()).map(|(_, found)| weight(found)).sum::<u64>();
     }
     let mut iterations = vec![None; work.len()];
-    let Some((main, &body)) = work.iter().enumerate().filter(|(_, body)| **body > 0).max_by_key(|(_, body)| **body) else { return iterations };
+    let Some((main, &body)) =
+        work.iter().enumerate().filter(|(_, body)| **body > 0).max_by_key(|(_, body)| **body)
+    else {
+        return iterations;
+    };
     // The shapes of matrix instructions are not decoded, so their loop is taken to be one trip long.
     let per_trip = if on_tensor_cores { body } else { products_per_trip.max(1) };
     let remainder = (0..work.len()).find(|&index| index != main && work[index] >= per_trip);

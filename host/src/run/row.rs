@@ -100,7 +100,12 @@ impl Timing {
     /// The same timing, scaled to a fixed number of operations.
     pub fn per_operation(&self) -> Self {
         let scale = |us: f64| us / (self.gflops * self.median_us);
-        Self { median_us: scale(self.median_us), low_us: scale(self.low_us), high_us: scale(self.high_us), ..self.clone() }
+        Self {
+            median_us: scale(self.median_us),
+            low_us: scale(self.low_us),
+            high_us: scale(self.high_us),
+            ..self.clone()
+        }
     }
 
     /// Whether the two really differ: same group, intervals apart, and medians at least 2% apart.
@@ -204,11 +209,14 @@ impl Row {
 
     /// Takes what later stages added to a row of the same cubin.
     pub fn inherit_measurements(&mut self, earlier: Self) {
-        let added_later = |field: &String| ["timing", "profile", "peak_live_registers"].iter().any(|name| field.starts_with(name));
+        let added_later = |field: &String| {
+            ["timing", "profile", "peak_live_registers"].iter().any(|name| field.starts_with(name))
+        };
         self.unknown.retain(|field, _| !added_later(field));
         self.unknown.extend(earlier.unknown.into_iter().filter(|(field, _)| added_later(field)));
         earlier.warnings.into_iter().for_each(|warning| self.warn(warning));
-        (self.timing, self.profile, self.peak_live_registers) = (earlier.timing, earlier.profile, earlier.peak_live_registers);
+        (self.timing, self.profile, self.peak_live_registers) =
+            (earlier.timing, earlier.profile, earlier.peak_live_registers);
     }
 
     pub fn warn(&mut self, warning: String) {

@@ -66,7 +66,11 @@ impl Toolchain {
     }
 
     pub fn store(&self) -> store::Store {
-        store::Store::new(self.cache.join("builds"))
+        store::Store::new(self.builds_folder())
+    }
+
+    pub fn builds_folder(&self) -> PathBuf {
+        self.cache.join("builds")
     }
 
     pub fn tools_folder(&self) -> PathBuf {

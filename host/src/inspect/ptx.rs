@@ -1,0 +1,135 @@
+//! PTX as people have it, made fit for ptxas.
+
+use super::{Kernel, Options, kernels_of_cubin};
+use crate::assemble::{Failure, assemble, within_version};
+use crate::base::error::{Error, Result};
+use crate::base::text::pattern;
+use crate::diagnose::report;
+use crate::toolchain::{Toolchain, ptxas::Ptxas};
+use rayon::prelude::*;
+use tilespill_ptx::{Arch, Suffix, scan::Module};
+
+/// The modules in `text`: one, several from `cuobjdump -ptx`, or none if it is not PTX.
+pub fn modules(text: &str) -> Vec<String> {
+    let header = pattern!(
+        r"(?m)^(?:Fatbin \w+ code|member \S+):\r?\n(?:(?:=+|[\w ]+ = .*|compressed|has debug info|)\r?\n)*"
+    );
+    let is_ptx = |part: &&str| pattern!(r"\A\s*\.version\s").is_match(&Module::new(part).code);
+    let parts = header.split(text).map(|part| part.trim_end_matches(['\0', '\n', '\r', ' '])).filter(is_ptx);
+    parts.map(|part| part.replace("\r\n", "\n") + "\n").collect()
+}
+
+/// What to assemble for, so that PTX written for `stated` runs on `gpu`.
+pub fn target_for(stated: Arch, gpu: Option<Arch>) -> Arch {
+    match gpu {
+        Some(gpu) if gpu.suffix == Suffix::Plain && stated.ptx_compiles_for(gpu) => {
+            Arch { sm: gpu.sm, suffix: stated.suffix }
+        }
+        Some(gpu) => gpu,
+        None => stated,
+    }
+}
+
+/// A module with its target and flags settled.
+pub struct Prepared {
+    pub text: String,
+    pub target: Arch,
+    pub flags: Vec<String>,
+    /// What was changed to get there.
+    pub notes: Vec<String>,
+}
+
+impl Prepared {
+    pub fn new(text: &str, source: &str, gpu: Option<Arch>, ptxas: &Ptxas) -> Result<Self> {
+        let module = Module::new(text);
+        let stated = module.target().ok_or_else(|| {
+            Error::input(source, "its PTX has no .target", "add one after .version, such as `.target sm_90`")
+        })?;
+        let (mut target, mut notes) = (target_for(stated, gpu), Vec::new());
+        if let Some(&oldest) = ptxas.abilities().targets.first().filter(|oldest| oldest.sm > target.sm) {
+            notes.push(format!(
+                "{target} is too old for ptxas {}, so these figures are for {oldest}",
+                ptxas.version
+            ));
+            target = oldest;
+        }
+        let flags = pattern!(r"\.loc\s").is_match(&module.code).then(|| "-lineinfo".into());
+        let optimised = pattern!(r"(\.target\s[^\n]*?)(?:,\s*debug|debug\s*,)").replace(text, "$1");
+        if optimised.len() != text.len() {
+            notes.push(
+                "`debug` was dropped from its .target, so these figures are for an optimised build".into(),
+            );
+        }
+        // Older assemblers refuse a non-ASCII character even in a comment, where it means nothing.
+        let ascii = text_in_ascii(&optimised);
+        Ok(Self {
+            text: within_version(&ascii, ptxas.abilities().max_ptx).into(),
+            target,
+            flags: flags.into_iter().collect(),
+            notes,
+        })
+    }
+
+    /// Assembles `text`, a variant of this module.
+    pub fn kernels(
+        &self,
+        text: &str,
+        extra: &[String],
+        source: &str,
+        options: &Options,
+        tools: &Toolchain,
+        ptxas: &Ptxas,
+    ) -> Result<Vec<Kernel>, Failure> {
+        let run = |more: &[String]| {
+            assemble(tools, ptxas, text.as_bytes(), self.target, &[&self.flags, extra, more].concat())
+        };
+        let (mut assembled, mut notes) = (run(&[])?, self.notes.clone());
+        if assembled.cubin.is_none() && assembled.log.contains("Unresolved extern") {
+            notes.push("it calls functions defined elsewhere, so it was compiled for linking (-c); linking may add registers".into());
+            assembled = run(&["-c".into()])?;
+        }
+        let (cubin, log) = assembled.accepted()?;
+        let mut reported: std::collections::HashMap<_, _> =
+            report::parse(&log).into_iter().map(|entry| (entry.name.clone(), entry)).collect();
+        let mut kernels = kernels_of_cubin(&cubin, source, options)?;
+        for kernel in &mut kernels {
+            kernel.notes.extend_from_slice(&notes);
+            let Some(entry) = reported.remove(&kernel.name) else { continue };
+            kernel.notices = entry.notices;
+            if let (None, Some(frame)) = (kernel.figures.spill_store_bytes, entry.frame) {
+                kernel.figures.take_spills_from(frame);
+                kernel.unknown.retain(|field, _| !field.contains("spill"));
+            }
+        }
+        Ok(kernels)
+    }
+}
+
+/// `text` with each character outside ASCII turned into a space.
+pub fn text_in_ascii(text: &str) -> std::borrow::Cow<'_, str> {
+    pattern!(r"[^\x00-\x7f]").replace_all(text, " ")
+}
+
+pub fn kernels_of_modules(
+    modules: &[String],
+    source: &str,
+    options: &Options,
+    tools: &Toolchain,
+) -> Result<Vec<Kernel>> {
+    let ptxas = tools.ptxas(None)?;
+    // Of several modules, those written for a later GPU than the one asked for are not for it.
+    let suits = |text: &&String| {
+        modules.len() == 1
+            || Module::new(text)
+                .target()
+                .zip(options.arch)
+                .is_none_or(|(stated, gpu)| stated.ptx_compiles_for(gpu))
+    };
+    let read = |text: &String| {
+        let prepared = Prepared::new(text, source, options.arch, &ptxas)?;
+        prepared
+            .kernels(&prepared.text, &[], source, options, tools, &ptxas)
+            .map_err(|failure| failure.into_error(source))
+    };
+    Ok(modules.par_iter().filter(suits).map(read).collect::<Result<Vec<_>>>()?.concat())
+}
