@@ -17,16 +17,11 @@ use std::{process::Command, time::Duration};
 pub const ROLE: &str = "__profiled";
 const BATCH_POINTS: usize = 64;
 const TIME_FOR_A_POINT: Duration = Duration::from_secs(120);
-/// The section that defines the `derived__` metrics, which cannot be asked for by name.
-const SECTION: &str = "MemoryWorkloadAnalysis";
+/// The first defines the `derived__` metrics, which cannot be asked for by name. Without the second,
+/// local loads and stores are not reported even when they are.
+const SECTIONS: [&str; 2] = ["MemoryWorkloadAnalysis", "MemoryWorkloadAnalysis_Tables"];
 /// Without these, parts of the spill count read as zero.
-const PREREQUISITES: [&str; 5] = [
-    "inst_executed",
-    "memory_type",
-    "memory_access_type",
-    "memory_access_size_type",
-    "sass__inst_executed_per_opcode",
-];
+const PREREQUISITES: [&str; 3] = ["inst_executed", "memory_type", "memory_access_type"];
 
 pub struct Ncu {
     pub path: PathBuf,
@@ -74,7 +69,9 @@ impl Ncu {
                 && (names.contains(&metric.split('.').next().unwrap_or(metric)) || metric.starts_with("sm__"))
         };
         let metrics: Vec<_> = ncu::METRICS.into_iter().chain(PREREQUISITES).filter(by_name).collect();
-        Ok(["--section", SECTION, "--metrics", &metrics.join(",")].map(String::from).into())
+        Ok(["--section", SECTIONS[0], "--section", SECTIONS[1], "--metrics", &metrics.join(",")]
+            .map(String::from)
+            .into())
     }
 }
 

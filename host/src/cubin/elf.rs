@@ -11,6 +11,8 @@ use std::ops::Range;
 use tilespill_ptx::{Arch, Suffix};
 
 const EM_CUDA: u16 = 190;
+/// The ELF type of a cubin that needs no linking.
+const EXECUTABLE: u16 = 2;
 /// In a symbol's `st_other`: the function is an entry.
 const ENTRY: u8 = 0x10;
 const LANGUAGE_TILE_IR: u32 = 7;
@@ -18,7 +20,7 @@ const LANGUAGE_TILE_IR: u32 = 7;
 const SPILL_MARK: u32 = 1;
 /// ptxas marks spills from 12.6 on.
 const FIRST_MARKING_RELEASE: u32 = 126;
-/// From Hopper on, a shared section starts with the driver's reserved bytes.
+/// From Hopper on, a linked shared section starts with the driver's reserved bytes.
 const RESERVED_SHARED_BYTES: u32 = 1024;
 
 pub fn is_cubin(bytes: &[u8]) -> bool {
@@ -70,11 +72,10 @@ pub fn parse(bytes: &[u8]) -> Result<Cubin<'_>, Malformed> {
         calls: HashMap::new(),
         sm,
         marks_spills: abi >= 8 || release >= FIRST_MARKING_RELEASE,
-        reserves_shared: false,
+        reserves_shared: sm >= 90 && u16_at(bytes, 16) == Some(EXECUTABLE),
     };
     for symbol in file.symbols() {
         let name = symbol.name()?;
-        reader.reserves_shared |= name == ".nv.reservedSmem.offset0";
         if let (SymbolKind::Text, Some(section)) = (symbol.kind(), symbol.section_index()) {
             let range = symbol.address() as u32..symbol.address().saturating_add(symbol.size()) as u32;
             let entry = symbol.elf_symbol().st_other.0 & ENTRY != 0;
@@ -204,7 +205,7 @@ impl<'a> Reader<'a, '_> {
         for function in inner {
             // A function compiled with its entry is named `$entry$function`.
             let name = function.name.rsplit('$').next().unwrap_or(function.name);
-            kernel.callees.push(callee(name, self.spills(code, &info, function.range.clone())));
+            kernel.callees.push(self.callee(name, code, &info, function.range.clone()));
             let calls_itself = Some(Transfer::Call(function.range.start));
             let mut body = code.instructions(function.range.clone());
             kernel.recursive |= body
@@ -212,6 +213,13 @@ impl<'a> Reader<'a, '_> {
         }
         self.add_linked_callees(symbol, &mut kernel)?;
         Ok(kernel)
+    }
+
+    fn callee(&self, name: &'a str, code: Code<'a>, info: &[Attribute<'a>], range: Range<u32>) -> Callee<'a> {
+        let accesses = code.instructions(range.clone()).filter_map(|(_, instruction)| instruction.access());
+        let spills =
+            self.spills(code, info, range).map(|spills| spills.iter().map(|spill| spill.access).collect());
+        Callee { name, spills, local: accesses.filter(|access| access.space == Space::Local).collect() }
     }
 
     /// Adds the functions that separate compilation leaves in sections of their own.
@@ -224,17 +232,13 @@ impl<'a> Reader<'a, '_> {
                 if seen.insert(symbol) && function.section != kernel.section {
                     let (code, info) =
                         (self.code(function.name)?, self.attributes(&format!(".nv.info.{}", function.name))?);
-                    kernel.callees.push(callee(function.name, self.spills(code, &info, 0..code.bytes())));
+                    kernel.callees.push(self.callee(function.name, code, &info, 0..code.bytes()));
                     waiting.push(symbol);
                 }
             }
         }
         Ok(())
     }
-}
-
-fn callee(name: &str, spills: Option<Vec<Spill>>) -> Callee<'_> {
-    Callee { name, spills: spills.map(|spills| spills.iter().map(|spill| spill.access).collect()) }
 }
 
 /// The size of each parameter, in order.

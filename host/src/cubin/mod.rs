@@ -95,6 +95,8 @@ pub struct Kernel<'a> {
 pub struct Callee<'a> {
     pub name: &'a str,
     pub spills: Option<SpillBytes>,
+    /// All its local accesses. ptxas counts the saving of registers round a call as spills, but does not mark it.
+    pub local: SpillBytes,
 }
 
 /// One instruction that the register allocator added.

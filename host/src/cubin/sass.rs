@@ -145,6 +145,7 @@ impl Instruction {
         self.operation() == HMMA || (self.sm == 90 && self.operation() == HGMMA)
     }
 
+    /// Whether it arrives at an mbarrier or waits for one.
     pub fn uses_mbarrier(self) -> bool {
         self.sm >= 90 && self.operation() == SYNCS
     }

@@ -159,7 +159,7 @@ fn of_ptx(question: &Question<'_>, text: &str, tools: &Toolchain) -> Result<Vec<
         &Known { module: Some(&module), arch: Some(target), ptxas: Some(&ptxas) },
     );
     if let Some(cubin) = &assembled.cubin {
-        let kernels = inspect::kernels_of_cubin(cubin, question.source, &Options::default())?;
+        let kernels = ptx::kernels_of_assembly(cubin, &assembled.log, question.source, &Options::default())?;
         findings.extend(resources::findings(&kernels));
         findings.extend(resources::of_source(&module, &kernels, question.maxrregcount));
     } else if findings.is_empty() {

@@ -51,7 +51,11 @@ impl Isolated {
         let lost = |fault: process::Fault| Fault::Lost(format!("the GPU process: {fault}"));
         let mut command = process::myself(ROLE).map_err(|error| lost(error.into()))?;
         command.env(jit::CACHE_VARIABLE, self.scratch.path().join("jit")).env("CUDA_CACHE_DISABLE", "0");
-        command.env_remove("CUDA_CACHE_MAXSIZE").env("NVIDIA_TF32_OVERRIDE", "0");
+        // A blocking launch would wait for the gate, which waits for the launch.
+        command
+            .env_remove("CUDA_LAUNCH_BLOCKING")
+            .env_remove("CUDA_CACHE_MAXSIZE")
+            .env("NVIDIA_TF32_OVERRIDE", "0");
         self.worker = Some(process::Worker::start(&mut command).map_err(lost)?);
         self.call(&Request::Open(self.settings))
     }

@@ -7,7 +7,7 @@ mod text;
 pub mod view;
 
 use crate::cubin::{Kernel as CubinKernel, SpillBytes, flow::Flow, lines::Lines, sass::Space};
-use crate::diagnose::report::Notice;
+use crate::diagnose::report::{Notice, Reported};
 use crate::figures::{Figures, UNMARKED, Unknown};
 use crate::occupancy::{Sm, largest_block};
 use serde::{Deserialize, Serialize};
@@ -61,6 +61,8 @@ pub struct Kernel {
     /// Whether the frame holds something other than spills: a local array or a call's arguments.
     pub local_array_or_call: Option<bool>,
     pub callees: Vec<Callee>,
+    /// Callees whose local accesses are not marked: saved registers, or arrays. Only a log tells which.
+    pub callees_using_local_memory: Vec<Callee>,
     pub recursive: bool,
     /// The register cap that it was compiled under, if lower than the hardware's.
     pub max_regs: Option<u32>,
@@ -81,6 +83,25 @@ pub struct Callee {
     pub name: String,
     pub spill_store_bytes: u32,
     pub spill_load_bytes: u32,
+}
+
+impl Callee {
+    /// `None` if it moves no bytes.
+    fn of(name: &str, spill_store_bytes: u32, spill_load_bytes: u32) -> Option<Self> {
+        (spill_store_bytes > 0 || spill_load_bytes > 0).then(|| Self {
+            name: demangle(name),
+            spill_store_bytes,
+            spill_load_bytes,
+        })
+    }
+
+    fn all_in(entry: &Reported) -> Vec<Self> {
+        entry
+            .callees
+            .iter()
+            .filter_map(|(name, frame)| Self::of(name, frame.spill_store_bytes, frame.spill_load_bytes))
+            .collect()
+    }
 }
 
 /// With this many registers or fewer, occupancy rises to this.
@@ -135,16 +156,13 @@ impl Kernel {
         found.figures = Figures::of(kernel, target, threads, options.dynamic_shared.unwrap_or(0));
         (found.recursive, found.max_regs) =
             (kernel.recursive, kernel.max_regs.filter(|&cap| cap < crate::occupancy::MAX_REGISTERS));
-        let spilling = kernel.callees.iter().filter_map(|callee| {
-            Some((callee.name, callee.spills.filter(|bytes| *bytes != SpillBytes::default())?))
-        });
-        found.callees = spilling
-            .map(|(name, bytes)| Callee {
-                name: demangle(name),
-                spill_store_bytes: bytes.stores(),
-                spill_load_bytes: bytes.loads(),
-            })
-            .collect();
+        for callee in &kernel.callees {
+            let listed = |bytes: SpillBytes| Callee::of(callee.name, bytes.stores(), bytes.loads());
+            match callee.spills.and_then(listed) {
+                Some(marked) => found.callees.push(marked),
+                None => found.callees_using_local_memory.extend(listed(callee.local)),
+            }
+        }
         let all_local = || kernel.local_accesses().map(|found| found.access).collect::<SpillBytes>();
         match kernel.spill_bytes() {
             Some(spilled) => {

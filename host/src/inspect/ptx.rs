@@ -1,12 +1,13 @@
 //! PTX as people have it, made fit for ptxas.
 
-use super::{Kernel, Options, kernels_of_cubin};
+use super::{Callee, Kernel, Options, kernels_of_cubin};
 use crate::assemble::{Failure, assemble, within_version};
 use crate::base::error::{Error, Result};
 use crate::base::text::pattern;
 use crate::diagnose::report;
 use crate::toolchain::{Toolchain, ptxas::Ptxas};
 use rayon::prelude::*;
+use std::collections::HashMap;
 use tilespill_ptx::{Arch, Suffix, scan::Module};
 
 /// The modules in `text`: one, several from `cuobjdump -ptx`, or none if it is not PTX.
@@ -89,20 +90,33 @@ impl Prepared {
             assembled = run(&["-c".into()])?;
         }
         let (cubin, log) = assembled.accepted()?;
-        let mut reported: std::collections::HashMap<_, _> =
-            report::parse(&log).into_iter().map(|entry| (entry.name.clone(), entry)).collect();
-        let mut kernels = kernels_of_cubin(&cubin, source, options)?;
-        for kernel in &mut kernels {
-            kernel.notes.extend_from_slice(&notes);
-            let Some(entry) = reported.remove(&kernel.name) else { continue };
-            kernel.notices = entry.notices;
-            if let (None, Some(frame)) = (kernel.figures.spill_store_bytes, entry.frame) {
-                kernel.figures.take_spills_from(frame);
-                kernel.unknown.retain(|field, _| !field.contains("spill"));
-            }
-        }
+
+        let mut kernels = kernels_of_assembly(&cubin, &log, source, options)?;
+        kernels.iter_mut().for_each(|kernel| kernel.notes.extend_from_slice(&notes));
         Ok(kernels)
     }
+}
+
+/// The kernels of a cubin, with what only the assembler's log says of them.
+pub fn kernels_of_assembly(cubin: &[u8], log: &str, source: &str, options: &Options) -> Result<Vec<Kernel>> {
+    let mut reported: HashMap<_, _> =
+        report::parse(log).into_iter().map(|entry| (entry.name.clone(), entry)).collect();
+    let mut kernels = kernels_of_cubin(cubin, source, options)?;
+    for kernel in &mut kernels {
+        let Some(entry) = reported.remove(&kernel.name) else { continue };
+        let logged = Callee::all_in(&entry);
+        let unlogged =
+            |callee: &Callee| !entry.callees.iter().any(|(name, _)| super::demangle(name) == callee.name);
+        kernel.callees_using_local_memory.retain(unlogged);
+        kernel.callees.retain(unlogged);
+        kernel.callees.extend(logged);
+        if let (None, Some(frame)) = (kernel.figures.spill_store_bytes, entry.frame) {
+            kernel.figures.take_spills_from(frame);
+            kernel.unknown.retain(|field, _| !field.contains("spill"));
+        }
+        kernel.notices = entry.notices;
+    }
+    Ok(kernels)
 }
 
 /// `text` with each character outside ASCII turned into a space.

@@ -1,6 +1,6 @@
 //! Kernels of which there is only a report: build logs, profiler exports and run folders.
 
-use super::{Callee, Kernel, Options, demangle};
+use super::{Callee, Kernel, Options};
 use crate::base::error::{Error, Result};
 use crate::diagnose::{ncu, report};
 use crate::figures::Figures;
@@ -23,17 +23,7 @@ pub fn kernels_of_log(log: &str, source: &str, options: &Options) -> Vec<Kernel>
         // Every byte of a spill slot is stored at least once, so a larger frame holds something else too.
         kernel.local_array_or_call =
             entry.frame.map(|frame| frame.stack_bytes > frame.spill_store_bytes.saturating_add(7) / 8 * 8);
-        let spilling = entry
-            .callees
-            .into_iter()
-            .filter(|(_, frame)| frame.spill_store_bytes > 0 || frame.spill_load_bytes > 0);
-        kernel.callees = spilling
-            .map(|(name, frame)| Callee {
-                name: demangle(&name),
-                spill_store_bytes: frame.spill_store_bytes,
-                spill_load_bytes: frame.spill_load_bytes,
-            })
-            .collect();
+        kernel.callees = Callee::all_in(&entry);
         kernel.notices = entry.notices;
         let barriers = entry.barriers.unwrap_or(0);
         kernel.target.into_iter().for_each(|target| kernel.figures.find_occupancy(target, barriers));

@@ -41,6 +41,12 @@ fn remarks(kernel: &Kernel) -> Vec<String> {
             callee.name, callee.spill_store_bytes, callee.spill_load_bytes
         )
     });
+    let unmarked = kernel.callees_using_local_memory.iter().map(|callee| {
+        format!(
+            "callee {} spills at most {}/{} bytes: a cubin does not tell saved registers from arrays",
+            callee.name, callee.spill_store_bytes, callee.spill_load_bytes
+        )
+    });
     let notices = kernel
         .notices
         .iter()
@@ -50,6 +56,7 @@ fn remarks(kernel: &Kernel) -> Vec<String> {
         .filter(|(holds, _)| *holds)
         .map(|(_, text)| text)
         .chain(callees)
+        .chain(unmarked)
         .chain(notices)
         .collect()
 }

@@ -1,0 +1,146 @@
+use crate::common::{Ran, Sandbox};
+use crate::{script, tools};
+use serde_json::json;
+
+#[test]
+fn triton_and_tile_ir_build_every_motif() {
+    let sandbox = Sandbox::new();
+    let sweep = "frontends = ['triton', 'tileir', 'triton-tileir']\narchs = ['sm_90', 'sm_100']\npart = [
+        { motif = 'unroll', axes.size = 24 },
+        { motif = 'tile', axes.size = 16 },
+        { motif = 'matmul', axes = { size = 128, access = ['pointer', 'descriptor'] } },
+        { motif = 'reduction', axes = { size = [4096, 5000], num_ctas = [1, 2] } },
+        { motif = 'softmax', axes.size = 4096 }]";
+    sandbox.sweep("run", sweep, "--no-gpu").exits(0).says("Triton-to-tile-IR").says("255*");
+    for row in sandbox.rows("run") {
+        let frontend = row["frontend"].as_str().unwrap();
+        if row["params"]["size"] == 5000 || frontend == "triton-tileir" {
+            assert_eq!(
+                row["status"],
+                if row["params"]["size"] == 5000 { "unsupported" } else { "unavailable" }
+            );
+            continue;
+        }
+        let (origin, flag) =
+            if frontend == "triton" { ("ptx", "--regAllocOptLevel=2") } else { ("tileir", "-O3") };
+        assert_eq!(
+            (&row["status"], &row["origin"], &row["warnings"]),
+            (&json!("ok"), &json!(origin), &json!([])),
+            "{row}"
+        );
+        assert!(
+            row["launch"].is_object() && row["flags"].as_array().unwrap().contains(&json!(flag)),
+            "{row}"
+        );
+        assert_eq!(
+            (&row["assembler_version"], row["target"].as_str().unwrap().trim_end_matches('a')),
+            (&json!("13.4.92"), row["arch"].as_str().unwrap())
+        );
+        if frontend == "triton" {
+            assert_eq!(row["launch"]["cluster"], row["params"]["num_ctas"]);
+            assert!(!sandbox.artifact("run", &row, "ptx").contains("tf32"));
+        }
+    }
+}
+
+#[test]
+fn each_math_mode_is_confirmed_in_the_code_and_gives_other_code() {
+    let sandbox = Sandbox::new();
+    let sweep = "motif = 'reduction'\nfrontends = ['rust', 'ptx', 'rust-nvvm', 'triton', 'tileir']\narchs = 100\naxes = { size = 4096, approx = [false, true], ftz = [false, true] }";
+    sandbox.sweep("run", sweep, "--no-gpu").exits(0);
+    let rows = sandbox.rows("run");
+    assert!(rows.iter().all(|row| row["status"] == "ok" && row["warnings"] == json!([])), "{rows:?}");
+    let distinct: std::collections::BTreeSet<_> =
+        rows.iter().map(|row| (row["frontend"].as_str(), row["cubin"].as_str())).collect();
+    assert_eq!(distinct.len(), 20);
+}
+
+#[test]
+fn libnvvm_builds_the_rust_kernels_for_blackwell_alone() {
+    let sandbox = Sandbox::new();
+    let sweep = "frontends = 'rust-nvvm'\narchs = [90, 120]\npart = [{ motif = 'unroll', axes.size = 64 }, { motif = 'tile', axes.size = 16 }]";
+    sandbox.sweep("run", sweep, "--no-gpu").exits(0).says("2 points unsupported");
+    let built: Vec<_> = sandbox.rows("run").into_iter().filter(|row| row["status"] == "ok").collect();
+    assert!(
+        built.len() == 2
+            && built.iter().all(|row| sandbox.artifact("run", row, "ptx").contains("NVIDIA NVVM Compiler"))
+    );
+}
+
+/// An interpreter with stock Triton, after `setup` has run.
+fn stock_triton(sandbox: &Sandbox) -> String {
+    sandbox.run("setup --frontend triton --assembler ptxas").exits(0);
+    let folders = std::fs::read_dir(tools(sandbox)).unwrap().map(|entry| entry.unwrap().path());
+    let triton = folders.into_iter().find(|folder| folder.join("triton").is_dir()).unwrap();
+    format!("PYTHONPATH={} exec python3 \"$@\"", triton.display())
+}
+
+const TILE_IR: &str = "motif = 'reduction'\nfrontends = 'triton-tileir'\narchs = 90\naxes = { size = 4096, approx = true, occupancy_hint = 2 }";
+
+#[test]
+fn stock_triton_is_not_taken_for_the_tile_ir_build() {
+    let sandbox = Sandbox::new();
+    script(&sandbox, "python", &stock_triton(&sandbox));
+    sandbox.sweep("run", TILE_IR, "--no-gpu --python ./python").exits(0).says("has no Tile IR back end");
+    sandbox.run("sweep run.toml --out own --no-gpu --python ./python --frontend triton").exits(0);
+    assert_eq!(sandbox.rows("own")[0]["status"], "ok");
+}
+
+/// Some builds of Triton's Tile IR back end fall back to PTX without a word. This stands in for one.
+#[test]
+fn a_ptx_cubin_in_a_tile_ir_points_place_is_mislabelled() {
+    let sandbox = Sandbox::new();
+    sandbox.sweep("real", &TILE_IR.replace("triton-tileir", "triton"), "--no-gpu").exits(0);
+    let cubin = sandbox.path("real").join(sandbox.rows("real")[0]["cubin"].as_str().unwrap());
+    let worker = format!(
+        r#"[ "$3" = --version ] && echo fallback 1 && exit
+        while read -r request; do
+            echo "$ENABLE_TILE $TILEIR_ENABLE_APPROX $TILEIR_ENABLE_FTZ $request" > {0}
+            cp {1} "$TMPDIR/output"; echo '{{"Ok": {{"symbol": "reduction", "flags": []}}}}'
+        done"#,
+        sandbox.path("asked").display(),
+        cubin.display(),
+    );
+    script(&sandbox, "python", &worker);
+    sandbox
+        .sweep("run", TILE_IR, "--no-gpu --triton-tileir-python ./python")
+        .exits(1)
+        .says("1 point mislabelled");
+    let row = &sandbox.rows("run")[0];
+    assert_eq!(
+        (&row["origin"], &row["registers"], &row["compiler"]),
+        (&json!("ptx"), &json!(null), &json!("fallback 1"))
+    );
+    assert!(!sandbox.path("run/plots").exists() && sandbox.read("run/onsets.json").contains("unknown"));
+    assert!(
+        sandbox.read("asked").starts_with("1 1 0 ") && sandbox.read("asked").contains(r#""occupancy":2"#)
+    );
+}
+
+#[test]
+fn our_ptxas_with_tritons_flags_gives_tritons_own_cubin() {
+    let sandbox = Sandbox::new();
+    script(&sandbox, "python", &stock_triton(&sandbox));
+    sandbox
+        .sweep("run", "motif = 'reduction'\nfrontends = 'triton'\narchs = 90\naxes.size = 32768", "--no-gpu")
+        .exits(0);
+    let program = "import triton, triton_compile as c
+request = dict(motif='reduction', scalars=[], arrays=[dict(element='f32')] * 2, constants=dict(SIZE=32768, APPROX=False, DESCRIPTOR=False))
+triton.compile(c.source(request), target=c.GPUTarget('cuda', 90, 32), options=dict(enable_fp_fusion=True, ptx_version=90))";
+    let mut python = sandbox.program(sandbox.path("python"), "-B -c");
+    python.arg(program).current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../kernels-gpu/python"));
+    Ran::of(
+        python
+            .env("TRITON_CACHE_DIR", sandbox.path("cache"))
+            .env("TRITON_PTXAS_BLACKWELL_PATH", crate::nvidia(&sandbox, "ptxas")),
+    )
+    .exits(0);
+    // That is also a real Triton cache, for `inspect` to read.
+    let (kernels, row) =
+        (sandbox.run("inspect cache --json").exits(0).json()["kernels"].clone(), &sandbox.rows("run")[0]);
+    assert_eq!(kernels.as_array().unwrap().len(), 1);
+    for field in ["registers", "spill_store_bytes", "spill_load_bytes", "shared_bytes", "occupancy"] {
+        assert_eq!(kernels[0][field], row[field], "{field}");
+    }
+    sandbox.run("inspect cache").says("triton_kernels.py:");
+}

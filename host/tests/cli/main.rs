@@ -1,0 +1,47 @@
+//! The command, end to end, with no GPU.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod explain;
+mod faults;
+mod frontends;
+mod inspect;
+mod layers;
+mod report;
+mod sweep;
+
+use common::Sandbox;
+use std::path::{Path, PathBuf};
+
+/// Two sizes on either side of the onset, which build in a moment.
+const SMALL: &str =
+    "motif = 'unroll'\nfrontends = ['ptx']\narchs = ['sm_90']\n[axes]\nsize = [16, 48]\nmax_regs = 32\n";
+
+fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
+}
+
+/// A sandbox with these PTX fixtures in it, under their own names.
+fn with_ptx(names: &[&str]) -> Sandbox {
+    let sandbox = Sandbox::new();
+    names.iter().for_each(|name| sandbox.write(name, std::fs::read(fixture("ptx").join(name)).unwrap()));
+    sandbox
+}
+
+/// The folder of the fetched tools.
+fn tools(sandbox: &Sandbox) -> PathBuf {
+    Path::new(sandbox.run("cache").exits(0).stdout.lines().next().unwrap()).join("tools")
+}
+
+/// One of the programs that come with the pinned ptxas.
+fn nvidia(sandbox: &Sandbox, program: &str) -> PathBuf {
+    sandbox.run("setup --frontend ptx --assembler ptxas").exits(0);
+    tools(sandbox).join("nvidia-cuda-nvcc-13.4.92/nvidia/cu13/bin").join(program)
+}
+
+/// Writes a shell script that can be run. Another process writes it, since a file that any thread
+/// of this one has open for writing cannot be executed.
+fn script(sandbox: &Sandbox, name: &str, body: &str) {
+    sandbox.write("script.txt", format!("#!/bin/sh\n{body}\n"));
+    common::Ran::of(&mut sandbox.program("install", &format!("-m 755 script.txt {name}"))).exits(0);
+}
