@@ -39,7 +39,9 @@ REPEATS = 10
 def build(scratch: Path, name: str, text: str) -> Path:
     arch = "".join(map(str, torch.cuda.get_device_capability()))
     (scratch / f"{name}.toml").write_text(f'frontends = ["triton"]\narchs = ["sm_{arch}"]\n{text}')
-    tilespill("sweep", scratch / f"{name}.toml", "--out", scratch / name, "--no-gpu", "--python", sys.executable)
+    tilespill(
+        "sweep", scratch / f"{name}.toml", "--out", scratch / name, "--no-gpu", "--python", sys.executable
+    )
     return scratch / name
 
 
@@ -60,7 +62,10 @@ def launcher(run: Path, row: Row) -> Callable[[], Any]:
         m, n, k = params["m"], params["n"], params["k"]
         dtype, depth = (torch.float32, 16) if motif == "tile" else (torch.float16, 64)
         matrices = [random(*shape, low=-1, width=2, dtype=dtype) for shape in ((m, k), (k, n), (m, n))]
-        kernel, arguments = triton_kernels.tile, [*matrices, n, k, 0.7, m // grid[1], n // grid[0], depth, False]
+        kernel, arguments = (
+            triton_kernels.tile,
+            [*matrices, n, k, 0.7, m // grid[1], n // grid[0], depth, False],
+        )
     else:
         x = random(grid[0], size, low=-0.5, width=2)
         kernel, arguments = getattr(triton_kernels, motif), [x, torch.empty_like(x), size, False, False]
@@ -84,14 +89,18 @@ def spread(medians: list[float]) -> str:
 
 
 def main(scratch: Path) -> None:
-    print(f"# Our timer against Triton's\n\n{torch.cuda.get_device_name()}, Triton {triton.__version__}", end="")
+    print(
+        f"# Our timer against Triton's\n\n{torch.cuda.get_device_name()}, Triton {triton.__version__}", end=""
+    )
     print(", by scripts/against_triton.py. Both clear L2 by writing to a buffer before each launch.\n")
     print("| kernel | ours, µs | do_bench, µs | difference |\n|---|---|---|---|")
     run = build(scratch, "agreement", AGREEMENT)
     tilespill("measure", run)
     for row in rows(run):
         ours, (theirs, _) = row["timing"]["median_us"], do_bench(launcher(run, row))
-        print(f"| {row['motif']} {row['params']['size']} | {ours:.1f} | {theirs:.1f} | {ours / theirs - 1:+.1%} |")
+        print(
+            f"| {row['motif']} {row['params']['size']} | {ours:.1f} | {theirs:.1f} | {ours / theirs - 1:+.1%} |"
+        )
 
     print("\nOur wall time is that of a measuring stage of 32 points, checks included, divided by 32.")
     print(f"Our {REPEATS} medians come from {REPEATS} separate processes.\n")
@@ -107,7 +116,11 @@ def main(scratch: Path) -> None:
         launch = launcher(run, rows(run)[0])
         do_bench(launch)
         peer = [do_bench(launch) for _ in range(REPEATS)]
-        cells = [statistics.median(medians), statistics.median(walls), statistics.median(wall for _, wall in peer)]
+        cells = [
+            statistics.median(medians),
+            statistics.median(walls),
+            statistics.median(wall for _, wall in peer),
+        ]
         ranges = [spread(medians), spread([median for median, _ in peer])]
         print("|", " | ".join([f"{cell:.1f}" for cell in cells] + ranges), "|")
 

@@ -29,7 +29,12 @@ def build(out: Path, runs: list[Path]) -> None:
     out.mkdir(parents=True, exist_ok=True)
     sweep, cases = HEADER, {}
     for run, row in ((run, row) for run in runs for row in rows(run)):
-        wanted = (row["status"], row["frontend"], row["arch"], row["assembler"]) == ("ok", "rust", "sm_90", "ptxas")
+        wanted = (row["status"], row["frontend"], row["arch"], row["assembler"]) == (
+            "ok",
+            "rust",
+            "sm_90",
+            "ptxas",
+        )
         if not wanted or row["id"] in cases or not row["spill_store_bytes"] + row["shared_spill_store_bytes"]:
             continue
         before, after = (out / f"{row['id']}-{side}.ptx" for side in ("before", "after"))
@@ -64,10 +69,16 @@ def judge(out: Path) -> None:
         lines.append(f"| {about['motif']} {point} | {about['advice']} | {gain:.2f}× | {verdicts[-1]} |")
     counts = ", ".join(f"{verdicts.count(verdict)} {verdict}" for verdict in ("faster", "the same", "slower"))
     left = [about["advice"] for about in cases.values()]
-    print(f"# Is the first choice of `advise` faster?\n\nMeasured on {before['device']} by scripts/check_advice.py.")
+    print(
+        f"# Is the first choice of `advise` faster?\n\nMeasured on {before['device']} by scripts/check_advice.py."
+    )
     print(f"Of {len(cases)} spilling points, it said to leave {left.count('leave it')}", end=" ")
-    print(f"and found nothing for {left.count('nothing helped')}. Its first choice on the other {len(gains)}:")
-    print(f"**{counts}; median {statistics.median(gains):.2f}×, from {min(gains):.2f}× to {max(gains):.2f}×.**")
+    print(
+        f"and found nothing for {left.count('nothing helped')}. Its first choice on the other {len(gains)}:"
+    )
+    print(
+        f"**{counts}; median {statistics.median(gains):.2f}×, from {min(gains):.2f}× to {max(gains):.2f}×.**"
+    )
     print("\n| point | first choice | gain | verdict |\n|---|---|---|---|", *lines, sep="\n")
 
 

@@ -105,6 +105,7 @@ fn decoding_matches_nvdisasm() {
             None,
         ),
         build("triton", "reduction", "sm_100", &[("size", 4096), ("ftz", 1)], None),
+        build("triton", "unroll", "sm_100", &[("size", 8)], None),
         build("triton", "matmul", "sm_120", &[("size", 32)], None),
         build("tileir", "matmul", "sm_90", &[("size", 128), ("access", 1)], None),
     ];

@@ -110,7 +110,7 @@ pub fn parse(text: &str) -> Result<Vec<Profiled>, String> {
         .delimiter(separator)
         .flexible(true)
         .trim(csv::Trim::All)
-        .from_reader(text[start..].as_bytes());
+        .from_reader(&text.as_bytes()[start..]);
     let names = reader.headers().map_err(|error| error.to_string())?.clone();
     let rows: Vec<_> = reader.records().collect::<Result<_, _>>().map_err(|error| error.to_string())?;
     // A decimal comma shows in any number whose last group is not three digits long.

@@ -51,9 +51,12 @@ struct Refusal {
 
 type Variables = Vec<(&'static str, &'static str)>;
 
+/// A worker with its private folder.
+type Idle = (Worker, tempfile::TempDir);
+
 /// Idle workers, by back end and environment. Starting one costs a second of imports.
 #[derive(Default)]
-pub struct Workers(Mutex<HashMap<(&'static str, Variables), Vec<(Worker, tempfile::TempDir)>>>);
+pub struct Workers(Mutex<HashMap<(&'static str, Variables), Vec<Idle>>>);
 
 impl Frontend for Python {
     fn name(&self) -> &'static str {
@@ -213,11 +216,7 @@ impl Python {
         })
     }
 
-    fn start(
-        &self,
-        python: &python::Python,
-        variables: &Variables,
-    ) -> Result<(Worker, tempfile::TempDir), Failure> {
+    fn start(&self, python: &python::Python, variables: &Variables) -> Result<Idle, Failure> {
         let (scratch, mut command) = (files::scratch()?, python.worker());
         for private in
             ["TRITON_CACHE_DIR", "TRITON_HOME", "CUDA_TILE_CACHE_DIR", "CUDA_TILE_TEMP_DIR", "TMPDIR"]

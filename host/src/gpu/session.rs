@@ -40,7 +40,7 @@ enum Loaded {
         _module: Module,
         function: Function,
         motif: &'static dyn Motif,
-        workload: Workload,
+        workload: Box<Workload>,
         launch: Launch,
     },
     Limit(Limit),
@@ -77,7 +77,7 @@ impl Session {
             Job::Kernel { cubin, motif, params, launch } => {
                 let motif =
                     motif::find(motif).ok_or_else(|| Fault::Refused(format!("there is no motif {motif}")))?;
-                let workload = motif::workload_of(motif, params).map_err(Fault::Refused)?;
+                let workload = Box::new(motif::workload_of(motif, params).map_err(Fault::Refused)?);
                 let image = files::read(cubin).map_err(|error| Fault::Refused(error.one_line()))?;
                 let parsed = Cubin::parse(&image).map_err(|error| Fault::Refused(error.to_string()))?;
                 let kernel = parsed

@@ -100,7 +100,7 @@ fn rules<'a>(runs: &[&'a Run]) -> Vec<Rule<'a>> {
             ),
         },
         Rule {
-            see: "spills inside the hot loop",
+            see: "spills in a kernel whose values live across its hot loop",
             advice: "give each thread fewer values, down to the last size that is clean",
             pairs: back_below_onset(runs, |row, _| has_loop(row)),
         },
@@ -122,8 +122,8 @@ fn rules<'a>(runs: &[&'a Run]) -> Vec<Rule<'a>> {
             }),
         },
         Rule {
-            see: "a clean kernel, and a tighter register cap that would spill but fit more blocks",
-            advice: "time both, and expect the clean one to win",
+            see: "spills that a register cap or a minimum of blocks causes, for the sake of occupancy",
+            advice: "lift the limit, and time both",
             pairs: keep(when(|row| !spills(row), &tighter), |pair| {
                 spills(pair.after) && pair.after.figures.occupancy > pair.before.figures.occupancy
             })

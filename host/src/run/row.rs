@@ -112,8 +112,9 @@ impl Timing {
     /// `None` if they were not sampled in turn.
     pub fn differs_from(&self, other: &Self) -> Option<bool> {
         let (fast, slow) = if self.median_us < other.median_us { (self, other) } else { (other, self) };
-        (self.group == other.group)
-            .then(|| fast.high_us < slow.low_us && slow.median_us >= Self::LEAST_REAL_RATIO * fast.median_us)
+        (self.group == other.group).then_some(
+            fast.high_us < slow.low_us && slow.median_us >= Self::LEAST_REAL_RATIO * fast.median_us,
+        )
     }
 }
 

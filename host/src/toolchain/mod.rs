@@ -110,7 +110,9 @@ impl Toolchain {
 }
 
 /// Tools by name, each looked for once. A failure is remembered too, so it is not paid for again.
-struct Once<T>(Mutex<BTreeMap<String, Arc<OnceLock<Result<Arc<T>>>>>>);
+struct Once<T>(Mutex<BTreeMap<String, Slot<T>>>);
+
+type Slot<T> = Arc<OnceLock<Result<Arc<T>>>>;
 
 impl<T> Default for Once<T> {
     fn default() -> Self {

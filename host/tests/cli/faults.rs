@@ -63,7 +63,7 @@ fn ctrl_c_leaves_no_child_and_a_busy_folder_is_refused() {
     let mut child = in_background(&sandbox, "--out run --jobs 1");
     wait_until(|| std::fs::read_to_string(sandbox.path("pid")).is_ok_and(|pid| pid.ends_with('\n')));
     Ran::of(&mut start(&sandbox, "--out run")).exits(2).says("another tilespill is working");
-    Ran::of(&mut sandbox.program("sh", "-c").arg(format!("kill -INT {}", child.id()))).exits(0);
+    Ran::of(sandbox.program("sh", "-c").arg(format!("kill -INT {}", child.id()))).exits(0);
     assert_eq!(child.wait().unwrap().code(), Some(130));
     let status = format!("/proc/{}/status", sandbox.read("pid").trim());
     wait_until(|| std::fs::read_to_string(&status).map_or(true, |status| status.contains("zombie")));

@@ -16,6 +16,7 @@ const LAYERS: &[&[&str]] = &[
 fn each_module_uses_only_the_layers_below_it() {
     let layer = |module: &str| LAYERS.iter().position(|layer| layer.contains(&module));
     let source = crate::fixture("../../src");
+    let paths = regex::Regex::new(r"crate::(?:\{([^;]*)\};|(\w+))").unwrap();
     let files = walkdir::WalkDir::new(&source).into_iter().flatten().map(|entry| entry.into_path());
     for file in files.filter(|file| {
         file.extension().is_some_and(|extension| extension == "rs") && !file.ends_with("tests.rs")
@@ -31,7 +32,7 @@ fn each_module_uses_only_the_layers_below_it() {
             .trim_end_matches(".rs");
         let (text, own) = (std::fs::read_to_string(&file).unwrap(), layer(module).expect(module));
         let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
-        for path in regex::Regex::new(r"crate::(?:\{([^;]*)\};|(\w+))").unwrap().captures_iter(code) {
+        for path in paths.captures_iter(code) {
             let used = path
                 .get(1)
                 .or(path.get(2))

@@ -48,7 +48,7 @@ fn limits_take_effect_or_the_point_is_unsupported() {
     let parts = "frontends = ['rust']\narchs = ['sm_90']\nmotif = 'unroll'\npart = [
         { axes = { size = 128, max_regs = [16, 64, 255], min_blocks = 4 } },
         { axes = { size = 128, min_blocks = [4, 17], smem_spilling = true } },
-        { axes = { size = 320, min_blocks = ['none', 1] } }]";
+        { axes = { size = 384, min_blocks = ['none', 1] } }]";
     sandbox.sweep("run", parts, "--no-gpu").exits(0).says("2 points unsupported");
     let rows = sandbox.rows("run");
     let find = |wanted: Value| {
@@ -65,7 +65,7 @@ fn limits_take_effect_or_the_point_is_unsupported() {
     assert_eq!(
         (
             &find(json!({"min_blocks": null}))["registers"],
-            &find(json!({"size": 320, "min_blocks": 1}))["registers"]
+            &find(json!({"size": 384, "min_blocks": 1}))["registers"]
         ),
         (&json!(32), &json!(255))
     );
