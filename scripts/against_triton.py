@@ -98,9 +98,8 @@ def main(scratch: Path) -> None:
     tilespill("measure", run)
     for row in rows(run):
         ours, (theirs, _) = row["timing"]["median_us"], do_bench(launcher(run, row))
-        print(
-            f"| {row['motif']} {row['params']['size']} | {ours:.1f} | {theirs:.1f} | {ours / theirs - 1:+.1%} |"
-        )
+        name = f"{row['motif']} {row['params']['size']}"
+        print(f"| {name} | {ours:.1f} | {theirs:.1f} | {ours / theirs - 1:+.1%} |")
 
     print("\nOur wall time is that of a measuring stage of 32 points, checks included, divided by 32.")
     print(f"Our {REPEATS} medians come from {REPEATS} separate processes.\n")

@@ -28,7 +28,7 @@ def part(row: Row, side: str, assembler: str) -> str:
 def build(out: Path, runs: list[Path]) -> None:
     out.mkdir(parents=True, exist_ok=True)
     sweep, cases = HEADER, {}
-    for run, row in ((run, row) for run in runs for row in rows(run)):
+    for run, row in [(folder, found) for folder in runs for found in rows(folder)]:
         wanted = (row["status"], row["frontend"], row["arch"], row["assembler"]) == (
             "ok",
             "rust",
@@ -70,7 +70,8 @@ def judge(out: Path) -> None:
     counts = ", ".join(f"{verdicts.count(verdict)} {verdict}" for verdict in ("faster", "the same", "slower"))
     left = [about["advice"] for about in cases.values()]
     print(
-        f"# Is the first choice of `advise` faster?\n\nMeasured on {before['device']} by scripts/check_advice.py."
+        f"# Is the first choice of `advise` faster?\n\n"
+        f"Measured on {before['device']} by scripts/check_advice.py."
     )
     print(f"Of {len(cases)} spilling points, it said to leave {left.count('leave it')}", end=" ")
     print(

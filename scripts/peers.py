@@ -1,7 +1,8 @@
 """Benchmarks that need no GPU: `inspect` beside its peers, and how sweeps scale. It prints Markdown.
 
 peers.py CUXRAY CUOBJDUMP LIBCURAND
-  The three come from PyPI's cuxray, nvidia-cuda-cuobjdump and nvidia-curand.
+  From PyPI: cuxray==0.6.0, nvidia-cuda-cuobjdump and nvidia-curand==10.4.0.35.
+  ptxas and nvdisasm must lie beside cuobjdump, as their packages put them.
 """
 
 import json
@@ -17,7 +18,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from runs import TILESPILL, cost, tilespill
+from runs import REPOSITORY, TILESPILL, cost, rows, tilespill
 
 REPEATS = 5
 SCALING = """motif = "unroll"
@@ -37,6 +38,20 @@ def show(what: str, measured: tuple[float, float]) -> None:
     print(f"| {what} | {measured[0]:.3f} s | {measured[1]:.0f} MB |", flush=True)
 
 
+def many_kernels(scratch: Path, ptxas: Path) -> Path:
+    """A cubin of the scaling sweep's capped kernels, some of which spill, and 34 that use a local array."""
+    run = scratch / "1000"
+    capped = [row for row in rows(run) if (row["params"]["max_regs"], row["params"]["trips"]) == (64, 1)]
+    array = (REPOSITORY / "host/tests/fixtures/ptx/frame_is_not_spill.ptx").read_text()
+    texts = [(run / row["ptx"]).read_text() for row in capped] + [array] * 34
+    entries = [
+        f".visible .entry k{n}(" + text.split(".entry")[1].split("(", 1)[1] for n, text in enumerate(texts)
+    ]
+    (scratch / "many.ptx").write_text(".version 8.0\n.target sm_90\n.address_size 64\n" + "".join(entries))
+    subprocess.run([ptxas, "-arch=sm_90", "many.ptx", "-o", "many.cubin"], cwd=scratch, check=True)
+    return scratch / "many.cubin"
+
+
 def against_readers(scratch: Path, cuxray: str, cuobjdump: str, library: str) -> list[str]:
     show("`inspect --json` on libcurand", median_cost(TILESPILL, "inspect", library, "--json"))
     show("`cuobjdump -res-usage` on libcurand", median_cost(cuobjdump, "-res-usage", library))
@@ -44,21 +59,17 @@ def against_readers(scratch: Path, cuxray: str, cuobjdump: str, library: str) ->
         "`inspect --json` on libcurand, given 4 times",
         median_cost(TILESPILL, "inspect", *[library] * 4, "--json"),
     )
-    subprocess.run([cuobjdump, "-xelf", "all", library], cwd=scratch, check=True, capture_output=True)
-    cubins = {
-        path: json.loads(tilespill("inspect", path, "--json"))["kernels"]
-        for path in scratch.glob("*sm_90.cubin")
-    }
-    cubin = max(cubins, key=lambda path: len(cubins[path]))
+    cubin = many_kernels(scratch, Path(cuobjdump).with_name("ptxas"))
+    inside = json.loads(tilespill("inspect", cubin, "--json"))["kernels"]
     ours = median_cost(TILESPILL, "inspect", cubin)
     theirs = median_cost(cuxray, "report", "--fast", "--no-cache", cubin, repeats=3)
-    show(f"`inspect` on its cubin of {len(cubins[cubin])} kernels", ours)
+    show(f"`inspect` on a cubin of {len(inside)} kernels", ours)
     show("`cuxray report --fast --no-cache` on the same", theirs)
 
     nvdisasm = str(Path(cuobjdump).with_name("nvdisasm"))
     marks = subprocess.check_output([nvdisasm, "-c", cubin], text=True).count("SpillRefill")
     counted = sum(
-        depth["instructions"] for kernel in cubins[cubin] for depth in kernel["spills_by_loop_depth"].values()
+        depth["instructions"] for kernel in inside for depth in kernel["spills_by_loop_depth"].values()
     )
     listing = subprocess.check_output([cuobjdump, "-res-usage", library], text=True)
     expected = Counter(re.findall(r"Function (\S+):\s+REG:(\d+) STACK:(\d+)", listing))
@@ -101,7 +112,8 @@ def cold_sweep(scratch: Path) -> list[str]:
     total = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
     busy = total / wall / (os.cpu_count() or 1)
     return [
-        f"A cold `sweep quick` takes {wall:.1f} s, with {1 - own / total:.1%} of its CPU time in the compilers and the cores {busy:.0%} busy."
+        f"A cold `sweep quick` takes {wall:.1f} s, with {1 - own / total:.1%} of its CPU time"
+        f" in the compilers and the cores {busy:.0%} busy."
     ]
 
 

@@ -219,6 +219,13 @@ impl Kernel {
         self.compute("add.u64", format!("{base}, {bytes}"))
     }
 
+    /// The same address by a shift. ptxas then keeps the work off the FMA pipe, which a product needs for itself.
+    pub fn global_at_by_shift(&mut self, base: Reg<Global>, floats: Reg<u32>) -> Reg<Global> {
+        let bytes = self.compute::<Global>("cvt.u64.u32", floats.text());
+        self.body.push(format!("shl.b64 {bytes}, {bytes}, 2;"));
+        self.compute("add.u64", format!("{base}, {bytes}"))
+    }
+
     /// Declares the block's shared array.
     pub fn shared(&mut self, floats: u32) -> Shared {
         self.body.push(format!(".shared .align 16 .f32 staged[{floats}];"));

@@ -223,9 +223,10 @@ fn no_compiler_removed_or_multiplied_the_work() {
 /// The counts are Nsight Compute's, from an H100.
 #[test]
 fn predictions_match_executed_counts() {
-    let cases: [(_, _, &[(&str, i64)], u64); 4] = [
+    let cases: [(_, _, &[(&str, i64)], u64); 5] = [
         ("ptx", "unroll", &[("size", 288), ("smem_spilling", 1)], 2_286_024_576),
         ("ptx", "reduction", &[("size", 32768)], 1_556_480),
+        ("rust", "tile", &[("size", 64), ("max_regs", 128)], 16_842_752),
         ("tileir", "tile", &[("size", 64)], 680_230_912),
         ("tileir", "matmul", &[("size", 256), ("access", 1)], 45_473_792),
     ];

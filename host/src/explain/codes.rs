@@ -2,6 +2,8 @@
 
 use super::{Finding, Possibility, Severity};
 use crate::base::text::pattern;
+use regex::RegexSet;
+use std::sync::LazyLock;
 
 struct Code {
     id: &'static str,
@@ -182,13 +184,16 @@ pub fn findings(output: &str) -> Vec<Finding> {
         .filter_map(|found| found.get(1).or(found.get(2)))
         .map(|number| number.as_str())
         .collect();
-    let named = |code: &&Code| {
-        numbers.contains(&code.id)
-            || regex::Regex::new(code.spellings).is_ok_and(|spelling| spelling.is_match(output))
-    };
+    static SPELLINGS: LazyLock<RegexSet> =
+        LazyLock::new(|| RegexSet::new(CODES.iter().map(|code| code.spellings)).expect("valid patterns"));
+    let spelled = SPELLINGS.matches(output);
+    let named = CODES
+        .iter()
+        .enumerate()
+        .filter(|(index, code)| numbers.contains(&code.id) || spelled.matched(*index));
     let finding = |code: &Code| Finding {
         possible_causes: code.causes.iter().map(|&(cause, check)| Possibility { cause, check }).collect(),
         ..Finding::new(code.id, Severity::Error, code.meaning, code.fix)
     };
-    CODES.iter().filter(named).map(finding).collect()
+    named.map(|(_, code)| finding(code)).collect()
 }

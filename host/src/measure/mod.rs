@@ -105,8 +105,10 @@ pub fn skip(folder: &Folder, reason: &str) -> Result<()> {
     for mut row in
         folder.rows().into_iter().filter(|row| row.is_ok() && row.timing.is_none() && row.launch.is_some())
     {
-        row.unknown.insert("timing".into(), format!("compiled, not run: {reason}"));
-        folder.record(&row)?;
+        if !row.unknown.get("timing").is_some_and(|earlier| earlier.contains("the GPU was")) {
+            row.unknown.insert("timing".into(), format!("compiled, not run: {reason}"));
+            folder.record(&row)?;
+        }
     }
     Ok(())
 }

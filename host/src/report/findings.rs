@@ -157,8 +157,14 @@ fn finding(rule: &Rule<'_>) -> Option<Finding> {
     let (tally, mut timed) =
         (Tally::of(&rule.pairs), rule.pairs.iter().filter(|pair| pair.gain().is_some()).collect::<Vec<_>>());
     timed.sort_by(|a, b| a.gain().partial_cmp(&b.gain()).unwrap_or(std::cmp::Ordering::Equal));
-    // The example is the median pair, not the best.
-    let typical = *timed.get(timed.len() / 2).or(rule.pairs.first().as_ref())?;
+    // The example is the median pair, not the best; among the profiled ones, if there are any.
+    let profiled: Vec<_> = timed
+        .iter()
+        .copied()
+        .filter(|pair| pair.before.profile.is_some() && pair.after.profile.is_some())
+        .collect();
+    let examples = if profiled.is_empty() { &timed } else { &profiled };
+    let typical = examples.get(examples.len() / 2).copied().or(rule.pairs.first())?;
     let gain = match (
         tally.median,
         timed.first().and_then(|pair| pair.gain()),

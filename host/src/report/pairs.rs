@@ -18,6 +18,9 @@ pub struct Pair<'a> {
 /// Each `ok` row with those of its own run that `changes` names for it.
 pub fn find<'a>(runs: &[&'a Run], changes: impl Fn(&Row) -> Vec<Point>) -> Vec<Pair<'a>> {
     let (mut pairs, mut seen) = (Vec::new(), std::collections::HashSet::new());
+    // Of several runs that hold the same pair, the one that knows most about it comes first.
+    let mut runs = runs.to_vec();
+    runs.sort_by_key(|run| !run.rows.iter().any(|row| row.profile.is_some()));
     for run in runs {
         let rows = || run.rows.iter().filter(|row| row.is_ok());
         let by_point: HashMap<&Point, &Row> = rows().map(|row| (&row.point, row)).collect();

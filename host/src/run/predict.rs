@@ -34,7 +34,15 @@ pub fn spill_instructions(kernel: &Kernel<'_>, workload: &Workload, warps: u32) 
     });
     let mut total = 0;
     for spill in spills {
-        let block = &flow.blocks[flow.block_at(spill.offset)];
+        let at = flow.block_at(spill.offset);
+        let block = &flow.blocks[at];
+        // A part of the loop that can be skipped and does none of the work fetches the next trip's data.
+        let skippable = at > 0 && flow.blocks[at - 1].successors == [at, at + 1];
+        let prefetches = skippable
+            && kernel
+                .code
+                .instructions(block.range.clone())
+                .all(|(_, found)| found.products() == 0 && !found.is_matrix_product());
         total += match block.in_loop {
             // The slow path of a division or a root is not taken on these inputs.
             _ if block.calls => 0,
@@ -43,7 +51,8 @@ pub fn spill_instructions(kernel: &Kernel<'_>, workload: &Workload, warps: u32) 
                 .get(index)
                 .copied()
                 .flatten()
-                .ok_or("it spills in a loop whose trip count is not known")?,
+                .ok_or("it spills in a loop whose trip count is not known")?
+                .saturating_sub(prefetches.into()),
         };
     }
     Ok(total * all_warps)

@@ -27,10 +27,10 @@ pub fn build(arch: Arch, constants: &Constants) -> String {
     let copy = TileCopy { thread, threads };
     let fetch = |ptx: &mut Kernel, stage: Shared, step: Reg<u32>| {
         let offset = ptx.imad(first_row, k, step);
-        let a_tile = ptx.global_at(a, offset);
+        let a_tile = ptx.global_at_by_shift(a, offset);
         copy.start(ptx, stage, a_tile, [block_m, block_k], k);
         let offset = ptx.imad(step, n, first_column);
-        let (b_stage, b_tile) = (ptx.shared_at(stage, block_m * block_k), ptx.global_at(b, offset));
+        let (b_stage, b_tile) = (ptx.shared_at(stage, block_m * block_k), ptx.global_at_by_shift(b, offset));
         copy.start(ptx, b_stage, b_tile, [block_k, BLOCK_N], n);
     };
 
@@ -71,7 +71,7 @@ pub fn build(arch: Arch, constants: &Constants) -> String {
         let scaled = acc_row.map(|sum| ptx.mul(sum, alpha));
         let row = ptx.iadd(top, i * threads_down);
         let offset = ptx.imad(row, n, column);
-        let left = ptx.global_at(c, offset);
+        let left = ptx.global_at_by_shift(c, offset);
         ptx.store(left, 0, &scaled[..4]);
         ptx.store(left, BLOCK_N / 2, &scaled[4..]);
     }
@@ -98,11 +98,11 @@ impl TileCopy {
         let (row, vector) = ptx.divide(self.thread, per_row);
         let (column, place) = (ptx.imul(vector, 4), ptx.imul(self.thread, 4));
         let offset = ptx.imad(row, pitch, column);
-        let (to, from) = (ptx.shared_at(to, place), ptx.global_at(from, offset));
+        let (to, from) = (ptx.shared_at(to, place), ptx.global_at_by_shift(from, offset));
         for skipped in (0..rows).step_by(rows_per_pass as usize) {
             let pass = |ptx: &mut Kernel| {
                 let offset = ptx.imul(pitch, skipped);
-                let source = ptx.global_at(from, offset);
+                let source = ptx.global_at_by_shift(from, offset);
                 ptx.copy4(to, skipped * columns, source);
             };
             if skipped + rows_per_pass <= rows { pass(ptx) } else { ptx.if_less(row, rows - skipped, pass) }
