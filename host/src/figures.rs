@@ -51,11 +51,13 @@ impl Figures {
         figures
     }
 
-    /// A ptxas too old to mark spills is too old to spill to shared memory, so its report is the whole story.
-    pub fn take_spills_from(&mut self, frame: Frame) {
+    /// Where the cubin does not mark its spills, the assembler's report gives the local ones.
+    /// A ptxas too old to mark any is also too old to spill to shared memory.
+    pub fn take_spills_from(&mut self, frame: Frame, too_old: bool) {
         (self.spill_store_bytes, self.spill_load_bytes) =
             (Some(frame.spill_store_bytes), Some(frame.spill_load_bytes));
-        (self.shared_spill_store_bytes, self.shared_spill_load_bytes) = (Some(0), Some(0));
+        (self.shared_spill_store_bytes, self.shared_spill_load_bytes) =
+            (too_old.then_some(0), too_old.then_some(0));
     }
 
     pub fn block(&self, barriers: u32) -> Option<Block> {
@@ -108,4 +110,5 @@ impl Figures {
 }
 
 /// Why a cubin's spills can be unknown.
-pub const UNMARKED: &str = "ptxas before 12.6 does not mark spills in the cubin";
+pub const UNMARKED: &str =
+    "the cubin does not mark them: ptxas before 12.6 marks no spills, and later ones lose marks past 8,191";

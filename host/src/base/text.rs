@@ -99,7 +99,7 @@ impl Table {
 
 /// Escapes what Markdown would read as markup. An underscore inside a word is not markup.
 pub fn markdown_text(text: &str) -> String {
-    pattern!(r"[\\`*\[\]<>|&~$@]|\b_|_\b").replace_all(text, r"\$0").replace(['\n', '\r'], " ")
+    pattern!(r"[\\`*\[<>|&~$@]|\b_|_\b").replace_all(text, r"\$0").replace(['\n', '\r'], " ")
 }
 
 /// Keeps a spreadsheet from running text as a formula.

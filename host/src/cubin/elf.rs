@@ -1,7 +1,7 @@
 //! From a cubin's sections and symbols to its kernels.
 
 use super::attributes::{self, Attribute};
-use super::sass::{Code, Space, Transfer};
+use super::sass::{Code, INSTRUCTION_BYTES, Space, Transfer};
 use super::{Callee, Cubin, Kernel, Malformed, Origin, Spill, u16_at, u32_at};
 use crate::base::text::pattern;
 use object::read::elf::{ElfFile64, ElfSection64};
@@ -18,6 +18,8 @@ const ENTRY: u8 = 0x10;
 const LANGUAGE_TILE_IR: u32 = 7;
 /// The kind of annotation that marks a spill or a refill.
 const SPILL_MARK: u32 = 1;
+/// A record's length has 16 bits, and ptxas lets it wrap: of 8,192 n + r marks, it writes the first r.
+const MARKS_WRAP_AT: usize = 8192;
 /// ptxas marks spills from 12.6 on.
 const FIRST_MARKING_RELEASE: u32 = 126;
 /// From Hopper on, a linked shared section starts with the driver's reserved bytes.
@@ -120,7 +122,7 @@ pub fn parse(bytes: &[u8]) -> Result<Cubin<'_>, Malformed> {
         reader.functions.iter().filter(|(_, function)| function.entry).map(|(symbol, _)| *symbol).collect();
     entries.sort_unstable();
     let kernels = entries.into_iter().map(|symbol| reader.kernel(symbol)).collect::<Result<_, _>>()?;
-    Ok(Cubin { target: Arch { sm, suffix }, assembler_version, kernels })
+    Ok(Cubin { target: Arch { sm, suffix }, assembler_version, marks_spills: reader.marks_spills, kernels })
 }
 
 impl<'a> Reader<'a, '_> {
@@ -137,22 +139,26 @@ impl<'a> Reader<'a, '_> {
         Ok(Code { text: self.data(&format!(".text.{function}"))?, sm: self.sm })
     }
 
-    /// The spills in `range` of a function's section, or `None` if they cannot be told from other accesses.
-    fn spills(&self, code: Code<'a>, info: &[Attribute<'a>], range: Range<u32>) -> Option<Vec<Spill>> {
+    /// The spills in a function's section, or `None` if they cannot be told from other accesses.
+    fn marks(&self, code: Code<'a>, info: &[Attribute<'a>]) -> Option<Vec<Spill>> {
         let annotations = info.iter().filter(|attribute| attribute.id == attributes::ANNOTATIONS);
         let marks = annotations.flat_map(|attribute| {
             attribute.payload.chunks_exact(8).take_while(|mark| u32_at(mark, 0) == Some(SPILL_MARK))
         });
-        let offsets = marks.filter_map(|mark| u32_at(mark, 4)).filter(|offset| range.contains(offset));
-        let spills: Vec<_> = offsets
-            .map(|offset| Some(Spill { offset, access: code.at(offset)?.access()? }))
-            .collect::<Option<_>>()?;
-        let uses_local = || {
-            let mut accesses =
-                code.instructions(range.clone()).filter_map(|(_, instruction)| instruction.access());
-            !code.readable() || accesses.any(|access| access.space == Space::Local)
-        };
-        (self.marks_spills || !spills.is_empty() || !uses_local()).then_some(spills)
+        let spill = |offset| Some(Spill { offset, access: code.at(offset)?.access()? });
+        let mut spills: Vec<_> = marks.map(|mark| spill(u32_at(mark, 4)?)).collect::<Option<_>>()?;
+        let after = spills.last().map_or(0, |last| last.offset + INSTRUCTION_BYTES);
+        if (code.bytes() - after) / INSTRUCTION_BYTES < MARKS_WRAP_AT as u32 {
+            return (self.marks_spills || !spills.is_empty()).then_some(spills);
+        }
+        // If a whole number of wraps of local accesses follows the last mark, they are the lost ones.
+        let to_shared = spills.iter().any(|spill| spill.access.space == Space::Shared);
+        let rest = code.instructions(after..code.bytes()).filter_map(|(offset, _)| spill(offset));
+        let rest: Vec<_> = rest.filter(|found| to_shared || found.access.space == Space::Local).collect();
+        let wrapped = rest.len() >= MARKS_WRAP_AT;
+        let recovered = wrapped && !to_shared && rest.len().is_multiple_of(MARKS_WRAP_AT);
+        spills.extend(rest.into_iter().filter(|_| recovered));
+        (self.marks_spills && wrapped == recovered).then_some(spills)
     }
 
     fn kernel(&self, symbol: u32) -> Result<Kernel<'a>, Malformed> {
@@ -198,14 +204,14 @@ impl<'a> Reader<'a, '_> {
             callees: Vec::new(),
             recursive: false,
         };
+        let marks = self.marks(code, &info);
         // With no frame, there is nowhere to spill to but shared memory, which only marking releases do.
-        kernel.spills = self
-            .spills(code, &info, 0..kernel.own_end())
+        kernel.spills = spills_in(marks.as_deref(), code, 0..kernel.own_end())
             .or((stack_bytes == 0 && !self.marks_spills).then(Vec::new));
         for function in inner {
             // A function compiled with its entry is named `$entry$function`.
             let name = function.name.rsplit('$').next().unwrap_or(function.name);
-            kernel.callees.push(self.callee(name, code, &info, function.range.clone()));
+            kernel.callees.push(callee(name, code, marks.as_deref(), function.range.clone()));
             let calls_itself = Some(Transfer::Call(function.range.start));
             let mut body = code.instructions(function.range.clone());
             kernel.recursive |= body
@@ -213,13 +219,6 @@ impl<'a> Reader<'a, '_> {
         }
         self.add_linked_callees(symbol, &mut kernel)?;
         Ok(kernel)
-    }
-
-    fn callee(&self, name: &'a str, code: Code<'a>, info: &[Attribute<'a>], range: Range<u32>) -> Callee<'a> {
-        let accesses = code.instructions(range.clone()).filter_map(|(_, instruction)| instruction.access());
-        let spills =
-            self.spills(code, info, range).map(|spills| spills.iter().map(|spill| spill.access).collect());
-        Callee { name, spills, local: accesses.filter(|access| access.space == Space::Local).collect() }
     }
 
     /// Adds the functions that separate compilation leaves in sections of their own.
@@ -232,13 +231,34 @@ impl<'a> Reader<'a, '_> {
                 if seen.insert(symbol) && function.section != kernel.section {
                     let (code, info) =
                         (self.code(function.name)?, self.attributes(&format!(".nv.info.{}", function.name))?);
-                    kernel.callees.push(self.callee(function.name, code, &info, 0..code.bytes()));
+                    kernel.callees.push(callee(
+                        function.name,
+                        code,
+                        self.marks(code, &info).as_deref(),
+                        0..code.bytes(),
+                    ));
                     waiting.push(symbol);
                 }
             }
         }
         Ok(())
     }
+}
+
+/// Those of a section's `marks` that lie in `range`. Code with no local access has none, marked or not.
+fn spills_in(marks: Option<&[Spill]>, code: Code<'_>, range: Range<u32>) -> Option<Vec<Spill>> {
+    let Some(marks) = marks else {
+        let mut accesses = code.instructions(range).filter_map(|(_, instruction)| instruction.access());
+        return (code.readable() && accesses.all(|access| access.space != Space::Local)).then(Vec::new);
+    };
+    Some(marks.iter().copied().filter(|spill| range.contains(&spill.offset)).collect())
+}
+
+fn callee<'a>(name: &'a str, code: Code<'_>, marks: Option<&[Spill]>, range: Range<u32>) -> Callee<'a> {
+    let accesses = code.instructions(range.clone()).filter_map(|(_, instruction)| instruction.access());
+    let spills =
+        spills_in(marks, code, range).map(|spills| spills.iter().map(|spill| spill.access).collect());
+    Callee { name, spills, local: accesses.filter(|access| access.space == Space::Local).collect() }
 }
 
 /// The size of each parameter, in order.

@@ -51,6 +51,8 @@ pub struct Cubin<'a> {
     pub target: Arch,
     /// The version of the ptxas that made it, where the cubin says.
     pub assembler_version: Option<String>,
+    /// Whether that ptxas marks spills at all.
+    pub marks_spills: bool,
     pub kernels: Vec<Kernel<'a>>,
 }
 

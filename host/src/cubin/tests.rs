@@ -93,6 +93,15 @@ fn old_releases_mark_spills_or_say_unknown() {
 }
 
 #[test]
+fn marks_that_ptxas_lost_are_recovered() {
+    let (bytes, log) = build("ptx", "tile", "sm_90", &[("size", 256), ("max_regs", 32)], None);
+    let (cubin, frame) = (Cubin::parse(&bytes).unwrap(), report::parse(&log)[0].frame.unwrap());
+    let (kernel, spilled) = (&cubin.kernels[0], cubin.kernels[0].spill_bytes().unwrap());
+    assert!(kernel.spills.as_ref().unwrap().len() > 8192);
+    assert_eq!((spilled.stores(), spilled.loads()), (frame.spill_store_bytes, frame.spill_load_bytes));
+}
+
+#[test]
 fn decoding_matches_nvdisasm() {
     let cubins = [
         build("ptx", "unroll", "sm_75", &[("size", 280)], None),

@@ -102,6 +102,7 @@ pub fn kernels_of_assembly(cubin: &[u8], log: &str, source: &str, options: &Opti
     let mut reported: HashMap<_, _> =
         report::parse(log).into_iter().map(|entry| (entry.name.clone(), entry)).collect();
     let mut kernels = kernels_of_cubin(cubin, source, options)?;
+    let too_old = || crate::cubin::Cubin::parse(cubin).is_ok_and(|cubin| !cubin.marks_spills);
     for kernel in &mut kernels {
         let Some(entry) = reported.remove(&kernel.name) else { continue };
         let logged = Callee::all_in(&entry);
@@ -111,8 +112,10 @@ pub fn kernels_of_assembly(cubin: &[u8], log: &str, source: &str, options: &Opti
         kernel.callees.retain(unlogged);
         kernel.callees.extend(logged);
         if let (None, Some(frame)) = (kernel.figures.spill_store_bytes, entry.frame) {
-            kernel.figures.take_spills_from(frame);
-            kernel.unknown.retain(|field, _| !field.contains("spill"));
+            kernel.figures.take_spills_from(frame, too_old());
+            kernel
+                .unknown
+                .retain(|field, _| !field.starts_with("spill") && !(field.contains("spill") && too_old()));
         }
         kernel.notices = entry.notices;
     }

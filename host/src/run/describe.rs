@@ -58,7 +58,7 @@ impl Row {
         if let Some(reported) =
             log.map(report::parse).unwrap_or_default().iter().find(|entry| entry.name == kernel.name)
         {
-            self.cross_check(reported);
+            self.cross_check(reported, cubin.marks_spills);
         } else if log.is_some() {
             self.warn("the assembler's log has no report on this kernel to compare with".into());
         }
@@ -121,10 +121,10 @@ impl Row {
     }
 
     /// Compares what was read from the cubin with what the assembler said.
-    fn cross_check(&mut self, reported: &Reported) {
+    fn cross_check(&mut self, reported: &Reported, marks_spills: bool) {
         let (frame, figures) = (reported.frame, &mut self.figures);
         if let (None, Some(frame)) = (figures.spill_store_bytes, frame) {
-            figures.take_spills_from(frame);
+            figures.take_spills_from(frame, !marks_spills);
         }
         let pairs = [
             ("registers", figures.registers, reported.registers),
