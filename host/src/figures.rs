@@ -109,6 +109,9 @@ impl Figures {
     }
 }
 
+/// A kernel that spills with no more registers than this, and no cap, has collapsed.
+pub const COLLAPSED_REGISTERS: u32 = 64;
+
 /// Why a cubin's spills can be unknown.
 pub const UNMARKED: &str =
     "the cubin does not mark them: ptxas before 12.6 marks no spills, and later ones lose marks past 8,191";

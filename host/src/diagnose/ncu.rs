@@ -72,20 +72,18 @@ impl Profiled {
         let found = self.metrics.get(metric).ok_or("Nsight Compute did not report it")?;
         let value = found.clone().map_err(|text| format!("Nsight Compute gave \"{text}\""))?;
         // Parts of the total read as zero when the metrics that they depend on were not collected.
-        let sum = |a: &str, b: &str| self.value(a).unwrap_or(0.0) + self.value(b).unwrap_or(0.0);
-        let by_space = sum(&format!("{SPILLS}_mem_local"), &format!("{SPILLS}_mem_shared"));
-        let by_direction = sum(&format!("{SPILLS}_op_read"), &format!("{SPILLS}_op_write"));
-        let parts = match metric {
-            LOCAL_LOADS | LOCAL_STORES => sum(LOCAL_LOADS, LOCAL_STORES) + by_direction,
-            _ if metric.contains("_mem_") && metric.starts_with(SPILLS) => by_space,
-            SPILLS => return Ok(value),
-            _ if metric.contains("spilling") => value,
-            _ => return Ok(value),
+        let any =
+            |names: &[&str]| names.iter().any(|name| self.value(&name.replace('*', SPILLS)) > Some(0.0));
+        let borne_out = match metric {
+            LOCAL_LOADS | LOCAL_STORES => {
+                any(&[LOCAL_LOADS, LOCAL_STORES, "*_op_read", "*_op_write"]) || !any(&[SPILLS])
+            }
+            _ if metric == SPILLS || !metric.contains("spilling") || self.value(SPILLS) == Some(0.0) => true,
+            _ if metric.contains("_mem_") => any(&["*_mem_local", "*_mem_shared"]),
+            // The details page gives requests with no total beside them.
+            _ => !self.metrics.contains_key(SPILLS),
         };
-        if parts == 0.0
-            && self.value(SPILLS).is_none_or(|total| total > 0.0)
-            && (metric.contains("spilling") || self.value(SPILLS).is_some())
-        {
+        if value == 0.0 && !borne_out {
             return Err(
                 "Nsight Compute gave a zero that its total of spill instructions does not bear out".into()
             );
@@ -96,8 +94,16 @@ impl Profiled {
 
 /// Where the header starts, and its separator. Whatever the program printed may stand above it.
 fn header(text: &str) -> Option<(usize, u8)> {
-    let found = pattern!(r#"(?m)(?:^|\r)("?ID"? ?([,;\t])[^\n]*(?:Kernel|Function) Name)"#).captures(text)?;
-    Some((found.get(1)?.start(), found[2].as_bytes()[0]))
+    let names = pattern!(r#"(?i)(?:^|[,;\t\n\r])"?(?:Kernel|Function) Name"? ?([,;\t\r\n])"#);
+    names.captures_iter(text).find_map(|found| {
+        let end = found.get(1)?.start();
+        let start = text[..end].rfind(['\n', '\r']).map_or(0, |at| at + 1);
+        let line = text[start..].split(['\n', '\r']).next()?;
+        let has_id = |separator: &char| {
+            line.split(*separator).any(|name| name.trim_matches(['"', ' ']).eq_ignore_ascii_case("ID"))
+        };
+        Some((start, [',', ';', '\t'].into_iter().find(has_id)? as u8))
+    })
 }
 
 pub fn is_export(text: &str) -> bool {
@@ -113,22 +119,23 @@ pub fn parse(text: &str) -> Result<Vec<Profiled>, String> {
         .from_reader(&text.as_bytes()[start..]);
     let names = reader.headers().map_err(|error| error.to_string())?.clone();
     let rows: Vec<_> = reader.records().collect::<Result<_, _>>().map_err(|error| error.to_string())?;
-    // A decimal comma shows in any number whose last group is not three digits long.
-    let cells = || rows.iter().flatten();
-    let decimal_comma = cells().any(|cell| pattern!(r"^-?[0-9.]+,(?:[0-9]{1,2}|[0-9]{4,})$").is_match(cell));
-    let column = |name: &str| names.iter().position(|found| found == name);
+    // Whether 1,234 is a fraction is settled by the numbers that can be read only one way.
+    let shown = |mark| rows.iter().flatten().any(|cell| decimal_mark(cell) == Some(mark));
+    let decimal_comma = shown(',') && !shown('.');
+    let column = |name: &str| names.iter().position(|found| found.eq_ignore_ascii_case(name));
+    let id = column("ID").unwrap_or(0);
     let [kernel, function, capability, block] =
         ["Kernel Name", "Function Name", "CC", "Block Size"].map(column);
     let details = column("Metric Name")
         .zip(column("Metric Value"))
         .map(|(name, value)| (name, value, column("Metric Unit")));
     let process = column("Process ID");
-    let units = rows.first().filter(|row| row.get(0) == Some(""));
+    let units = rows.first().filter(|row| row.get(id) == Some(""));
 
     let (mut launches, mut by_id) = (Vec::<Profiled>::new(), HashMap::new());
-    for row in rows.iter().filter(|row| row.get(0).is_some_and(|id| id.parse::<f64>().is_ok())) {
+    for row in rows.iter().filter(|row| row.get(id).is_some_and(|id| id.parse::<f64>().is_ok())) {
         let cell = |at: Option<usize>| at.and_then(|at| row.get(at)).unwrap_or("");
-        let index = *by_id.entry((&row[0], cell(process), cell(kernel.or(function)))).or_insert_with(|| {
+        let index = *by_id.entry((&row[id], cell(process), cell(kernel.or(function)))).or_insert_with(|| {
             let sides =
                 pattern!("[0-9]+").find_iter(cell(block)).filter_map(|side| side.as_str().parse().ok());
             // A spreadsheet saves 9.0 as 9.
@@ -162,10 +169,24 @@ pub fn parse(text: &str) -> Result<Vec<Profiled>, String> {
     Ok(launches)
 }
 
+/// The decimal mark that a number implies, unless its only mark could also group thousands.
+fn decimal_mark(number: &str) -> Option<char> {
+    let (last, digits) = pattern!(r"^-?[0-9.,]*([.,])([0-9]+)$")
+        .captures(number)
+        .map(|found| (found[1] == *",", found[2].len()))?;
+    let (mark, other) = if last { (',', '.') } else { ('.', ',') };
+    match number.matches(mark).count() {
+        1 => (digits != 3 || number.contains(other)).then_some(mark),
+        // Repeated, it groups thousands, unless this is an address or a version.
+        _ => pattern!(r"^-?[0-9]{1,3}(?:[.,][0-9]{3})+$").is_match(number).then_some(other),
+    }
+}
+
 fn number(text: &str, unit: &str, decimal_comma: bool) -> Result<f64, String> {
     // An instanced metric lists its instances in brackets after the total.
     let total = text.split(" (").next().unwrap_or(text).replace([' ', '\u{a0}', '\u{202f}', '\'', '%'], "");
-    let plain = if decimal_comma { total.replace('.', "").replace(',', ".") } else { total.replace(',', "") };
+    let comma = decimal_mark(&total).map_or(decimal_comma, |mark| mark == ',');
+    let plain = if comma { total.replace('.', "").replace(',', ".") } else { total.replace(',', "") };
     let scale = match pattern!(r"^([KMG])(i?)(?:byte|B\b|inst|request)").captures(unit) {
         Some(found) => (if found[2].is_empty() { 1000_f64 } else { 1024.0 })
             .powi(1 + "KMG".find(&found[1]).unwrap_or(0) as i32),
@@ -218,5 +239,10 @@ mod tests {
             (Some(1500.0), Some(241_824.0))
         );
         assert_eq!(parse(german).unwrap(), launches);
+        let edited = "Kernel Name;id;a__x;b__x;c__x\nk;0;12,5;12.5;1,234,567\n";
+        assert_eq!(
+            parse(edited).unwrap()[0].metrics.values().cloned().collect::<Vec<_>>(),
+            [Ok(12.5), Ok(12.5), Ok(1_234_567.0)]
+        );
     }
 }

@@ -4,6 +4,7 @@ mod codes;
 mod messages;
 mod repair;
 mod resources;
+mod targets;
 
 use crate::assemble::assemble;
 use crate::base::error::Result;

@@ -1,6 +1,6 @@
 //! Proves a mechanical fix by making it and assembling again.
 
-use super::{Finding, Known, messages};
+use super::{Finding, Known, messages, targets};
 use crate::assemble::assemble;
 use crate::base::text::{or_dash, pattern};
 use crate::inspect::{Options, kernels_of_cubin, ptx};
@@ -62,7 +62,7 @@ impl Bench<'_> {
                     .chain(stated.map(Arch::first_ptx_version))
                     .max()?,
             ),
-            "needs-suffix" => retarget(messages::suffixed_target("", stated?)?),
+            "needs-suffix" => retarget(targets::suffixed_target("", stated?)?),
             "needs-later-target" => retarget(
                 in_log(pattern!(r"requires \.target (sm_\w+)")).filter_map(|text| text.parse().ok()).max()?,
             ),

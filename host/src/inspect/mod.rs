@@ -8,7 +8,7 @@ pub mod view;
 
 use crate::cubin::{Kernel as CubinKernel, SpillBytes, flow::Flow, lines::Lines, sass::Space};
 use crate::diagnose::report::{Notice, Reported};
-use crate::figures::{Figures, UNMARKED, Unknown};
+use crate::figures::{COLLAPSED_REGISTERS, Figures, UNMARKED, Unknown};
 use crate::occupancy::{Sm, largest_block};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -19,8 +19,6 @@ pub use sources::{read, read_bytes};
 pub use text::kernels_of_log;
 
 pub const SCHEMA: u64 = 1;
-/// A kernel that spills with no more registers than this, and no cap, has collapsed.
-const COLLAPSED_REGISTERS: u32 = 64;
 
 /// What the user says of kernels whose files do not.
 #[derive(Clone, Debug, Default)]

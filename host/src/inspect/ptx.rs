@@ -112,10 +112,11 @@ pub fn kernels_of_assembly(cubin: &[u8], log: &str, source: &str, options: &Opti
         kernel.callees.retain(unlogged);
         kernel.callees.extend(logged);
         if let (None, Some(frame)) = (kernel.figures.spill_store_bytes, entry.frame) {
-            kernel.figures.take_spills_from(frame, too_old());
-            kernel
-                .unknown
-                .retain(|field, _| !field.starts_with("spill") && !(field.contains("spill") && too_old()));
+            let too_old = too_old();
+            kernel.figures.take_spills_from(frame, too_old);
+            kernel.unknown.retain(|field, _| {
+                if too_old { !field.contains("spill") } else { !field.starts_with("spill") }
+            });
         }
         kernel.notices = entry.notices;
     }

@@ -2,13 +2,11 @@
 
 use super::pairs::{self, Pair, Tally};
 use crate::assemble::Assembler;
+use crate::figures::COLLAPSED_REGISTERS;
 use crate::motif::params::{self as axis, Axis, Value};
 use crate::run::{Point, Row, Run, onset};
 use serde::Serialize;
 use std::collections::HashMap;
-
-/// A kernel that spills with no more registers than this, and no cap, has collapsed.
-const COLLAPSED_REGISTERS: u32 = 64;
 
 #[derive(Serialize)]
 pub struct Finding {
