@@ -1,7 +1,7 @@
 //! The launcher for benchmark harnesses, which bring their own statistics.
 
 use crate::base::error::{Error, Result};
-use crate::gpu::session::{Session, Settings};
+use crate::gpu::launcher::{Launcher, Settings};
 use crate::gpu::{Device, Fault};
 use crate::run::{Folder, Row};
 use crate::sweep::{self, Plan, Sweep};
@@ -11,7 +11,7 @@ use std::{path::Path, time::Duration};
 
 /// A GPU, and the points of a run folder that it can launch.
 pub struct Bench {
-    session: Session,
+    launcher: Launcher,
     folder: Folder,
     checked: Option<String>,
 }
@@ -33,12 +33,12 @@ pub struct Case {
 impl Bench {
     /// Opens the first GPU and a built run folder.
     pub fn open(run: &Path) -> Result<Self> {
-        Ok(Self { session: open_gpu()?, folder: Folder::open(run)?, checked: None })
+        Ok(Self { launcher: open_gpu()?, folder: Folder::open(run)?, checked: None })
     }
 
     /// Opens the first GPU, and builds the `bench` sweep for it under `scratch`.
     pub fn build(scratch: &Path) -> Result<Self> {
-        let session = open_gpu()?;
+        let launcher = open_gpu()?;
         let own = |name| std::env::var_os(name).map(Into::into);
         let tools = Toolchain::new(Choices {
             ptxas: own("TILESPILL_PTXAS"),
@@ -46,13 +46,13 @@ impl Bench {
             ..Choices::default()
         })?;
         let mut sweep = Sweep::load(Path::new("bench"))?;
-        sweep.narrow(&[session.gpu.arch], &[])?;
+        sweep.narrow(&[launcher.gpu.arch], &[])?;
         let mut folder = Folder::create(
-            &scratch.join(format!("bench-{}", session.gpu.arch)),
+            &scratch.join(format!("bench-{}", launcher.gpu.arch)),
             sweep.manifest(None, &tools),
         )?;
         sweep::run(&Plan::of(&sweep, None)?, &mut folder, &tools)?;
-        Ok(Self { session, folder, checked: None })
+        Ok(Self { launcher, folder, checked: None })
     }
 
     /// The kernels, by series and size.
@@ -65,8 +65,8 @@ impl Bench {
         };
         let runnable = |row: &Row| {
             row.is_ok()
-                && row.point.arch.sm == self.session.gpu.arch.sm
-                && measure::runs_on(row, &self.session.gpu)
+                && row.point.arch.sm == self.launcher.gpu.arch.sm
+                && measure::runs_on(row, &self.launcher.gpu)
         };
         self.folder.rows().into_iter().filter(runnable).filter_map(case).collect()
     }
@@ -83,19 +83,19 @@ impl Bench {
         let fault = |fault: Fault| failed(fault.to_string());
         if self.checked.as_ref() != Some(&case.row.id) {
             let job = measure::job_for(&self.folder, &case.row).map_err(|(_, why)| failed(why))?;
-            self.session.prepare(0, &job).map_err(fault)?;
+            self.launcher.prepare(0, &job).map_err(fault)?;
             self.checked = Some(case.row.id.clone());
         }
         let us = (0..launches)
-            .map(|_| self.session.sample(0).map(|sample| sample.us))
+            .map(|_| self.launcher.sample(0).map(|sample| sample.us))
             .sum::<Result<f64, _>>()
             .map_err(fault)?;
         Ok(Duration::from_secs_f64(us / 1e6))
     }
 }
 
-fn open_gpu() -> Result<Session> {
-    Session::open(Settings::default())
+fn open_gpu() -> Result<Launcher> {
+    Launcher::open(Settings::default())
         .map_err(|problem| Error::tool(NO_GPU, problem, "run this on a machine with an NVIDIA GPU"))
 }
 

@@ -4,7 +4,7 @@ use crate::base::error::{Error, Result};
 use crate::base::text::{self, pattern};
 use crate::base::{files, process};
 use crate::diagnose::ncu::{self, Profiled};
-use crate::gpu::session::{Session, Settings};
+use crate::gpu::launcher::{Launcher, Settings};
 use crate::gpu::{Fault, GpuInfo, Job};
 use crate::measure::{check_same_gpu, job_for, runs_on};
 use crate::run::{Folder, Row, environment::Stage, folder::locate};
@@ -235,9 +235,9 @@ pub fn launch_all(list: &Path) -> Result<(), String> {
     let text = files::read_text(list).map_err(|error| error.one_line())?;
     let (settings, jobs): (Settings, Vec<Job>) =
         serde_json::from_str(&text).map_err(|error| error.to_string())?;
-    let mut session = Session::open(settings)?;
+    let mut launcher = Launcher::open(settings)?;
     jobs.iter()
-        .try_for_each(|job| session.profile(job).map(|()| println!("launched")))
+        .try_for_each(|job| launcher.profile(job).map(|()| println!("launched")))
         .map_err(|fault: Fault| fault.to_string())
 }
 

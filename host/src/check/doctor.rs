@@ -3,7 +3,7 @@
 
 use crate::base::text::{Table, or_dash};
 use crate::base::{error::Error, process};
-use crate::gpu::{GpuInfo, driver, isolated::Isolated, session::Settings};
+use crate::gpu::{GpuInfo, driver, isolated::Isolated, launcher::Settings};
 use crate::profile::Ncu;
 use crate::toolchain::ptxas::{Ptxas, listed_targets, tool_version};
 use crate::toolchain::{Toolchain, python::interpreter_version, rustc::Rustc};

@@ -6,7 +6,7 @@ use crate::base::text::{Table, or_dash};
 use crate::base::{files, process};
 use crate::explain::{self, Finding};
 use crate::gpu::probe::{self, Probe, Probed};
-use crate::gpu::{GpuInfo, isolated::Isolated, jit, session::Settings};
+use crate::gpu::{GpuInfo, isolated::Isolated, jit, launcher::Settings};
 use crate::toolchain::Toolchain;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use rayon::prelude::*;

@@ -1,6 +1,6 @@
 //! Commands and flags. Their names are a contract: add to them, and never take one away.
 
-use crate::gpu::session::Settings;
+use crate::gpu::launcher::Settings;
 use crate::run::Shard;
 use crate::sweep;
 use crate::toolchain::Choices;

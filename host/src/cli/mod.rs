@@ -10,6 +10,8 @@ use crate::toolchain::Toolchain;
 use crate::{gpu, profile};
 use args::{Cli, Command};
 use clap::Parser;
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
 use std::io::{ErrorKind, Write};
 use std::{path::Path, process::ExitCode};
 
@@ -30,8 +32,12 @@ impl Outcome {
 pub fn main() -> ExitCode {
     serve_if_child();
     let cli = Cli::parse();
-    // 130 is what a shell reports for Ctrl-C. Without a handler the children still end, only later.
-    let _ = ctrlc::set_handler(|| process::exit_with_children(130));
+    // A hang-up is left alone, so that `nohup` works. Without a handler the children still end, only later.
+    if let Ok(mut signals) = Signals::new([SIGINT, SIGTERM]) {
+        std::thread::spawn(move || {
+            signals.forever().for_each(|signal| process::exit_with_children(128 + signal))
+        });
+    }
     match dispatch(cli) {
         Ok(Outcome::Done) => ExitCode::SUCCESS,
         Ok(Outcome::CheckFailed) => ExitCode::from(1),

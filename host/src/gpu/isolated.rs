@@ -1,7 +1,7 @@
-//! A [`Session`] in a child process. A fault poisons a CUDA context for good, so the child is
+//! A [`Launcher`] in a child process. A fault poisons a CUDA context for good, so the child is
 //! replaced after one, and the run goes on.
 
-use super::session::{Session, Settings};
+use super::launcher::{Launcher, Settings};
 use super::{Device, Fault, GpuInfo, Job, Sample, driver, jit};
 use crate::base::error::{Error, Result};
 use crate::base::{files, process};
@@ -102,11 +102,11 @@ impl Device for Isolated {
 
 /// The child's side.
 pub fn serve() -> std::io::Result<()> {
-    let mut session = None;
+    let mut launcher = None;
     process::serve(|request| -> Result<serde_json::Value, Fault> {
-        match (request, &mut session) {
+        match (request, &mut launcher) {
             (Request::Open(settings), _) => {
-                Ok(json!(session.insert(Session::open(settings).map_err(Fault::Lost)?).gpu))
+                Ok(json!(launcher.insert(Launcher::open(settings).map_err(Fault::Lost)?).gpu))
             }
             (_, None) => Err(Fault::Lost("no GPU is open".into())),
             (Request::Jit { ptx, cubin }, _) => {
@@ -115,13 +115,13 @@ pub fn serve() -> std::io::Result<()> {
                     .map(|()| json!(log))
                     .map_err(|error| Fault::Refused(error.one_line()))
             }
-            (Request::Prepare(key, job), Some(session)) => {
-                session.prepare(key, &job).map(|error| json!(error))
+            (Request::Prepare(key, job), Some(launcher)) => {
+                launcher.prepare(key, &job).map(|error| json!(error))
             }
-            (Request::Sample(key), Some(session)) => session.sample(key).map(|sample| json!(sample)),
-            (Request::Disturbances, Some(session)) => Ok(json!(session.disturbances())),
-            (Request::Release, Some(session)) => {
-                session.release();
+            (Request::Sample(key), Some(launcher)) => launcher.sample(key).map(|sample| json!(sample)),
+            (Request::Disturbances, Some(launcher)) => Ok(json!(launcher.disturbances())),
+            (Request::Release, Some(launcher)) => {
+                launcher.release();
                 Ok(json!(null))
             }
         }

@@ -9,9 +9,9 @@ pub mod health;
 pub mod isolated;
 pub mod jit;
 pub mod kernel;
+pub mod launcher;
 pub mod nvvm;
 pub mod probe;
-pub mod session;
 mod timer;
 
 use crate::motif::{Limit, launch::Launch, params::Params};

@@ -2,7 +2,7 @@
 
 use crate::assemble::{Assembler, within_version};
 use crate::base::{error::Result, files, process::lock, text};
-use crate::gpu::{GpuInfo, isolated::Isolated, session::Settings};
+use crate::gpu::{GpuInfo, isolated::Isolated, launcher::Settings};
 use crate::run::{Folder, Row, Status, folder::locate};
 use std::sync::Mutex;
 

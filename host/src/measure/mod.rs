@@ -7,7 +7,7 @@ mod statistics;
 use crate::base::error::{Error, Result};
 use crate::base::{files, text};
 use crate::cubin::Cubin;
-use crate::gpu::{Device, Fault, GpuInfo, Job, isolated::Isolated, session::Settings};
+use crate::gpu::{Device, Fault, GpuInfo, Job, isolated::Isolated, launcher::Settings};
 use crate::motif::params::NUM_CTAS;
 use crate::motif::{Limit, Workload};
 use crate::occupancy::Sm;

@@ -15,7 +15,7 @@ use std::time::Duration;
 
 /// The release of ptxas, tileiras and nvdisasm that is used unless another is named.
 pub const PINNED_CUDA: &str = "13.4.92";
-/// The last libnvvm that accepts rustc's data layout.
+/// A libnvvm that accepts rustc's data layout, which 13.4 does not.
 pub const PINNED_NVVM: &str = "13.0.88";
 
 /// The user's choices of tools.

@@ -71,6 +71,18 @@ fn ctrl_c_leaves_no_child_and_a_busy_folder_is_refused() {
 }
 
 #[test]
+fn under_nohup_a_hang_up_does_not_stop_the_run() {
+    let sandbox = private("kill -HUP $PPID");
+    let mut nohup = sandbox.program("nohup", "");
+    nohup
+        .arg(binary())
+        .args(start(&sandbox, "--out run").get_args())
+        .env("TILESPILL_CACHE", sandbox.path("cache"));
+    Ran::of(&mut nohup).exits(0);
+    assert_eq!(sandbox.read("calls").len(), 2);
+}
+
+#[test]
 fn a_compiler_that_crashes_or_hangs_costs_its_rows_and_is_tried_again() {
     for (fault, message) in [("kill -SEGV $$", "SIGSEGV"), ("sleep 600", "--compile-timeout")] {
         let sandbox = private(&format!("[ -e $here/mended ] || ! grep -q f32_47 input.ptx || {fault}"));

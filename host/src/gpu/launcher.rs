@@ -47,7 +47,7 @@ enum Loaded {
 }
 
 /// A GPU in this process. After [`Fault::Lost`] it is of no further use.
-pub struct Session {
+pub struct Launcher {
     pub gpu: GpuInfo,
     jobs: HashMap<usize, Loaded>,
     arrays: Arrays,
@@ -56,7 +56,7 @@ pub struct Session {
     _support: Module,
 }
 
-impl Session {
+impl Launcher {
     pub fn open(settings: Settings) -> Result<Self, String> {
         let gpu = driver::open(settings.device)?;
         let build = || {
@@ -144,7 +144,7 @@ fn bind<'a>(loaded: &'a Loaded, arrays: &mut Arrays, cublas: Option<&'a Cublas>)
     })
 }
 
-impl Device for Session {
+impl Device for Launcher {
     fn prepare(&mut self, key: usize, job: &Job) -> Result<f64, Fault> {
         let loaded = self.load(job)?;
         if let Loaded::Kernel { workload, .. } = &loaded {
