@@ -35,7 +35,9 @@ pub fn main() -> ExitCode {
     // A hang-up is left alone, so that `nohup` works. Without a handler the children still end, only later.
     if let Ok(mut signals) = Signals::new([SIGINT, SIGTERM]) {
         std::thread::spawn(move || {
-            signals.forever().for_each(|signal| process::exit_with_children(128 + signal))
+            if let Some(signal) = signals.forever().next() {
+                process::exit_with_children(128 + signal)
+            }
         });
     }
     match dispatch(cli) {

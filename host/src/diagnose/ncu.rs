@@ -95,7 +95,8 @@ impl Profiled {
 /// Where the header starts, and its separator. Whatever the program printed may stand above it.
 fn header(text: &str) -> Option<(usize, u8)> {
     let names = pattern!(r#"(?i)(?:^|[,;\t\n\r])"?(?:Kernel|Function) Name"? ?([,;\t\r\n])"#);
-    names.captures_iter(text).find_map(|found| {
+    // Each try scans a line, so their number is bounded.
+    names.captures_iter(text).take(16).find_map(|found| {
         let end = found.get(1)?.start();
         let start = text[..end].rfind(['\n', '\r']).map_or(0, |at| at + 1);
         let line = text[start..].split(['\n', '\r']).next()?;
