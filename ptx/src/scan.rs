@@ -19,11 +19,12 @@ pub struct Bounds {
 impl Bounds {
     /// The block size that either directive gives.
     pub fn threads(&self) -> Option<u32> {
-        self.required_block.map(product).or(self.max_threads)
+        self.required_block.map(threads_in).or(self.max_threads)
     }
 }
 
-fn product(sides: [u32; 3]) -> u32 {
+/// The threads of a block with these sides.
+pub fn threads_in(sides: [u32; 3]) -> u32 {
     sides.into_iter().fold(1, u32::saturating_mul)
 }
 
@@ -127,7 +128,7 @@ impl<'a> Module<'a> {
             }
             match &found[1] {
                 "reqntid" => bounds.required_block = Some(sides),
-                "maxntid" => bounds.max_threads = Some(product(sides)),
+                "maxntid" => bounds.max_threads = Some(threads_in(sides)),
                 "minnctapersm" => bounds.min_blocks = Some(sides[0]),
                 _ => bounds.max_regs = Some(sides[0]),
             }

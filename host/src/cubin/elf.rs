@@ -8,7 +8,7 @@ use object::read::elf::{ElfFile64, ElfSection64};
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SymbolKind};
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
-use tilespill_ptx::{Arch, Suffix};
+use tilespill_ptx::{Arch, Suffix, scan::threads_in};
 
 const EM_CUDA: u16 = 190;
 /// The ELF type of a cubin that needs no linking.
@@ -192,9 +192,7 @@ impl<'a> Reader<'a, '_> {
             shared_bytes: shared.saturating_sub(if self.reserves_shared { RESERVED_SHARED_BYTES } else { 0 }),
             barriers: find(attributes::NUM_BARRIERS).and_then(Attribute::short).unwrap_or(old_barriers),
             required_block: find(attributes::REQNTID).and_then(Attribute::sides),
-            max_threads: find(attributes::MAX_THREADS)
-                .and_then(Attribute::sides)
-                .map(|sides| sides.into_iter().fold(1, u32::saturating_mul)),
+            max_threads: find(attributes::MAX_THREADS).and_then(Attribute::sides).map(threads_in),
             max_regs: find(attributes::MAXREG_COUNT).and_then(Attribute::short),
             parameter_bytes: parameter_bytes(&info),
             section,

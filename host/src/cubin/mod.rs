@@ -15,7 +15,7 @@ mod tests;
 use sass::{Access, Code, Space};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
-use tilespill_ptx::Arch;
+use tilespill_ptx::{Arch, scan::threads_in};
 
 pub use elf::is_cubin;
 
@@ -149,7 +149,7 @@ impl Kernel<'_> {
 
     /// The block size that the kernel is compiled for.
     pub fn threads(&self) -> Option<u32> {
-        self.required_block.map(|sides| sides.into_iter().fold(1, u32::saturating_mul)).or(self.max_threads)
+        self.required_block.map(threads_in).or(self.max_threads)
     }
 
     /// Where the entry's own code ends.

@@ -140,8 +140,12 @@ pub fn of_source(module: &Module<'_>, kernels: &[Kernel], maxrregcount: Option<u
 
 pub fn of_binary(bytes: &[u8], source: &str, gpu: Option<Arch>, tools: &Toolchain) -> Vec<Finding> {
     let read = |arch| inspect::read_bytes(bytes, source, &Options { arch, ..Options::default() }, tools);
-    match (read(None), read(gpu), gpu) {
-        (Ok(all), Ok(loadable), Some(gpu)) if loadable.is_empty() && !all.is_empty() => {
+    match (read(gpu), gpu) {
+        (Ok(loadable), Some(gpu))
+            if loadable.is_empty()
+                && let Ok(all) = read(None)
+                && !all.is_empty() =>
+        {
             let targets: std::collections::BTreeSet<_> =
                 all.iter().map(|kernel| or_dash(kernel.target)).collect();
             let cause = format!(
@@ -155,8 +159,8 @@ pub fn of_binary(bytes: &[u8], source: &str, gpu: Option<Arch>, tools: &Toolchai
                 format!("compile for {gpu}, or ship plain PTX too"),
             )]
         }
-        (_, Ok(kernels), _) => findings(&kernels),
-        (_, Err(error), _) => {
+        (Ok(kernels), _) => findings(&kernels),
+        (Err(error), _) => {
             vec![Finding::new("unreadable-binary", Error, error.one_line(), "copy or build it again")]
         }
     }

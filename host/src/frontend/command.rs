@@ -1,6 +1,6 @@
 //! `command`: the user's own build, run once for each point and never through a shell.
 
-use super::{Code, Context, Emitted, Frontend, Job, rust::run};
+use super::{Code, Context, Emitted, Frontend, Job, run_compiler};
 use crate::assemble::{Assembler, Failure};
 use crate::base::{files, text::pattern};
 use crate::cubin::is_cubin;
@@ -87,8 +87,11 @@ impl Frontend for UserCommand {
         let program =
             if words[0].contains('/') { self.folder.join(&words[0]) } else { PathBuf::from(&words[0]) };
         let name = program.file_name().map_or(NAME.into(), OsStr::to_string_lossy).into_owned();
-        let printed =
-            run(&name, Command::new(&program).args(&words[1..]).current_dir(&self.folder), context.tools)?;
+        let printed = run_compiler(
+            &name,
+            Command::new(&program).args(&words[1..]).current_dir(&self.folder),
+            context.tools,
+        )?;
         let bytes = match self.placeholders().any(|name| name == "output") {
             true => files::read(&output)
                 .map_err(|_| Failure::Build(format!("{name} wrote nothing to {{output}}")))?,

@@ -7,6 +7,7 @@ mod rust;
 mod tuning;
 
 use crate::assemble::{Assembler, Failure};
+use crate::base::{process, text::last_lines};
 use crate::motif::params::{Axis, Params};
 use crate::motif::{Shapes, Workload, launch::Launch};
 use crate::toolchain::{Toolchain, python::Backend};
@@ -94,4 +95,18 @@ pub struct Emitted {
     pub compiler: String,
     /// Flags that shape the code, other than `ptxas_flags`.
     pub flags: Vec<String>,
+}
+
+/// The standard output of a compiler that succeeded.
+fn run_compiler(
+    tool: &str,
+    command: &mut std::process::Command,
+    tools: &Toolchain,
+) -> Result<String, Failure> {
+    let output = process::run(command, tools.compile_limit()).map_err(|fault| Failure::of(tool, &fault))?;
+    if output.success {
+        Ok(output.stdout)
+    } else {
+        Err(Failure::Build(format!("{tool} failed: {}", last_lines(&output.all(), 8))))
+    }
 }

@@ -1,8 +1,8 @@
 //! `rust` and `rust-nvvm`: the const-generic kernels, through LLVM's NVPTX back end or libnvvm.
 
-use super::{Context, Emitted, Frontend, Job, tuning};
+use super::{Context, Emitted, Frontend, Job, run_compiler, tuning};
 use crate::assemble::Failure;
-use crate::base::text::{last_lines, pattern};
+use crate::base::text::pattern;
 use crate::base::{files, process};
 use crate::gpu::nvvm;
 use crate::motif::{Workload, inputs::Scalar, params::Axis};
@@ -102,7 +102,11 @@ fn compile(tools: &Toolchain, root: &str, arch: Arch, emit: &str) -> Result<Stri
         for (name, text) in RUST_FILES {
             files::write(&scratch.path().join("device").join(name), text)?;
         }
-        run("rustc", rustc.command().current_dir(scratch.path()).args(&arguments).arg("kernel.rs"), tools)?;
+        run_compiler(
+            "rustc",
+            rustc.command().current_dir(scratch.path()).args(&arguments).arg("kernel.rs"),
+            tools,
+        )?;
         Ok::<_, Failure>(((), files::read(&scratch.path().join("output"))?))
     })?;
     Ok(files::decode(&output))
@@ -125,23 +129,9 @@ fn through_nvvm(tools: &Toolchain, ir: &str, options: &[String]) -> Result<Strin
                 process::myself(nvvm::ROLE).map_err(|error| Failure::of("libnvvm", &error.into()))?;
             Ok::<_, Failure>((
                 (),
-                run("libnvvm", child.arg(library).arg(input).args(options), tools)?.into_bytes(),
+                run_compiler("libnvvm", child.arg(library).arg(input).args(options), tools)?.into_bytes(),
             ))
         },
     )?;
     Ok(files::decode(&ptx))
-}
-
-/// The standard output of a compiler that succeeded.
-pub(super) fn run(
-    tool: &str,
-    command: &mut std::process::Command,
-    tools: &Toolchain,
-) -> Result<String, Failure> {
-    let output = process::run(command, tools.compile_limit()).map_err(|fault| Failure::of(tool, &fault))?;
-    if output.success {
-        Ok(output.stdout)
-    } else {
-        Err(Failure::Build(format!("{tool} failed: {}", last_lines(&output.all(), 8))))
-    }
 }
