@@ -42,7 +42,8 @@ impl Tuning {
 /// Gives each entry the tuning that `choose` returns for it, or leaves it alone for `None`.
 pub fn tune(text: &str, mut choose: impl FnMut(&Entry, Tuning) -> Option<Tuning>) -> String {
     let module = Module::new(text);
-    let (mut edits, mut added_pragma) = (Vec::new(), false);
+    let mut edits = Vec::new();
+    let mut added_pragma = false;
     for entry in module.entries() {
         let current = Tuning::of(&module, &entry);
         let Some(tuning) = choose(&entry, current).filter(|tuning| *tuning != current) else { continue };
@@ -89,8 +90,9 @@ pub fn with_approx(text: &str) -> String {
 }
 
 /// Applies replacements, which must be in order and not overlap.
-fn apply(text: &str, edits: impl IntoIterator<Item = (Range<usize>, String)>) -> String {
-    let (mut result, mut done) = (String::with_capacity(text.len()), 0);
+pub(crate) fn apply(text: &str, edits: impl IntoIterator<Item = (Range<usize>, String)>) -> String {
+    let mut result = String::with_capacity(text.len());
+    let mut done = 0;
     for (place, replacement) in edits {
         result += &text[done..place.start];
         result += &replacement;

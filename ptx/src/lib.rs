@@ -8,6 +8,7 @@ pub mod cases;
 pub mod edit;
 pub mod motifs;
 pub mod scan;
+pub mod setmaxnreg;
 
 pub use arch::{Arch, ParseError, PtxVersion, Suffix};
 

@@ -85,39 +85,48 @@ impl<'a> Module<'a> {
         pattern!(r"\.extern\s+\.shared").is_match(&self.code)
     }
 
+    /// The entry with this symbol.
+    pub fn entry(&self, name: &str) -> Option<Entry> {
+        self.entries().into_iter().find(|entry| entry.name == name)
+    }
+
     /// The entries, in order. Declarations without a body are left out.
     pub fn entries(&self) -> Vec<Entry> {
+        let name = pattern!(r"\.entry\s+([A-Za-z_$%][A-Za-z0-9_$]*)");
+        // A `.pragma` may stand before the body, and ends in a semicolon as a declaration does.
+        let up_to_body = pattern!(r"\A(?:\.pragma[\s,]*;|[^{;])*");
         let mut entries = Vec::new();
         let mut from = 0;
-        while let Some(found) =
-            pattern!(r"\.entry\s+([A-Za-z_$%][A-Za-z0-9_$]*)").captures_at(&self.code, from)
-        {
-            from = found.get_match().end();
-            // A `.pragma` may stand before the body, and ends in a semicolon as a declaration does.
-            let header =
-                pattern!(r"\A(?:\.pragma[\s,]*;|[^{;])*").find(&self.code[from..]).map_or(0, |all| all.end());
-            let (header, open) = (from..from + header, from + header);
+        while let Some(found) = name.captures_at(&self.code, from) {
+            let after_name = found.get_match().end();
+            let open = after_name + up_to_body.find(&self.code[after_name..]).map_or(0, |all| all.end());
             from = open;
             if self.code[open..].starts_with('{') {
                 from = self.closing_brace(open);
-                let (bounds, directives) = self.bounds_in(header);
+                let (bounds, directives) = self.bounds_in(after_name..open);
                 entries.push(Entry { name: found[1].into(), bounds, directives, body: open..from });
             }
         }
         entries
     }
 
+    /// The brace that closes the one at `open`, or the end of a module that is cut off.
     fn closing_brace(&self, open: usize) -> usize {
-        let mut depth = 0_i64;
-        let length = self.code[open..].bytes().position(|byte| {
-            depth += i64::from(byte == b'{') - i64::from(byte == b'}');
-            depth == 0
-        });
-        length.map_or(self.code.len(), |length| open + length)
+        let mut depth = 0;
+        for (at, byte) in self.code.bytes().enumerate().skip(open) {
+            match byte {
+                b'{' => depth += 1,
+                b'}' if depth == 1 => return at,
+                b'}' => depth -= 1,
+                _ => {}
+            }
+        }
+        self.code.len()
     }
 
     fn bounds_in(&self, header: Range<usize>) -> (Bounds, Vec<Range<usize>>) {
-        let (mut bounds, mut places) = (Bounds::default(), Vec::new());
+        let mut bounds = Bounds::default();
+        let mut places = Vec::new();
         let directive =
             pattern!(r"\.(reqntid|maxntid|minnctapersm|maxnreg)\s+([0-9]\w*(?:\s*,\s*[0-9]\w*)*)\n?");
         for found in directive.captures_iter(&self.code[header.clone()]) {

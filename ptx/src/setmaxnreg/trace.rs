@@ -1,0 +1,137 @@
+//! Follows one thread through an entry's body, to find the trades that it can reach.
+//!
+//! Only the thread's index and constants are known. Where a branch depends on anything else, both ways
+//! are taken, so the result may hold too many trades but never too few.
+
+use super::values::{Known, number};
+use super::{MOST, Trade};
+use crate::pattern;
+use std::collections::{BTreeSet, HashMap};
+
+/// After this many steps the trace gives up, and every trade counts as reachable.
+const MAX_STEPS: usize = 2_000_000;
+
+/// One instruction, or a directive that ends in a semicolon.
+pub struct Statement<'a> {
+    /// The predicate's name, and the value that it must have.
+    guard: Option<(&'a str, bool)>,
+    /// Such as `setp.ge.u32`.
+    pub opcode: &'a str,
+    pub operands: Vec<&'a str>,
+}
+
+pub struct Program<'a> {
+    statements: Vec<Statement<'a>>,
+    /// The statements that each label stands before. Inline assembly may use one name in many scopes.
+    labels: HashMap<&'a str, Vec<usize>>,
+}
+
+impl<'a> Statement<'a> {
+    fn parse(text: &'a str) -> Self {
+        let mut guard = None;
+        let mut rest = text;
+        if let Some(found) = pattern!(r"\A@(!?)([%\w$]+)\s*").captures(text) {
+            guard = found.get(2).map(|name| (name.as_str(), found[1].is_empty()));
+            rest = &text[found.get_match().end()..];
+        }
+        let (opcode, operands) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
+        // A vector, an address or a list in brackets is one operand.
+        let operand = pattern!(r"\{[^}]*\}|\[[^\]]*\]|\([^)]*\)|[^,\s][^,]*");
+        let operands = operand.find_iter(operands).map(|found| found.as_str().trim()).collect();
+        Self { guard, opcode, operands }
+    }
+
+    /// The `setp` of `setp.ge.u32`.
+    pub fn operation(&self) -> &'a str {
+        self.opcode.split('.').next().unwrap_or_default()
+    }
+
+    fn trade(&self) -> Option<Trade> {
+        if self.operation() != "setmaxnreg" {
+            return None;
+        }
+        let registers = number(self.operands.first()?)?.min(MOST.into()) as u32;
+        Some(if self.opcode.contains(".inc") { Trade::RaiseTo(registers) } else { Trade::LowerTo(registers) })
+    }
+}
+
+impl<'a> Program<'a> {
+    /// `body` has no comments or strings.
+    pub fn parse(body: &'a str) -> Self {
+        let mut program = Self { statements: Vec::new(), labels: HashMap::new() };
+        // Before an instruction may stand braces, labels, and `.loc` lines, which have no semicolon.
+        let prefix = pattern!(r"\A(?:[\s{}]+|\.loc\s[^\n]*|([%\w$]+)\s*:)");
+        for mut text in body.split(';') {
+            while let Some(found) = prefix.captures(text) {
+                if let Some(label) = found.get(1) {
+                    program.labels.entry(label.as_str()).or_default().push(program.statements.len());
+                }
+                text = &text[found.get_match().end()..];
+            }
+            program.statements.push(Statement::parse(text.trim_end()));
+        }
+        program
+    }
+
+    pub fn reads_other_dimensions(&self) -> bool {
+        let mut operands = self.statements.iter().flat_map(|statement| &statement.operands);
+        operands.any(|operand| ["%tid.y", "%tid.z"].contains(operand))
+    }
+
+    /// The trades that the thread with this `%tid.x` can reach; for `None`, that any thread can.
+    pub fn trades_of(&self, thread: Option<u32>) -> BTreeSet<Trade> {
+        let is_labelled: BTreeSet<usize> = self.labels.values().flatten().copied().collect();
+        let mut known_at_labels = HashMap::<usize, Known<'a>>::new();
+        let mut trades = BTreeSet::new();
+        let mut waiting = vec![(0, Known::of_thread(thread))];
+        let mut steps = 0;
+        while let Some((mut at, mut known)) = waiting.pop() {
+            while let Some(statement) = self.statements.get(at) {
+                steps += 1;
+                if steps > MAX_STEPS {
+                    return self.statements.iter().filter_map(Statement::trade).collect();
+                }
+                // Where paths meet, only what they agree on stays known. If that is no news, this one ends.
+                if is_labelled.contains(&at) {
+                    if let Some(earlier) = known_at_labels.get(&at) {
+                        known.keep_common(earlier);
+                        if known == *earlier {
+                            break;
+                        }
+                    }
+                    known_at_labels.insert(at, known.clone());
+                }
+                let runs = match statement.guard {
+                    Some((predicate, wanted)) => known.value(predicate).map(|value| (value != 0) == wanted),
+                    None => Some(true),
+                };
+                if runs != Some(false) {
+                    trades.extend(statement.trade());
+                    for target in self.targets(at) {
+                        waiting.push((target, known.clone()));
+                    }
+                    let leaves = ["bra", "brx", "ret", "exit", "trap"].contains(&statement.operation());
+                    if leaves && runs == Some(true) {
+                        break;
+                    }
+                    known.execute(statement, runs == Some(true));
+                }
+                at += 1;
+            }
+        }
+        trades
+    }
+
+    /// Where the statement may branch to.
+    fn targets(&self, at: usize) -> Vec<usize> {
+        let statement = &self.statements[at];
+        let nearest = |label: &&str| self.labels.get(label)?.iter().copied().min_by_key(|to| to.abs_diff(at));
+        let named = statement.operands.last().and_then(nearest);
+        match (statement.operation(), named) {
+            ("bra", Some(target)) => vec![target],
+            // An indirect branch names a `.branchtargets` list.
+            ("brx", Some(list)) => self.statements[list].operands.iter().filter_map(nearest).collect(),
+            _ => Vec::new(),
+        }
+    }
+}
