@@ -1,0 +1,144 @@
+//! A cubin as an ELF file: its sections, its functions, and who calls whom.
+
+use crate::Malformed;
+use crate::attributes::{self, Attribute};
+use crate::bytes::u32_at;
+use object::read::elf::ElfFile64;
+use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SymbolKind};
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+
+/// In a symbol's `st_other`: the function is an entry.
+const ENTRY: u8 = 0x10;
+
+/// The index of a symbol.
+pub type Symbol = u32;
+
+pub struct Section<'a> {
+    data: Result<&'a [u8], Malformed>,
+    pub size: u64,
+    pub alignment: u64,
+    pub info: u32,
+    pub flags: u64,
+}
+
+/// A function symbol. Several can share a section: an entry and what was compiled with it.
+pub struct Function<'a> {
+    pub name: &'a str,
+    pub section: usize,
+    pub range: Range<u32>,
+    pub is_entry: bool,
+}
+
+pub struct Elf<'a> {
+    sections: HashMap<&'a str, Section<'a>>,
+    pub functions: BTreeMap<Symbol, Function<'a>>,
+    /// The functions of each section, in order of address.
+    by_section: HashMap<usize, Vec<Symbol>>,
+    /// The attributes of `.nv.info`, each of which gives one figure of one function.
+    figures: HashMap<(u8, Symbol), u32>,
+    calls: HashMap<Symbol, Vec<Symbol>>,
+}
+
+impl<'a> Elf<'a> {
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, Malformed> {
+        let file = ElfFile64::<LittleEndian>::parse(bytes)?;
+        let mut elf = Self {
+            sections: sections(&file)?,
+            functions: functions(&file)?,
+            by_section: HashMap::new(),
+            figures: HashMap::new(),
+            calls: HashMap::new(),
+        };
+        for (&symbol, function) in &elf.functions {
+            elf.by_section.entry(function.section).or_default().push(symbol);
+        }
+        for symbols in elf.by_section.values_mut() {
+            symbols.sort_by_key(|symbol| elf.functions[symbol].range.start);
+        }
+        for attribute in elf.attributes(".nv.info")? {
+            if let (Some(symbol), Some(value)) = (attribute.word(0), attribute.word(1)) {
+                elf.figures.insert((attribute.id, symbol), value);
+            }
+        }
+        elf.read_call_graph()?;
+        Ok(elf)
+    }
+
+    /// The graph is pairs of symbols. A callee of -2 or less starts a list of another kind.
+    fn read_call_graph(&mut self) -> Result<(), Malformed> {
+        for pair in self.data(".nv.callgraph")?.chunks_exact(8) {
+            let (Some(caller), Some(callee)) = (u32_at(pair, 0), u32_at(pair, 4)) else { break };
+            if callee.cast_signed() <= -2 {
+                break;
+            }
+            if self.functions.contains_key(&callee) {
+                self.calls.entry(caller).or_default().push(callee);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn section(&self, name: &str) -> Option<&Section<'a>> {
+        self.sections.get(name)
+    }
+
+    /// A section's bytes; none if there is no such section.
+    pub fn data(&self, name: &str) -> Result<&'a [u8], Malformed> {
+        match self.section(name) {
+            Some(section) => section.data.clone(),
+            None => Ok(&[]),
+        }
+    }
+
+    pub fn attributes(&self, section: &str) -> Result<Vec<Attribute<'a>>, Malformed> {
+        attributes::parse(self.data(section)?)
+    }
+
+    pub fn figure(&self, attribute: u8, function: Symbol) -> Option<u32> {
+        self.figures.get(&(attribute, function)).copied()
+    }
+
+    /// The functions that follow an entry in its own section.
+    pub fn compiled_with(&self, entry: &Function<'a>) -> Vec<&Function<'a>> {
+        let neighbours = self.by_section[&entry.section].iter().map(|symbol| &self.functions[symbol]);
+        neighbours.filter(|function| function.range.start > 0).collect()
+    }
+
+    pub fn called_by(&self, caller: Symbol) -> &[Symbol] {
+        self.calls.get(&caller).map_or(&[], Vec::as_slice)
+    }
+}
+
+fn sections<'a>(file: &ElfFile64<'a, LittleEndian>) -> Result<HashMap<&'a str, Section<'a>>, Malformed> {
+    let mut sections = HashMap::new();
+    for section in file.sections() {
+        let header = section.elf_section_header();
+        let found = Section {
+            data: section.data().map_err(Malformed::from),
+            size: section.size(),
+            alignment: section.align(),
+            info: header.sh_info.get(LittleEndian),
+            flags: header.sh_flags.get(LittleEndian).0,
+        };
+        sections.insert(section.name()?, found);
+    }
+    Ok(sections)
+}
+
+fn functions<'a>(file: &ElfFile64<'a, LittleEndian>) -> Result<BTreeMap<Symbol, Function<'a>>, Malformed> {
+    let mut functions = BTreeMap::new();
+    for symbol in file.symbols() {
+        let name = symbol.name()?;
+        let (SymbolKind::Text, Some(section)) = (symbol.kind(), symbol.section_index()) else { continue };
+        let end = symbol.address().saturating_add(symbol.size());
+        let function = Function {
+            name,
+            section: section.0,
+            range: symbol.address() as u32..end as u32,
+            is_entry: symbol.elf_symbol().st_other.0 & ENTRY != 0,
+        };
+        functions.insert(symbol.index().0 as Symbol, function);
+    }
+    Ok(functions)
+}

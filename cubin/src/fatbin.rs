@@ -1,0 +1,242 @@
+//! Fatbins: containers of cubins and PTX, each for one target.
+
+use crate::Malformed;
+use crate::bytes::{u16_at, u32_at, u64_at};
+use std::borrow::Cow;
+use std::io::Read;
+use std::ops::Range;
+use tilespill_ptx::{Arch, Suffix};
+
+const MAGIC: [u8; 4] = 0xBA55_ED50_u32.to_le_bytes();
+const MEMBER_HEADER_BYTES: usize = 64;
+
+// The kinds of member.
+const PTX: u16 = 1;
+const CUBIN: u16 = 2;
+const LINK_TIME_IR: u16 = 8;
+/// `nvcc --concat` packs several members into one of this kind, so that they compress together.
+const BUNDLE: u16 = 256;
+
+// A member's flags.
+const LZ4: u64 = 0x2000;
+const ZSTD: u64 = 0x8000;
+const SPECIFIC_TARGET: u64 = 0x10_0000;
+const FAMILY_TARGET: u64 = 0x20_0000;
+
+/// No LZ4 block unpacks to more than this many times its size.
+const LZ4_MAX_RATIO: u64 = 255;
+const MAX_MEMBER_BYTES: u64 = 1 << 30;
+/// A fatbin may unpack to this much, and to [`MAX_RATIO`] times its own size beyond it.
+const FREE_BYTES: u64 = 128 << 20;
+const MAX_RATIO: u64 = 256;
+
+/// Whether `bytes` start as a fatbin does.
+pub fn is_fatbin(bytes: &[u8]) -> bool {
+    bytes.starts_with(&MAGIC)
+}
+
+/// What a member holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// PTX text.
+    Ptx,
+    /// Machine code.
+    Cubin,
+    /// NVVM IR for link-time optimisation, which has no registers yet.
+    LinkTimeIr,
+    /// A kind that is not known here, by its number.
+    Unknown(u16),
+}
+
+/// Bytes as they lie in the file.
+#[derive(Clone, Copy)]
+struct Packed<'a> {
+    bytes: &'a [u8],
+    flags: u64,
+    unpacked_size: u64,
+}
+
+/// One build of one translation unit.
+#[derive(Clone)]
+pub struct Member<'a> {
+    /// What it holds.
+    pub kind: Kind,
+    /// What it is for. The driver goes by this, not by what the content says.
+    pub target: Arch,
+    packed: Packed<'a>,
+    /// For a member of a bundle, where it lies once that is unpacked.
+    part: Option<Range<u64>>,
+}
+
+/// The builds of one translation unit, of which the driver loads one.
+pub struct Container<'a> {
+    /// With those of its bundles taken apart.
+    pub members: Vec<Member<'a>>,
+}
+
+fn damaged() -> Malformed {
+    Malformed::new("its fat binary is cut off or damaged")
+}
+
+/// All the containers that lie end to end in `bytes`. Nothing is unpacked yet.
+pub fn containers(bytes: &[u8]) -> Result<Vec<Container<'_>>, Malformed> {
+    let mut containers = Vec::new();
+    let mut rest = bytes;
+    // The linker pads between containers.
+    while let Some(start) = rest.iter().position(|&byte| byte != 0) {
+        let (container, after) = container(&rest[start..]).ok_or_else(damaged)?;
+        containers.push(container);
+        rest = after;
+    }
+    refuse_a_bomb(&containers, bytes.len() as u64)?;
+    Ok(containers)
+}
+
+/// Judges by the stated sizes, beyond which no member is ever unpacked.
+fn refuse_a_bomb(containers: &[Container<'_>], packed_size: u64) -> Result<(), Malformed> {
+    let mut total = 0_u64;
+    for member in containers.iter().flat_map(|container| &container.members) {
+        // Each part of a bundle is reached by unpacking all that lies before it.
+        let size = member.part.as_ref().map_or(member.packed.unpacked_size, |part| part.end);
+        if size > MAX_MEMBER_BYTES {
+            return Err(Malformed::new("a member of its fat binary unpacks to more than the limit of 1 GiB"));
+        }
+        total = total.saturating_add(size);
+    }
+    if total > FREE_BYTES + MAX_RATIO * packed_size {
+        let problem =
+            format!("its fat binary of {packed_size} bytes would unpack to {total}, which is past the limit");
+        return Err(Malformed::new(problem));
+    }
+    Ok(())
+}
+
+/// The `length` bytes after a header, and what follows them.
+fn split(bytes: &[u8], header_size: usize, length: u64) -> Option<(&[u8], &[u8])> {
+    bytes.get(header_size..)?.split_at_checked(usize::try_from(length).ok()?)
+}
+
+/// The container at the start of `bytes`, and what follows it.
+fn container(bytes: &[u8]) -> Option<(Container<'_>, &[u8])> {
+    let header_size = usize::from(u16_at(bytes, 6)?);
+    if !is_fatbin(bytes) || header_size < 16 {
+        return None;
+    }
+    let (mut body, after) = split(bytes, header_size, u64_at(bytes, 8)?)?;
+    let mut members = Vec::new();
+    while !body.is_empty() {
+        let header_size = u32_at(body, 4)? as usize;
+        if header_size < MEMBER_HEADER_BYTES {
+            return None;
+        }
+        let (payload, rest) = split(body, header_size, u64_at(body, 8)?)?;
+        let header = &body[..header_size];
+        let packed = Packed::of(header, payload)?;
+        if u16_at(header, 0)? == BUNDLE {
+            members.extend(bundled_members(header, packed)?);
+        } else {
+            members.push(Member::of(header, packed, None)?);
+        }
+        body = rest;
+    }
+    Some((Container { members }, after))
+}
+
+/// A bundle's header holds a count, a length, and then a header for each part. There the place of the
+/// header's size gives the part's offset instead. Names and options of any length follow each header, so
+/// the next one is found by its version and by starting where the last part ended.
+fn bundled_members<'a>(header: &[u8], packed: Packed<'a>) -> Option<Vec<Member<'a>>> {
+    let table = header.get(u32_at(header, 20)? as usize..)?;
+    let count = u32_at(table, 0)?;
+    let version = u16_at(header, 2)?;
+    let mut rest = table.get(8..)?;
+    let mut offset = 0_u64;
+    let mut members = Vec::new();
+    for _ in 0..count {
+        while u16_at(rest, 2)? != version || u64::from(u32_at(rest, 4)?) != offset {
+            rest = rest.get(8..)?;
+        }
+        let end = offset.checked_add(u64_at(rest, 8)?).filter(|&end| end <= packed.unpacked_size)?;
+        members.push(Member::of(rest, packed, Some(offset..end))?);
+        offset = end;
+        rest = rest.get(MEMBER_HEADER_BYTES..)?;
+    }
+    // Parts that do not add up would leave code unread.
+    (offset == packed.unpacked_size).then_some(members)
+}
+
+impl<'a> Packed<'a> {
+    fn of(header: &[u8], payload: &'a [u8]) -> Option<Self> {
+        let flags = u64_at(header, 40)?;
+        if flags & (LZ4 | ZSTD) == 0 {
+            return Some(Self { bytes: payload, flags, unpacked_size: payload.len() as u64 });
+        }
+        let bytes = payload.get(..u32_at(header, 16)? as usize)?;
+        Some(Self { bytes, flags, unpacked_size: u64_at(header, 56)? })
+    }
+
+    /// `None` unless all of `part` is there.
+    fn unpack(self, part: Range<u64>) -> Option<Cow<'a, [u8]>> {
+        let places = part.start as usize..part.end as usize;
+        if self.flags & ZSTD != 0 {
+            // The stated size is not trusted with an allocation.
+            let mut decoder = zstd::Decoder::with_buffer(self.bytes).ok()?;
+            std::io::copy(&mut decoder.by_ref().take(part.start), &mut std::io::sink()).ok()?;
+            let mut bytes = Vec::new();
+            decoder.take(part.end - part.start).read_to_end(&mut bytes).ok()?;
+            (bytes.len() == places.len()).then_some(bytes.into())
+        } else if self.flags & LZ4 != 0 {
+            if self.unpacked_size > MAX_MEMBER_BYTES.min(LZ4_MAX_RATIO * self.bytes.len() as u64) {
+                return None;
+            }
+            let whole = lz4_flex::decompress(self.bytes, self.unpacked_size as usize).ok()?;
+            Some(whole.get(places)?.to_vec().into())
+        } else {
+            self.bytes.get(places).map(Cow::from)
+        }
+    }
+}
+
+impl<'a> Member<'a> {
+    fn of(header: &[u8], packed: Packed<'a>, part: Option<Range<u64>>) -> Option<Self> {
+        let kind = match u16_at(header, 0)? {
+            PTX => Kind::Ptx,
+            CUBIN => Kind::Cubin,
+            LINK_TIME_IR => Kind::LinkTimeIr,
+            other => Kind::Unknown(other),
+        };
+        let flags = u64_at(header, 40)?;
+        let suffix = if flags & SPECIFIC_TARGET != 0 {
+            Suffix::Specific
+        } else if flags & FAMILY_TARGET != 0 {
+            Suffix::Family
+        } else {
+            Suffix::Plain
+        };
+        Some(Self { kind, target: Arch { sm: u32_at(header, 28)?, suffix }, packed, part })
+    }
+
+    /// Its content.
+    pub fn unpack(&self) -> Result<Cow<'a, [u8]>, Malformed> {
+        let part = self.part.clone().unwrap_or(0..self.packed.unpacked_size);
+        self.packed.unpack(part).ok_or_else(damaged)
+    }
+
+    /// Its bytes as they lie in the file; for a part of a bundle, the bundle's.
+    pub fn packed(&self) -> &'a [u8] {
+        self.packed.bytes
+    }
+}
+
+impl<'a> Container<'a> {
+    /// What the driver would load on a GPU: the closest cubin that runs there, or else the closest PTX
+    /// that compiles for it. Of two with the same number, `a` is closer than `f`, and `f` than neither.
+    pub fn loaded_on(&self, gpu: Arch) -> Option<&Member<'a>> {
+        let closest = |kind: Kind, suits: fn(Arch, Arch) -> bool| {
+            let suited =
+                self.members.iter().filter(|member| member.kind == kind && suits(member.target, gpu));
+            suited.max_by_key(|member| member.target)
+        };
+        closest(Kind::Cubin, Arch::cubin_loads_on).or_else(|| closest(Kind::Ptx, Arch::ptx_compiles_for))
+    }
+}

@@ -1,0 +1,131 @@
+//! A function's basic blocks and loops.
+
+use crate::Body;
+use crate::sass::{INSTRUCTION_BYTES, Transfer};
+use petgraph::{algo::kosaraju_scc, graphmap::DiGraphMap};
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+/// Loops nested deeper than this count as this deep, which keeps the search linear.
+const MAX_DEPTH: u32 = 16;
+
+/// Instructions that always run together.
+pub struct BasicBlock {
+    /// Their offsets.
+    pub range: Range<u32>,
+    /// The innermost loop that holds it, as an index into [`Flow::loops`].
+    pub in_loop: Option<usize>,
+    /// Where it may go next, as indices into [`Flow::blocks`]: first by falling through, then by a branch.
+    pub successors: Vec<usize>,
+    /// It ends in a call to another function.
+    pub calls: bool,
+}
+
+/// A strongly connected set of blocks.
+pub struct Loop {
+    /// The loop round it.
+    pub parent: Option<usize>,
+    /// 1 for an outermost loop.
+    pub depth: u32,
+}
+
+/// The control flow of one function. Indirect branches are not followed.
+pub struct Flow {
+    /// In order of address.
+    pub blocks: Vec<BasicBlock>,
+    /// Each before those inside it.
+    pub loops: Vec<Loop>,
+}
+
+impl Flow {
+    /// Finds the blocks and loops of `body`.
+    pub fn of(body: &Body<'_>) -> Self {
+        let starts = block_starts(body);
+        let blocks = (1..starts.len()).map(|next| basic_block(body, &starts, next - 1)).collect();
+        let mut flow = Self { blocks, loops: Vec::new() };
+        let all: Vec<usize> = (0..flow.blocks.len()).collect();
+        flow.find_loops(&all, None);
+        flow
+    }
+
+    /// Finds the loops among `members`, which are the blocks of `parent` or of the whole function.
+    fn find_loops(&mut self, members: &[usize], parent: Option<usize>) {
+        // Cutting the edges into a loop's first block leaves its inner loops.
+        let header = if parent.is_some() { members.iter().min() } else { None };
+        let mut graph = DiGraphMap::<usize, ()>::new();
+        for &member in members {
+            graph.add_node(member);
+        }
+        for &from in members {
+            for to in &self.blocks[from].successors {
+                if Some(to) != header && graph.contains_node(*to) {
+                    graph.add_edge(from, *to, ());
+                }
+            }
+        }
+        let depth = parent.map_or(1, |parent| self.loops[parent].depth + 1);
+        for component in kosaraju_scc(&graph) {
+            let is_loop = component.len() > 1 || graph.contains_edge(component[0], component[0]);
+            if !is_loop {
+                continue;
+            }
+            let index = self.loops.len();
+            self.loops.push(Loop { parent, depth });
+            for &member in &component {
+                self.blocks[member].in_loop = Some(index);
+            }
+            if depth < MAX_DEPTH {
+                self.find_loops(&component, Some(index));
+            }
+        }
+    }
+
+    /// The index of the block that holds `offset`, an instruction of the function.
+    pub fn block_at(&self, offset: u32) -> usize {
+        self.blocks.partition_point(|block| block.range.end <= offset)
+    }
+
+    /// How many loops hold the instruction at `offset`.
+    pub fn depth_at(&self, offset: u32) -> u32 {
+        self.blocks[self.block_at(offset)].in_loop.map_or(0, |index| self.loops[index].depth)
+    }
+}
+
+/// Where a transfer lands, if that is inside the function. Ampere makes a far conditional jump with a call.
+fn jump_target(body: &Body<'_>, transfer: Transfer) -> Option<u32> {
+    let target = match transfer {
+        Transfer::Call(target) if target == body.range.start => return None,
+        Transfer::Branch(target) | Transfer::Call(target) => target,
+        Transfer::Leave => return None,
+    };
+    (body.range.contains(&target) && target.is_multiple_of(INSTRUCTION_BYTES)).then_some(target)
+}
+
+/// The offset at which each block starts, and last the function's end.
+fn block_starts(body: &Body<'_>) -> Vec<u32> {
+    let mut starts = BTreeSet::from([body.range.start, body.range.end]);
+    for (offset, instruction) in body.instructions() {
+        let Some((transfer, _)) = instruction.transfer(offset) else { continue };
+        starts.extend(jump_target(body, transfer));
+        starts.insert(body.range.end.min(offset + INSTRUCTION_BYTES));
+    }
+    starts.into_iter().collect()
+}
+
+fn basic_block(body: &Body<'_>, starts: &[u32], index: usize) -> BasicBlock {
+    let range = starts[index]..starts[index + 1];
+    let last = range.end.saturating_sub(INSTRUCTION_BYTES);
+    let ending = body.code.at(last).and_then(|instruction| instruction.transfer(last));
+    let target = ending.and_then(|(transfer, _)| jump_target(body, transfer));
+    let calls = matches!(ending, Some((Transfer::Call(_), _))) && target.is_none();
+    let falls_through = calls || ending.is_none_or(|(_, always_taken)| !always_taken);
+
+    let mut successors = Vec::new();
+    if falls_through && range.end < body.range.end {
+        successors.push(index + 1);
+    }
+    if let Some(Ok(taken)) = target.map(|target| starts.binary_search(&target)) {
+        successors.push(taken);
+    }
+    BasicBlock { range, in_loop: None, successors, calls }
+}

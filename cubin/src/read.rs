@@ -1,0 +1,250 @@
+//! From a cubin's sections and symbols to its kernels.
+
+use crate::attributes::{self, Attribute};
+use crate::bytes::u16_at;
+use crate::elf::{Elf, Function, Symbol};
+use crate::header::{Header, is_cubin};
+use crate::sass::{Access, MachineCode, Space, Transfer};
+use crate::{Body, Callee, Cubin, DynamicShared, Kernel, Malformed, Origin, Unmarked, marks};
+use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
+use tilespill_ptx::scan::threads_in;
+
+const LANGUAGE_TILE_IR: u32 = 7;
+/// From Hopper on, a linked shared section starts with the driver's reserved bytes.
+const RESERVED_SHARED_BYTES: u64 = 1024;
+/// A module that declares dynamic shared memory gives each kernel a shared section aligned to this.
+const DYNAMIC_SHARED_ALIGNMENT: u64 = 16;
+/// What the linker writes for a stack that it cannot bound.
+const UNBOUNDED_STACK: u32 = u32::MAX;
+/// Chains of calls are followed this far.
+const MAX_CALL_DEPTH: usize = 256;
+
+pub fn cubin(bytes: &[u8]) -> Result<Cubin<'_>, Malformed> {
+    if !is_cubin(bytes) {
+        return Err(Malformed::new("it is not a cubin"));
+    }
+    let elf = Elf::parse(bytes)?;
+    let header = Header::read(bytes, &elf)?;
+    let entries = || elf.functions.iter().filter(|(_, function)| function.is_entry);
+    let aligned_for_dynamic_shared = |entry: &Function<'_>| {
+        let section = elf.section(&format!(".nv.shared.{}", entry.name));
+        section.is_some_and(|section| section.alignment >= DYNAMIC_SHARED_ALIGNMENT)
+    };
+    let all_aligned = entries().all(|(_, entry)| aligned_for_dynamic_shared(entry));
+
+    let reader = Reader { elf: &elf, header: &header };
+    let mut kernels = Vec::new();
+    for (&symbol, entry) in entries() {
+        let may_be_dynamic = if !header.linked {
+            // Shared memory has not been laid out yet.
+            true
+        } else if header.made_by_linker {
+            aligned_for_dynamic_shared(entry)
+        } else {
+            all_aligned
+        };
+        kernels.push(reader.kernel(symbol, may_be_dynamic)?);
+    }
+    Ok(Cubin {
+        target: header.target,
+        embedded_ptx: elf.data(".nv_debug_ptx_txt").unwrap_or_default(),
+        assembler_version: header.assembler_version,
+        kernels,
+        bytes,
+    })
+}
+
+struct Reader<'r, 'a> {
+    elf: &'r Elf<'a>,
+    header: &'r Header,
+}
+
+/// A code section, with the spills of all the functions in it.
+struct MarkedCode<'a> {
+    code: MachineCode<'a>,
+    marks: Result<Vec<Access>, Unmarked>,
+}
+
+impl<'a> MarkedCode<'a> {
+    /// `may_spill_to_shared` is false where there is no static shared memory for spills to go to.
+    fn body(&self, range: Range<u32>, may_spill_to_shared: bool) -> Body<'a> {
+        let spills = match &self.marks {
+            Ok(marks) => Ok(marks.iter().copied().filter(|spill| range.contains(&spill.offset)).collect()),
+            Err(why) => {
+                // Code with no access that could be a spill has none, marked or not.
+                let to_shared = may_spill_to_shared && *why != Unmarked::OldAssembler;
+                let could_be_a_spill = |access: Access| {
+                    access.space == Space::Local || (to_shared && access.space == Space::Shared)
+                };
+                let clean = self.code.readable() && !self.code.accesses(range.clone()).any(could_be_a_spill);
+                if clean { Ok(Vec::new()) } else { Err(*why) }
+            }
+        };
+        Body { code: self.code, range, spills }
+    }
+}
+
+impl<'a> Reader<'_, 'a> {
+    fn marked_code(&self, function: &str) -> Result<MarkedCode<'a>, Malformed> {
+        let code = MachineCode::new(self.elf.data(&format!(".text.{function}"))?, self.header.target.sm);
+        let attributes = self.elf.attributes(&format!(".nv.info.{function}"))?;
+        Ok(MarkedCode { code, marks: marks::read(code, &attributes, self.header.marks_spills) })
+    }
+
+    fn kernel(&self, symbol: Symbol, may_be_dynamic: bool) -> Result<Kernel<'a>, Malformed> {
+        let entry = &self.elf.functions[&symbol];
+        let name = entry.name;
+        let lacks = |what: &str| Malformed::new(format!("kernel {name} has no {what}"));
+        let text = self.elf.section(&format!(".text.{name}")).ok_or_else(|| lacks("code"))?;
+        let own_attributes = self.elf.attributes(&format!(".nv.info.{name}"))?;
+        let attribute = |id: u8| own_attributes.iter().copied().find(|attribute| attribute.id == id);
+
+        // Before these were attributes, they were packed into the code section's header.
+        let old_registers = Some(text.info >> 24).filter(|&count| count > 0);
+        let old_barriers = (text.flags >> 20 & 0x1f) as u32;
+        let registers = self.elf.figure(attributes::REGCOUNT, symbol).or(old_registers);
+        let is_tile_ir = match attribute(attributes::LANGUAGE) {
+            Some(language) => language.word(0) == Some(LANGUAGE_TILE_IR),
+            None => self.elf.section(".nv.host").is_some(),
+        };
+        let frame_bytes = self.frame_bytes(symbol);
+        let static_shared_bytes = self.static_shared_bytes(name);
+
+        let section = self.marked_code(name)?;
+        let subroutines = self.elf.compiled_with(entry);
+        let own_end = subroutines.first().map_or(section.code.size(), |first| first.range.start);
+        let mut body = section.body(0..own_end.min(section.code.size()), static_shared_bytes > 0);
+        // With no frame, an old ptxas had nowhere to spill to. This holds for code that is not read, too.
+        if frame_bytes == 0 && body.spills == Err(Unmarked::OldAssembler) {
+            body.spills = Ok(Vec::new());
+        }
+
+        let mut kernel = Kernel {
+            name,
+            origin: if is_tile_ir { Origin::TileIr } else { Origin::Ptx },
+            registers: registers.ok_or_else(|| lacks("register count"))?,
+            frame_bytes,
+            call_stack_bytes: self.call_stack_bytes(symbol),
+            static_shared_bytes,
+            dynamic_shared: DynamicShared::NotShown,
+            barriers: attribute(attributes::NUM_BARRIERS).and_then(Attribute::short).unwrap_or(old_barriers),
+            required_block: attribute(attributes::REQNTID).and_then(Attribute::sides),
+            max_threads: attribute(attributes::MAX_THREADS).and_then(Attribute::sides).map(threads_in),
+            max_regs: attribute(attributes::MAXREG_COUNT).and_then(Attribute::short),
+            parameter_bytes: parameter_bytes(&own_attributes),
+            section: entry.section,
+            body,
+            callees: Vec::new(),
+            recursive: false,
+        };
+        for function in subroutines {
+            let end = function.range.end.min(section.code.size());
+            let body = section.body(function.range.start.min(end)..end, static_shared_bytes > 0);
+            kernel.recursive |= calls_itself(&body);
+            // A function compiled with its entry is named `$entry$function`.
+            let name = function.name.rsplit('$').next().unwrap_or(function.name);
+            kernel.callees.push(Callee { name, body });
+        }
+        self.add_linked_callees(symbol, &mut kernel)?;
+        kernel.dynamic_shared = dynamic_shared(&kernel, may_be_dynamic);
+        Ok(kernel)
+    }
+
+    fn frame_bytes(&self, function: Symbol) -> u32 {
+        self.elf.figure(attributes::FRAME_SIZE, function).unwrap_or(0)
+    }
+
+    fn static_shared_bytes(&self, kernel: &str) -> u32 {
+        let size = self.elf.section(&format!(".nv.shared.{kernel}")).map_or(0, |section| section.size);
+        let reserves = self.header.target.sm >= 90 && self.header.linked;
+        let own = size.saturating_sub(if reserves { RESERVED_SHARED_BYTES } else { 0 });
+        u32::try_from(own).unwrap_or(u32::MAX)
+    }
+
+    /// The linker states it. Before linking, the call graph gives it.
+    fn call_stack_bytes(&self, entry: Symbol) -> u32 {
+        let stated = self.elf.figure(attributes::MIN_STACK_SIZE, entry);
+        match stated.filter(|&bytes| bytes != UNBOUNDED_STACK) {
+            Some(bytes) => bytes.max(self.frame_bytes(entry)),
+            None => self.deepest_stack(entry, 0, &mut HashMap::new()),
+        }
+    }
+
+    fn deepest_stack(&self, function: Symbol, depth: usize, known: &mut HashMap<Symbol, u32>) -> u32 {
+        if let Some(&bytes) = known.get(&function) {
+            return bytes;
+        }
+        // A call back into a function on the way here adds nothing.
+        known.insert(function, 0);
+        let section = self.elf.functions[&function].section;
+        let mut deepest = 0;
+        for &callee in self.elf.called_by(function) {
+            // A frame already holds those of the functions compiled with it.
+            if depth < MAX_CALL_DEPTH && self.elf.functions[&callee].section != section {
+                deepest = deepest.max(self.deepest_stack(callee, depth + 1, known));
+            }
+        }
+        let bytes = self.frame_bytes(function).saturating_add(deepest);
+        known.insert(function, bytes);
+        bytes
+    }
+
+    /// Adds the functions that separate compilation leaves in sections of their own.
+    fn add_linked_callees(&self, entry: Symbol, kernel: &mut Kernel<'a>) -> Result<(), Malformed> {
+        let mut seen = BTreeSet::from([entry]);
+        let mut waiting = vec![entry];
+        while let Some(caller) = waiting.pop() {
+            for &symbol in self.elf.called_by(caller) {
+                kernel.recursive |= symbol == caller;
+                let function = &self.elf.functions[&symbol];
+                if !seen.insert(symbol) || function.section == kernel.section {
+                    continue;
+                }
+                // Separate compilation forbids spilling to shared memory.
+                let section = self.marked_code(function.name)?;
+                let body = section.body(0..section.code.size(), false);
+                kernel.callees.push(Callee { name: function.name, body });
+                waiting.push(symbol);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn calls_itself(body: &Body<'_>) -> bool {
+    let mut transfers = body.instructions().filter_map(|(offset, instruction)| instruction.transfer(offset));
+    transfers.any(|(transfer, _)| transfer == Transfer::Call(body.range.start))
+}
+
+fn dynamic_shared(kernel: &Kernel<'_>, may_be_dynamic: bool) -> DynamicShared {
+    // Tile IR's shared memory is all static, and it is launched with no more.
+    if kernel.origin == Origin::TileIr {
+        return DynamicShared::Unused;
+    }
+    let uses_shared = || kernel.bodies().any(|body| !body.accesses(Space::Shared).is_empty());
+    if kernel.static_shared_bytes == 0 && uses_shared() {
+        DynamicShared::Used
+    } else if may_be_dynamic {
+        DynamicShared::NotShown
+    } else {
+        DynamicShared::Unused
+    }
+}
+
+/// The size of each parameter, in order.
+fn parameter_bytes(own_attributes: &[Attribute<'_>]) -> Vec<u32> {
+    let mut parameters = Vec::new();
+    for attribute in own_attributes {
+        let (Some(ordinal), Some(packed)) = (u16_at(attribute.payload, 4), attribute.word(2)) else {
+            continue;
+        };
+        match attribute.id {
+            attributes::KPARAM_INFO => parameters.push((ordinal, packed >> 18)),
+            attributes::KPARAM_INFO_V2 => parameters.push((ordinal, packed & 0xffff)),
+            _ => {}
+        }
+    }
+    parameters.sort_unstable();
+    parameters.into_iter().map(|(_, bytes)| bytes).collect()
+}

@@ -1,0 +1,211 @@
+//! Just enough of the 16-byte machine instructions of sm_70 and later.
+
+use std::ops::Range;
+use tilespill_ptx::setmaxnreg::Trade;
+
+/// The size of every instruction.
+pub const INSTRUCTION_BYTES: u32 = 16;
+
+/// The content of one code section.
+#[derive(Clone, Copy)]
+pub struct MachineCode<'a> {
+    bytes: &'a [u8],
+    sm: u32,
+}
+
+impl<'a> MachineCode<'a> {
+    pub(crate) fn new(bytes: &'a [u8], sm: u32) -> Self {
+        Self { bytes, sm }
+    }
+
+    /// As it lies in the cubin.
+    pub fn bytes(self) -> &'a [u8] {
+        self.bytes
+    }
+
+    /// In bytes.
+    pub fn size(self) -> u32 {
+        self.bytes.len() as u32
+    }
+
+    /// Before Volta, instructions had another form, and none is read.
+    pub fn readable(self) -> bool {
+        self.sm >= 70
+    }
+
+    /// The instruction that starts at `offset`.
+    pub fn at(self, offset: u32) -> Option<Instruction> {
+        if !self.readable() || !offset.is_multiple_of(INSTRUCTION_BYTES) {
+            return None;
+        }
+        let word = self.bytes.get(offset as usize..)?.first_chunk()?;
+        Some(Instruction { bits: u128::from_le_bytes(*word), sm: self.sm })
+    }
+
+    /// The instructions in `range`, with their offsets.
+    pub fn instructions(self, range: Range<u32>) -> impl Iterator<Item = (u32, Instruction)> + use<'a> {
+        range.step_by(INSTRUCTION_BYTES as usize).map_while(move |offset| Some((offset, self.at(offset)?)))
+    }
+
+    /// The load or store at `offset`.
+    pub fn access_at(self, offset: u32) -> Option<Access> {
+        self.at(offset)?.access(offset)
+    }
+
+    /// The loads and stores in `range`.
+    pub fn accesses(self, range: Range<u32>) -> impl Iterator<Item = Access> + use<'a> {
+        self.instructions(range).filter_map(|(offset, instruction)| instruction.access(offset))
+    }
+}
+
+/// The memory that a load or a store goes to. Those that go to global memory are not decoded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Space {
+    /// The thread's own frame.
+    Local,
+    /// The block's shared memory.
+    Shared,
+    /// Wherever its pointer leads, which may be either of those.
+    Generic,
+}
+
+/// One load or store instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Access {
+    /// Where it stands in its section.
+    pub offset: u32,
+    /// What it reads or writes.
+    pub space: Space,
+    /// False for a load.
+    pub stores: bool,
+    /// For each thread.
+    pub bytes: u32,
+}
+
+/// Where an instruction can send the warp.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Transfer {
+    /// To this offset.
+    Branch(u32),
+    /// To the function at this offset.
+    Call(u32),
+    /// An exit or a return.
+    Leave,
+}
+
+/// One machine instruction.
+#[derive(Clone, Copy)]
+pub struct Instruction {
+    bits: u128,
+    sm: u32,
+}
+
+// The low nine bits name the operation; the three above them give the kinds of its operands.
+const FMUL: u32 = 0x020;
+const FADD: u32 = 0x021;
+const FFMA: u32 = 0x023;
+const FFMA2: u32 = 0x049;
+const FMUL2: u32 = 0x04a;
+const FADD2: u32 = 0x04b;
+const HMMA: u32 = 0x03c;
+const CALL_REL: u32 = 0x144;
+const BRA: u32 = 0x147;
+const EXIT: u32 = 0x14d;
+const RET: u32 = 0x150;
+const LD: u32 = 0x180;
+const LDL: u32 = 0x183;
+const LDS: u32 = 0x184;
+const ST: u32 = 0x185;
+const STL: u32 = 0x187;
+const STS: u32 = 0x188;
+const SYNCS: u32 = 0x1a7;
+const UTMALDG: u32 = 0x1b4;
+const USETMAXREG: u32 = 0x1c8;
+const HGMMA: u32 = 0x1f0;
+/// The predicate that is always true, not negated.
+const ALWAYS: u32 = 7;
+
+impl Instruction {
+    fn field(self, first: u32, width: u32) -> u32 {
+        ((self.bits >> first) & ((1 << width) - 1)) as u32
+    }
+
+    fn operation(self) -> u32 {
+        self.field(0, 9)
+    }
+
+    fn access(self, offset: u32) -> Option<Access> {
+        let (space, stores) = match self.operation() {
+            STL => (Space::Local, true),
+            LDL => (Space::Local, false),
+            STS => (Space::Shared, true),
+            LDS => (Space::Shared, false),
+            ST => (Space::Generic, true),
+            LD => (Space::Generic, false),
+            _ => return None,
+        };
+        // Unsigned and signed bytes and halves, then 32, 64 and 128 bits.
+        let bytes = [1, 1, 2, 2, 4, 8, 16, 16][self.field(73, 3) as usize];
+        Some(Access { offset, space, stores, bytes })
+    }
+
+    /// The transfer of an instruction at `offset`, and whether it is always taken.
+    pub fn transfer(self, offset: u32) -> Option<(Transfer, bool)> {
+        let target = || {
+            // A signed count of words from the next instruction. From Hopper on, its low byte lies apart.
+            let high = ((self.bits << 46) as i128 >> 80) as i64;
+            let words = if self.sm >= 90 { high << 8 | i64::from(self.field(16, 8)) } else { high };
+            u32::try_from(i64::from(offset) + i64::from(INSTRUCTION_BYTES) + 4 * words).ok()
+        };
+        let transfer = match self.operation() {
+            BRA => Transfer::Branch(target()?),
+            CALL_REL => Transfer::Call(target()?),
+            EXIT | RET => Transfer::Leave,
+            _ => return None,
+        };
+        // Besides its guard, a branch may test a second predicate, a uniform one, or divergence.
+        let plain_branch = self.field(9, 3) == 4 && self.field(32, 2) == 0;
+        let unguarded = self.field(12, 4) == ALWAYS && self.field(87, 4) == ALWAYS;
+        Some((transfer, unguarded && (self.operation() != BRA || plain_branch)))
+    }
+
+    /// The f32 products that it computes in each thread, fused or not.
+    pub fn products(self) -> u32 {
+        match self.operation() {
+            FMUL | FFMA => 1,
+            FMUL2 | FFMA2 if self.sm >= 100 => 2,
+            _ => 0,
+        }
+    }
+
+    /// For f32 arithmetic, whether it flushes denormals to zero.
+    pub fn flushes_to_zero(self) -> Option<bool> {
+        let adds = self.operation() == FADD || (self.operation() == FADD2 && self.sm >= 100);
+        (adds || self.products() > 0).then(|| self.field(80, 1) == 1)
+    }
+
+    /// Whether it is an fp16 product on the tensor cores, with its accumulators in registers.
+    pub fn is_matrix_product(self) -> bool {
+        self.operation() == HMMA || (self.sm == 90 && self.operation() == HGMMA)
+    }
+
+    /// Whether it arrives at an mbarrier or waits for one.
+    pub fn uses_mbarrier(self) -> bool {
+        self.sm >= 90 && self.operation() == SYNCS
+    }
+
+    /// Whether it loads a tile through a tensor map.
+    pub fn loads_through_tma(self) -> bool {
+        self.sm >= 90 && self.operation() == UTMALDG
+    }
+
+    /// What it does, if it is a `setmaxnreg`.
+    pub fn register_trade(self) -> Option<Trade> {
+        if self.sm < 90 || self.operation() != USETMAXREG {
+            return None;
+        }
+        let registers = self.field(32, 10);
+        let takes = self.field(73, 1) == 1;
+        Some(if takes { Trade::RaiseTo(registers) } else { Trade::LowerTo(registers) })
+    }
+}
