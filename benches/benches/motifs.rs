@@ -12,7 +12,12 @@ fn main() -> ExitCode {
     let mut criterion = criterion.measurement_time(Duration::from_secs(1)).configure_from_args();
     let opened = match std::env::var_os("TILESPILL_RUN") {
         Some(run) => Bench::open(Path::new(&run)),
-        None => Bench::build(Path::new(env!("CARGO_TARGET_TMPDIR"))),
+        None => {
+            eprintln!(
+                "With a GPU, the kernels are built first; the first time, that fetches their compilers."
+            );
+            Bench::build(Path::new(env!("CARGO_TARGET_TMPDIR")))
+        }
     };
     let mut bench = match opened {
         Ok(bench) => bench,
@@ -30,8 +35,9 @@ fn main() -> ExitCode {
         let mut group = criterion.benchmark_group(&cases[0].motif);
         group.sampling_mode(SamplingMode::Flat);
         for case in cases {
-            // An element is one floating-point operation.
-            group.throughput(case.bytes.map_or(Throughput::Elements(case.flops), Throughput::BytesDecimal));
+            // An element is one floating-point operation, or one launch where those are not counted.
+            let elements = Throughput::Elements(case.flops.max(1));
+            group.throughput(case.bytes.map_or(elements, Throughput::BytesDecimal));
             group.bench_function(&case.name, |bencher| {
                 bencher
                     .iter_custom(|launches| bench.time(case, launches).unwrap_or_else(|error| fail(&error)));

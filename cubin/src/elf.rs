@@ -3,10 +3,11 @@
 use crate::Malformed;
 use crate::attributes::{self, Attribute};
 use crate::bytes::u32_at;
-use object::read::elf::ElfFile64;
+use object::read::elf::{ElfFile64, ElfSection64};
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SymbolKind};
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
+use tilespill_ptx::pattern;
 
 /// In a symbol's `st_other`: the function is an entry.
 const ENTRY: u8 = 0x10;
@@ -15,7 +16,7 @@ const ENTRY: u8 = 0x10;
 pub type Symbol = u32;
 
 pub struct Section<'a> {
-    data: Result<&'a [u8], Malformed>,
+    data: &'a [u8],
     pub size: u64,
     pub alignment: u64,
     pub info: u32,
@@ -61,13 +62,13 @@ impl<'a> Elf<'a> {
                 elf.figures.insert((attribute.id, symbol), value);
             }
         }
-        elf.read_call_graph()?;
+        elf.read_call_graph();
         Ok(elf)
     }
 
     /// The graph is pairs of symbols. A callee of -2 or less starts a list of another kind.
-    fn read_call_graph(&mut self) -> Result<(), Malformed> {
-        for pair in self.data(".nv.callgraph")?.chunks_exact(8) {
+    fn read_call_graph(&mut self) {
+        for pair in self.data(".nv.callgraph").chunks_exact(8) {
             let (Some(caller), Some(callee)) = (u32_at(pair, 0), u32_at(pair, 4)) else { break };
             if callee.cast_signed() <= -2 {
                 break;
@@ -76,7 +77,6 @@ impl<'a> Elf<'a> {
                 self.calls.entry(caller).or_default().push(callee);
             }
         }
-        Ok(())
     }
 
     pub fn section(&self, name: &str) -> Option<&Section<'a>> {
@@ -84,15 +84,12 @@ impl<'a> Elf<'a> {
     }
 
     /// A section's bytes; none if there is no such section.
-    pub fn data(&self, name: &str) -> Result<&'a [u8], Malformed> {
-        match self.section(name) {
-            Some(section) => section.data.clone(),
-            None => Ok(&[]),
-        }
+    pub fn data(&self, name: &str) -> &'a [u8] {
+        self.section(name).map_or(&[], |section| section.data)
     }
 
     pub fn attributes(&self, section: &str) -> Result<Vec<Attribute<'a>>, Malformed> {
-        attributes::parse(self.data(section)?)
+        attributes::parse(self.data(section))
     }
 
     pub fn figure(&self, attribute: u8, function: Symbol) -> Option<u32> {
@@ -115,7 +112,7 @@ fn sections<'a>(file: &ElfFile64<'a, LittleEndian>) -> Result<HashMap<&'a str, S
     for section in file.sections() {
         let header = section.elf_section_header();
         let found = Section {
-            data: section.data().map_err(Malformed::from),
+            data: section_data(&section)?,
             size: section.size(),
             alignment: section.align(),
             info: header.sh_info.get(LittleEndian),
@@ -124,6 +121,13 @@ fn sections<'a>(file: &ElfFile64<'a, LittleEndian>) -> Result<HashMap<&'a str, S
         sections.insert(section.name()?, found);
     }
     Ok(sections)
+}
+
+/// Before linking, memory that starts empty has a size and no bytes, under types of NVIDIA's own.
+fn section_data<'a>(section: &ElfSection64<'a, '_, LittleEndian>) -> Result<&'a [u8], Malformed> {
+    let starts_empty =
+        pattern!(r"^(?:\.nv\.merc)?\.nv(?:_debug)?\.(?:shared|local|global$)").is_match(section.name()?);
+    if starts_empty { Ok(&[]) } else { Ok(section.data()?) }
 }
 
 fn functions<'a>(file: &ElfFile64<'a, LittleEndian>) -> Result<BTreeMap<Symbol, Function<'a>>, Malformed> {

@@ -40,7 +40,7 @@ impl Header {
         }
 
         // The note repeats ptxas's version and command line. Only there is the `f` suffix recorded.
-        let note = String::from_utf8_lossy(elf.data(".note.nv.tkinfo")?);
+        let note = String::from_utf8_lossy(elf.data(".note.nv.tkinfo"));
         let flagged_specific = flags & if new_abi { 0x8 } else { 0x800 } != 0;
         let compat = elf.attributes(".nv.compat")?;
         let listed_specific = compat.iter().any(|it| it.id == ACCELERATOR_TARGET && it.short() == Some(1));

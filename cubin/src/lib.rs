@@ -30,6 +30,7 @@ pub mod sass;
 pub use header::is_cubin;
 pub use kernel::{Body, Callee, Cubin, DynamicShared, Kernel, Origin, Traffic};
 pub use marks::Unmarked;
+pub use sass::Space;
 pub use tilespill_ptx::{Arch, Suffix};
 
 /// Why bytes could not be read as device code.

@@ -48,7 +48,7 @@ pub fn cubin(bytes: &[u8]) -> Result<Cubin<'_>, Malformed> {
     }
     Ok(Cubin {
         target: header.target,
-        embedded_ptx: elf.data(".nv_debug_ptx_txt").unwrap_or_default(),
+        embedded_ptx: elf.data(".nv_debug_ptx_txt"),
         assembler_version: header.assembler_version,
         kernels,
         bytes,
@@ -87,7 +87,7 @@ impl<'a> MarkedCode<'a> {
 
 impl<'a> Reader<'_, 'a> {
     fn marked_code(&self, function: &str) -> Result<MarkedCode<'a>, Malformed> {
-        let code = MachineCode::new(self.elf.data(&format!(".text.{function}"))?, self.header.target.sm);
+        let code = MachineCode::new(self.elf.data(&format!(".text.{function}")), self.header.target.sm);
         let attributes = self.elf.attributes(&format!(".nv.info.{function}"))?;
         Ok(MarkedCode { code, marks: marks::read(code, &attributes, self.header.marks_spills) })
     }

@@ -1,10 +1,12 @@
 //! From PTX to a cubin.
 
+use crate::base::process::{self, ChildError};
 use crate::base::text::{self, pattern};
-use crate::base::{error::Error, files, process};
+use crate::base::{error::Error, scratch::Scratch};
 use crate::toolchain::{Toolchain, ptxas::Ptxas};
 use serde::{Deserialize, Serialize};
-use std::{borrow::Cow, fmt, process::Command, str::FromStr};
+use std::{fmt, process::Command, str::FromStr};
+use tilespill_cubin::Cubin;
 use tilespill_ptx::{Arch, PtxVersion, edit, scan::Module};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -54,6 +56,8 @@ tilespill_ptx::stored_as_text!(Assembler);
 pub enum Failure {
     /// The combination cannot exist.
     Unsupported(String),
+    /// It builds, and no GPU of its architecture could launch it.
+    CannotLaunch(String),
     /// A tool is missing.
     Unavailable(Error),
     /// A compiler refused, crashed or hung.
@@ -69,20 +73,17 @@ impl From<Error> for Failure {
 }
 
 impl Failure {
-    pub fn of(tool: &str, fault: &process::Fault) -> Self {
-        let fix = if matches!(fault, process::Fault::Overran(_)) {
-            "; raise it with --compile-timeout"
-        } else {
-            ""
-        };
-        Self::Build(format!("{tool}: {fault}{fix}"))
+    pub fn of(tool: &str, error: &ChildError) -> Self {
+        let fix =
+            if matches!(error, ChildError::Overran(_)) { "; raise it with --compile-timeout" } else { "" };
+        Self::Build(format!("{tool}: {error}{fix}"))
     }
 
     /// For commands that build one file and have no row to put a failure in.
     pub fn into_error(self, place: impl ToString) -> Error {
         match self {
             Self::Unavailable(error) | Self::Fatal(error) => error,
-            Self::Unsupported(problem) | Self::Build(problem) => Error::input(
+            Self::Unsupported(problem) | Self::CannotLaunch(problem) | Self::Build(problem) => Error::input(
                 place,
                 problem,
                 "run `tilespill explain` on the file, or try another ptxas with --ptxas",
@@ -91,26 +92,38 @@ impl Failure {
     }
 }
 
-/// What ptxas made of some PTX. A refusal is a result too, and is cached like one.
+/// What ptxas made of some PTX. A refusal is a result too.
 pub struct Assembled {
     pub cubin: Option<Vec<u8>>,
     pub log: String,
 }
 
 impl Assembled {
-    /// The cubin and the log, or ptxas's complaint as a failure.
+    /// The cubin and the log, or ptxas's first complaints as a failure.
     pub fn accepted(self) -> Result<(Vec<u8>, String), Failure> {
-        let complaints = self.log.lines().filter(|line| !line.contains("ptxas info"));
-        let complaint = || text::last_lines(&complaints.take(4).collect::<Vec<_>>().join("\n"), 4);
-        match self.cubin {
-            Some(cubin) => Ok((cubin, self.log)),
-            None => Err(Failure::Build(complaint())),
-        }
+        let Some(cubin) = self.cubin else {
+            let complaints = self.log.lines().map(str::trim).filter(|line| !line.contains("ptxas info"));
+            return Err(Failure::Build(complaints.take(4).collect::<Vec<_>>().join(" | ")));
+        };
+        Ok((cubin, self.log))
     }
 }
 
 /// The name under which ptxas sees its input, so that its messages carry no folder.
-pub const INPUT_NAME: &str = "input.ptx";
+const INPUT_NAME: &str = "input.ptx";
+const OUTPUT_NAME: &str = "output.cubin";
+
+/// An outcome that must not be cached, since the next try may give another.
+enum Uncached {
+    Refused { log: String },
+    Failed(Failure),
+}
+
+impl From<Error> for Uncached {
+    fn from(error: Error) -> Self {
+        Self::Failed(error.into())
+    }
+}
 
 /// Assembles exactly these bytes.
 pub fn assemble(
@@ -121,40 +134,63 @@ pub fn assemble(
     flags: &[String],
 ) -> Result<Assembled, Failure> {
     let arguments = [&["-v".into(), format!("-arch={target}")], flags].concat();
-    let key = [
-        b"ptxas",
-        ptxas.path.as_os_str().as_encoded_bytes(),
-        ptxas.version.as_bytes(),
-        &arguments.join("\0").into_bytes(),
-        ptx,
-    ];
-    let (log, cubin): (String, _) = tools.store().get_or(&key, || {
-        let scratch = files::scratch()?;
-        files::write(&scratch.path().join(INPUT_NAME), ptx)?;
-        let mut command = Command::new(&ptxas.path);
-        command.current_dir(scratch.path()).args(&arguments).args([INPUT_NAME, "-o", "output.cubin"]);
-        let output = process::run(&mut command, tools.compile_limit())
-            .map_err(|fault| Failure::of("ptxas", &fault))?;
-        let (log, cubin) =
-            (output.all(), std::fs::read(scratch.path().join("output.cubin")).unwrap_or_default());
-        // Only a verdict on the PTX may be cached, never a fault of the machine.
-        let verdict = pattern!(r"ptxas.*(?:error|fatal)").is_match(&log)
-            && !pattern!("could not be opened|Memory alloc").is_match(&log);
-        match output.success {
-            true if crate::cubin::Cubin::parse(&cubin).is_ok() => Ok((log, cubin)),
-            false if verdict => Ok((log, Vec::new())),
-            _ => Err(Failure::Build(format!("ptxas wrote no readable cubin: {}", text::last_lines(&log, 3)))),
-        }
-    })?;
-    Ok(Assembled { cubin: (!cubin.is_empty()).then_some(cubin), log })
+    let joined = arguments.join("\0");
+    let program = ptxas.path.as_os_str().as_encoded_bytes();
+    let key = [b"ptxas, verdicts only", program, ptxas.version.as_bytes(), joined.as_bytes(), ptx];
+    match tools.store().get_or(&key, || run_ptxas(tools, ptxas, ptx, &arguments)) {
+        Ok((log, cubin)) if cubin.is_empty() => Ok(Assembled { cubin: None, log }),
+        Ok((log, cubin)) => Ok(Assembled { cubin: Some(cubin), log }),
+        Err(Uncached::Refused { log }) => Ok(Assembled { cubin: None, log }),
+        Err(Uncached::Failed(failure)) => Err(failure),
+    }
 }
 
-/// `ptx` with a `.version` no newer than `newest`. Generators state the latest version that they
-/// know; an assembler that really lacks an instruction still says so.
-pub fn within_version(ptx: &str, newest: Option<PtxVersion>) -> Cow<'_, str> {
+/// The log and the cubin, which is empty if ptxas found fault with the PTX.
+fn run_ptxas(
+    tools: &Toolchain,
+    ptxas: &Ptxas,
+    ptx: &[u8],
+    arguments: &[String],
+) -> Result<(String, Vec<u8>), Uncached> {
+    let scratch = Scratch::new()?;
+    scratch.write(INPUT_NAME, ptx)?;
+    let mut command = Command::new(&ptxas.path);
+    command.current_dir(scratch.path()).args(arguments).args([INPUT_NAME, "-o", OUTPUT_NAME]);
+    let output = process::run(&mut command, tools.compile_limit())
+        .map_err(|error| Uncached::Failed(Failure::of("ptxas", &error)))?;
+    let log = output.all();
+    if !output.success && blames_the_input(&log) {
+        return Ok((log, Vec::new()));
+    }
+    if !output.success && pattern!(r"ptxas.*(?:error|fatal)").is_match(&log) {
+        return Err(Uncached::Refused { log });
+    }
+    let cubin = std::fs::read(scratch.join(OUTPUT_NAME)).unwrap_or_default();
+    if !output.success || Cubin::parse(&cubin).is_err() {
+        let problem = format!("ptxas wrote no readable cubin: {}", text::last_lines(&log, 3));
+        return Err(Uncached::Failed(Failure::Build(problem)));
+    }
+    Ok((log, cubin))
+}
+
+/// Whether the refusal names a line of the PTX, or a limit that a kernel in it passed.
+/// Any other, such as one that a full disk causes, may be the machine's.
+fn blames_the_input(log: &str) -> bool {
+    pattern!(r"input\.ptx, line [0-9]+; (?:error|fatal)|\(C760[02]\)|uses too much|Unresolved extern")
+        .is_match(log)
+}
+
+/// PTX with a `.version` no newer than `newest`, and a note if it had to be lowered. Generators state
+/// the latest version that they know; an assembler that really lacks an instruction still says so.
+pub fn within_version(ptx: &str, newest: Option<PtxVersion>) -> (String, Option<String>) {
     let header = &ptx[..ptx.floor_char_boundary(4096)];
-    match Module::new(header).version().zip(newest) {
-        Some((version, newest)) if version > newest => edit::with_version(ptx, newest).into(),
-        _ => ptx.into(),
+    match (Module::new(header).version(), newest) {
+        (Some(stated), Some(newest)) if stated > newest => {
+            let note = format!(
+                "its `.version {stated}` was lowered to {newest}, the newest that this assembler reads"
+            );
+            (edit::with_version(ptx, newest), Some(note))
+        }
+        _ => (ptx.into(), None),
     }
 }

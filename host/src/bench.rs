@@ -1,18 +1,24 @@
 //! The launcher for benchmark harnesses, which bring their own statistics.
 
 use crate::base::error::{Error, Result};
-use crate::gpu::launcher::{Launcher, Settings};
-use crate::gpu::{Device, Fault};
+use crate::base::events::Silent;
+use crate::gpu::device::{Device, Job, Settings};
+use crate::gpu::launcher::Launcher;
+use crate::measure::job::{job_for, runs_on};
 use crate::run::{Folder, Row};
-use crate::sweep::{self, Plan, Sweep};
+use crate::sweep::{self, Sweep};
 use crate::toolchain::{Choices, Toolchain};
-use crate::{measure, motif::Limit};
+use crate::workload::Limit;
 use std::{path::Path, time::Duration};
+
+/// The launcher holds one case at a time, under this number.
+const KEY: usize = 0;
 
 /// A GPU, and the points of a run folder that it can launch.
 pub struct Bench {
     launcher: Launcher,
     folder: Folder,
+    /// The id of the row that the launcher holds.
     checked: Option<String>,
 }
 
@@ -23,7 +29,7 @@ pub struct Case {
     pub motif: String,
     /// The front end, the assembler and the parameters: different for each case of a motif.
     pub name: String,
-    /// Floating-point operations in one launch.
+    /// Floating-point operations in one launch; 0 for a kernel whose workload does not count them.
     pub flops: u64,
     /// Bytes that one launch must move, if memory is what bounds it.
     pub bytes: Option<u64>,
@@ -33,75 +39,80 @@ pub struct Case {
 impl Bench {
     /// Opens the first GPU and a built run folder.
     pub fn open(run: &Path) -> Result<Self> {
-        Ok(Self { launcher: open_gpu()?, folder: Folder::open(run)?, checked: None })
+        Ok(Self { launcher: Launcher::open(Settings::default())?, folder: Folder::open(run)?, checked: None })
     }
 
     /// Opens the first GPU, and builds the `bench` sweep for it under `scratch`.
+    /// The first time, that fetches the compilers. It prints nothing meanwhile.
     pub fn build(scratch: &Path) -> Result<Self> {
-        let launcher = open_gpu()?;
-        let own = |name| std::env::var_os(name).map(Into::into);
-        let tools = Toolchain::new(Choices {
-            ptxas: own("TILESPILL_PTXAS"),
-            python: own("TILESPILL_PYTHON"),
+        let launcher = Launcher::open(Settings::default())?;
+        let arch = launcher.gpu.arch;
+        let named = |variable| std::env::var_os(variable).map(Into::into);
+        let choices = Choices {
+            ptxas: named("TILESPILL_PTXAS"),
+            python: named("TILESPILL_PYTHON"),
             ..Choices::default()
-        })?;
+        };
+        let tools = Toolchain::new(choices, &Silent)?;
         let mut sweep = Sweep::load(Path::new("bench"))?;
-        sweep.narrow(&[launcher.gpu.arch], &[])?;
-        let mut folder = Folder::create(
-            &scratch.join(format!("bench-{}", launcher.gpu.arch)),
-            sweep.manifest(None, &tools),
-        )?;
-        sweep::run(&Plan::of(&sweep, None)?, &mut folder, &tools)?;
+        sweep.narrow(&[arch], &[])?;
+        let mut folder =
+            Folder::create(&scratch.join(format!("bench-{arch}")), sweep.manifest(None, &tools))?;
+        sweep::run(&sweep.plan(None)?, &mut folder, &tools)?;
         Ok(Self { launcher, folder, checked: None })
     }
 
     /// The kernels, by series and size.
     pub fn cases(&self) -> Vec<Case> {
-        let case = |row: Row| {
-            let workload = row.point.workload()?;
-            let name = format!("{}/{}", crate::report::series_name(&row.point), row.size());
-            let bytes = matches!(workload.limit, Some(Limit::Copy(_))).then(|| workload.bytes());
-            Some(Case { motif: row.point.motif.clone(), name, flops: workload.flops, bytes, row })
-        };
-        let runnable = |row: &Row| {
-            row.is_ok()
-                && row.point.arch.sm == self.launcher.gpu.arch.sm
-                && measure::runs_on(row, &self.launcher.gpu)
-        };
-        self.folder.rows().into_iter().filter(runnable).filter_map(case).collect()
+        let gpu = &self.launcher.gpu;
+        let mut cases = Vec::new();
+        for row in self.folder.rows() {
+            if !row.is_ok() || row.point.arch.sm != gpu.arch.sm || !runs_on(&row, gpu) {
+                continue;
+            }
+            // A case whose workload is damaged stays, so that timing it says what is wrong.
+            let workload = row.workload.as_ref().and_then(|stored| self.folder.artifacts().workload(stored));
+            let memory_bound =
+                workload.as_ref().filter(|it| it.limit.is_some_and(Limit::is_memory_bandwidth));
+            cases.push(Case {
+                motif: row.point.motif.clone(),
+                name: format!("{}/{}", crate::report::series_name(&row.point), row.size()),
+                flops: workload.as_ref().and_then(|workload| workload.flops).unwrap_or(0),
+                bytes: memory_bound.and_then(|workload| workload.bytes),
+                row,
+            });
+        }
+        cases
     }
 
     /// The GPU time of `launches` launches, each from a cold L2. The output is checked before the first.
     pub fn time(&mut self, case: &Case, launches: u64) -> Result<Duration> {
-        let failed = |problem: String| {
+        self.time_row(&case.row, launches).map_err(|problem| {
             Error::input(
                 &case.row.point,
                 problem,
                 "run `tilespill measure` on the folder, which survives a fault",
             )
-        };
-        let fault = |fault: Fault| failed(fault.to_string());
-        if self.checked.as_ref() != Some(&case.row.id) {
-            let job = measure::job_for(&self.folder, &case.row).map_err(|(_, why)| failed(why))?;
-            self.launcher.prepare(0, &job).map_err(fault)?;
-            self.checked = Some(case.row.id.clone());
+        })
+    }
+
+    fn time_row(&mut self, row: &Row, launches: u64) -> Result<Duration, String> {
+        if self.checked.as_ref() != Some(&row.id) {
+            self.checked = None;
+            let job = job_for(&self.folder, row).map_err(|(_, why)| why)?;
+            self.launcher.prepare(KEY, &Job::Kernel(Box::new(job))).map_err(|fault| fault.to_string())?;
+            self.checked = Some(row.id.clone());
         }
-        let us = (0..launches)
-            .map(|_| self.launcher.sample(0).map(|sample| sample.us))
-            .sum::<Result<f64, _>>()
-            .map_err(fault)?;
+        let mut us = 0.0;
+        for _ in 0..launches {
+            us += self.launcher.sample(KEY).map_err(|fault| fault.to_string())?.us;
+        }
         Ok(Duration::from_secs_f64(us / 1e6))
     }
 }
 
-fn open_gpu() -> Result<Launcher> {
-    Launcher::open(Settings::default())
-        .map_err(|problem| Error::tool(NO_GPU, problem, "run this on a machine with an NVIDIA GPU"))
-}
-
-const NO_GPU: &str = "a GPU";
-
 /// Whether an error from [`Bench::open`] or [`Bench::build`] means only that there is no GPU.
+/// A GPU that is there and does not open is no such case.
 pub fn is_missing_gpu(error: &Error) -> bool {
-    matches!(error, Error::Tool { tool, .. } if tool == NO_GPU)
+    error.why_no_gpu().is_some()
 }

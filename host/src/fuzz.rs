@@ -1,31 +1,93 @@
-//! Every parser behind one function, for the fuzzer and the property tests. None may panic or run a tool.
+//! Every parser, for the fuzzer and the property tests. None may panic or run a tool.
 
-use crate::cubin::fatbin;
-use crate::inspect::{self, Options};
-use crate::sweep::{Plan, Sweep};
-use crate::{base::files, diagnose::ncu, explain};
+use crate::base::{events::Silent, files, stored::Stored};
+use crate::inspect::file::{Holds, format_of, read_content};
+use crate::inspect::input::{Content, Options, Request};
+use crate::inspect::{self, Totals, reading::Reading};
+use crate::toolchain::{Choices, Toolchain};
+use crate::{diff, explain, run::Row, sweep::Sweep, workload::Workload};
+use std::sync::LazyLock;
+use tilespill_cubin::fatbin;
 use tilespill_ptx::edit::{self, Tuning};
+use tilespill_ptx::{scan::Module, setmaxnreg::Split};
+
+/// Gives bytes to a parser, and says whether it found something in them.
+pub type Parser = fn(&[u8]) -> bool;
+
+/// By the names that `fuzz/parsers.rs` selects them with.
+pub const PARSERS: [(&str, Parser); 10] = [
+    ("cubin", |bytes| tilespill_cubin::is_cubin(bytes) && inspect_and_gate(bytes)),
+    ("fatbin", unpack),
+    ("ptx", edit_ptx),
+    ("log", |bytes| holds(bytes, Holds::Messages) && inspect_and_gate(bytes)),
+    ("export", |bytes| !bytes.starts_with(b"{") && holds(bytes, Holds::Figures) && inspect_and_gate(bytes)),
+    ("baseline", |bytes| bytes.starts_with(b"{") && holds(bytes, Holds::Figures) && inspect_and_gate(bytes)),
+    ("messages", |bytes| !explain::render(&explain::of_output(&files::decode(bytes), None)).is_empty()),
+    ("sweep", |bytes| {
+        Sweep::parse("fuzz.toml".as_ref(), &files::decode(bytes)).is_ok_and(|sweep| sweep.plan(None).is_ok())
+    }),
+    ("workload", |bytes| Workload::parse(&files::decode(bytes)).is_ok()),
+    ("row", read_row),
+];
 
 /// Gives `bytes` to each parser, and returns how many of them found something in it.
 pub fn parse_all(bytes: &[u8]) -> usize {
-    let (text, options) = (files::decode(bytes), Options { threads: Some(128), ..Options::default() });
-    let cubin = |bytes: &[u8]| {
-        inspect::kernels_of_cubin(bytes, "", &options)
-            .is_ok_and(|kernels| !inspect::view::render(&kernels).is_empty())
-    };
-    let modules = inspect::ptx::modules(&text);
-    let found = [
-        cubin(bytes),
-        fatbin::members(bytes).is_ok_and(|members| {
-            members.iter().filter(|member| member.unpack().is_ok_and(|bytes| cubin(&bytes))).count() > 0
-        }),
-        modules.iter().any(|module| {
-            edit::tune(module, |_, tuning| Some(Tuning { smem_spilling: true, ..tuning })) != *module
-        }),
-        !inspect::kernels_of_log(&text, "", &options).is_empty(),
-        ncu::parse(&text).is_ok_and(|launches| !launches.is_empty()),
-        !explain::of_output(&text, None).is_empty(),
-        Sweep::parse("fuzz.toml".as_ref(), &text).is_ok_and(|sweep| Plan::of(&sweep, None).is_ok()),
-    ];
-    found.into_iter().filter(|&found| found).count()
+    PARSERS.iter().filter(|(_, parser)| parser(bytes)).count()
+}
+
+fn holds(bytes: &[u8], wanted: Holds) -> bool {
+    format_of(&Content::new(bytes)).is_some_and(|format| format.holds == wanted)
+}
+
+/// For the formats that need no ptxas.
+fn inspect_and_gate(bytes: &[u8]) -> bool {
+    static TOOLS: LazyLock<Toolchain> =
+        LazyLock::new(|| Toolchain::new(Choices::default(), &Silent).expect("a home"));
+    let mut options = Options::default();
+    options.stated.threads = Some(128);
+    let request = Request { source: "", options: &options, tools: &TOOLS };
+    let Ok(Reading { kernels, .. }) = read_content(&Content::new(bytes), &request) else { return false };
+    inspect::view::render(&kernels, Totals::of(&kernels), &[]);
+    let all_but_the_first = kernels.get(1..).unwrap_or_default().to_vec();
+    let found_any = !kernels.is_empty();
+    diff::view::markdown(&diff::compare(all_but_the_first.into(), kernels.into(), Default::default()), false);
+    found_any
+}
+
+fn unpack(bytes: &[u8]) -> bool {
+    let in_host_file = tilespill_cubin::host_file::device_code(bytes).unwrap_or_default();
+    let mut found_any = false;
+    for part in in_host_file.into_iter().chain([bytes]) {
+        for member in
+            fatbin::containers(part).unwrap_or_default().iter().flat_map(|container| &container.members)
+        {
+            found_any |= member
+                .unpack()
+                .is_ok_and(|bytes| tilespill_cubin::is_cubin(&bytes) && inspect_and_gate(&bytes));
+        }
+    }
+    found_any
+}
+
+fn edit_ptx(bytes: &[u8]) -> bool {
+    let mut changed_any = false;
+    for text in inspect::ptx::modules(&files::decode(bytes)) {
+        let module = Module::new(&text);
+        module.dynamic_shared_names();
+        for entry in module.entries() {
+            Split::of_entry(&module, &entry, 384).fit(168);
+            tilespill_ptx::setmaxnreg::with_counts(&text, &entry.name, 24, 240);
+        }
+        changed_any |= edit::tune(&text, |_, tuning| Some(Tuning { smem_spilling: true, ..tuning })) != text;
+    }
+    changed_any
+}
+
+fn read_row(bytes: &[u8]) -> bool {
+    let Ok(stored) = serde_json::from_slice::<Stored<Row>>(bytes) else { return false };
+    let row = stored.into_record();
+    if let (Some(launch), Some(problem)) = (&row.launch, row.point.problem()) {
+        let _ = launch.workload(&problem).map(|workload| workload.validate());
+    }
+    !crate::run::onset::all(&[row]).is_empty()
 }

@@ -17,11 +17,8 @@ mod advise;
 mod assemble;
 mod base;
 pub mod bench;
-mod check;
 #[doc(hidden)]
 pub mod cli;
-mod cubin;
-mod diagnose;
 mod diff;
 mod explain;
 mod figures;
@@ -31,14 +28,19 @@ mod frontend;
 pub mod fuzz;
 mod gpu;
 mod inspect;
+mod machine;
 mod measure;
 mod motif;
 mod occupancy;
 mod profile;
+#[cfg(test)]
+mod reader_tests;
 mod report;
 mod run;
 mod sweep;
+mod tool_output;
 mod toolchain;
+mod workload;
 
 pub use base::error::{Error, Result};
 
@@ -52,7 +54,7 @@ pub struct KernelFigures {
     pub registers: u32,
     /// The frame: spills, local arrays and call arguments.
     pub stack_bytes: u32,
-    /// Spill stores to local memory. `None`, like the three below, if the cubin does not mark its spills.
+    /// Spill stores to local memory. Like the three below, `None` if the cubin does not show them.
     pub spill_store_bytes: Option<u32>,
     /// Spill loads from local memory.
     pub spill_load_bytes: Option<u32>,
@@ -65,21 +67,26 @@ pub struct KernelFigures {
 /// The kernels of a cubin file.
 pub fn read_cubin(path: impl AsRef<std::path::Path>) -> Result<Vec<KernelFigures>> {
     let path = path.as_ref();
-    let kernels = inspect::kernels_of_cubin(
-        &base::files::read(path)?,
-        &path.display().to_string(),
-        &inspect::Options::default(),
-    )?;
-    let figures = |inspect::Kernel { name, figures, .. }| {
-        Some(KernelFigures {
-            name,
-            registers: figures.registers?,
-            stack_bytes: figures.stack_bytes?,
-            spill_store_bytes: figures.spill_store_bytes,
-            spill_load_bytes: figures.spill_load_bytes,
-            shared_spill_store_bytes: figures.shared_spill_store_bytes,
-            shared_spill_load_bytes: figures.shared_spill_load_bytes,
-        })
-    };
-    Ok(kernels.into_iter().filter_map(figures).collect())
+    let source = path.display().to_string();
+    let bytes = base::files::read(path)?;
+    let cubin =
+        tilespill_cubin::Cubin::parse(&bytes).map_err(|problem| inspect::cubin::damaged(&source, problem))?;
+    let mut kernels = Vec::new();
+    for kernel in &cubin.kernels {
+        let figures = figures::Figures::of(kernel, cubin.target, Default::default());
+        let registers = figures
+            .registers
+            .require()
+            .map_err(|why| Error::input(&source, why, "copy or build it again"))?;
+        kernels.push(KernelFigures {
+            name: kernel.name.into(),
+            registers: *registers,
+            stack_bytes: kernel.frame_bytes,
+            spill_store_bytes: figures.spill_store_bytes.value(),
+            spill_load_bytes: figures.spill_load_bytes.value(),
+            shared_spill_store_bytes: figures.shared_spill_store_bytes.value(),
+            shared_spill_load_bytes: figures.shared_spill_load_bytes.value(),
+        });
+    }
+    Ok(kernels)
 }

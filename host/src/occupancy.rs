@@ -5,6 +5,8 @@ use tilespill_ptx::Arch;
 
 pub const MAX_REGISTERS: u32 = 255;
 pub const MAX_THREADS: u32 = 1024;
+/// The tensor memory of an SM of sm_100 and its kin.
+pub const TENSOR_MEMORY_COLUMNS: u32 = 512;
 /// An SM's registers lie in four partitions, and a warp lives in one of them.
 const PARTITIONS: u32 = 4;
 const PARTITION_REGISTERS: u32 = 16384;
@@ -45,7 +47,7 @@ pub const SMS: &[Sm] = &[
 
 /// What one block needs.
 #[derive(Clone, Copy, Debug)]
-pub struct Block {
+pub struct BlockNeeds {
     pub threads: u32,
     pub registers: u32,
     /// Static and dynamic, without what the driver reserves.
@@ -88,51 +90,81 @@ impl Sm {
         SMS.iter().copied().find(|known| known.sm == arch.sm)
     }
 
-    pub fn occupancy(&self, block: Block) -> Occupancy {
+    pub fn occupancy(&self, block: BlockNeeds) -> Occupancy {
         let warps = block.threads.div_ceil(32).max(1);
-        let (reserved, step) = if self.sm >= 80 { (1024, 128) } else { (0, 256) };
-        let shared = (u64::from(block.shared_bytes) + reserved).next_multiple_of(step);
-        let by_shared = (u64::from(self.shared_kib) * 1024).checked_div(shared);
-        let limits = [
-            (Resource::Warps, Some(if block.threads > MAX_THREADS { 0 } else { self.warps / warps })),
+        let by_warps = if block.threads > MAX_THREADS { 0 } else { self.warps / warps };
+        // `None` where the block needs none of the resource.
+        let others = [
             (Resource::Blocks, Some(self.blocks)),
-            (Resource::SharedMemory, by_shared.map(|blocks| blocks as u32)),
-            (Resource::Registers, warps_by_registers(block.registers).map(|fitting| fitting / warps)),
+            (Resource::SharedMemory, self.blocks_by_shared_memory(block.shared_bytes)),
+            (
+                Resource::Registers,
+                warps_in(PARTITION_REGISTERS, block.registers).map(|fitting| fitting / warps),
+            ),
             (Resource::Barriers, self.barriers.and_then(|barriers| barriers.checked_div(block.barriers))),
         ];
-        let limits = limits.into_iter().filter_map(|(resource, blocks)| Some((resource, blocks?)));
-        let (limit, blocks) = limits.min_by_key(|(_, blocks)| *blocks).expect("warps are always a limit");
+        let mut limit = Resource::Warps;
+        let mut blocks = by_warps;
+        for (resource, fitting) in others {
+            if let Some(fewer) = fitting.filter(|&fitting| fitting < blocks) {
+                limit = resource;
+                blocks = fewer;
+            }
+        }
         Occupancy { blocks, fraction: f64::from(blocks * warps) / f64::from(self.warps), limit }
     }
 
-    /// The warps that fit if only registers count, and the most that an SM holds.
-    pub fn warps_by_registers(&self, registers: u32) -> (u32, u32) {
-        (warps_by_registers(registers).map_or(self.warps, |warps| warps.min(self.warps)), self.warps)
+    /// The shared memory that the driver takes from each block.
+    fn reserved_shared_bytes(&self) -> u32 {
+        if self.sm >= 80 { 1024 } else { 0 }
+    }
+
+    /// The most shared memory that one block can have.
+    pub fn most_shared_bytes(&self) -> u32 {
+        1024 * self.shared_kib - self.reserved_shared_bytes()
+    }
+
+    fn blocks_by_shared_memory(&self, bytes: u32) -> Option<u32> {
+        let step = if self.sm >= 80 { 128 } else { 256 };
+        let allocated = (u64::from(bytes) + u64::from(self.reserved_shared_bytes())).next_multiple_of(step);
+        let blocks = (1024 * u64::from(self.shared_kib)).checked_div(allocated)?;
+        Some(blocks as u32)
+    }
+
+    /// The warps that fit if only registers count.
+    pub fn warps_by_registers(&self, registers: u32) -> u32 {
+        warps_in(PARTITION_REGISTERS, registers).map_or(self.warps, |warps| warps.min(self.warps))
     }
 
     /// The most registers at which more blocks fit than now, if registers alone can do it.
-    pub fn next_cliff(&self, block: Block) -> Option<(u32, Occupancy)> {
+    pub fn next_cliff(&self, block: BlockNeeds) -> Option<(u32, Occupancy)> {
         let wanted = self.occupancy(block).blocks + 1;
         let registers = register_budget(block.threads, wanted);
-        let better = self.occupancy(Block { registers, ..block });
+        let better = self.occupancy(BlockNeeds { registers, ..block });
         (registers > 0 && better.blocks >= wanted).then_some((registers, better))
     }
 }
 
-fn warps_by_registers(registers: u32) -> Option<u32> {
-    let per_warp = 32 * registers.min(PARTITION_REGISTERS).next_multiple_of(REGISTER_STEP);
-    Some(PARTITIONS * PARTITION_REGISTERS.checked_div(per_warp)?)
+/// How many warps fit in four partitions of this size, unless they need no registers.
+fn warps_in(partition: u32, registers: u32) -> Option<u32> {
+    let per_warp = 32 * registers.min(partition).next_multiple_of(REGISTER_STEP);
+    Some(PARTITIONS * partition.checked_div(per_warp)?)
 }
 
 /// The most registers that a thread may use if `blocks` blocks of `threads` are to fit on an SM.
 pub fn register_budget(threads: u32, blocks: u32) -> u32 {
-    let per_partition = threads.div_ceil(32).saturating_mul(blocks).div_ceil(PARTITIONS).max(1);
-    (PARTITION_REGISTERS / per_partition / 32 / REGISTER_STEP * REGISTER_STEP).min(MAX_REGISTERS)
+    let warps = threads.div_ceil(32).saturating_mul(blocks);
+    let warps_per_partition = warps.div_ceil(PARTITIONS).max(1);
+    let per_thread = PARTITION_REGISTERS / warps_per_partition / 32;
+    (per_thread - per_thread % REGISTER_STEP).min(MAX_REGISTERS)
 }
 
-/// The largest block that can launch with this many registers a thread.
-pub fn largest_block(registers: u32) -> u32 {
-    warps_by_registers(registers).map_or(MAX_THREADS, |warps| (32 * warps).min(MAX_THREADS))
+/// The largest block that can launch with this many registers a thread, on Maxwell or later.
+pub fn largest_block(registers: u32, arch: Option<Arch>) -> u32 {
+    // The Tegra X1 and X2 give a block half of an SM's registers at most.
+    let halved = arch.is_some_and(|arch| matches!(arch.sm, 53 | 62));
+    let partition = if halved { PARTITION_REGISTERS / 2 } else { PARTITION_REGISTERS };
+    warps_in(partition, registers).map_or(MAX_THREADS, |warps| (32 * warps).min(MAX_THREADS))
 }
 
 #[cfg(test)]
@@ -147,20 +179,21 @@ mod tests {
             [register_budget(512, 1), register_budget(128, 3), register_budget(128, 1)],
             [128, 168, 255]
         );
-        assert_eq!([largest_block(154), largest_block(225), largest_block(64)], [384, 256, 1024]);
-        let block = Block { threads: 128, registers: 170, shared_bytes: 0, barriers: 1 };
+        assert_eq!([154, 225, 64].map(|registers| largest_block(registers, None)), [384, 256, 1024]);
+        assert_eq!([53, 61, 62].map(|sm| largest_block(40, Some(Arch::plain(sm)))), [768, 1024, 768]);
+        let block = BlockNeeds { threads: 128, registers: 170, shared_bytes: 0, barriers: 1 };
         let hopper = Sm::of(Arch::plain(90)).unwrap();
         assert_eq!(
             hopper.next_cliff(block).map(|(registers, better)| (registers, better.blocks)),
             Some((168, 3))
         );
-        assert_eq!(hopper.next_cliff(Block { shared_bytes: 100_000, ..block }), None);
+        assert_eq!(hopper.next_cliff(BlockNeeds { shared_bytes: 100_000, ..block }), None);
     }
 
     #[test]
     fn agrees_with_nvidias_calculator_on_every_architecture() {
         let headers =
-            Toolchain::for_tests().pypi("nvidia-cuda-runtime", crate::toolchain::PINNED_CUDA).unwrap();
+            Toolchain::for_tests().cache.pypi("nvidia-cuda-runtime", crate::toolchain::PINNED_CUDA).unwrap();
         let scratch = tempfile::tempdir().unwrap();
         let oracle = scratch.path().join("oracle");
         let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/occupancy_oracle.cpp");
@@ -179,7 +212,7 @@ mod tests {
                 let [threads, registers, shared_bytes, barriers, blocks, limiters] = numbers[..] else {
                     panic!("{line}")
                 };
-                let ours = sm.occupancy(Block { threads, registers, shared_bytes, barriers });
+                let ours = sm.occupancy(BlockNeeds { threads, registers, shared_bytes, barriers });
                 assert_eq!(ours.blocks, blocks, "sm_{}: {line}", sm.sm);
                 let bit = match ours.limit {
                     Resource::Warps => 1,

@@ -93,17 +93,16 @@ impl Kernel {
 
     /// The whole module.
     pub fn finish(self) -> String {
-        let declarations =
-            self.registers.iter().map(|(kind, count)| format!("\t.reg .{kind} %{kind}_<{count}>;\n"));
-        format!(
-            ".version {}\n.target {}\n.address_size 64\n\n.visible .entry {}(\n\t{}\n)\n{{\n{}\t{}\n\tret;\n}}\n",
-            self.arch.first_ptx_version(),
-            self.arch,
-            self.name,
-            self.parameters.join(",\n\t"),
-            declarations.collect::<String>(),
-            self.body.join("\n\t"),
-        )
+        let version = self.arch.first_ptx_version();
+        let mut text = format!(".version {version}\n.target {}\n.address_size 64\n\n", self.arch);
+        text += &format!(".visible .entry {}(\n\t{}\n)\n{{\n", self.name, self.parameters.join(",\n\t"));
+        for (kind, count) in &self.registers {
+            text += &format!("\t.reg .{kind} %{kind}_<{count}>;\n");
+        }
+        for statement in &self.body {
+            text += &format!("\t{statement}\n");
+        }
+        text + "\tret;\n}\n"
     }
 
     fn register<T: Type>(&mut self) -> Reg<T> {
@@ -176,7 +175,8 @@ impl Kernel {
     /// `(value / divisor, value % divisor)` for a power of two.
     pub fn divide(&mut self, value: Reg<u32>, divisor: u32) -> (Reg<u32>, Reg<u32>) {
         let quotient = self.compute("shr.u32", format!("{value}, {}", divisor.trailing_zeros()));
-        (quotient, self.compute("and.b32", format!("{value}, {}", divisor - 1)))
+        let remainder = self.compute("and.b32", format!("{value}, {}", divisor - 1));
+        (quotient, remainder)
     }
 
     /// `variable = a * b + c`, rounded once.
@@ -196,7 +196,8 @@ impl Kernel {
 
     /// Runs `body` only if `a < b`.
     pub fn if_less(&mut self, a: Reg<u32>, b: impl Operand<u32>, body: impl FnOnce(&mut Self)) {
-        let (skip, end) = (self.compute::<Pred>("setp.ge.u32", format!("{a}, {}", b.text())), self.label());
+        let skip = self.compute::<Pred>("setp.ge.u32", format!("{a}, {}", b.text()));
+        let end = self.label();
         self.body.push(format!("@{skip} bra {end};"));
         body(self);
         self.body.push(format!("{end}:"));
@@ -240,23 +241,21 @@ impl Kernel {
     /// Loads `N` adjacent floats (1 or 4) in one access.
     pub fn load<const N: usize>(&mut self, address: impl Address, floats: u32) -> [Reg<f32>; N] {
         let values = std::array::from_fn(|_| self.register());
-        let (space, place) = address.place(floats);
-        let (width, list) = vector(&values);
-        self.body.push(format!("ld.{space}{width}.f32 {list}, {place};"));
+        let opcode = format!("ld.{}{}.f32", address.space(), vector_suffix(&values));
+        self.body.push(format!("{opcode} {}, {};", vector_operand(&values), address.operand(floats)));
         values
     }
 
     /// Stores adjacent floats (1 or 4) in one access.
     pub fn store(&mut self, address: impl Address, floats: u32, values: &[Reg<f32>]) {
-        let (space, place) = address.place(floats);
-        let (width, list) = vector(values);
-        self.body.push(format!("st.{space}{width}.f32 {place}, {list};"));
+        let opcode = format!("st.{}{}.f32", address.space(), vector_suffix(values));
+        self.body.push(format!("{opcode} {}, {};", address.operand(floats), vector_operand(values)));
     }
 
     /// Starts a copy of four floats; [`Self::wait_for_copies`] completes it.
     pub fn copy4(&mut self, to: Shared, floats: u32, from: Reg<Global>) {
         if self.has_async_copy() {
-            self.body.push(format!("cp.async.cg.shared.global {}, [{from}], 16;", to.place(floats).1));
+            self.body.push(format!("cp.async.cg.shared.global {}, [{from}], 16;", to.operand(floats)));
         } else {
             let values = self.load::<4>(from, 0);
             self.store(to, floats, &values);
@@ -270,6 +269,7 @@ impl Kernel {
         }
     }
 
+    /// `cp.async` came with Ampere.
     fn has_async_copy(&self) -> bool {
         self.arch.sm >= 80
     }
@@ -277,27 +277,40 @@ impl Kernel {
 
 /// An address that knows its memory space.
 pub trait Address: Copy {
-    /// The space's name, and the operand for `floats` past this address.
-    fn place(self, floats: u32) -> (&'static str, String);
+    /// The name of the space.
+    fn space(self) -> &'static str;
+
+    /// The operand for `floats` past this address.
+    fn operand(self, floats: u32) -> String;
 }
 
 impl Address for Reg<Global> {
-    fn place(self, floats: u32) -> (&'static str, String) {
-        ("global", format!("[{self}+{}]", 4 * floats))
+    fn space(self) -> &'static str {
+        "global"
+    }
+
+    fn operand(self, floats: u32) -> String {
+        format!("[{self}+{}]", 4 * floats)
     }
 }
 
 impl Address for Shared {
-    fn place(self, floats: u32) -> (&'static str, String) {
-        ("shared", format!("[{}+{}]", self.0, 4 * floats))
+    fn space(self) -> &'static str {
+        "shared"
+    }
+
+    fn operand(self, floats: u32) -> String {
+        format!("[{}+{}]", self.0, 4 * floats)
     }
 }
 
-fn vector(values: &[Reg<f32>]) -> (String, String) {
+/// `.v4` for four values, and nothing for one.
+fn vector_suffix(values: &[Reg<f32>]) -> String {
+    if values.len() == 1 { String::new() } else { format!(".v{}", values.len()) }
+}
+
+/// Several values in braces, or one alone.
+fn vector_operand(values: &[Reg<f32>]) -> String {
     let list = values.iter().map(Reg::to_string).collect::<Vec<_>>().join(", ");
-    if values.len() == 1 {
-        (String::new(), list)
-    } else {
-        (format!(".v{}", values.len()), format!("{{{list}}}"))
-    }
+    if values.len() == 1 { list } else { format!("{{{list}}}") }
 }

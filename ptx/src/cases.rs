@@ -102,40 +102,71 @@ pub fn all() -> Vec<Case> {
     file.remove("case").unwrap_or_default()
 }
 
+impl Relative {
+    /// `None` if no known target stands so to `gpu`.
+    fn to(self, gpu: Arch) -> Option<Arch> {
+        let mut generations = GENERATIONS.into_iter().map(Arch::plain);
+        match self {
+            Self::Same => Some(gpu),
+            Self::Above => generations.find(|target| target.sm > gpu.sm),
+            Self::Other => generations.find(|target| !target.cubin_loads_on(gpu)),
+            Self::Oldest => generations.next(),
+        }
+    }
+}
+
 impl Case {
     /// `None` if there can be no such input: no known target lies above the newest GPU.
     pub fn input(&self, gpu: Arch) -> Option<Input> {
-        let mut generations = GENERATIONS.into_iter().map(Arch::plain);
-        let target = match self.target {
-            Relative::Same => gpu,
-            Relative::Above => generations.find(|target| target.sm > gpu.sm)?,
-            Relative::Other => generations.find(|target| !target.cubin_loads_on(gpu))?,
-            Relative::Oldest => generations.next()?,
-        };
+        let target = self.target.to(gpu)?;
+        let ptx = self.ptx(target)?;
+        let module = Module::new(&ptx);
+
+        // PTX for a target such as sm_90a assembles for that target alone.
+        let specific_target = module.target().filter(|stated| stated.suffix != Suffix::Plain);
+        let suits_gpu = specific_target.is_none_or(|stated| stated.ptx_compiles_for(gpu));
+        // Where the driver is given PTX, it compiles for the GPU, so ptxas is asked for the same.
+        let usual_target = if self.as_cubin { target } else { gpu };
+        let assemble_for = specific_target.unwrap_or(usual_target);
+
+        let last_entry = module.entries().pop().map(|entry| entry.name);
+        let symbol = self.symbol.clone().or(last_entry).unwrap_or("k".into());
+        let ptx = if self.crlf { ptx.replace('\n', "\r\n") } else { ptx };
+        Some(Input { ptx, assemble_for, symbol, suits_gpu })
+    }
+
+    fn ptx(&self, target: Arch) -> Option<String> {
         let version = self.version.unwrap_or(target.first_ptx_version());
         let header = format!(".version {version}\n.target {target}\n.address_size 64\n");
-        let kernel = format!(
-            "{}\n.visible .entry k(.param .u64 buf)\n{{\n  .reg .b32 %r;\n  .reg .b64 %p;\n  ld.param.u64 %p, [buf];\n  \
-             mov.u32 %r, {GOOD_RESULT};\n  {}\n  st.global.u32 [%p], %r;\n  ret;\n}}\n",
-            self.declare, self.body,
-        );
-        let ptx = match (&self.text, &self.file, self.chains) {
-            (Some(text), ..) => text.replace("{header}", &header).replace("{kernel}", &kernel),
-            (_, Some(file), _) => FILES.iter().find(|(name, _)| name == file)?.1.into(),
-            (.., Some(chains)) => (motifs::ALL[0].1)(target, &[("CHAINS", chains), ("THREADS", 128)].into()),
-            _ => header + &kernel,
-        };
-        let module = Module::new(&ptx);
-        let specific = module.target().filter(|stated| stated.suffix != Suffix::Plain);
-        Some(Input {
-            assemble_for: specific.unwrap_or(if self.as_cubin { target } else { gpu }),
-            symbol: self
-                .symbol
-                .clone()
-                .or(module.entries().pop().map(|entry| entry.name))
-                .unwrap_or("k".into()),
-            suits_gpu: specific.is_none_or(|stated| stated.ptx_compiles_for(gpu)),
-            ptx: if self.crlf { ptx.replace('\n', "\r\n") } else { ptx },
-        })
+        if let Some(text) = &self.text {
+            return Some(text.replace("{header}", &header).replace("{kernel}", &self.good_kernel()));
+        }
+        if let Some(file) = &self.file {
+            let (_, text) = FILES.into_iter().find(|(name, _)| name == file)?;
+            return Some(text.into());
+        }
+        if let Some(chains) = self.chains {
+            return Some(motifs::unroll::build(target, &[("CHAINS", chains), ("THREADS", 128)].into()));
+        }
+        Some(header + &self.good_kernel())
+    }
+
+    /// The kernel that stores [`GOOD_RESULT`], with what the case adds before it and inside it.
+    fn good_kernel(&self) -> String {
+        let Self { declare, body, .. } = self;
+        format!(
+            "{declare}
+.visible .entry k(.param .u64 buf)
+{{
+  .reg .b32 %r;
+  .reg .b64 %p;
+  ld.param.u64 %p, [buf];
+  mov.u32 %r, {GOOD_RESULT};
+  {body}
+  st.global.u32 [%p], %r;
+  ret;
+}}
+"
+        )
     }
 }

@@ -12,7 +12,7 @@ pub mod setmaxnreg;
 
 pub use arch::{Arch, ParseError, PtxVersion, Suffix};
 
-/// The small kernels that the timer itself needs: `fill`, `find_not_finite`, `gate` and `stamp`.
+/// The small kernels that the launcher itself needs: `fill`, `find_not_finite`, `checksum`, `gate` and `stamp`.
 pub const SUPPORT_KERNELS: &str = include_str!("support.ptx");
 
 /// A regular expression, compiled on first use.

@@ -85,6 +85,21 @@ impl<'a> Module<'a> {
         pattern!(r"\.extern\s+\.shared").is_match(&self.code)
     }
 
+    /// Whether the module has a function with a body, besides its entries.
+    pub fn defines_functions(&self) -> bool {
+        pattern!(r"\.func\b[^;{]*\{").is_match(&self.code)
+    }
+
+    /// The names of its shared arrays whose size is given at launch.
+    pub fn dynamic_shared_names(&self) -> Vec<&str> {
+        let declaration = pattern!(r"\.extern\s+\.shared\b[^;]*?([\w$%]+)\s*(?:\[[^;]*)?;");
+        declaration
+            .captures_iter(&self.code)
+            .filter_map(|found| found.get(1))
+            .map(|name| name.as_str())
+            .collect()
+    }
+
     /// The entry with this symbol.
     pub fn entry(&self, name: &str) -> Option<Entry> {
         self.entries().into_iter().find(|entry| entry.name == name)

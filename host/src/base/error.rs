@@ -1,5 +1,6 @@
 //! The library's error. Each says what failed, on which input, and what to do next.
 
+use super::text::one_line;
 use std::{io, path::Path, path::PathBuf};
 
 /// Why an operation could not be done.
@@ -38,6 +39,9 @@ pub enum Error {
         problem: String,
         /// What to do.
         fix: String,
+        /// The machine has no GPU at all, which is no fault. See [`crate::bench::is_missing_gpu`].
+        #[doc(hidden)]
+        no_gpu_here: bool,
     },
 }
 
@@ -46,11 +50,33 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     pub(crate) fn input(place: impl ToString, problem: impl ToString, fix: impl ToString) -> Self {
-        Self::Input { place: place.to_string(), problem: problem.to_string(), fix: fix.to_string() }
+        Self::Input {
+            place: one_line(&place.to_string()),
+            problem: one_line(&problem.to_string()),
+            fix: fix.to_string(),
+        }
     }
 
     pub(crate) fn tool(tool: impl ToString, problem: impl ToString, fix: impl ToString) -> Self {
-        Self::Tool { tool: tool.to_string(), problem: problem.to_string(), fix: fix.to_string() }
+        Self::Tool {
+            tool: tool.to_string(),
+            problem: problem.to_string(),
+            fix: fix.to_string(),
+            no_gpu_here: false,
+        }
+    }
+
+    pub(crate) fn no_gpu(problem: String) -> Self {
+        let fix = "run this on a machine with an NVIDIA GPU; `tilespill doctor` shows what is here";
+        Self::Tool { tool: "a GPU".into(), problem, fix: fix.into(), no_gpu_here: true }
+    }
+
+    /// Why the machine has no GPU, if that is all that this error says.
+    pub(crate) fn why_no_gpu(&self) -> Option<&str> {
+        match self {
+            Self::Tool { problem, no_gpu_here: true, .. } => Some(problem),
+            _ => None,
+        }
     }
 
     /// A copy, for a failure that is remembered and reported to several callers.
@@ -62,7 +88,8 @@ impl Error {
                 cause: io::Error::new(cause.kind(), cause.to_string()),
             },
             Self::Input { place, problem, fix } => Self::input(place, problem, fix),
-            Self::Tool { tool, problem, fix } => Self::tool(tool, problem, fix),
+            Self::Tool { problem, no_gpu_here: true, .. } => Self::no_gpu(problem.clone()),
+            Self::Tool { tool, problem, fix, .. } => Self::tool(tool, problem, fix),
         }
     }
 

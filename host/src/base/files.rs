@@ -4,8 +4,8 @@ use super::error::{At, Error, Result};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 use std::fs::{self, File};
-use std::io::{Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
 /// The most bytes of one text file, cubin or unpacked fatbin member.
@@ -54,7 +54,19 @@ pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     builder.prefix(PARTIAL).permissions(fs::Permissions::from_mode(0o666));
     let mut partial = builder.tempfile_in(folder).at("write", path)?;
     partial.as_file_mut().write_all(bytes.as_ref()).at("write", path)?;
-    partial.persist(path).map(drop).map_err(|failure| failure.error).at("write", path)
+    partial.persist(path).map_err(io::Error::from).at("write", path)?;
+    Ok(())
+}
+
+/// Writes to a place that the user named. A link, a pipe or a device there is written through, not replaced.
+pub fn write_through(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    let Ok(existing) = fs::symlink_metadata(path) else { return write(path, bytes) };
+    if existing.is_file() && existing.nlink() == 1 {
+        write(path, bytes)?;
+        fs::set_permissions(path, existing.permissions()).at("write", path)
+    } else {
+        fs::write(path, bytes).at("write", path)
+    }
 }
 
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
@@ -74,11 +86,6 @@ pub fn create_folder(path: &Path) -> Result<()> {
     fs::create_dir_all(path).at("create", path)
 }
 
-/// A folder that is removed when dropped.
-pub fn scratch() -> Result<tempfile::TempDir> {
-    tempfile::Builder::new().prefix("tilespill-").tempdir().at("create a folder in", &std::env::temp_dir())
-}
-
 /// The SHA-256 of several parts, in hex. Lengths are hashed too, so parts cannot run together.
 pub fn digest(parts: &[&[u8]]) -> String {
     let mut hasher = Sha256::new();
@@ -86,5 +93,10 @@ pub fn digest(parts: &[&[u8]]) -> String {
         hasher.update((part.len() as u64).to_le_bytes());
         hasher.update(part);
     }
-    hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(hasher.finalize())
+}
+
+/// The start of [`digest`], which is enough to tell builds apart.
+pub fn short_digest(parts: &[&[u8]]) -> String {
+    digest(parts)[..16].into()
 }

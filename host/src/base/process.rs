@@ -1,27 +1,26 @@
 //! Child processes with time limits. Each leads a process group, so that its own children die with it.
 
-use super::files;
+use super::scratch::{self, Scratch};
+use super::{files, sync::lock, text::last_lines};
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde::{Serialize, de::DeserializeOwned};
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
+use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{collections::BTreeSet, fs::File, thread, time::Duration};
 
 static GROUPS: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
 
-/// Locks a mutex whose data stays valid even if another thread panicked.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Kills every child and exits. The lock stays held, so no child starts or is reported as failed.
+/// Kills every child, removes every scratch folder, and exits.
+/// The lock stays held, so no child starts or is reported as failed.
 pub fn exit_with_children(status: i32) -> ! {
     let groups = lock(&GROUPS);
-    groups.iter().copied().for_each(kill_group);
-    std::process::exit(status)
+    for &group in groups.iter() {
+        kill_group(group);
+    }
+    scratch::remove_all_and_exit(status)
 }
 
 fn kill_group(id: u32) {
@@ -52,7 +51,7 @@ impl Drop for Group {
 
 /// Why a child gave no answer.
 #[derive(Debug, thiserror::Error)]
-pub enum Fault {
+pub enum ChildError {
     #[error("it could not be started ({0})")]
     Start(#[from] io::Error),
     #[error("it ran past the limit of {} s and was stopped", .0.as_secs_f64())]
@@ -76,28 +75,34 @@ impl Output {
 }
 
 /// Runs `command` to its end, with no input.
-pub fn run(command: &mut Command, limit: Duration) -> Result<Output, Fault> {
+pub fn run(command: &mut Command, limit: Duration) -> Result<Output, ChildError> {
+    // A child that is killed cannot remove its temporary files, so they go where we can.
+    let temporary = Scratch::new().ok();
+    if let Some(folder) = &temporary {
+        command.env("TMPDIR", folder.path());
+    }
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let (_group, child) = Group::spawn(command)?;
     let (sender, ended) = mpsc::channel();
     thread::spawn(move || sender.send(child.wait_with_output()));
-    let output = ended.recv_timeout(limit).map_err(|_| Fault::Overran(limit))??;
-    let (stdout, stderr) = (files::decode(&output.stdout), files::decode(&output.stderr));
+    let Ok(waited) = ended.recv_timeout(limit) else { return Err(ChildError::Overran(limit)) };
+    let output = waited?;
+    let stderr = files::decode(&output.stderr);
     if output.status.signal().is_some() {
         return Err(crash(output.status, &stderr));
     }
-    Ok(Output { success: output.status.success(), stdout, stderr })
+    Ok(Output { success: output.status.success(), stdout: files::decode(&output.stdout), stderr })
 }
 
-/// The output of a quick question such as `--version`, or why there was none.
-pub fn ask(command: &mut Command) -> Result<String, String> {
-    let output = run(command, Duration::from_secs(60)).map_err(|fault| fault.to_string())?;
-    if output.success { Ok(output.stdout) } else { Err(super::text::last_lines(&output.all(), 3)) }
+/// The answer to a question such as `--version`, or why there was none.
+pub fn ask(command: &mut Command, limit: Duration) -> Result<String, String> {
+    let output = run(command, limit).map_err(|error| error.to_string())?;
+    if output.success { Ok(output.stdout) } else { Err(last_lines(&output.all(), 3)) }
 }
 
-fn crash(status: ExitStatus, log: &str) -> Fault {
-    let tail = super::text::last_lines(log, 5);
-    Fault::Crashed(if tail.is_empty() { status.to_string() } else { format!("{status}: {tail}") })
+fn crash(status: ExitStatus, log: &str) -> ChildError {
+    let tail = last_lines(log, 5);
+    ChildError::Crashed(if tail.is_empty() { status.to_string() } else { format!("{status}: {tail}") })
 }
 
 /// This program again, in one of its hidden roles.
@@ -107,7 +112,7 @@ pub fn myself(role: &str) -> io::Result<Command> {
     Ok(command)
 }
 
-/// A child that stays alive and answers each line of JSON with one. Drop it after a [`Fault`].
+/// A child that stays alive and answers each line of JSON with one. Drop it after a [`ChildError`].
 pub struct Worker {
     group: Group,
     child: Child,
@@ -117,14 +122,19 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub fn start(command: &mut Command) -> Result<Self, Fault> {
+    pub fn start(command: &mut Command) -> Result<Self, ChildError> {
         let log = tempfile::tempfile()?;
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log.try_clone()?);
         let (group, mut child) = Group::spawn(command)?;
-        let (requests, stdout) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
+        let requests = child.stdin.take().expect("it is piped");
+        let stdout = child.stdout.take().expect("it is piped");
         let (sender, replies) = mpsc::channel();
         thread::spawn(move || {
-            BufReader::new(stdout).lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
+            for line in BufReader::new(stdout).lines().map_while(Result::ok) {
+                if sender.send(line).is_err() {
+                    break;
+                }
+            }
         });
         Ok(Self { group, child, requests, replies, log })
     }
@@ -133,7 +143,7 @@ impl Worker {
         &mut self,
         request: &impl Serialize,
         limit: Duration,
-    ) -> Result<T, Fault> {
+    ) -> Result<T, ChildError> {
         // A failed write means that the child has died, which the read below reports better.
         let _ = self.requests.write_all(files::json_line(request).as_bytes());
         loop {
@@ -141,16 +151,18 @@ impl Worker {
                 // Anything else on the pipe is a library's chatter.
                 Ok(line) if !line.starts_with('{') => {}
                 Ok(line) => {
-                    return serde_json::from_str(&line).map_err(|error| Fault::Crashed(error.to_string()));
+                    return serde_json::from_str(&line)
+                        .map_err(|error| ChildError::Crashed(error.to_string()));
                 }
-                Err(RecvTimeoutError::Timeout) => return Err(Fault::Overran(limit)),
+                Err(RecvTimeoutError::Timeout) => return Err(ChildError::Overran(limit)),
                 Err(RecvTimeoutError::Disconnected) => return Err(self.post_mortem()?),
             }
         }
     }
 
-    fn post_mortem(&mut self) -> io::Result<Fault> {
-        let (status, mut log) = (self.child.wait()?, Vec::new());
+    fn post_mortem(&mut self) -> io::Result<ChildError> {
+        let status = self.child.wait()?;
+        let mut log = Vec::new();
         self.log.rewind()?;
         self.log.read_to_end(&mut log)?;
         Ok(crash(status, &files::decode(&log)))
@@ -167,7 +179,9 @@ impl Drop for Worker {
 /// The child's side of a [`Worker`]: answers until the parent closes the pipe.
 pub fn serve<Q: DeserializeOwned, A: Serialize>(mut answer: impl FnMut(Q) -> A) -> io::Result<()> {
     for line in io::stdin().lines() {
-        io::stdout().write_all(files::json_line(&answer(serde_json::from_str(&line?)?)).as_bytes())?;
+        let request = serde_json::from_str(&line?)?;
+        let reply = files::json_line(&answer(request));
+        io::stdout().write_all(reply.as_bytes())?;
     }
     Ok(())
 }
@@ -184,10 +198,13 @@ mod tests {
 
     #[test]
     fn a_hang_and_a_crash_are_told_apart() {
-        assert!(matches!(run(&mut shell("sleep 60"), Duration::from_millis(50)), Err(Fault::Overran(_))));
+        assert!(matches!(
+            run(&mut shell("sleep 60"), Duration::from_millis(50)),
+            Err(ChildError::Overran(_))
+        ));
         let crashed = run(&mut shell("echo oops >&2; kill -SEGV $$"), Duration::from_secs(60));
         assert!(
-            matches!(crashed, Err(Fault::Crashed(why)) if why.contains("SIGSEGV") && why.contains("oops"))
+            matches!(crashed, Err(ChildError::Crashed(why)) if why.contains("SIGSEGV") && why.contains("oops"))
         );
     }
 

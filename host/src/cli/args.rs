@@ -1,6 +1,6 @@
 //! Commands and flags. Their names are a contract: add to them, and never take one away.
 
-use crate::gpu::launcher::Settings;
+use crate::gpu::device::Settings;
 use crate::run::Shard;
 use crate::sweep;
 use crate::toolchain::Choices;
@@ -67,7 +67,7 @@ pub enum Command {
         after_help = "Examples:\n  tilespill advise kernel.ptx\n  tilespill advise kernel.ptx --threads 256 --write better.ptx"
     )]
     Advise(AdviseArgs),
-    /// Compare two builds kernel by kernel; exit 1 on a regression
+    /// Compare two builds kernel by kernel; exit 1 on a regression, or if one cannot be ruled out
     #[command(
         after_help = "Examples:\n  tilespill inspect build/libmine.so --json > baseline.json\n  tilespill diff baseline.json build/libmine.so --markdown"
     )]
@@ -260,12 +260,12 @@ pub struct KernelArgs {
 
 #[derive(Args)]
 pub struct InspectArgs {
-    /// PTX, cubins, fatbins, objects, programs, libraries, cache folders, build logs or ncu exports; - for standard input
+    /// PTX, cubins, fatbins, objects, programs, libraries, folders, build logs or ncu exports; - for standard input
     #[arg(required = true, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     #[command(flatten)]
     pub kernels: KernelArgs,
-    /// Only kernels that spill, or may
+    /// Only kernels that spill or may, or keep an array in local memory inside a loop
     #[arg(long)]
     pub spilling: bool,
     /// Only the worst N
@@ -316,6 +316,9 @@ pub struct DiffArgs {
     /// Let new ptxas notices pass
     #[arg(long)]
     pub allow_notices: bool,
+    /// Pass where a regression can be neither shown nor ruled out
+    #[arg(long)]
+    pub allow_unknown: bool,
     /// Print JSON
     #[arg(long, conflicts_with = "markdown")]
     pub json: bool,
@@ -326,7 +329,7 @@ pub struct DiffArgs {
 
 #[derive(Args)]
 pub struct ExplainArgs {
-    /// A PTX file, a cubin, a log, an error code or message, or - for standard input
+    /// Anything that `inspect` reads, a tool's output, an error code or message, or - for standard input
     #[arg(default_value = "-", value_name = "FILE")]
     pub input: PathBuf,
     /// The GPU that it should run on [default: the file's own target]
@@ -387,10 +390,11 @@ fn seconds(text: &str) -> Result<Duration, String> {
 }
 
 fn shard(text: &str) -> Result<Shard, String> {
-    let parts = text
-        .split_once('/')
-        .and_then(|(index, count)| Some(Shard { index: index.parse().ok()?, count: count.parse().ok()? }));
-    parts
-        .filter(|shard| (1..=shard.count).contains(&shard.index))
-        .ok_or("write K/N with K from 1 to N, such as 2/8".into())
+    if let Some((index, count)) = text.split_once('/')
+        && let (Ok(index), Ok(count)) = (index.parse(), count.parse())
+        && (1..=count).contains(&index)
+    {
+        return Ok(Shard { index, count });
+    }
+    Err("write K/N with K from 1 to N, such as 2/8".into())
 }

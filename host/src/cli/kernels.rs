@@ -1,54 +1,68 @@
 //! The commands about the user's own kernels and errors.
 
 use super::args::{AdviseArgs, DiffArgs, ExplainArgs, InspectArgs, KernelArgs};
-use super::{Outcome, print};
+use super::{outcome::Outcome, terminal::print};
 use crate::advise::{self, Advisor};
 use crate::assemble::Assembler;
 use crate::base::files::{self, pretty_json};
-use crate::base::{error::Error, text};
+use crate::base::{error::Error, stored::Stored};
 use crate::diff::{self, Thresholds};
 use crate::explain::{self, Question, Severity};
-use crate::inspect::{self, Kernel, Listing, Options, SCHEMA};
+use crate::figures::launchable::Stated;
+use crate::inspect::input::{Options, Request};
+use crate::inspect::reading::Reading;
+use crate::inspect::record::{Inspected, worst_first};
+use crate::inspect::{self, Listing, Totals, triton};
 use crate::toolchain::Toolchain;
-use anyhow::Result;
+use anyhow::{Result, bail};
 use std::{io::IsTerminal, path::Path};
 
 fn options(args: &KernelArgs) -> Options {
-    Options {
-        arch: args.arch,
+    let stated = Stated {
         threads: args.threads,
-        dynamic_shared: args.dynamic_shared,
-        name: args.kernel.clone(),
-    }
+        dynamic_shared_bytes: args.dynamic_shared,
+        tensor_memory_columns: None,
+    };
+    Options { arch: args.arch, stated, name: args.kernel.clone() }
 }
 
-/// A filter that leaves nothing is more likely a mistake than an answer.
-fn read(path: &Path, options: &Options, tools: &Toolchain) -> Result<Vec<Kernel>> {
-    let kernels = inspect::read(path, options, tools)?;
-    if kernels.is_empty() {
-        let filtered = options.arch.is_some() || options.name.is_some();
-        text::warn(format_args!(
-            "{} has no kernels{}",
-            path.display(),
-            if filtered { " that --arch and --kernel allow" } else { "" }
+/// Reads one input, and warns where a filter may have hidden more than was meant.
+fn read(path: &Path, options: &Options, tools: &Toolchain) -> Result<Reading> {
+    let reading = inspect::read(path, options, tools)?;
+    if reading.kernels.is_empty() {
+        let is_filtered = options.arch.is_some() || options.name.is_some();
+        let filters = if is_filtered { " that --arch and --kernel allow" } else { "" };
+        tools.listener.warn(&format!("{} has no kernels{filters}", path.display()));
+    }
+    if let Some(gpu) = options.arch.filter(|_| !reading.not_loadable.is_empty()) {
+        let targets: Vec<String> = reading.not_loadable.iter().map(ToString::to_string).collect();
+        let targets = targets.join(", ");
+        tools.listener.warn(&format!(
+            "{} has code for {targets} alone, which is left out: {gpu} cannot load it",
+            path.display()
         ));
     }
-    Ok(kernels)
+    Ok(reading)
 }
 
 pub fn inspect(args: &InspectArgs, tools: &Toolchain) -> Result<Outcome> {
-    let mut kernels = Vec::new();
+    let mut reading = Reading::default();
     for path in &args.paths {
-        kernels.extend(read(path, &options(&args.kernels), tools)?);
+        reading.add(read(path, &options(&args.kernels), tools)?);
     }
-    kernels.retain(|kernel| !args.spilling || kernel.may_spill());
-    inspect::worst_first(&mut kernels);
+    let Reading { mut kernels, skipped, .. } = reading;
+    let totals = Totals::of(&kernels);
+    if args.spilling {
+        kernels.retain(Inspected::may_spill);
+    }
+    worst_first(&mut kernels);
     kernels.truncate(args.top.unwrap_or(usize::MAX));
-    print(if args.json {
-        pretty_json(&Listing { schema: SCHEMA, kernels })
+    if args.json {
+        let kernels = kernels.into_iter().map(Stored::new).collect();
+        print(pretty_json(&Listing { totals: Some(totals), skipped, ..Listing::new(kernels) }))?;
     } else {
-        inspect::view::render(&kernels)
-    })?;
+        print(inspect::view::render(&kernels, totals, &skipped))?;
+    }
     Ok(Outcome::Done)
 }
 
@@ -57,44 +71,37 @@ pub fn advise(args: &AdviseArgs, tools: &Toolchain) -> Result<Outcome> {
     if let Some(wrong) =
         releases.iter().find(|release| format!("ptxas@{release}").parse::<Assembler>().is_err())
     {
-        return Err(Error::input(
-            "--try-ptxas",
-            format!("`{wrong}` is not a release"),
-            "write a full version such as 13.0.88, or none",
-        )
-        .into());
+        let fix = "write a full version such as 13.0.88, or none";
+        bail!(Error::input("--try-ptxas", format!("`{wrong}` is not a release"), fix));
     }
-    let (modules, source, options) = (
-        inspect::ptx::modules(&files::read_text(&args.file)?),
-        args.file.display().to_string(),
-        options(&args.kernels),
-    );
-    let advisor = Advisor::new(&modules, &source, &options, &releases, tools)?;
-    let kernels = advisor.advise()?;
-    if kernels.is_empty() {
-        text::warn(format_args!("{source} has no kernels to advise on"));
+    let modules = inspect::ptx::modules(&files::read_text(&args.file)?);
+    let source = args.file.display().to_string();
+    let mut options = options(&args.kernels);
+    options.stated = triton::with_metadata(options.stated, &args.file);
+
+    let advisor = Advisor::new(&modules, Request { source: &source, options: &options, tools })?;
+    let advised = advisor.advise(&releases)?;
+    if advised.is_empty() {
+        tools.listener.warn(&format!("{source} has no kernels to advise on"));
     }
     if let Some(path) = &args.write {
-        files::write(path, advisor.changed_ptx(&kernels))?;
+        files::write_through(path, advisor.changed_ptx(&advised))?;
     }
-    print(if args.json {
-        pretty_json(&Listing { schema: SCHEMA, kernels })
+    if args.json {
+        print(pretty_json(&Listing::new(advised.into_iter().map(Stored::new).collect())))?;
     } else {
-        advise::render(&kernels)
-    })?;
+        print(advise::view::render(&advised))?;
+    }
     Ok(Outcome::Done)
 }
 
 pub fn diff(args: &DiffArgs, tools: &Toolchain) -> Result<Outcome> {
     let options = options(&args.kernels);
-    let (old, new) = (read(&args.old, &options, tools)?, read(&args.new, &options, tools)?);
-    if new.is_empty() {
-        return Err(Error::input(
-            args.new.display(),
-            "there is nothing to compare, and a gate must not pass on that",
-            "check the path and the filters",
-        )
-        .into());
+    let old = read(&args.old, &options, tools)?;
+    let new = read(&args.new, &options, tools)?;
+    if new.kernels.is_empty() {
+        let problem = "there is nothing to compare, and a gate must not pass on that";
+        bail!(Error::input(args.new.display(), problem, "check the path and the filters"));
     }
     let thresholds = Thresholds {
         spill_bytes: args.max_spill_increase,
@@ -104,48 +111,37 @@ pub fn diff(args: &DiffArgs, tools: &Toolchain) -> Result<Outcome> {
         allow_notices: args.allow_notices,
     };
     let diff = diff::compare(old, new, thresholds);
-    print(match (args.json, args.markdown) {
-        (true, _) => pretty_json(&diff),
-        (_, true) => format!(
-            "**Registers and spills:** {}\n\n{}",
-            diff.summary(),
-            diff.table().map(|table| table.markdown()).unwrap_or_default()
-        ),
-        _ => {
-            format!("{}{}\n", diff.table().map(|table| table.terminal()).unwrap_or_default(), diff.summary())
-        }
+    print(if args.json {
+        pretty_json(&diff)
+    } else if args.markdown {
+        diff::view::markdown(&diff, args.allow_unknown)
+    } else {
+        diff::view::terminal(&diff, args.allow_unknown)
     })?;
-    Ok(Outcome::failed_if(diff.regressed > 0))
+    Ok(Outcome::failed_if(diff.regressed > 0 || (diff.is_in_doubt() && !args.allow_unknown)))
 }
 
 pub fn explain(args: &ExplainArgs, tools: &Toolchain) -> Result<Outcome> {
+    let question = Question { gpu: args.arch, maxrregcount: args.maxrregcount, tools };
     let given = args.input.to_string_lossy();
     // What is no file and does not look like a path is the message itself.
     let is_message = !args.input.exists() && (given.contains(' ') || !given.contains(['.', '/']));
-    let (bytes, source) = match &*given {
-        "-" => {
-            if std::io::stdin().is_terminal() {
-                text::note("paste the output, then press Ctrl-D");
-            }
-            (files::read_all(std::io::stdin(), &args.input)?, "standard input")
+    let explanations = if given == "-" {
+        if std::io::stdin().is_terminal() {
+            tools.listener.note("paste the output, then press Ctrl-D");
         }
-        message if is_message => (message.into(), "the argument"),
-        path => (files::read(&args.input)?, path),
-    };
-    let findings = explain::explain(
-        &Question { bytes: &bytes, source, gpu: args.arch, maxrregcount: args.maxrregcount },
-        tools,
-    )?;
-    let understood = || inspect::read_bytes(&bytes, source, &Options::default(), tools).is_ok();
-    if findings.is_empty() && !understood() {
-        let fix = "give a PTX file, a cubin, or the whole output with its `ptxas` or CUDA error lines; docs/errors.md lists what is known";
-        return Err(Error::input(source, "it holds no error or code that is known here", fix).into());
-    }
-    let shown = if findings.is_empty() { "No fault found.\n".into() } else { explain::render(&findings) };
-    print(if args.json {
-        pretty_json(&serde_json::json!({"schema": 1, "findings": findings}))
+        question.about_bytes(&files::read_all(std::io::stdin(), &args.input)?, "standard input")?
+    } else if is_message {
+        question.about_bytes(given.as_bytes(), "the argument")?
     } else {
-        shown
+        question.about_path(&args.input)?
+    };
+    print(if args.json {
+        pretty_json(&serde_json::json!({"schema": 1, "findings": explanations}))
+    } else if explanations.is_empty() {
+        "No fault found.\n".into()
+    } else {
+        explain::render(&explanations)
     })?;
-    Ok(Outcome::failed_if(findings.iter().any(|finding| finding.severity != Severity::Note)))
+    Ok(Outcome::failed_if(explanations.iter().any(|one| one.severity != Severity::Note)))
 }

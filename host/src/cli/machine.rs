@@ -1,23 +1,23 @@
 //! The commands about this machine and its tools.
 
 use super::args::{CacheAction, Cli, JitCheckArgs, SetupArgs};
-use super::{Outcome, print};
+use super::{outcome::Outcome, terminal::print};
 use crate::assemble::Assembler;
 use crate::base::error::At;
-use crate::base::{files::pretty_json, text::Table};
-use crate::check::{doctor, jit};
+use crate::base::{files::pretty_json, table::Table};
+use crate::machine::{doctor, jit_check};
 use crate::{frontend, toolchain::Toolchain};
 use anyhow::Result;
 use std::path::Path;
 
 pub fn jit_check(args: &JitCheckArgs, tools: &Toolchain) -> Result<Outcome> {
-    let results = jit::run(args.device, args.no_gpu, !args.no_ptxas, tools)?;
+    let results = jit_check::run(args.device, args.no_gpu, !args.no_ptxas, tools)?;
     print(match (args.json, args.junit) {
         (true, _) => pretty_json(&results),
         (_, true) => results.junit(),
         _ => results.terminal(),
     })?;
-    Ok(Outcome::failed_if(results.count(jit::Verdict::Surprise) > 0))
+    Ok(Outcome::failed_if(results.surprises() > 0))
 }
 
 /// A mismatch is something to know, not a failed check: most machines have one that does no harm.
@@ -33,10 +33,9 @@ pub fn setup(args: &SetupArgs, tools: &Toolchain) -> Result<Outcome> {
             tools.ptxas(release.as_deref())?;
         }
     }
-    args.frontend
-        .iter()
-        .filter_map(|name| frontend::find(name))
-        .try_for_each(|frontend| frontend.set_up(tools))?;
+    for frontend in args.frontend.iter().filter_map(|name| frontend::find(name)) {
+        frontend.set_up(tools)?;
+    }
     let mut ready = tools.versions();
     if ready.contains_key("rustc") {
         ready.insert("nvptx sysroot".into(), tools.rustc()?.sysroot.display().to_string());
@@ -46,33 +45,30 @@ pub fn setup(args: &SetupArgs, tools: &Toolchain) -> Result<Outcome> {
 }
 
 pub fn cache(action: Option<CacheAction>, tools: &Toolchain) -> Result<Outcome> {
-    let (builds, fetched) = (tools.builds_folder(), tools.tools_folder());
+    let cache = &tools.cache;
     if let Some(CacheAction::Clear { tools: tools_too }) = action {
         // Only our own two folders go: the cache may have been pointed at a folder that holds more.
-        for folder in [Some(&builds), tools_too.then_some(&fetched)]
-            .into_iter()
-            .flatten()
-            .filter(|folder| folder.exists())
-        {
-            std::fs::remove_dir_all(folder).at("remove", folder)?;
+        remove_if_there(&cache.builds_folder())?;
+        if tools_too {
+            remove_if_there(&cache.tools_folder())?;
         }
     }
-    let mut folders: Vec<_> = std::fs::read_dir(&fetched)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path())
-        .filter(|path| path.is_dir())
-        .collect();
-    folders.sort();
+    let mut folders = vec![cache.builds_folder()];
+    for entry in walkdir::WalkDir::new(cache.tools_folder()).min_depth(1).max_depth(1).sort_by_file_name() {
+        folders.extend(entry.ok().map(walkdir::DirEntry::into_path).filter(|path| path.is_dir()));
+    }
     let mut table = Table::new(["what", "files", "MB"]);
-    for folder in [builds].into_iter().chain(folders) {
+    for folder in folders {
         let sizes = file_sizes(&folder);
-        let name = folder.strip_prefix(&tools.cache).unwrap_or(&folder).display().to_string();
+        let name = folder.strip_prefix(&cache.root).unwrap_or(&folder).display().to_string();
         table.add([name, sizes.len().to_string(), format!("{:.1}", sizes.iter().sum::<u64>() as f64 / 1e6)]);
     }
-    print(format!("{}\n{}", tools.cache.display(), table.terminal()))?;
+    print(format!("{}\n{}", cache.root.display(), table.terminal()))?;
     Ok(Outcome::Done)
+}
+
+fn remove_if_there(folder: &Path) -> crate::Result<()> {
+    if folder.exists() { std::fs::remove_dir_all(folder).at("remove", folder) } else { Ok(()) }
 }
 
 fn file_sizes(folder: &Path) -> Vec<u64> {

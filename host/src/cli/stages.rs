@@ -1,57 +1,84 @@
 //! The commands that make and extend run folders.
 
 use super::args::{MeasureArgs, MergeArgs, ProfileArgs, ReportArgs, StudyArgs, SweepArgs};
-use super::{Outcome, print};
-use crate::base::error::Error;
-use crate::base::{files, text};
-use crate::gpu::isolated::Isolated;
+use super::outcome::Outcome;
+use super::terminal::{Terminal, print};
+use crate::base::events::Listener;
+use crate::base::{files, text::count};
+use crate::gpu::{device::Settings, isolated::Isolated};
+use crate::profile::{self, live_registers, ncu::Ncu};
 use crate::run::{Folder, Manifest, Row, Run, Status, merge};
-use crate::sweep::{self, Plan, Sweep};
+use crate::sweep::{self, Sweep};
 use crate::toolchain::Toolchain;
-use crate::{measure, profile, report};
-use anyhow::Result;
-use std::{collections::BTreeMap, path::Path, path::PathBuf};
+use crate::{frontend, measure, report};
+use anyhow::{Result, bail};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 /// How many distinct reasons are shown for each status.
 const REASONS_SHOWN: usize = 4;
 
 pub fn sweep(args: &SweepArgs, tools: &Toolchain) -> Result<Outcome> {
     let mut sweep = Sweep::load(&args.sweep)?;
+    for warning in &sweep.warnings {
+        Terminal.warn(warning);
+    }
     sweep.narrow(&args.arch, &args.frontend)?;
-    let (plan, manifest) = (Plan::of(&sweep, args.shard)?, sweep.manifest(args.shard, tools));
+    let plan = sweep.plan(args.shard)?;
+    let manifest = sweep.manifest(args.shard, tools);
+    // A wrong path should stop the command, not mark each point.
     if tools.choices.ptxas.is_some() {
         tools.ptxas(None)?;
     }
-    let mut folder =
-        Folder::create(&args.out.clone().unwrap_or_else(|| default_folder(&manifest)), manifest)?;
-    text::note(format_args!("building {} into {}", text::count(plan.len(), "point"), folder.root.display()));
+    let root = args.out.clone().unwrap_or_else(|| default_folder(&manifest));
+    let mut folder = Folder::create(&root, manifest)?;
+    Terminal.note(&format!("building {} into {}", count(plan.len(), "point"), root.display()));
     sweep::run(&plan, &mut folder, tools)?;
     if args.live_registers {
-        profile::add_live_registers(&folder, tools)?;
+        live_registers::add(&folder, tools)?;
     }
-    let settings = args.gpu.settings();
-    match (!args.no_gpu).then(|| Isolated::open(settings)) {
-        Some(Ok((mut device, gpu))) => measure::run(&mut folder, &mut device, &gpu, settings, tools)?,
-        Some(Err(Error::Tool { problem, .. })) => measure::skip(&folder, &problem)?,
-        Some(Err(error)) => return Err(error.into()),
-        None => measure::skip(&folder, "--no-gpu was given")?,
+    let measured = if args.no_gpu {
+        measure::skip(&folder, "--no-gpu was given", tools)
+    } else {
+        measure_if_there_is_a_gpu(&mut folder, args.gpu.settings(), tools)
+    };
+    // What was built is put in order even if the GPU fails.
+    let run = folder.close()?;
+    measured?;
+    conclude(&run)
+}
+
+/// Only a machine with no GPU is a reason to skip. A GPU that is there and does not open is an error.
+fn measure_if_there_is_a_gpu(
+    folder: &mut Folder,
+    settings: Settings,
+    tools: &Toolchain,
+) -> crate::Result<()> {
+    match Isolated::open(settings) {
+        Ok((mut device, gpu)) => measure::run(folder, &mut device, &gpu, settings, tools),
+        Err(error) => match error.why_no_gpu() {
+            Some(why) => measure::skip(folder, why, tools),
+            None => Err(error),
+        },
     }
-    conclude(&folder.close()?)
 }
 
 /// `runs/NAME`, or with a digest added if that holds another sweep of the same name.
 fn default_folder(manifest: &Manifest) -> PathBuf {
-    let shard = manifest.shard.map_or(String::new(), |shard| format!("-{}-of-{}", shard.index, shard.count));
-    let plain = Path::new("runs").join(format!("{}{shard}", manifest.name));
-    if Manifest::read(&plain).is_ok_and(|existing| !existing.same_sweep(manifest)) {
-        let digest = files::digest(&[manifest.sweep.to_string().as_bytes()]);
-        return Path::new("runs").join(format!("{}{shard}-{}", manifest.name, &digest[..8]));
+    let mut name = manifest.name.clone();
+    if let Some(shard) = manifest.shard {
+        name += &format!("-{}-of-{}", shard.index, shard.count);
     }
-    plain
+    let runs = Path::new("runs");
+    if Manifest::read(&runs.join(&name)).is_ok_and(|existing| !existing.same_sweep(manifest)) {
+        name += &format!("-{}", &files::digest(&[manifest.sweep.to_string().as_bytes()])[..8]);
+    }
+    runs.join(name)
 }
 
 pub fn measure(args: &MeasureArgs, tools: &Toolchain) -> Result<Outcome> {
-    let (source, settings) = (Run::read(&args.dir)?, args.gpu.settings());
+    let source = Run::read(&args.dir)?;
+    let settings = args.gpu.settings();
     let (mut device, gpu) = Isolated::open(settings)?;
     let mut folder = match &args.out {
         Some(out) => merge::unmeasured_copy(&source, out)?,
@@ -63,26 +90,19 @@ pub fn measure(args: &MeasureArgs, tools: &Toolchain) -> Result<Outcome> {
 
 pub fn profile(args: &ProfileArgs, tools: &Toolchain) -> Result<Outcome> {
     let mut folder = Folder::open(&args.dir)?;
-    let mut missed = false;
+    let mut missed_some = false;
     if !args.no_gpu {
-        let (ncu, settings) = (profile::Ncu::find(args.ncu.as_deref())?, args.gpu.settings());
+        let ncu = Ncu::find(args.ncu.as_deref(), tools.probe_limit())?;
+        let settings = args.gpu.settings();
         let (_, gpu) = Isolated::open(settings)?;
-        profile::run(
-            &mut folder,
-            &ncu,
-            &gpu,
-            &profile::Options { settings, lock_clocks: args.lock_clocks },
-            tools,
-        )?;
-        missed = folder
-            .rows()
-            .iter()
-            .any(|row| row.is_ok() && row.profile.is_none() && measure::runs_on(row, &gpu));
+        profile::run(&mut folder, &ncu, &gpu, settings, args.lock_clocks, tools)?;
+        missed_some = folder.rows().iter().any(|row| profile::is_due(row, &gpu));
     }
     if args.live_registers {
-        profile::add_live_registers(&folder, tools)?;
+        live_registers::add(&folder, tools)?;
     }
-    Ok(Outcome::failed_if(conclude(&folder.close()?)? == Outcome::CheckFailed || missed))
+    let outcome = conclude(&folder.close()?)?;
+    Ok(if missed_some { Outcome::CheckFailed } else { outcome })
 }
 
 pub fn merge(args: &MergeArgs) -> Result<Outcome> {
@@ -91,8 +111,9 @@ pub fn merge(args: &MergeArgs) -> Result<Outcome> {
 
 pub fn report(args: &ReportArgs) -> Result<Outcome> {
     let usual = if let [only] = &args.dirs[..] { only } else { Path::new("runs/comparison") };
-    print(report::write(&read_runs(&args.dirs)?, args.out.as_deref().unwrap_or(usual))?)?;
-    Ok(Outcome::Done)
+    let runs = read_runs(&args.dirs)?;
+    write_report(&runs, args.out.as_deref().unwrap_or(usual))?;
+    Ok(Outcome::failed_if(runs.iter().any(|run| run.why_incomplete().is_some())))
 }
 
 pub fn study(args: &StudyArgs) -> Result<Outcome> {
@@ -104,42 +125,51 @@ fn read_runs(dirs: &[PathBuf]) -> crate::Result<Vec<Run>> {
     dirs.iter().map(|dir| Run::read(dir)).collect()
 }
 
+fn write_report(runs: &[Run], out: &Path) -> Result<()> {
+    let written = report::write(runs, out)?;
+    for note in &written.notes {
+        Terminal.note(note);
+    }
+    print(&written.terminal)?;
+    for warning in &written.warnings {
+        Terminal.warn(warning);
+    }
+    Ok(())
+}
+
 /// Reports on a run, and accounts for every row that is not `ok`.
 fn conclude(run: &Run) -> Result<Outcome> {
-    print(report::write(std::slice::from_ref(run), &run.root)?)?;
-    let mut reasons = BTreeMap::<Status, BTreeMap<&str, Vec<&Row>>>::new();
-    for row in run.rows.iter().filter(|row| !row.is_ok()) {
-        reasons
-            .entry(row.status)
-            .or_default()
-            .entry(row.message.as_deref().unwrap_or_default())
-            .or_default()
-            .push(row);
-    }
-    for (status, by_message) in &reasons {
-        text::warn(format_args!(
-            "{} {status}",
-            text::count(by_message.values().map(Vec::len).sum(), "point")
-        ));
-        for (message, rows) in by_message.iter().take(REASONS_SHOWN) {
-            let Row { point, .. } = rows[0];
-            let example =
-                format!("{} {} {} size {}", point.motif, point.frontend, point.arch, rows[0].size());
-            text::note(text::printable(&format!("  {} like {example}: {message}", rows.len())));
-        }
-    }
+    write_report(std::slice::from_ref(run), &run.root)?;
+    account_for_stopped_rows(&run.rows);
     let warned = run.rows.iter().filter(|row| !row.warnings.is_empty()).count();
     if warned > 0 {
-        text::warn(format_args!("{} with warnings, which the report lists", text::count(warned, "point")));
+        Terminal.warn(&format!("{} with warnings, which the report lists", count(warned, "point")));
     }
-    // Hardly anyone has `triton-tileir`. Any other missing tool that left nothing at all to show is an error.
-    let blocked = run
-        .rows
-        .iter()
-        .find(|row| row.status == Status::Unavailable && row.point.frontend != "triton-tileir");
-    if let Some(row) = blocked.filter(|_| !run.rows.iter().any(|row| row.is_ok() || row.status.is_failure()))
-    {
-        anyhow::bail!("no point could be built: {}", row.message.as_deref().unwrap_or_default());
+    // A missing tool that left nothing at all to show is an error, unless hardly anyone has that tool.
+    let is_optional =
+        |row: &Row| frontend::find(&row.point.frontend).is_some_and(|frontend| frontend.is_optional());
+    let blocked = run.rows.iter().find(|row| row.status == Status::Unavailable && !is_optional(row));
+    let any_failed = run.rows.iter().any(|row| row.status.is_failure());
+    if let Some(row) = blocked.filter(|_| !any_failed && !run.rows.iter().any(Row::is_ok)) {
+        bail!("no point could be built: {}", row.message.as_deref().unwrap_or_default());
     }
-    Ok(Outcome::failed_if(reasons.keys().any(|status| status.is_failure())))
+    Ok(Outcome::failed_if(any_failed))
+}
+
+fn account_for_stopped_rows(rows: &[Row]) {
+    let mut by_status = BTreeMap::<Status, BTreeMap<&str, Vec<&Row>>>::new();
+    for row in rows.iter().filter(|row| !row.is_ok()) {
+        let by_message = by_status.entry(row.status).or_default();
+        by_message.entry(row.message.as_deref().unwrap_or_default()).or_default().push(row);
+    }
+    for (status, by_message) in &by_status {
+        let total = by_message.values().map(Vec::len).sum();
+        Terminal.warn(&format!("{} {status}", count(total, "point")));
+        for (message, rows) in by_message.iter().take(REASONS_SHOWN) {
+            let point = &rows[0].point;
+            let example =
+                format!("{} {} {} size {}", point.motif, point.frontend, point.arch, rows[0].size());
+            Terminal.note(&format!("  {} like {example}: {message}", rows.len()));
+        }
+    }
 }

@@ -1,210 +1,90 @@
 //! Errors that explain themselves: the cause, the place, the fix, and where possible the proof.
 
+mod catalogue;
 mod codes;
+mod computed;
+mod explanation;
 mod messages;
+mod output;
+mod ptx;
 mod repair;
 mod resources;
 mod targets;
+#[cfg(test)]
+mod tests;
 
-use crate::assemble::assemble;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::{files, text::pattern};
-use crate::cubin::{fatbin, is_cubin};
-use crate::diagnose::report::without_colour;
-use crate::inspect::{self, Options, ptx};
-use crate::toolchain::{Toolchain, ptxas::Ptxas};
-use serde::Serialize;
-use tilespill_ptx::{Arch, scan::Module};
+use crate::inspect::file::{self, Holds};
+use crate::inspect::input::{Content, Options, Request};
+use crate::inspect::{self, triton};
+use crate::toolchain::Toolchain;
+use std::path::Path;
+use tilespill_ptx::Arch;
 
-const CONTEXT_LINES: usize = 2;
-const CONTEXT_WIDTH: usize = 160;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Severity {
-    Error,
-    Warning,
-    /// Worth knowing, and no fault.
-    Note,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Finding {
-    /// A stable name for the kind of trouble.
-    pub id: &'static str,
-    pub severity: Severity,
-    pub cause: String,
-    pub fix: String,
-    /// Where the cause is one of several: each, with the check that tells it apart.
-    pub possible_causes: Vec<Possibility>,
-    pub line: Option<usize>,
-    pub context: Vec<String>,
-    /// What happened when the fix was tried.
-    pub proof: Option<String>,
-    /// The tool's own messages that have this cause.
-    pub messages: Vec<String>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Possibility {
-    pub cause: &'static str,
-    pub check: &'static str,
-}
-
-impl Finding {
-    fn new(id: &'static str, severity: Severity, cause: impl ToString, fix: impl ToString) -> Self {
-        let (cause, fix) = (cause.to_string(), fix.to_string());
-        Self {
-            id,
-            severity,
-            cause,
-            fix,
-            possible_causes: Vec::new(),
-            line: None,
-            context: Vec::new(),
-            proof: None,
-            messages: Vec::new(),
-        }
-    }
-
-    fn show_line(&mut self, source: &str) {
-        let Some(line) = self.line else { return };
-        let near = (1..)
-            .zip(source.lines())
-            .skip(line.saturating_sub(CONTEXT_LINES + 1))
-            .take_while(|(number, _)| *number <= line.saturating_add(CONTEXT_LINES));
-        let shown = |(number, text): (usize, &str)| {
-            format!(
-                "{} {number:>5} | {}",
-                if number == line { '>' } else { ' ' },
-                &text[..text.floor_char_boundary(CONTEXT_WIDTH)]
-            )
-        };
-        self.context = near.map(shown).collect();
-    }
-}
-
-/// What is known besides the messages themselves.
-#[derive(Default)]
-struct Known<'a> {
-    module: Option<&'a Module<'a>>,
-    /// The GPU, or what was assembled for.
-    arch: Option<Arch>,
-    ptxas: Option<&'a Ptxas>,
-}
+pub use explanation::{Explanation, Severity, render};
+pub use output::of_output;
 
 pub struct Question<'a> {
-    pub bytes: &'a [u8],
-    pub source: &'a str,
+    /// The GPU that the code should run on.
     pub gpu: Option<Arch>,
+    /// A cap that the user's build passes to ptxas.
     pub maxrregcount: Option<u32>,
+    pub tools: &'a Toolchain,
 }
 
-pub fn explain(question: &Question<'_>, tools: &Toolchain) -> Result<Vec<Finding>> {
-    let Question { bytes, source, gpu, .. } = *question;
-    let mut findings = if is_cubin(bytes) || bytes.starts_with(&fatbin::MAGIC) {
-        resources::of_binary(bytes, source, gpu, tools)
-    } else {
-        let text = files::decode(bytes);
-        let from_text = of_output(&text, gpu);
-        let looks_like_ptx = source.ends_with(".ptx")
-            || pattern!(r"(?m)^\s*\.(?:target|version|visible|entry)\b").is_match(&text);
-        if !ptx::modules(&text).is_empty() || (from_text.is_empty() && looks_like_ptx) {
-            of_ptx(question, &text, tools)?
-        } else {
-            from_text
+impl Question<'_> {
+    fn options(&self) -> Options {
+        Options { arch: self.gpu, ..Options::default() }
+    }
+
+    /// Anything that `inspect` reads, or any tool's output. No explanation means that no fault was found.
+    pub fn about_path(&self, path: &Path) -> Result<Vec<Explanation>> {
+        let mut options = self.options();
+        if path.is_dir() || file::is_host_file_at(path)? {
+            return Ok(resources::of_reading(&inspect::read(path, &options, self.tools)?, self.gpu));
         }
-    };
-    findings.sort_by_key(|finding| finding.severity);
-    Ok(findings)
-}
-
-/// Explains what a tool printed: ptxas, the driver's log, a traceback, or a bare code.
-pub fn of_output(output: &str, gpu: Option<Arch>) -> Vec<Finding> {
-    let output = without_colour(output);
-    // Triton prints the whole module after its error.
-    let printed =
-        pattern!(r"(?m)^//\r?\n// Generated by ").find(&output).map(|start| &output[start.start()..]);
-    let module = printed.map(Module::new);
-    let named = pattern!(r"(?:--gpu-name|-arch)[= ](sm_[0-9]+[af]?)")
-        .captures(&output)
-        .and_then(|found| found[1].parse().ok());
-    let mut findings =
-        messages::findings(&output, &Known { module: module.as_ref(), arch: gpu.or(named), ptxas: None });
-    findings.iter_mut().for_each(|finding| finding.show_line(printed.unwrap_or_default()));
-    // A code only lists what the cause might be, so it says nothing once the log has said what it is.
-    if !findings
-        .iter()
-        .any(|finding| finding.severity == Severity::Error && finding.id != messages::UNRECOGNISED)
-    {
-        findings.extend(codes::findings(&output));
+        options.stated = triton::with_metadata(options.stated, path);
+        self.answer(&Content::new(&files::read(path)?), &path.display().to_string(), &options)
     }
-    findings.extend(resources::findings(&inspect::kernels_of_log(&output, "", &Options::default())));
-    findings
-}
 
-/// Reproduces the fault with ptxas, on the very bytes that were given.
-fn of_ptx(question: &Question<'_>, text: &str, tools: &Toolchain) -> Result<Vec<Finding>> {
-    let (ptxas, module) = (tools.ptxas(None)?, Module::new(text));
-    let fallback = ptxas.abilities().targets.first().copied().unwrap_or(Arch::plain(90));
-    let target = module
-        .target()
-        .map_or(question.gpu.unwrap_or(fallback), |stated| ptx::target_for(stated, question.gpu));
-    let flags = Vec::from_iter(question.maxrregcount.map(|cap| format!("--maxrregcount={cap}")));
-    // The driver reads up to a NUL, so programs save one at the end.
-    let bytes = question.bytes.strip_suffix(b"\0").filter(|_| text.ends_with('\0')).unwrap_or(question.bytes);
-    let assembled = assemble(tools, &ptxas, bytes, target, &flags)
-        .map_err(|failure| failure.into_error(question.source))?;
-    let mut findings = messages::findings(
-        &assembled.log,
-        &Known { module: Some(&module), arch: Some(target), ptxas: Some(&ptxas) },
-    );
-    if let Some(cubin) = &assembled.cubin {
-        let kernels = ptx::kernels_of_assembly(cubin, &assembled.log, question.source, &Options::default())?;
-        findings.extend(resources::findings(&kernels));
-        findings.extend(resources::of_source(&module, &kernels, question.maxrregcount));
-    } else if findings.is_empty() {
-        findings.push(messages::unrecognised(&crate::base::text::last_lines(&assembled.log, 3)));
+    pub fn about_bytes(&self, bytes: &[u8], source: &str) -> Result<Vec<Explanation>> {
+        self.answer(&Content::new(bytes), source, &self.options())
     }
-    let bench = repair::Bench {
-        tools,
-        ptxas: &ptxas,
-        text: text.trim_end_matches('\0'),
-        target,
-        flags,
-        gpu: question.gpu,
-        log: &assembled.log,
-    };
-    for finding in &mut findings {
-        finding.show_line(text);
-        bench.prove(finding);
-    }
-    Ok(findings)
-}
 
-pub fn render(findings: &[Finding]) -> String {
-    let mut shown = String::new();
-    for finding in findings {
-        let severity = format!("{:?}", finding.severity).to_lowercase();
-        shown += &format!("{severity}[{}]: {}\n", finding.id, finding.cause);
-        if let Some(first) = finding.messages.first() {
-            let more = if finding.messages.len() > 1 {
-                format!(" (and {} more with this cause)", finding.messages.len() - 1)
-            } else {
-                String::new()
-            };
-            shown += &format!("  said: {first}{more}\n");
+    fn answer(&self, content: &Content<'_>, source: &str, options: &Options) -> Result<Vec<Explanation>> {
+        let request = Request { source, options, tools: self.tools };
+        let mut explanations = match file::format_of(content).map(|format| format.holds) {
+            Some(Holds::MachineCode) => match file::read_content(content, &request) {
+                Ok(reading) => resources::of_reading(&reading, self.gpu),
+                Err(error) => vec![resources::unreadable(&error)],
+            },
+            Some(Holds::Figures) => resources::of_reading(&file::read_content(content, &request)?, self.gpu),
+            Some(Holds::Ptx) => ptx::explain(content, &request, self.maxrregcount)?,
+            Some(Holds::Messages) => of_output(content.text(), self.gpu),
+            None => self.answer_without_a_format(content, &request)?,
+        };
+        explanations.sort_by_key(|explanation| explanation.severity);
+        Ok(explanations)
+    }
+
+    /// Messages with no figures among them, or PTX too broken to be recognised.
+    fn answer_without_a_format(
+        &self,
+        content: &Content<'_>,
+        request: &Request<'_>,
+    ) -> Result<Vec<Explanation>> {
+        let explanations = of_output(content.text(), self.gpu);
+        if !explanations.is_empty() {
+            return Ok(explanations);
         }
-        shown.extend(finding.context.iter().map(|line| format!("  {line}\n")));
-        shown.extend(
-            finding
-                .possible_causes
-                .iter()
-                .map(|possible| format!("  - {}\n    check: {}\n", possible.cause, possible.check)),
-        );
-        shown += &format!("  fix: {}\n", finding.fix);
-        shown.extend(finding.proof.iter().map(|proof| format!("  tried: {proof}\n")));
-        shown.push('\n');
+        let has_directives =
+            pattern!(r"(?m)^\s*\.(?:target|version|visible|entry)\b").is_match(content.text());
+        if has_directives || request.source.ends_with(".ptx") {
+            return ptx::explain(content, request, self.maxrregcount);
+        }
+        let fix = "give a PTX file, a cubin, or the whole output with its `ptxas` or CUDA error lines; \
+            docs/errors.md lists what is known";
+        Err(Error::input(request.source, "it holds no error or code that is known here", fix))
     }
-    shown
 }

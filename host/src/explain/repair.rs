@@ -1,27 +1,24 @@
 //! Proves a mechanical fix by making it and assembling again.
 
-use super::{Finding, Known, messages, targets};
-use crate::assemble::assemble;
-use crate::base::text::{or_dash, pattern};
-use crate::inspect::{Options, kernels_of_cubin, ptx};
-use crate::occupancy::{MAX_REGISTERS, largest_block};
-use crate::toolchain::{Toolchain, ptxas::Ptxas};
+use super::explanation::{Explanation, Surroundings};
+use super::messages;
+use crate::assemble::{Assembled, assemble};
+use crate::base::text::pattern;
+use crate::inspect::input::Request;
+use crate::inspect::ptx::{kernels_of_assembly, target_for, text_in_ascii};
+use crate::occupancy::MAX_REGISTERS;
+use crate::toolchain::ptxas::Ptxas;
 use tilespill_ptx::edit::{self, Tuning};
 use tilespill_ptx::scan::{Bounds, Module};
 use tilespill_ptx::{Arch, PtxVersion};
 
-/// The cap with which `--maxrregcount` is shown to be ignored, if the user gave none.
-pub const TRIAL_CAP: u32 = 32;
-
 /// A module and how it was assembled.
-pub struct Bench<'a> {
-    pub tools: &'a Toolchain,
+pub struct Prover<'a> {
+    pub request: Request<'a>,
     pub ptxas: &'a Ptxas,
     pub text: &'a str,
     pub target: Arch,
     pub flags: Vec<String>,
-    pub gpu: Option<Arch>,
-    pub log: &'a str,
 }
 
 /// A change, in words and made.
@@ -29,110 +26,144 @@ struct Repair {
     words: String,
     text: String,
     target: Arch,
-    flag: Option<String>,
 }
 
-impl Bench<'_> {
-    fn repair(&self, finding: &Finding) -> Option<Repair> {
-        let edited =
-            |words: String, text: String| Some(Repair { words, text, target: self.target, flag: None });
-        let retarget = |target: Arch| {
-            Some(Repair {
-                target: ptx::target_for(target, self.gpu),
-                ..edited(format!("`.target {target}`"), edit::with_target(self.text, target))?
-            })
-        };
-        let version = |version: PtxVersion| {
-            edited(format!("`.version {version}`"), edit::with_version(self.text, version))
-        };
-        let rebound = |change: &dyn Fn(Bounds) -> Bounds| {
-            edit::tune(self.text, |_, tuning| {
-                (tuning.bounds != Bounds::default())
-                    .then(|| Tuning { bounds: change(tuning.bounds), ..tuning })
-            })
-        };
-        let in_log =
-            |pattern: &'static regex::Regex| pattern.captures_iter(self.log).map(|found| found[1].to_owned());
+impl Prover<'_> {
+    /// Adds what came of the fix, whether or not it worked.
+    pub fn prove(&self, explanation: &mut Explanation) {
+        if explanation.id == "register-allocation-failed" {
+            return self.try_without_setmaxnreg(explanation);
+        }
+        let Some(repair) = self.repair(explanation) else { return };
+        let Some(again) = self.assemble(&repair) else { return };
+        let outcome = self.outcome(explanation, &repair, &again);
+        explanation.proof = Some(format!("with {}, ptxas {} {outcome}", repair.words, self.ptxas.version));
+    }
+
+    fn assemble(&self, repair: &Repair) -> Option<Assembled> {
+        assemble(self.request.tools, self.ptxas, repair.text.as_bytes(), repair.target, &self.flags).ok()
+    }
+
+    fn repair(&self, explanation: &Explanation) -> Option<Repair> {
+        let number = |name: &str| explanation.value(name)?.parse::<u32>().ok();
         let stated = Module::new(self.text).target();
-        match finding.id {
-            "version-too-new" => version(self.ptxas.abilities().max_ptx?),
-            "version-too-old" => version(
-                in_log(pattern!(r"\.version ([0-9.]+) or later"))
-                    .filter_map(|text| text.parse().ok())
-                    .chain(stated.map(Arch::first_ptx_version))
-                    .max()?,
-            ),
-            "needs-suffix" => retarget(targets::suffixed_target("", stated?)?),
-            "needs-later-target" => retarget(
-                in_log(pattern!(r"requires \.target (sm_\w+)")).filter_map(|text| text.parse().ok()).max()?,
-            ),
-            "target-above-gpu" | "target-not-portable" => retarget(self.target),
-            "architecture-too-old" if self.gpu.is_none() => {
-                retarget(*self.ptxas.abilities().targets.first()?)
+        match explanation.id {
+            "version-too-new" => Some(self.with_version(self.ptxas.abilities().max_ptx?)),
+            "version-too-old" => {
+                let required = explanation.value("version").and_then(|version| version.parse().ok());
+                Some(self.with_version(required.max(stated.map(Arch::first_ptx_version))?))
             }
-            "non-ascii" => edited("only ASCII".into(), ptx::text_in_ascii(self.text).into()),
-            "register-collapse" | "setmaxnreg-ignored" => edited(
-                "`.minnctapersm 1`".into(),
-                rebound(&|bounds| Bounds { min_blocks: Some(1), ..bounds }),
-            ),
+            "needs-suffix" | "needs-later-target" => {
+                Some(self.with_target(explanation.value("target")?.parse().ok()?))
+            }
+            "target-above-gpu" | "target-not-portable" => Some(self.with_target(self.target)),
+            "non-ascii" => Some(self.edited("only ASCII", text_in_ascii(self.text).into())),
+            "register-collapse" | "setmaxnreg-ignored" => {
+                Some(self.with_bounds(explanation, "`.minnctapersm 1`", |bounds| Bounds {
+                    min_blocks: Some(1),
+                    ..bounds
+                }))
+            }
             "insufficient-registers" => {
-                let threads = largest_block(
-                    in_log(pattern!("register target of ([0-9]+)"))
-                        .filter_map(|text| text.parse().ok())
-                        .max()?,
-                );
-                let loosen = |bounds: Bounds| Bounds {
-                    required_block: bounds
-                        .required_block
-                        .map(|sides| if bounds.threads() > Some(threads) { [threads, 1, 1] } else { sides }),
-                    max_threads: bounds.max_threads.map(|most| most.min(threads)),
-                    min_blocks: bounds.min_blocks.map(|_| 1),
-                    max_regs: bounds.max_regs.map(|_| MAX_REGISTERS),
-                };
-                edited(format!("one block of at most {threads} threads and no lower cap"), rebound(&loosen))
-            }
-            "cap-ignored" if self.flags.is_empty() => {
-                let flag = format!("--maxrregcount={TRIAL_CAP}");
-                Some(Repair { flag: Some(flag.clone()), ..edited(format!("`{flag}`"), self.text.into())? })
+                let threads = number("threads")?;
+                let words = format!("one block of at most {threads} threads and no lower cap");
+                Some(self.with_bounds(explanation, &words, |bounds| loosened(bounds, threads)))
             }
             "cap-ignored" => {
-                let cap = self.flags[0].rsplit('=').next()?.parse().ok()?;
-                edited(
-                    format!("`.maxnreg {cap}`"),
-                    rebound(&|bounds| Bounds { max_regs: Some(cap), ..bounds }),
-                )
+                let cap = number("cap")?;
+                Some(self.with_bounds(explanation, &format!("`.maxnreg {cap}`"), |bounds| Bounds {
+                    max_regs: Some(cap),
+                    ..bounds
+                }))
             }
             _ => None,
         }
     }
 
-    /// Adds what came of the fix, whether or not it worked.
-    pub fn prove(&self, finding: &mut Finding) {
-        let Some(Repair { words, text, target, flag }) = self.repair(finding) else { return };
-        let flags: Vec<_> = self.flags.iter().cloned().chain(flag).collect();
-        let Ok(again) = assemble(self.tools, self.ptxas, text.as_bytes(), target, &flags) else { return };
-        let left = messages::findings(&again.log, &Known::default());
-        let kernels =
-            again.cubin.as_ref().and_then(|cubin| kernels_of_cubin(cubin, "", &Options::default()).ok());
-        let outcome = match kernels {
-            None => format!(
+    fn edited(&self, words: &str, text: String) -> Repair {
+        Repair { words: words.into(), text, target: self.target }
+    }
+
+    fn with_version(&self, version: PtxVersion) -> Repair {
+        self.edited(&format!("`.version {version}`"), edit::with_version(self.text, version))
+    }
+
+    fn with_target(&self, target: Arch) -> Repair {
+        let repair = self.edited(&format!("`.target {target}`"), edit::with_target(self.text, target));
+        Repair { target: target_for(target, self.request.options.arch), ..repair }
+    }
+
+    /// Changes the bounds of the kernel that the explanation names, or else of all that have any.
+    fn with_bounds(
+        &self,
+        explanation: &Explanation,
+        words: &str,
+        change: impl Fn(Bounds) -> Bounds,
+    ) -> Repair {
+        let named = explanation.value("function");
+        let text = edit::tune(self.text, |entry, tuning| {
+            let is_meant = named.is_none_or(|name| name == entry.name) && tuning.bounds != Bounds::default();
+            is_meant.then(|| Tuning { bounds: change(tuning.bounds), ..tuning })
+        });
+        self.edited(words, text)
+    }
+
+    /// The figures are those of the kernel that the explanation names, or else of the worst.
+    fn outcome(&self, explanation: &Explanation, repair: &Repair, again: &Assembled) -> String {
+        let named = explanation.value("function");
+        let left = messages::explain(&again.log, &Surroundings::default()).explained;
+        let Some(cubin) = &again.cubin else {
+            return format!(
                 "still refuses it: {}",
-                left.first().map_or("no reason given", |finding| &finding.cause)
-            ),
-            Some(_) if left.iter().any(|other| other.id == finding.id) => "still gives the notice".into(),
-            Some(kernels) => {
-                let worst =
-                    kernels.iter().max_by_key(|kernel| (kernel.all_spill_bytes(), kernel.figures.registers));
-                let figures = worst.map(|kernel| {
-                    format!(
-                        ": {} registers, {} bytes of spill stores",
-                        or_dash(kernel.figures.registers),
-                        or_dash(kernel.figures.spill_stores())
-                    )
-                });
-                format!("assembles it{}", figures.unwrap_or_default())
-            }
+                left.first().map_or("no reason given", |first| &first.cause)
+            );
         };
-        finding.proof = Some(format!("with {words}, ptxas {} {outcome}", self.ptxas.version));
+        if left.iter().any(|other| other.id == explanation.id && other.value("function") == named) {
+            return "still gives the notice".into();
+        }
+        let stated = self.request.options.stated;
+        let mut kernels =
+            kernels_of_assembly(&repair.text, cubin, &again.log, "", stated).unwrap_or_default();
+        kernels.retain(|kernel| named.is_none_or(|name| name == kernel.name));
+        let worst = kernels
+            .iter()
+            .max_by_key(|kernel| (kernel.all_spill_bytes().least(), kernel.figures.registers.least()));
+        let Some(figures) = worst.map(|kernel| &kernel.figures) else { return "assembles it".into() };
+        match &figures.launch_problem {
+            Some(problem) => format!("assembles it, but it will not launch: {problem}"),
+            None => format!(
+                "assembles it: {} registers, {} bytes of spill stores",
+                figures.registers,
+                figures.spill_stores()
+            ),
+        }
+    }
+
+    /// C7600 has several causes. If the kernel assembles once its `setmaxnreg` instructions are gone, they are it.
+    fn try_without_setmaxnreg(&self, explanation: &mut Explanation) {
+        let instruction = pattern!(r"(?:@!?[%\w$]+\s+)?setmaxnreg\.[^;]*;");
+        if !instruction.is_match(self.text) {
+            return;
+        }
+        let repair = self.edited("no `setmaxnreg`", instruction.replace_all(self.text, "").into());
+        if self.assemble(&repair).is_some_and(|again| again.cubin.is_some()) {
+            explanation.cause =
+                "`setmaxnreg` leaves a branch fewer registers than one of its instructions needs".into();
+            explanation.fix = "raise the count of that branch's `setmaxnreg`, and lower the other so that the split still fits".into();
+            explanation.possible_causes.clear();
+            explanation.proof =
+                Some(format!("with {}, ptxas {} assembles it", repair.words, self.ptxas.version));
+        }
+    }
+}
+
+/// Bounds for one block of at most `threads`, with no cap below the hardware's.
+fn loosened(bounds: Bounds, threads: u32) -> Bounds {
+    let is_too_large = bounds.threads() > Some(threads);
+    Bounds {
+        required_block: bounds.required_block.map(|sides| if is_too_large { [threads, 1, 1] } else { sides }),
+        max_threads: bounds.max_threads.map(|most| most.min(threads)),
+        min_blocks: bounds.min_blocks.map(|_| 1),
+        max_regs: bounds.max_regs.map(|_| MAX_REGISTERS),
     }
 }

@@ -1,167 +1,186 @@
 //! What to say about code that did assemble.
 
-use super::Severity::{Error, Note, Warning};
-use super::{Finding, messages::non_ascii};
-use crate::base::text::{count, or_dash};
-use crate::inspect::{self, Kernel, Options};
-use crate::toolchain::Toolchain;
-use tilespill_ptx::{Arch, scan::Module};
+use super::explanation::Explanation;
+use super::explanation::Severity::{Error, Note, Warning};
+use crate::base::text::count;
+use crate::inspect::{reading::Reading, record::Inspected};
+use tilespill_ptx::{Arch, setmaxnreg::Fit};
 
-pub fn recursion(name: &str) -> Finding {
+/// Each gives an explanation for a kernel that has its kind of trouble.
+const KINDS: [fn(&Inspected) -> Option<Explanation>; 9] = [
+    starved_split,
+    cannot_launch,
+    collapse,
+    spills,
+    array_in_loop,
+    frame_is_not_spill,
+    callee_spills,
+    recursion,
+    unknown_spills,
+];
+
+pub fn of_reading(reading: &Reading, gpu: Option<Arch>) -> Vec<Explanation> {
+    let mut explanations = Vec::new();
+    if let Some(gpu) = gpu.filter(|_| !reading.not_loadable.is_empty()) {
+        let targets: Vec<String> = reading.not_loadable.iter().map(Arch::to_string).collect();
+        let (severity, part) =
+            if reading.kernels.is_empty() { (Error, "its") } else { (Warning, "some of its") };
+        let cause = format!(
+            "{part} code is for {}, which a GPU of {gpu} cannot load (error 209)",
+            targets.join(", ")
+        );
+        let fix = format!("compile for {gpu}, or ship plain PTX too");
+        explanations.push(Explanation::new("cubin-for-another-gpu", severity, cause, fix));
+    }
+    if let Some(first) = reading.skipped.first() {
+        let cause = format!(
+            "{} of it went unread, such as {}: {}",
+            count(reading.skipped.len(), "part"),
+            first.source,
+            first.why
+        );
+        explanations.push(Explanation::new("not-read", Warning, cause, &first.fix));
+    }
+    add(&mut explanations, &reading.kernels);
+    explanations
+}
+
+pub fn unreadable(error: &crate::Error) -> Explanation {
+    Explanation::new("unreadable-binary", Error, error.one_line(), "copy or build it again")
+}
+
+/// Adds one explanation for each kind of trouble, about the worst kernel that has it.
+/// A kind that the tool's own message has already named is not named again.
+pub fn add(explanations: &mut Vec<Explanation>, kernels: &[Inspected]) {
+    for kind in KINDS {
+        let affected: Vec<_> = kernels.iter().filter_map(|kernel| Some((kernel, kind(kernel)?))).collect();
+        let others = affected.len().saturating_sub(1);
+        let worst = affected.into_iter().max_by_key(|(kernel, _)| kernel.all_spill_bytes().least());
+        let Some((kernel, mut explanation)) = worst else { continue };
+        if others > 0 {
+            explanation.cause += &format!(" (likewise {})", count(others, "more kernel"));
+        }
+        if !explanations.iter().any(|earlier| earlier.id == explanation.id) {
+            explanations.push(explanation.with("function", &kernel.name));
+        }
+    }
+}
+
+fn starved_split(kernel: &Inspected) -> Option<Explanation> {
+    let split = kernel.split.as_ref()?;
+    let registers = kernel.figures.registers.value()?;
+    let (condition, fit) = match split.fit(registers) {
+        Fit::Unproved => (
+            "if its first warpgroup gives registers up and the others take them, as is usual, ",
+            split.with_usual_roles()?.fit(registers),
+        ),
+        proved => ("", proved),
+    };
+    let Fit::Starves { needs, has } = fit else { return None };
+    let cause = format!(
+        "{condition}{} asks with `setmaxnreg` for registers that no warp gives up: its split needs {needs}, and a block \
+         of {} threads at {registers} registers has {has}. It should wait for ever, so do not launch it",
+        kernel.demangled, kernel.figures.threads
+    );
+    let fix = "lower the counts until their sum over the warpgroups fits, or lift the cap or the minimum of blocks; \
+        `tilespill advise` on its PTX lists splits that fit";
+    Some(Explanation::new("setmaxnreg-starved", Warning, cause, fix))
+}
+
+fn cannot_launch(kernel: &Inspected) -> Option<Explanation> {
+    let problem = kernel.figures.launch_problem.as_ref().filter(|_| starved_split(kernel).is_none())?;
+    let fix = "use a smaller block or less shared memory, or compile with launch bounds for this block size";
+    Some(Explanation::new(
+        "cannot-launch",
+        Error,
+        format!("{} will not launch: {problem}", kernel.demangled),
+        fix,
+    ))
+}
+
+fn collapse(kernel: &Inspected) -> Option<Explanation> {
+    if !kernel.has_collapsed() {
+        return None;
+    }
+    let figures = &kernel.figures;
+    let cause = format!(
+        "{} has only {} registers, and {} bytes of spill stores",
+        kernel.demangled,
+        figures.registers,
+        figures.spill_stores()
+    );
+    let fix = "add `.minnctapersm 1` to its launch bounds (`__launch_bounds__(threads, 1)`; in Triton, `maxnreg=255`), \
+        unless a cap of your own is the reason";
+    Some(Explanation::new("register-collapse", Warning, cause, fix))
+}
+
+fn spills(kernel: &Inspected) -> Option<Explanation> {
+    if !kernel.figures.spills().is_true() && kernel.executed_spills().is_none_or(|(_, count)| count == 0.0) {
+        return None;
+    }
+    let amount = match kernel.executed_spills() {
+        Some((_, count)) if !kernel.figures.spills().is_true() => format!("{count} executed"),
+        _ => format!("{} bytes of stores", kernel.figures.spill_stores()),
+    };
+    let cause = format!("{} spills: {amount}. That is no error", kernel.demangled);
+    let fix = "run `tilespill advise` on its PTX to see whether it matters, and what helps";
+    (!kernel.has_collapsed()).then(|| Explanation::new("spills", Note, cause, fix))
+}
+
+fn array_in_loop(kernel: &Inspected) -> Option<Explanation> {
+    if !kernel.figures.has_array_in_loop().is_true() {
+        return None;
+    }
+    let cause = format!(
+        "in {}, an array lives in local memory inside a loop, which is as bad as a spill",
+        kernel.demangled
+    );
+    let fix = "more registers will not remove it; unroll every loop that indexes it, so that each index is a constant";
+    Some(Explanation::new("local-array-in-loop", Note, cause, fix))
+}
+
+fn frame_is_not_spill(kernel: &Inspected) -> Option<Explanation> {
+    let figures = &kernel.figures;
+    if !kernel.local_array_or_call.is_true()
+        || !figures.spills().is_false()
+        || figures.has_array_in_loop().is_true()
+    {
+        return None;
+    }
+    let cause = format!(
+        "the {}-byte frame of {} is a local array or a call frame; nothing spilled",
+        figures.stack_bytes, kernel.demangled
+    );
+    let fix =
+        "more registers will not remove it; index the array with constants only to keep it in registers";
+    Some(Explanation::new("frame-is-not-spill", Note, cause, fix))
+}
+
+fn callee_spills(kernel: &Inspected) -> Option<Explanation> {
+    let callee = kernel.callees.first()?;
+    let cause = format!(
+        "the callee {} spills {} bytes, which the figures of {} do not show",
+        callee.name, callee.spill_store_bytes, kernel.demangled
+    );
+    Some(Explanation::new(
+        "callee-spills",
+        Note,
+        cause,
+        "inline it if it is hot; a call must save the registers that it uses",
+    ))
+}
+
+fn recursion(kernel: &Inspected) -> Option<Explanation> {
     let cause = format!(
         "{} recurses or calls through a pointer, so its stack is unbounded at compile time",
-        inspect::demangle(name)
+        kernel.demangled
     );
-    Finding::new(
-        "unbounded-stack",
-        Warning,
-        cause,
-        "bound the depth and raise CU_LIMIT_STACK_SIZE to fit it, or turn the recursion into a loop",
-    )
+    let fix = "bound the depth and raise CU_LIMIT_STACK_SIZE to fit it, or turn the recursion into a loop";
+    kernel.recursive.then(|| Explanation::new("unbounded-stack", Warning, cause, fix))
 }
 
-/// One finding for each kind of trouble, about the worst kernel that has it.
-pub fn findings(kernels: &[Kernel]) -> Vec<Finding> {
-    type Kind = (fn(&Kernel) -> bool, fn(&Kernel) -> Finding);
-    let kinds: [Kind; 5] = [
-        (Kernel::looks_collapsed, |kernel| {
-            let cause = format!(
-                "{} has only {} registers, and {} bytes of spill stores",
-                kernel.demangled,
-                or_dash(kernel.figures.registers),
-                or_dash(kernel.figures.spill_stores())
-            );
-            Finding::new(
-                "register-collapse",
-                Warning,
-                cause,
-                "add `.minnctapersm 1` to its launch bounds (`__launch_bounds__(threads, 1)`; in Triton, `maxnreg=255`), unless a cap of your own is the reason",
-            )
-        }),
-        (
-            |kernel| kernel.figures.spills() == Some(true) && !kernel.looks_collapsed(),
-            |kernel| {
-                let cause = format!(
-                    "{} spills: {} bytes of stores. That is no error",
-                    kernel.demangled,
-                    or_dash(kernel.figures.spill_stores())
-                );
-                Finding::new(
-                    "spills",
-                    Note,
-                    cause,
-                    "run `tilespill advise` on its PTX to see whether it matters, and what helps",
-                )
-            },
-        ),
-        (
-            |kernel| kernel.local_array_or_call == Some(true) && kernel.figures.spills() == Some(false),
-            |kernel| {
-                let cause = format!(
-                    "the {}-byte frame of {} is a local array or a call frame; nothing spilled",
-                    or_dash(kernel.figures.stack_bytes),
-                    kernel.demangled
-                );
-                Finding::new(
-                    "frame-is-not-spill",
-                    Note,
-                    cause,
-                    "more registers will not remove it; index the array with constants only to keep it in registers",
-                )
-            },
-        ),
-        (
-            |kernel| !kernel.callees.is_empty(),
-            |kernel| {
-                let callee = &kernel.callees[0];
-                let cause = format!(
-                    "the callee {} spills {} bytes, which the figures of {} do not show",
-                    callee.name, callee.spill_store_bytes, kernel.demangled
-                );
-                Finding::new(
-                    "callee-spills",
-                    Note,
-                    cause,
-                    "inline it if it is hot; a call must save the registers that it uses",
-                )
-            },
-        ),
-        (|kernel| kernel.recursive, |kernel| recursion(&kernel.name)),
-    ];
-    let finding = |(applies, describe): Kind| {
-        let worst =
-            kernels.iter().filter(|kernel| applies(kernel)).max_by_key(|kernel| kernel.all_spill_bytes())?;
-        let (mut finding, others) =
-            (describe(worst), kernels.iter().filter(|kernel| applies(kernel)).count() - 1);
-        finding.cause +=
-            &if others > 0 { format!(" (likewise {})", count(others, "more kernel")) } else { String::new() };
-        Some(finding)
-    };
-    kinds.into_iter().filter_map(finding).collect()
-}
-
-/// Traps in the text of a module that this ptxas accepted.
-pub fn of_source(module: &Module<'_>, kernels: &[Kernel], maxrregcount: Option<u32>) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    if let Some(index) = module.text.lines().position(|line| !line.is_ascii()) {
-        let cause = "a comment has a character outside ASCII; this ptxas allows it, but older ones and the driver's JIT may refuse it with 218";
-        findings.push(Finding { line: Some(index + 1), ..non_ascii(Warning, cause) });
-    }
-    let registers = |name: &str| {
-        kernels.iter().find(|kernel| kernel.name == name).and_then(|kernel| kernel.figures.registers)
-    };
-    let entries = module.entries();
-    let bounded =
-        entries.iter().filter(|entry| entry.bounds.threads().is_some() || entry.bounds.max_regs.is_some());
-    let over = |entry: &&tilespill_ptx::scan::Entry| {
-        registers(&entry.name) > Some(maxrregcount.unwrap_or(super::repair::TRIAL_CAP))
-    };
-    if let Some(entry) = bounded.into_iter().find(over) {
-        let directive = match entry.bounds {
-            bounds if bounds.max_regs.is_some() => ".maxnreg",
-            bounds if bounds.required_block.is_some() => ".reqntid",
-            _ => ".maxntid",
-        };
-        let cause = format!(
-            "`--maxrregcount` is ignored beside `{directive}`: {} uses {} registers whatever the flag says",
-            inspect::demangle(&entry.name),
-            or_dash(registers(&entry.name))
-        );
-        let fix = "to cap it, put `.maxnreg N` in the PTX (`__maxnreg__(N)`; in Triton, `maxnreg=N`), or raise the minimum of blocks";
-        findings.push(Finding::new(
-            "cap-ignored",
-            if maxrregcount.is_some() { Warning } else { Note },
-            cause,
-            fix,
-        ));
-    }
-    findings
-}
-
-pub fn of_binary(bytes: &[u8], source: &str, gpu: Option<Arch>, tools: &Toolchain) -> Vec<Finding> {
-    let read = |arch| inspect::read_bytes(bytes, source, &Options { arch, ..Options::default() }, tools);
-    match (read(gpu), gpu) {
-        (Ok(loadable), Some(gpu))
-            if loadable.is_empty()
-                && let Ok(all) = read(None)
-                && !all.is_empty() =>
-        {
-            let targets: std::collections::BTreeSet<_> =
-                all.iter().map(|kernel| or_dash(kernel.target)).collect();
-            let cause = format!(
-                "its code is for {}, which a GPU of {gpu} cannot load (error 209)",
-                Vec::from_iter(targets).join(", ")
-            );
-            vec![Finding::new(
-                "cubin-for-another-gpu",
-                Error,
-                cause,
-                format!("compile for {gpu}, or ship plain PTX too"),
-            )]
-        }
-        (Ok(kernels), _) => findings(&kernels),
-        (Err(error), _) => {
-            vec![Finding::new("unreadable-binary", Error, error.one_line(), "copy or build it again")]
-        }
-    }
+fn unknown_spills(kernel: &Inspected) -> Option<Explanation> {
+    let spills = kernel.spills();
+    let cause = format!("whether {} spills is not known: {}", kernel.demangled, spills.why()?);
+    Some(Explanation::new("spills-unknown", Note, cause, "give its PTX, or a cubin from ptxas 12.6 or later"))
 }

@@ -1,92 +1,123 @@
 //! Messages about an architecture that the assembler, or an instruction, does not suit.
 
-use super::Severity::Error;
-use super::{Finding, Known};
-use regex::Captures;
+use super::catalogue::{CATALOGUE, Feature};
+use super::explanation::Severity::Error;
+use super::explanation::{Explanation, Surroundings};
+use crate::base::text::pattern;
+use crate::occupancy::Sm;
 use tilespill_ptx::{Arch, Suffix};
 
-pub fn unknown_architecture(found: &Captures<'_>, known: &Known<'_>) -> Finding {
-    let name = found.get(1).or(found.get(2)).map_or("", |name| name.as_str());
-    let arch = name.parse::<Arch>().ok();
-    let accepted = known.ptxas.map_or(&[][..], |ptxas| &ptxas.abilities().targets);
-    let this =
-        known.ptxas.map_or("the tool that refused it".into(), |ptxas| format!("ptxas {}", ptxas.version));
-    match arch {
-        Some(arch) if !arch.suffix_exists() => Finding::new(
+/// Every release since 2018 knows the targets up to this one, unless it has dropped them.
+const OLDEST_CURRENT_SM: u32 = 75;
+
+pub fn unknown_architecture(name: &str, surroundings: &Surroundings<'_>) -> Explanation {
+    let accepted = surroundings.ptxas.map_or(&[][..], |ptxas| &ptxas.abilities().targets);
+    let tool = surroundings
+        .ptxas
+        .map_or("the tool that refused it".into(), |ptxas| format!("ptxas {}", ptxas.version));
+    let too_new = || {
+        let fix = "use a newer CUDA's ptxas; Triton bundles its own, which TRITON_PTXAS_PATH (or TRITON_PTXAS_BLACKWELL_PATH) replaces";
+        Explanation::new("architecture-too-new", Error, format!("{name} is too new for {tool}"), fix)
+    };
+    let Ok(arch) = name.parse::<Arch>() else { return too_new() };
+    if !arch.suffix_exists() {
+        let cause = format!("there is no {name}: `a` begins with sm_90, and `f` with sm_100");
+        return Explanation::new("no-such-architecture", Error, cause, format!("write sm_{}", arch.sm));
+    }
+    if arch.sm == 101 {
+        let cause = "only CUDA 12.8 and 12.9 know sm_101; CUDA 13 calls that GPU sm_110";
+        return Explanation::new("architecture-renamed", Error, cause, "write sm_110 with CUDA 13");
+    }
+    if arch.sm < accepted.first().map_or(OLDEST_CURRENT_SM, |oldest| oldest.sm) {
+        let last_release = match arch.sm {
+            50.. => "12.9",
+            35.. => "11.8",
+            _ => "10.2",
+        };
+        let fix = format!("remove it from the build's targets, or use CUDA {last_release} or earlier for it");
+        return Explanation::new(
+            "architecture-too-old",
+            Error,
+            format!("{name} is too old for {tool}, which has dropped it"),
+            fix,
+        );
+    }
+    let knows_later_ones = accepted.last().is_some_and(|newest| newest.sm > arch.sm);
+    let exists = accepted.iter().any(|target| target.sm == arch.sm) || Sm::of(arch).is_some();
+    if knows_later_ones && !exists {
+        let cause = format!("{tool} knows earlier and later targets, but no {name}");
+        return Explanation::new(
             "no-such-architecture",
             Error,
-            format!("there is no {name}: `a` begins with sm_90, and `f` with sm_100"),
-            format!("write sm_{}", arch.sm),
-        ),
-        Some(Arch { sm: 101, .. }) => Finding::new(
-            "architecture-renamed",
-            Error,
-            "only CUDA 12.8 and 12.9 know sm_101; CUDA 13 calls that GPU sm_110",
-            "write sm_110 with CUDA 13",
-        ),
-        // Every release since 2018 knows the targets up to sm_75 unless it has dropped them.
-        Some(arch) if arch.sm < accepted.first().map_or(75, |oldest| oldest.sm) => {
-            let last = match arch.sm {
-                50.. => "12.9",
-                35.. => "11.8",
-                _ => "10.2",
-            };
-            Finding::new(
-                "architecture-too-old",
-                Error,
-                format!("{name} is too old for {this}, which has dropped it"),
-                format!("remove it from the build's targets, or use CUDA {last} or earlier for it"),
-            )
-        }
-        Some(arch)
-            if accepted.last().is_some_and(|newest| newest.sm > arch.sm)
-                && !accepted.iter().any(|target| target.sm == arch.sm)
-                && crate::occupancy::Sm::of(arch).is_none() =>
-        {
-            Finding::new(
-                "no-such-architecture",
-                Error,
-                format!("{this} knows earlier and later targets, but no {name}"),
-                "check the number; `tilespill doctor` lists the targets",
-            )
-        }
-        _ => {
-            let fix = "use a newer CUDA's ptxas; Triton bundles its own, which TRITON_PTXAS_PATH (or TRITON_PTXAS_BLACKWELL_PATH) replaces";
-            Finding::new("architecture-too-new", Error, format!("{name} is too new for {this}"), fix)
-        }
+            cause,
+            "check the number; `tilespill doctor` lists the targets",
+        );
     }
+    too_new()
 }
 
-/// The target that has an instruction family, if it is one that needs a suffix.
-pub fn suffixed_target(instruction: &str, stated: Arch) -> Option<Arch> {
-    let exists = match instruction.split(['.', ' ']).next() {
-        Some("wgmma") => stated.sm == 90,
-        Some("tcgen05") => (100..120).contains(&stated.sm),
-        _ => stated.sm >= 90,
+pub fn target_above_gpu(surroundings: &Surroundings<'_>) -> Explanation {
+    let stated = surroundings.module.and_then(|module| module.target());
+    let cause = match (stated, surroundings.arch) {
+        (Some(stated), Some(gpu)) => {
+            format!(
+                "the file is for {stated}, and the GPU is {gpu}; PTX runs only on its own target or a later one"
+            )
+        }
+        _ => "the PTX's `.target` is a later architecture than the GPU, or than ptxas's -arch".into(),
     };
-    (exists && stated.suffix != Suffix::Specific).then_some(Arch { suffix: Suffix::Specific, ..stated })
+    let target =
+        surroundings.arch.map_or("the GPU's architecture or an earlier one".into(), |gpu| gpu.to_string());
+    Explanation::new("target-above-gpu", Error, cause, format!("compile for {target}"))
 }
 
-pub fn lacking_instruction(found: &Captures<'_>, known: &Known<'_>) -> Finding {
-    let stated = found[2].parse().unwrap_or(Arch::plain(0));
-    let family = found[1].split(['.', ' ']).find(|part| !part.is_empty()).unwrap_or_default();
-    match suffixed_target(&found[1], stated) {
-        Some(target) if known.module.is_some() || ["wgmma", "tcgen05", "setmaxnreg"].contains(&family) => {
-            Finding::new(
-                "needs-suffix",
-                Error,
-                format!("the PTX uses instructions that plain {stated} lacks: the target must be {target}"),
-                format!(
-                    "compile for {target}; with nvcc, -gencode=arch=compute_{0}a,code=sm_{0}a",
-                    stated.sm
-                ),
-            )
+/// The quoted name and the target of a "not supported on .target" message.
+pub fn refused_feature(message: &str) -> Option<(&str, Arch)> {
+    let found = pattern!(r"(?:Instruction|Feature|Modifier) '([^']+)'.* not supported on \.target '(\w+)'")
+        .captures(message)?;
+    Some((found.get(1)?.as_str(), found[2].parse().ok()?))
+}
+
+pub fn feature_named(name: &str) -> Option<&'static Feature> {
+    CATALOGUE.features.iter().find(|feature| feature.pattern.regex().is_match(name))
+}
+
+pub fn lacking_feature(name: &str, stated: Arch, surroundings: &Surroundings<'_>) -> Explanation {
+    let specific = Arch { suffix: Suffix::Specific, ..stated };
+    let could_be_more_specific = stated != specific && specific.suffix_exists();
+    let Some(feature) = feature_named(name) else {
+        // With the PTX at hand, the guess is tried.
+        if could_be_more_specific && surroundings.module.is_some() {
+            return needs_suffix(stated, specific);
         }
-        _ => Finding::new(
-            "instruction-not-on-target",
-            Error,
-            format!("{stated} has no `{family}` instructions of this kind"),
-            "wgmma is for sm_90a alone, and tcgen05 for sm_100a to sm_110a; try the `a` target, or use the kernel written for this GPU",
-        ),
+        let fix = if could_be_more_specific {
+            format!(
+                "try {specific}, which has all that this GPU has; else use the kernel written for this GPU"
+            )
+        } else {
+            "use the kernel written for this GPU".into()
+        };
+        return Explanation::new("instruction-not-on-target", Error, format!("{stated} lacks `{name}`"), fix);
+    };
+    if could_be_more_specific && feature.targets.contains(&specific) {
+        return needs_suffix(stated, specific);
     }
+    let cause = if stated == specific {
+        format!(
+            "the target is already {stated}, which has all that this GPU has, and the GPU lacks {}",
+            feature.name
+        )
+    } else {
+        format!("a GPU of sm_{} lacks {}, whatever the target's suffix", stated.sm, feature.name)
+    };
+    let targets: Vec<String> = feature.targets.iter().map(Arch::to_string).collect();
+    let fix = format!("use a kernel written for this GPU; these instructions are for {}", targets.join(", "));
+    Explanation::new("instruction-not-on-target", Error, cause, fix)
+}
+
+fn needs_suffix(stated: Arch, target: Arch) -> Explanation {
+    let plain = if stated.suffix == Suffix::Plain { "plain " } else { "" };
+    let cause = format!("the PTX uses instructions that {plain}{stated} lacks: the target must be {target}");
+    let fix = format!("compile for {target}; with nvcc, -gencode=arch=compute_{0}a,code=sm_{0}a", target.sm);
+    Explanation::new("needs-suffix", Error, cause, fix).with("target", target)
 }

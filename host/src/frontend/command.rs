@@ -1,126 +1,154 @@
 //! `command`: the user's own build, run once for each point and never through a shell.
 
-use super::{Code, Context, Emitted, Frontend, Job, run_compiler};
+use super::interface::{Compiled, Context, Emitted, Frontend, Invocation, Order, run_compiler};
+use super::settings::{Amount, CommandTable, Tables, Writes, fill_in, placeholders_in};
 use crate::assemble::{Assembler, Failure};
-use crate::base::{files, text::pattern};
-use crate::cubin::is_cubin;
+use crate::base::{files, scratch::Scratch};
 use crate::motif::{launch::Launch, params};
-use serde::{Deserialize, Serialize};
-use std::{collections::BTreeMap, ffi::OsStr, path::Path, path::PathBuf, process::Command};
-use tilespill_ptx::scan::Module;
+use crate::workload::Workload;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::{ffi::OsStr, process::Command};
+use tilespill_cubin::is_cubin;
+use tilespill_ptx::{Arch, scan::Module};
 
-pub const NAME: &str = "command";
-/// The placeholders that need no axis.
-pub const PLACEHOLDERS: [&str; 3] = ["output", "arch", "sm"];
+pub struct UsersCommand;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Writes {
-    #[default]
-    Ptx,
-    Cubin,
-}
-
-/// The `[command]` table of a sweep file.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct UserCommand {
-    /// The program and its arguments.
-    pub run: Vec<String>,
-    #[serde(default)]
-    pub writes: Writes,
-    /// The kernel's symbol, where the output holds several.
-    pub kernel: Option<String>,
-    /// Where it runs: beside the sweep file.
-    #[serde(skip)]
-    pub folder: PathBuf,
-}
-
-/// `{name}` stands for a value, and `{{name}}` for the text `{name}`.
-fn placeholder() -> &'static regex::Regex {
-    pattern!(r"\{(\{\w+\})\}|\{(\w+)\}")
-}
-
-impl UserCommand {
-    pub fn placeholders(&self) -> impl Iterator<Item = &str> {
-        self.run
-            .iter()
-            .flat_map(|word| placeholder().captures_iter(word))
-            .filter_map(|found| Some(found.get(2)?.as_str()))
-    }
-
-    fn words(&self, job: &Job<'_>, output: &Path) -> Vec<String> {
-        let mut values: BTreeMap<&str, String> =
-            job.params.0.iter().map(|(axis, value)| (axis.as_str(), value.to_string())).collect();
-        values.extend(PLACEHOLDERS.into_iter().zip([
-            output.display().to_string(),
-            job.arch.to_string(),
-            job.arch.to_string().replace("sm_", ""),
-        ]));
-        let value = |found: &regex::Captures<'_>| match found.get(2) {
-            Some(name) => values.get(name.as_str()).cloned().unwrap_or_default(),
-            None => found[1].to_owned(),
-        };
-        self.run.iter().map(|word| placeholder().replace_all(word, value).into_owned()).collect()
-    }
-}
-
-impl Frontend for UserCommand {
+impl Frontend for UsersCommand {
     fn name(&self) -> &'static str {
-        NAME
+        "command"
     }
 
     fn axes(&self) -> &'static [params::Axis] {
         &[params::THREADS]
     }
 
-    fn own_assembler(&self) -> Option<Assembler> {
-        (self.writes == Writes::Cubin).then_some(Assembler::Command)
+    fn free_axes<'a>(&self, tables: &'a Tables) -> Vec<&'a str> {
+        tables.command.as_ref().map(CommandTable::placeholders).unwrap_or_default()
+    }
+
+    fn missing_table(&self, tables: &Tables) -> Option<&'static str> {
+        tables.command.is_none().then_some("command")
+    }
+
+    fn builds_users_code(&self) -> bool {
+        true
+    }
+
+    fn own_assembler(&self, tables: &Tables) -> Option<Assembler> {
+        let writes_cubins = tables.command.as_ref().is_some_and(|table| table.writes == Writes::Cubin);
+        writes_cubins.then_some(Assembler::Command)
     }
 
     /// What a user's build reads is unknown, so it is never cached. ptxas's work on its output is.
-    fn emit(&self, context: &Context<'_>, job: &Job<'_>) -> Result<Emitted, Failure> {
-        let scratch = files::scratch()?;
-        let output =
-            scratch.path().join(if self.writes == Writes::Ptx { "output.ptx" } else { "output.cubin" });
-        let words = self.words(job, &output);
+    fn emit(&self, context: &Context<'_>, order: &Order<'_>) -> Result<Emitted, Failure> {
+        let table = order.tables.command.as_ref().expect("a sweep without the table is refused");
+        let scratch = Scratch::new()?;
+        let output = scratch.join(if table.writes == Writes::Ptx { "output.ptx" } else { "output.cubin" });
+        let values = placeholder_values(order, &output.display().to_string());
+        let words: Vec<String> = table.run.iter().map(|word| fill_in(word, &values)).collect();
         let program =
-            if words[0].contains('/') { self.folder.join(&words[0]) } else { PathBuf::from(&words[0]) };
-        let name = program.file_name().map_or(NAME.into(), OsStr::to_string_lossy).into_owned();
-        let printed = run_compiler(
-            &name,
-            Command::new(&program).args(&words[1..]).current_dir(&self.folder),
-            context.tools,
-        )?;
-        let bytes = match self.placeholders().any(|name| name == "output") {
-            true => files::read(&output)
-                .map_err(|_| Failure::Build(format!("{name} wrote nothing to {{output}}")))?,
-            false => printed.into_bytes(),
+            if words[0].contains('/') { table.folder.join(&words[0]) } else { PathBuf::from(&words[0]) };
+        let compiler = program.file_name().map_or(self.name().into(), OsStr::to_string_lossy).into_owned();
+
+        let mut command = Command::new(&program);
+        command.args(&words[1..]).current_dir(&table.folder);
+        let printed = run_compiler(&compiler, &mut command, context.tools)?;
+        let writes_a_file =
+            table.run.iter().flat_map(|word| placeholders_in(word)).any(|name| name == "output");
+        let bytes = if writes_a_file {
+            files::read(&output)
+                .map_err(|_| Failure::Build(format!("{compiler} wrote nothing to {{output}}")))?
+        } else {
+            printed.into_bytes()
         };
-        let code = match (self.writes, is_cubin(&bytes)) {
-            (Writes::Cubin, true) => Code::Cubin(bytes),
-            (Writes::Ptx, true) => {
-                return Err(Failure::Build(format!(
-                    "{name} wrote a cubin; add `writes = \"cubin\"` to [command]"
-                )));
+        let compiled = interpret(bytes, table.writes, order.arch, &compiler).map_err(Failure::Build)?;
+
+        let stated_dynamic_shared = dynamic_shared(table, &values)?;
+        let invocation = match (&table.workload, order.problem) {
+            (Some(file), _) => {
+                Invocation::Own(Box::new(read_workload(&table.folder, &fill_in(file, &values))?))
             }
-            (Writes::Cubin, false) => {
-                return Err(Failure::Build(format!(
-                    "{name} did not write a cubin; for PTX, remove `writes` from [command]"
-                )));
+            (None, Some(problem)) => {
+                // The symbol is filled in once the cubin has been read.
+                let mut launch = Launch::plain("", problem, order.params.nominal_threads());
+                launch.dynamic_shared_bytes = stated_dynamic_shared.unwrap_or(0);
+                Invocation::OnProblem(launch)
             }
-            (Writes::Ptx, false) => {
-                let text = files::decode(&bytes).trim_end_matches('\0').to_owned();
-                let stated = Module::new(&text)
-                    .target()
-                    .ok_or_else(|| Failure::Build(format!("what {name} wrote is not PTX")))?;
-                let target = if stated.sm == job.arch.sm { stated.max(job.arch) } else { job.arch };
-                Code::Ptx { text, target, ptxas_flags: Vec::new() }
-            }
+            (None, None) => Invocation::Unknown,
         };
-        // The symbol is filled in once the cubin has been read.
-        let launch = job.workload.map(|workload| Launch::plain("", workload, job.params.nominal_threads()));
-        let flags = self.words(job, Path::new("{output}")).split_off(1);
-        Ok(Emitted { code, symbol: self.kernel.clone(), launch, compiler: name, flags })
+        let portable = placeholder_values(order, "{output}");
+        let flags = table.run[1..].iter().map(|word| fill_in(word, &portable)).collect();
+        Ok(Emitted {
+            compiled,
+            symbol: table.kernel.clone(),
+            invocation,
+            stated_dynamic_shared,
+            compiler,
+            flags,
+        })
     }
+}
+
+fn placeholder_values<'a>(order: &Order<'a>, output: &str) -> BTreeMap<&'a str, String> {
+    let mut values = BTreeMap::new();
+    for (axis, value) in &order.params.0 {
+        values.insert(axis.as_str(), value.to_string());
+    }
+    values.insert("output", output.into());
+    values.insert("arch", order.arch.to_string());
+    values.insert("sm", order.arch.to_string().replace("sm_", ""));
+    values
+}
+
+fn interpret(bytes: Vec<u8>, writes: Writes, arch: Arch, compiler: &str) -> Result<Compiled, String> {
+    match (writes, is_cubin(&bytes)) {
+        (Writes::Cubin, true) => Ok(Compiled::Cubin(bytes)),
+        (Writes::Cubin, false) => {
+            Err(format!("{compiler} did not write a cubin; for PTX, remove `writes` from [command]"))
+        }
+        (Writes::Ptx, true) => {
+            Err(format!("{compiler} wrote a cubin; add `writes = \"cubin\"` to [command]"))
+        }
+        (Writes::Ptx, false) => {
+            let text = files::decode(&bytes).trim_end_matches('\0').to_owned();
+            let stated = Module::new(&text).target().ok_or(format!("what {compiler} wrote is not PTX"))?;
+            // A suffix that either side asks for is kept.
+            let target = if stated.sm == arch.sm { stated.max(arch) } else { arch };
+            Ok(Compiled::Ptx { text, target, ptxas_flags: Vec::new() })
+        }
+    }
+}
+
+fn dynamic_shared(table: &CommandTable, values: &BTreeMap<&str, String>) -> Result<Option<u32>, Failure> {
+    match &table.dynamic_shared {
+        None => Ok(None),
+        Some(Amount::Fixed(bytes)) => Ok(Some(*bytes)),
+        Some(Amount::Template(template)) => {
+            let filled = fill_in(template, values);
+            let mut bytes = 1_u32;
+            for factor in filled.split('*') {
+                let product = factor.trim().parse().ok().and_then(|factor| bytes.checked_mul(factor));
+                bytes = product.ok_or_else(|| {
+                    Failure::Build(format!(
+                        "`dynamic_shared` is `{filled}`; it must be a number of bytes, or a product"
+                    ))
+                })?;
+            }
+            Ok(Some(bytes))
+        }
+    }
+}
+
+/// It is read after the command has run, which may therefore write it. Its files lie beside it.
+fn read_workload(folder: &Path, file: &str) -> Result<Workload, Failure> {
+    let path = folder.join(file);
+    let text = files::read_text(&path).map_err(|error| Failure::Build(error.one_line()))?;
+    let mut workload = Workload::parse(&text).map_err(|problem| {
+        Failure::Build(format!("{file}: {problem}; fix: see docs/workloads.md for the format"))
+    })?;
+    for named in workload.files_mut() {
+        *named = path.with_file_name("").join(&named).display().to_string();
+    }
+    Ok(workload)
 }

@@ -1,6 +1,7 @@
 //! `ptx`: the motifs written through the typed builder.
 
-use super::{Context, Emitted, Frontend, Job, tuning};
+use super::interface::{Context, Emitted, Frontend, Order};
+use super::tuning;
 use crate::assemble::Failure;
 use crate::motif::params::Axis;
 
@@ -15,10 +16,12 @@ impl Frontend for HandBuilt {
         tuning::PER_THREAD_AXES
     }
 
-    fn emit(&self, _: &Context<'_>, job: &Job<'_>) -> Result<Emitted, Failure> {
-        let generator = tilespill_ptx::motifs::ALL.iter().find(|(name, _)| *name == job.motif);
-        let ((_, generate), workload) = generator.zip(job.workload).ok_or_else(|| job.lacking(self))?;
+    fn emit(&self, _: &Context<'_>, order: &Order<'_>) -> Result<Emitted, Failure> {
+        let generator = tilespill_ptx::motifs::ALL.iter().find(|(name, _)| *name == order.motif);
+        let (Some((_, generate)), Some(problem)) = (generator, order.problem) else {
+            return Err(order.not_written_for(self));
+        };
         let compiler = concat!("tilespill-ptx ", env!("CARGO_PKG_VERSION")).into();
-        tuning::finish(&generate(job.arch, &workload.constants), job, workload, compiler, Vec::new())
+        tuning::finish(&generate(order.arch, &problem.constants), order, problem, compiler, Vec::new())
     }
 }

@@ -1,9 +1,9 @@
 //! Applies a point's limits and math mode to PTX, the same way for every front end that emits it.
 
-use super::{Code, Emitted, Job};
+use super::interface::{Compiled, Emitted, Order};
 use crate::assemble::Failure;
 use crate::motif::params::{APPROX, Axis, FTZ, MAX_REGS, MIN_BLOCKS, Params, SMEM_SPILLING, THREADS};
-use crate::motif::{Workload, launch::Launch};
+use crate::motif::{launch::Launch, problem::Problem};
 use crate::occupancy::{Sm, register_budget};
 use tilespill_ptx::{Arch, edit};
 
@@ -12,8 +12,9 @@ pub const PER_THREAD_AXES: &[Axis] = &[THREADS, MAX_REGS, MIN_BLOCKS, SMEM_SPILL
 
 /// Limits go in as directives, because ptxas ignores `--maxrregcount` beside launch bounds.
 pub fn with_limits(ptx: &str, params: &Params, arch: Arch) -> Result<String, Failure> {
-    let (threads, min_blocks) = (params.nominal_threads(), params.get(MIN_BLOCKS));
-    if let Some((sm, blocks)) = Sm::of(arch).zip(min_blocks)
+    let threads = params.nominal_threads();
+    let min_blocks = params.get(MIN_BLOCKS);
+    if let (Some(sm), Some(blocks)) = (Sm::of(arch), min_blocks)
         && (blocks > sm.blocks || blocks * threads > 32 * sm.warps)
     {
         return Err(Failure::Unsupported(format!(
@@ -35,8 +36,8 @@ pub fn with_limits(ptx: &str, params: &Params, arch: Arch) -> Result<String, Fai
 /// Finishes the untuned PTX of a per-thread kernel that has the motif's plain signature.
 pub fn finish(
     ptx: &str,
-    job: &Job<'_>,
-    workload: &Workload,
+    order: &Order<'_>,
+    problem: &Problem,
     compiler: String,
     flags: Vec<String>,
 ) -> Result<Emitted, Failure> {
@@ -46,13 +47,11 @@ pub fn finish(
                 .into(),
         ));
     }
-    let text = with_limits(ptx, job.params, job.arch)?;
-    let text = if job.params.flag(APPROX) { edit::with_approx(&text) } else { text };
-    Ok(Emitted {
-        code: Code::Ptx { text, target: job.arch, ptxas_flags: Vec::new() },
-        symbol: Some(job.motif.into()),
-        launch: Some(Launch::plain(job.motif, workload, job.params.nominal_threads())),
-        compiler,
-        flags,
-    })
+    let mut text = with_limits(ptx, order.params, order.arch)?;
+    if order.params.flag(APPROX) {
+        text = edit::with_approx(&text);
+    }
+    let compiled = Compiled::Ptx { text, target: order.arch, ptxas_flags: Vec::new() };
+    let launch = Launch::plain(order.motif, problem, order.params.nominal_threads());
+    Ok(Emitted::of_motif(compiled, launch, compiler, flags))
 }

@@ -1,41 +1,57 @@
-//! cuBLAS SGEMM, as the limit for the `tile` motif.
+//! cuBLAS SGEMM, as the limit for products of f32 matrices.
+//!
+//! cudarc's own owner panics if it is dropped after a fault, which is when a launcher is dropped.
 
+use super::driver::{self, Stream};
+use super::memory::Memory;
 use cudarc::cublas::sys::{self, cublasOperation_t::CUBLAS_OP_N, cublasStatus_t};
 
-pub struct Cublas(sys::cublasHandle_t);
+/// A handle in the default math mode, which keeps TF32 off, on the default stream.
+pub struct Cublas {
+    handle: sys::cublasHandle_t,
+    stream: Stream,
+}
 
 fn checked(status: cublasStatus_t) -> Result<(), String> {
-    if status == cublasStatus_t::CUBLAS_STATUS_SUCCESS {
-        Ok(())
-    } else {
-        Err(format!("cuBLAS failed with {status:?}"))
+    match status {
+        cublasStatus_t::CUBLAS_STATUS_SUCCESS => Ok(()),
+        _ => Err(format!("cuBLAS failed with {status:?}")),
     }
 }
 
 impl Cublas {
-    pub fn new() -> Result<Self, String> {
+    pub fn new(stream: &Stream) -> Result<Self, String> {
+        // SAFETY: this only opens NVIDIA's own library, whose initialisers are fit to run in any process.
         if !unsafe { sys::is_culib_present() } {
             return Err("cuBLAS was not found; put libcublas.so on LD_LIBRARY_PATH to compare with it".into());
         }
+        driver::enter(stream).map_err(|error| error.to_string())?;
         let mut handle = std::ptr::null_mut();
+        // SAFETY: the library is there, and writes one handle.
         checked(unsafe { sys::cublasCreate_v2(&mut handle) })?;
-        // The default math mode keeps TF32 off.
-        checked(unsafe { sys::cublasSetMathMode(handle, sys::cublasMath_t::CUBLAS_DEFAULT_MATH) })
-            .map(|()| Self(handle))
+        Ok(Self { handle, stream: stream.clone() })
     }
 
     /// Queues row-major `c = a * b`, which is column-major `b * a`.
-    pub fn sgemm(&self, sides: [u32; 3], [a, b, c]: [u64; 3]) -> Result<(), String> {
-        let [m, n, k] = sides.map(|side| side as i32);
-        let (a, b, c) = (a as *const f32, b as *const f32, c as *mut f32);
+    pub fn sgemm(&self, sides: [u32; 3], [a, b, c]: [&Memory; 3]) -> Result<(), String> {
+        let [m, n, k] = sides.map(u128::from);
+        let holds = |matrix: &Memory, floats: u128| 4 * floats <= matrix.len() as u128;
+        if !(holds(a, m * k) && holds(b, k * n) && holds(c, m * n)) {
+            return Err("the matrices are smaller than their product".into());
+        }
+        driver::enter(&self.stream).map_err(|error| error.to_string())?;
+        let [m, n, k] = sides.map(u32::cast_signed);
+        let [a, b, c] = [a, b, c].map(|matrix| matrix.address() as *mut f32);
+        // SAFETY: the handle is live, and each matrix has just been seen to lie inside its device memory.
         checked(unsafe {
-            sys::cublasSgemm_v2(self.0, CUBLAS_OP_N, CUBLAS_OP_N, n, m, k, &1.0, b, n, a, k, &0.0, c, n)
+            sys::cublasSgemm_v2(self.handle, CUBLAS_OP_N, CUBLAS_OP_N, n, m, k, &1.0, b, n, a, k, &0.0, c, n)
         })
     }
 }
 
 impl Drop for Cublas {
     fn drop(&mut self) {
-        unsafe { sys::cublasDestroy_v2(self.0) };
+        // SAFETY: the handle is destroyed once, while `stream` still holds its context.
+        unsafe { sys::cublasDestroy_v2(self.handle) };
     }
 }

@@ -1,13 +1,16 @@
 //! A [`Launcher`] in a child process. A fault poisons a CUDA context for good, so the child is
 //! replaced after one, and the run goes on.
 
-use super::launcher::{Launcher, Settings};
-use super::{Device, Fault, GpuInfo, Job, Sample, driver, jit};
-use crate::base::error::{Error, Result};
-use crate::base::{files, process};
+use super::device::{Checked, Device, Fault, Jit, Job, Sample, Settings};
+use super::driver::{self, OpenError};
+use super::{info::GpuInfo, jit, launcher::Launcher};
+use crate::base::error::{At, Result};
+use crate::base::process::{self, ChildError, Worker};
+use crate::base::{files, scratch::Scratch};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_json::json;
-use std::{path::PathBuf, time::Duration};
+use serde_json::{Value, json};
+use std::path::{Path, PathBuf};
+use std::{process::Command, time::Duration};
 
 /// The hidden command that runs [`serve`].
 pub const ROLE: &str = "__gpu";
@@ -17,7 +20,7 @@ const SLACK: Duration = Duration::from_secs(300);
 #[derive(Serialize, Deserialize)]
 enum Request {
     Open(Settings),
-    Jit { ptx: String, cubin: PathBuf },
+    Compile { ptx: String, cubin: PathBuf },
     Prepare(usize, Job),
     Sample(usize),
     Disturbances,
@@ -25,64 +28,72 @@ enum Request {
 }
 
 pub struct Isolated {
+    child: Command,
     settings: Settings,
-    worker: Option<process::Worker>,
-    scratch: tempfile::TempDir,
+    worker: Option<Worker>,
+    scratch: Scratch,
+}
+
+fn of_the_process(error: ChildError) -> String {
+    format!("the GPU process: {error}")
 }
 
 impl Isolated {
     pub fn open(settings: Settings) -> Result<(Self, GpuInfo)> {
-        let missing = |problem: String| {
-            Error::tool(
-                "a GPU",
-                problem,
-                "run this on a machine with an NVIDIA GPU; `tilespill doctor` shows what is here",
-            )
-        };
-        if !driver::installed() {
-            return Err(missing(driver::NO_DRIVER.into()));
-        }
-        let mut device = Self { settings, worker: None, scratch: files::scratch()? };
-        let gpu = device.start().map_err(|fault| missing(fault.to_string()))?;
+        driver::require_library()?;
+        Self::open_in(process::myself(ROLE).at("find", Path::new("tilespill"))?, settings)
+    }
+
+    /// `child` is a program that answers as [`serve`] does.
+    fn open_in(mut child: Command, settings: Settings) -> Result<(Self, GpuInfo)> {
+        let scratch = Scratch::new()?;
+        child.env(jit::CACHE_VARIABLE, scratch.join("jit")).env("CUDA_CACHE_DISABLE", "0");
+        child.env_remove("CUDA_CACHE_MAXSIZE").env("NVIDIA_TF32_OVERRIDE", "0");
+        // A blocking launch would wait for the gate, which waits for the launch.
+        child.env_remove("CUDA_LAUNCH_BLOCKING");
+        let mut device = Self { child, settings, worker: None, scratch };
+        let (worker, gpu) = device.start()?;
+        device.worker = Some(worker);
         Ok((device, gpu))
     }
 
-    fn start(&mut self) -> Result<GpuInfo, Fault> {
-        let lost = |fault: process::Fault| Fault::Lost(format!("the GPU process: {fault}"));
-        let mut command = process::myself(ROLE).map_err(|error| lost(error.into()))?;
-        command.env(jit::CACHE_VARIABLE, self.scratch.path().join("jit")).env("CUDA_CACHE_DISABLE", "0");
-        // A blocking launch would wait for the gate, which waits for the launch.
-        command
-            .env_remove("CUDA_LAUNCH_BLOCKING")
-            .env_remove("CUDA_CACHE_MAXSIZE")
-            .env("NVIDIA_TF32_OVERRIDE", "0");
-        self.worker = Some(process::Worker::start(&mut command).map_err(lost)?);
-        self.call(&Request::Open(self.settings))
+    fn start(&mut self) -> Result<(Worker, GpuInfo), OpenError> {
+        let broken = |error| OpenError::Broken(of_the_process(error));
+        let mut worker = Worker::start(&mut self.child).map_err(broken)?;
+        let opened: Result<GpuInfo, OpenError> =
+            worker.call(&Request::Open(self.settings), SLACK).map_err(broken)?;
+        Ok((worker, opened?))
     }
 
     fn call<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T, Fault> {
-        if self.worker.is_none() {
-            self.start()?;
-        }
-        let worker = self.worker.as_mut().expect("it has just been started");
-        let reply = worker.call(request, self.settings.launch_limit.saturating_add(SLACK));
-        let reply = reply.unwrap_or_else(|fault| Err(Fault::Lost(format!("the GPU process: {fault}"))));
-        if matches!(reply, Err(Fault::Lost(_))) {
-            self.worker = None;
+        let mut worker = match self.worker.take() {
+            Some(worker) => worker,
+            None => self.start().map_err(|error| Fault::Lost(error.to_string()))?.0,
+        };
+        let limit = self.settings.launch_limit.saturating_add(SLACK);
+        let reply =
+            worker.call(request, limit).unwrap_or_else(|error| Err(Fault::Lost(of_the_process(error))));
+        if !matches!(reply, Err(Fault::Lost(_))) {
+            self.worker = Some(worker);
         }
         reply
     }
+}
 
-    /// The driver's cubin and log for some PTX.
-    pub fn jit(&mut self, ptx: &str) -> Result<(Vec<u8>, String), Fault> {
-        let cubin = self.scratch.path().join("jit.cubin");
-        let log = self.call(&Request::Jit { ptx: ptx.into(), cubin: cubin.clone() })?;
-        Ok((files::read(&cubin).map_err(|error| Fault::Refused(error.one_line()))?, log))
+impl Jit for Isolated {
+    fn compile(&mut self, ptx: &str) -> Result<(Vec<u8>, String), Fault> {
+        let cubin = self.scratch.join("jit.cubin");
+        let log = self.call(&Request::Compile { ptx: ptx.into(), cubin: cubin.clone() })?;
+        Ok((files::read(&cubin)?, log))
+    }
+
+    fn another(settings: Settings) -> Option<Self> {
+        Self::open(settings).ok().map(|(device, _)| device)
     }
 }
 
 impl Device for Isolated {
-    fn prepare(&mut self, key: usize, job: &Job) -> Result<f64, Fault> {
+    fn prepare(&mut self, key: usize, job: &Job) -> Result<Checked, Fault> {
         self.call(&Request::Prepare(key, job.clone()))
     }
 
@@ -91,39 +102,75 @@ impl Device for Isolated {
     }
 
     fn disturbances(&mut self) -> Vec<String> {
-        self.call(&Request::Disturbances).unwrap_or_default()
+        let unasked = |fault| vec![format!("the GPU could not be asked about throttling ({fault})")];
+        self.call(&Request::Disturbances).unwrap_or_else(unasked)
     }
 
     fn release(&mut self) {
-        // If it fails, the child is gone and so is what it held.
-        let _ = self.call::<()>(&Request::Release);
+        // A child that has gone holds nothing.
+        if self.worker.is_some() {
+            let _ = self.call::<()>(&Request::Release);
+        }
     }
 }
 
 /// The child's side.
 pub fn serve() -> std::io::Result<()> {
     let mut launcher = None;
-    process::serve(|request| -> Result<serde_json::Value, Fault> {
-        match (request, &mut launcher) {
-            (Request::Open(settings), _) => {
-                Ok(json!(launcher.insert(Launcher::open(settings).map_err(Fault::Lost)?).gpu))
-            }
-            (_, None) => Err(Fault::Lost("no GPU is open".into())),
-            (Request::Jit { ptx, cubin }, _) => {
-                let (bytes, log) = jit::compile(ptx.as_bytes()).map_err(Fault::Refused)?;
-                files::write(&cubin, bytes)
-                    .map(|()| json!(log))
-                    .map_err(|error| Fault::Refused(error.one_line()))
-            }
-            (Request::Prepare(key, job), Some(launcher)) => {
-                launcher.prepare(key, &job).map(|error| json!(error))
-            }
-            (Request::Sample(key), Some(launcher)) => launcher.sample(key).map(|sample| json!(sample)),
-            (Request::Disturbances, Some(launcher)) => Ok(json!(launcher.disturbances())),
-            (Request::Release, Some(launcher)) => {
-                launcher.release();
-                Ok(json!(null))
-            }
+    process::serve(|request| match (request, &mut launcher) {
+        (Request::Open(settings), _) => {
+            let opened = Launcher::open(settings);
+            let reply = json!(opened.as_ref().map(|opened| &opened.gpu));
+            launcher = opened.ok();
+            reply
+        }
+        (request, Some(launcher)) => json!(answer(launcher, request)),
+        (_, None) => json!(Err::<(), _>(Fault::Lost("no GPU is open".into()))),
+    })
+}
+
+fn answer(launcher: &mut Launcher, request: Request) -> Result<Value, Fault> {
+    Ok(match request {
+        Request::Open(_) => json!(launcher.gpu),
+        Request::Compile { ptx, cubin } => {
+            let (bytes, log) = launcher.compile(&ptx)?;
+            files::write(&cubin, bytes)?;
+            json!(log)
+        }
+        Request::Prepare(key, job) => json!(launcher.prepare(key, &job)?),
+        Request::Sample(key) => json!(launcher.sample(key)?),
+        Request::Disturbances => json!(launcher.disturbances()),
+        Request::Release => {
+            launcher.release();
+            Value::Null
         }
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A child that gives its process id as each sample's time, faults on job 1, and dies on job 2.
+    const CHILD: &str = r#"while read -r request; do case "$request" in
+        *Open*) echo '{"Ok": {"name": "G", "arch": "sm_90", "pci_bus": "", "sms": 1, "l2_bytes": 1, "memory_bytes": 1, "cuda": "13.0"}}';;
+        *'"Sample":1'*) echo '{"Err": {"Lost": "illegal address"}}';;
+        *'"Sample":2'*) kill -SEGV $$;;
+        *'"Sample":3'*) echo '{"Err": {"Refused": "out of resources"}}';;
+        *) echo "{\"Ok\": {\"us\": $$}}";;
+    esac; done"#;
+
+    #[test]
+    fn the_child_is_replaced_when_its_context_is_lost_and_only_then() {
+        let mut child = Command::new("sh");
+        child.args(["-c", CHILD]);
+        let (mut device, _) = Isolated::open_in(child, Settings::default()).unwrap();
+        let mut process = device.sample(0).unwrap().us;
+        for (job, words, replaced) in [(3, "resources", false), (1, "illegal", true), (2, "SIGSEGV", true)] {
+            assert!(device.sample(job).unwrap_err().to_string().contains(words));
+            let next = device.sample(0).unwrap().us;
+            assert_eq!(next != process, replaced, "{words}");
+            process = next;
+        }
+    }
 }

@@ -1,184 +1,294 @@
 //! The one launcher: loads a job, checks its output, and times that same launch.
 
-use super::driver::{self, DriverError, STREAM, cuda};
-use super::kernel::{Function, Module, Shape};
-use super::{Device, Fault, GpuInfo, Job, Sample, arrays::Arrays, cublas::Cublas, timer::Timer};
+use super::device::{Checked, Device, Fault, Job, KernelJob, Sample, Settings};
+use super::driver::{self, Driver, During, OpenError, Stream};
+use super::module::{Function, LoadedModule};
+use super::pool::{Pool, recorded_bytes};
+use super::{arguments, cublas::Cublas, health, info::GpuInfo, jit, support::Support, timer::Timer};
 use crate::base::files;
-use crate::cubin::Cubin;
-use crate::motif::inputs::{Array, Element, Inputs, Uniform};
-use crate::motif::{self, Limit, Motif, Workload, check::check, launch::Launch};
-use serde::{Deserialize, Serialize};
-use std::{collections::HashMap, time::Duration};
+use crate::figures::launchable::{Stated, problem_in_code};
+use crate::workload::buffer::{Buffer, Fill, Reference, Role};
+use crate::workload::check::{Spots, compare_whole};
+use crate::workload::{Limit, element::Element, formula::Formula, random::Uniform};
+use std::collections::HashMap;
+use std::path::Path;
+use std::rc::Rc;
+use tilespill_cubin::Cubin;
+use tilespill_ptx::scan::threads_in;
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Settings {
-    pub device: u32,
-    pub seed: u32,
-    /// How long one launch may run.
-    pub launch_limit: Duration,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self { device: 0, seed: fastrand::u32(..), launch_limit: Duration::from_secs(20) }
-    }
-}
-
-impl From<DriverError> for Fault {
-    /// Some errors poison the context. After those, even a synchronisation fails.
-    fn from(error: DriverError) -> Self {
-        if driver::synchronize().is_ok() {
-            Self::Refused(error.to_string())
-        } else {
-            Self::Lost(error.to_string())
-        }
-    }
-}
-
-enum Loaded {
-    Kernel {
-        _module: Module,
-        function: Function,
-        motif: &'static dyn Motif,
-        workload: Box<Workload>,
-        launch: Launch,
-    },
+/// A job that has been checked.
+enum Prepared {
+    Kernel(Function, KernelJob),
     Limit(Limit),
 }
 
 /// A GPU in this process. After [`Fault::Lost`] it is of no further use.
 pub struct Launcher {
     pub gpu: GpuInfo,
-    jobs: HashMap<usize, Loaded>,
-    arrays: Arrays,
+    stream: Stream,
+    seed: u32,
+    support: Rc<Support>,
+    pool: Pool,
     timer: Timer,
     cublas: Option<Cublas>,
-    _support: Module,
+    prepared: HashMap<usize, Rc<Prepared>>,
 }
 
 impl Launcher {
-    pub fn open(settings: Settings) -> Result<Self, String> {
-        let gpu = driver::open(settings.device)?;
-        let build = || {
-            let support = Module::load(tilespill_ptx::SUPPORT_KERNELS.as_bytes()).0?;
-            let (arrays, timer) = (
-                Arrays::new(&support, Inputs { seed: settings.seed })?,
-                Timer::new(&support, &gpu, settings.launch_limit)?,
-            );
-            Ok(Self { gpu, jobs: HashMap::new(), arrays, timer, cublas: None, _support: support })
-        };
-        build().map_err(|error: DriverError| {
-            format!("the timer's own kernels do not start: {error}; `tilespill doctor` may say why")
+    pub fn open(settings: Settings) -> Result<Self, OpenError> {
+        let driver = Driver::start()?;
+        let stream = driver.open(settings.device)?;
+        let gpu = GpuInfo::ask(&driver, &stream)?;
+        let not_starting =
+            |error| OpenError::Broken(format!("the timer's own kernels do not start: {error}"));
+        let support = Rc::new(Support::load(&stream, gpu.sms).map_err(not_starting)?);
+        let timer = Timer::new(&stream, Rc::clone(&support), gpu.l2_bytes as usize, settings.launch_limit);
+        Ok(Self {
+            timer: timer.map_err(not_starting)?,
+            pool: Pool::new(&stream, Rc::clone(&support), settings.seed),
+            gpu,
+            stream,
+            seed: settings.seed,
+            support,
+            cublas: None,
+            prepared: HashMap::new(),
         })
     }
 
-    fn load(&mut self, job: &Job) -> Result<Loaded, Fault> {
-        match job {
-            Job::Kernel { cubin, motif, params, launch } => {
-                let motif =
-                    motif::find(motif).ok_or_else(|| Fault::Refused(format!("there is no motif {motif}")))?;
-                let workload = Box::new(motif::workload_of(motif, params).map_err(Fault::Refused)?);
-                let image = files::read(cubin).map_err(|error| Fault::Refused(error.one_line()))?;
-                let parsed = Cubin::parse(&image).map_err(|error| Fault::Refused(error.to_string()))?;
-                let kernel = parsed
-                    .kernel(&launch.symbol)
-                    .ok_or_else(|| Fault::Refused(format!("the cubin lacks {}", launch.symbol)))?;
-                launch.fits(&kernel.parameter_bytes, &workload).map_err(Fault::Refused)?;
-                let module = Module::load(&image).0?;
-                let function = module.function(&launch.symbol)?;
-                if launch.dynamic_shared_bytes > 0 {
-                    function.allow_dynamic_shared(launch.dynamic_shared_bytes)?;
-                }
-                Ok(Loaded::Kernel { _module: module, function, motif, workload, launch: launch.clone() })
-            }
-            Job::Limit(limit) => {
-                if matches!(limit, Limit::Sgemm(_)) && self.cublas.is_none() {
-                    self.cublas = Some(Cublas::new().map_err(Fault::Refused)?);
-                }
-                Ok(Loaded::Limit(*limit))
-            }
-        }
+    /// The driver's cubin and log for some PTX.
+    pub fn compile(&self, ptx: &str) -> Result<(Vec<u8>, String), Fault> {
+        jit::compile(&self.stream, ptx).map_err(Fault::Refused)
     }
 
-    /// Launches a job once between the profiler's marks, unchecked and untimed.
-    pub fn profile(&mut self, job: &Job) -> Result<(), Fault> {
-        let loaded = self.load(job)?;
-        let launch = bind(&loaded, &mut self.arrays, self.cublas.as_ref())?;
-        driver::synchronize()?;
-        cuda!(cuProfilerStart())?;
-        let launched = launch().and_then(|()| Ok(driver::synchronize()?));
-        cuda!(cuProfilerStop())?;
-        launched
+    /// Launches a kernel once between the profiler's marks, unchecked and untimed.
+    pub fn profile(&mut self, job: &KernelJob) -> Result<(), Fault> {
+        job.workload.validate().map_err(Fault::Refused)?;
+        let function = self.load(job, &job.cubin)?;
+        self.pool.set_up(&job.workload.buffers, &job.folder)?;
+        driver::synchronize(&self.stream)?;
+        cudarc::driver::profiler_start().during("cuProfilerStart")?;
+        let launched = queue(&function, job, &self.pool, self.seed);
+        let ended = driver::synchronize(&self.stream);
+        cudarc::driver::profiler_stop().during("cuProfilerStop")?;
+        launched?;
+        ended?;
+        self.pool.discard_changed_inputs()?;
+        Ok(())
     }
-}
 
-type Queue<'a> = Box<dyn Fn() -> Result<(), Fault> + 'a>;
+    /// The job's kernel from this cubin, once it is seen to take the workload's arguments.
+    fn load(&self, job: &KernelJob, cubin: &str) -> Result<Function, Fault> {
+        let bytes = files::read(&job.folder.join(cubin))?;
+        let parsed = Cubin::parse(&bytes).map_err(|error| Fault::Refused(format!("{cubin}: {error}")))?;
+        let Some(kernel) = parsed.kernel(&job.symbol) else {
+            return Err(Fault::Refused(format!("{cubin} lacks the kernel {}", job.symbol)));
+        };
+        job.workload.fits(&kernel.parameter_bytes).map_err(Fault::Refused)?;
+        // Above all, a kernel that would wait for registers for ever is never launched.
+        let stated = Stated { threads: Some(threads_in(job.workload.launch.block)), ..Stated::default() };
+        if let Some(problem) = problem_in_code(kernel, stated) {
+            return Err(Fault::Refused(format!("{cubin}: {problem}")));
+        }
+        // SAFETY: the reader has found the cubin's sections to lie within it.
+        let (module, _) = unsafe { LoadedModule::load(&self.stream, parsed.bytes()) };
+        let function = module?.function(&job.symbol)?;
+        function.allow(&job.workload.launch)?;
+        Ok(function)
+    }
 
-/// Makes the job's arrays, and returns the call that queues it.
-fn bind<'a>(loaded: &'a Loaded, arrays: &mut Arrays, cublas: Option<&'a Cublas>) -> Result<Queue<'a>, Fault> {
-    let random = Some(Uniform { low: -1.0, width: 2.0 });
-    let mut floats = |index, count: u32, values| {
-        arrays
-            .memory(index, &Array { element: Element::F32, shape: vec![count], tile: Vec::new(), values })
-            .map(|memory| memory.address)
-    };
-    Ok(match (loaded, cublas) {
-        (Loaded::Kernel { function, workload, launch, .. }, _) => {
-            let Launch { grid, block, dynamic_shared_bytes, cluster, .. } = *launch;
-            let args = arrays.bind(workload, &launch.args)?;
-            Box::new(
-                move || Ok(function.launch(Shape { grid, block, dynamic_shared_bytes, cluster }, &args)?),
-            )
-        }
-        (&Loaded::Limit(Limit::Copy(bytes)), _) => {
-            let (from, to) = (floats(0, (bytes / 4) as u32, random)?, floats(1, (bytes / 4) as u32, None)?);
-            Box::new(move || Ok(cuda!(cuMemcpyDtoDAsync_v2(to, from, bytes as usize, STREAM))?))
-        }
-        (&Loaded::Limit(Limit::Sgemm([m, n, k])), Some(cublas)) => {
-            let matrices = [floats(0, m * k, random)?, floats(1, k * n, random)?, floats(2, m * n, None)?];
-            Box::new(move || cublas.sgemm([m, n, k], matrices).map_err(Fault::Refused))
-        }
-        (Loaded::Limit(limit), _) => {
-            return Err(Fault::Refused(format!("{} cannot be launched", limit.name())));
-        }
-    })
-}
-
-impl Device for Launcher {
-    fn prepare(&mut self, key: usize, job: &Job) -> Result<f64, Fault> {
-        let loaded = self.load(job)?;
-        if let Loaded::Kernel { workload, .. } = &loaded {
-            self.arrays.poison(workload.output())?;
-        }
-        bind(&loaded, &mut self.arrays, self.cublas.as_ref())?()?;
+    /// Launches from the workload's first content, and waits. Gives the positions of any inputs that it wrote.
+    fn run_once(&mut self, function: &Function, job: &KernelJob) -> Result<Vec<usize>, Fault> {
+        self.pool.set_up(&job.workload.buffers, &job.folder)?;
+        queue(function, job, &self.pool, self.seed)?;
         self.timer.finish()?;
-        let mut max_error = 0.0;
-        if let Loaded::Kernel { motif, workload, .. } = &loaded {
-            let (inputs, output) = (self.arrays.inputs, workload.output());
-            max_error = check(*motif, workload, inputs, |row| self.arrays.output_row(output, row))?
-                .map_err(Fault::WrongResult)?;
-            if !self.arrays.all_finite(output)? {
-                return Err(Fault::WrongResult(
-                    "part of the output was not written, or is not finite".into(),
-                ));
-            }
+        Ok(self.pool.discard_changed_inputs()?)
+    }
+
+    fn prepare_kernel(&mut self, mut job: KernelJob) -> Result<(Prepared, Checked), Fault> {
+        job.workload.validate().map_err(Fault::Refused)?;
+        let function = self.load(&job, &job.cubin)?;
+        let references = self.whole_references(&job)?;
+        let inputs_written = self.run_once(&function, &job)?;
+
+        let mut checked = Checked::default();
+        for (position, output) in job.workload.buffers.iter().enumerate() {
+            let Some(expect) = &output.expect else { continue };
+            let error = match &expect.reference {
+                Reference::Formula(formula) => {
+                    self.check_formula(&job, position, formula, expect.tolerance)?
+                }
+                Reference::Recorded(_) | Reference::Cubin(_) => {
+                    let got = self.content(position, output)?;
+                    compare_whole(&got, &references[&position], output, expect.tolerance)
+                        .map_err(Fault::WrongResult)?
+                }
+            };
+            checked.max_error = checked.max_error.max(error);
         }
-        self.jobs.insert(key, loaded);
+        // From here on, such an input is restored before each launch like any written buffer.
+        for position in inputs_written {
+            let input = &mut job.workload.buffers[position];
+            input.role = Role::Scratch;
+            checked.inputs_written.push(input.name.clone());
+        }
+        Ok((Prepared::Kernel(function, job), checked))
+    }
+
+    /// By position, the right content of each output that is compared whole.
+    fn whole_references(&mut self, job: &KernelJob) -> Result<HashMap<usize, Vec<u8>>, Fault> {
+        let mut references = HashMap::new();
+        let mut last_run = None;
+        for (position, output) in job.workload.buffers.iter().enumerate() {
+            let right = match output.expect.as_ref().map(|expect| &expect.reference) {
+                Some(Reference::Recorded(file)) => recorded_bytes(&job.folder, file, output)?,
+                Some(Reference::Cubin(cubin)) => {
+                    if last_run != Some(cubin) {
+                        let function = self.load(job, cubin)?;
+                        self.run_once(&function, job)?;
+                        last_run = Some(cubin);
+                    }
+                    self.content(position, output)?
+                }
+                Some(Reference::Formula(_)) | None => continue,
+            };
+            references.insert(position, right);
+        }
+        Ok(references)
+    }
+
+    fn content(&self, position: usize, output: &Buffer) -> driver::Result<Vec<u8>> {
+        self.pool.memory(position).read(0..output.bytes() as usize)
+    }
+
+    /// A sample of the output must match the formula, and all of it must have been written.
+    fn check_formula(
+        &self,
+        job: &KernelJob,
+        position: usize,
+        formula: &Formula,
+        tolerance: f64,
+    ) -> Result<f64, Fault> {
+        let buffers = &job.workload.buffers;
+        let output = &buffers[position];
+        let memory = self.pool.memory(position);
+        let spots = Spots::choose(output, formula, self.seed);
+        let row_bytes = output.columns() as usize * output.element.bytes();
+        let mut rows = Vec::new();
+        for (row, _) in &spots.rows {
+            let start = *row as usize * row_bytes;
+            rows.push(memory.read(start..start + row_bytes)?);
+        }
+        let compared = spots.compare(&rows, output, formula, tolerance, buffers, self.seed);
+        let max_error = compared.map_err(Fault::WrongResult)?;
+        let masks = output.element.exponent_masks().expect("a valid workload's formulas give such floats");
+        if !self.support.all_finite(memory, output.bytes() as usize, masks)? {
+            return Err(Fault::WrongResult("part of the output was not written, or is not finite".into()));
+        }
         Ok(max_error)
     }
 
+    fn prepare_limit(&mut self, limit: Limit) -> Result<(Prepared, Checked), Fault> {
+        if matches!(limit, Limit::CublasSgemm(_)) && self.cublas.is_none() {
+            self.cublas = Some(Cublas::new(&self.stream).map_err(Fault::Refused)?);
+        }
+        self.pool.set_up(&limit_buffers(limit), Path::new(""))?;
+        queue_limit(limit, &mut self.pool, self.cublas.as_ref())?;
+        self.timer.finish()?;
+        Ok((Prepared::Limit(limit), Checked::default()))
+    }
+
+    /// The buffers are restored before the timer starts, and so before it flushes L2.
+    fn time(&mut self, prepared: &Prepared) -> Result<Sample, Fault> {
+        match prepared {
+            Prepared::Kernel(function, job) => {
+                self.pool.set_up(&job.workload.buffers, &job.folder)?;
+                self.timer.time(|| queue(function, job, &self.pool, self.seed))
+            }
+            Prepared::Limit(limit) => {
+                self.pool.set_up(&limit_buffers(*limit), Path::new(""))?;
+                self.timer.time(|| queue_limit(*limit, &mut self.pool, self.cublas.as_ref()))
+            }
+        }
+    }
+
+    /// Some errors poison the context. After those, even a synchronisation fails.
+    fn judge(&self, fault: Fault) -> Fault {
+        match fault {
+            Fault::Refused(why) if driver::synchronize(&self.stream).is_err() => Fault::Lost(why),
+            other => other,
+        }
+    }
+}
+
+/// Queues a kernel on the buffers that `pool` has just set up for it.
+fn queue(function: &Function, job: &KernelJob, pool: &Pool, seed: u32) -> Result<(), Fault> {
+    let arguments = arguments::bind(&job.workload, pool, seed)?;
+    // SAFETY: the addresses that are filled in are all of device memory. A kernel is a program that the user
+    // chose to run, and is trusted as one; the commands run it in a child process of its own besides.
+    unsafe { function.launch(&job.workload.launch, &arguments) }?;
+    Ok(())
+}
+
+/// Random inputs, and last the output.
+fn limit_buffers(limit: Limit) -> Vec<Buffer> {
+    let lengths = match limit {
+        Limit::Fp32Peak => Vec::new(),
+        Limit::DeviceCopy(bytes) => vec![bytes.div_ceil(4); 2],
+        Limit::CublasSgemm(sides) => {
+            let [m, n, k] = sides.map(u64::from);
+            vec![m * k, k * n, m * n]
+        }
+    };
+    let mut buffers = Vec::new();
+    for (stream, &length) in (0..).zip(&lengths) {
+        let is_output = buffers.len() + 1 == lengths.len();
+        buffers.push(Buffer {
+            name: String::new(),
+            element: Element::F32,
+            shape: vec![length],
+            role: if is_output { Role::Write } else { Role::Read },
+            fill: (!is_output).then_some(Fill::Random(Uniform { stream, low: -1.0, width: 2.0 })),
+            expect: None,
+        });
+    }
+    buffers
+}
+
+fn queue_limit(limit: Limit, pool: &mut Pool, cublas: Option<&Cublas>) -> Result<(), Fault> {
+    match (limit, cublas) {
+        (Limit::DeviceCopy(bytes), _) => pool.copy_input_to_output(bytes as usize),
+        (Limit::CublasSgemm(sides), Some(cublas)) => {
+            cublas.sgemm(sides, [0, 1, 2].map(|position| pool.memory(position))).map_err(Fault::Refused)
+        }
+        _ => Err(Fault::Refused(format!("{} cannot be launched", limit.name()))),
+    }
+}
+
+impl Device for Launcher {
+    fn prepare(&mut self, key: usize, job: &Job) -> Result<Checked, Fault> {
+        self.prepared.remove(&key);
+        let result = match job {
+            Job::Kernel(job) => self.prepare_kernel(KernelJob::clone(job)),
+            Job::Limit(limit) => self.prepare_limit(*limit),
+        };
+        let (prepared, checked) = result.map_err(|fault| self.judge(fault))?;
+        self.prepared.insert(key, Rc::new(prepared));
+        Ok(checked)
+    }
+
     fn sample(&mut self, key: usize) -> Result<Sample, Fault> {
-        let loaded =
-            self.jobs.get(&key).ok_or_else(|| Fault::Refused("the job was not checked first".into()))?;
-        self.timer.time(bind(loaded, &mut self.arrays, self.cublas.as_ref())?)
+        let Some(prepared) = self.prepared.get(&key).cloned() else {
+            return Err(Fault::Refused("the job was not checked first".into()));
+        };
+        self.time(&prepared).map_err(|fault| self.judge(fault))
     }
 
     fn disturbances(&mut self) -> Vec<String> {
-        super::health::disturbances(&self.gpu.pci_bus)
+        health::disturbances(&self.gpu.pci_bus)
     }
 
     fn release(&mut self) {
-        self.jobs.clear();
-        self.arrays.release();
+        self.prepared.clear();
+        self.pool.release();
     }
 }

@@ -1,89 +1,114 @@
 //! Times one launch between two events, from a cold L2, with the launch latency kept out.
 
-use super::driver::{Event, Mapped, Memory, Result};
-use super::kernel::{Function, Module, Shape};
-use super::{Fault, GpuInfo, Sample};
-use std::time::Duration;
+use super::device::{Fault, Sample};
+use super::driver::{self, During, Stream};
+use super::memory::{Mapped, Memory};
+use super::support::{STAMP_SLOTS, Support};
+use cudarc::driver::{CudaEvent, sys::CUevent_flags};
+use std::rc::Rc;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::time::{Duration, Instant};
 
 /// How long the gate waits for the host at most.
 const GATE_LIMIT_NS: u64 = 1_000_000_000;
-/// The slots that `stamp` writes, two words each.
-const STAMP_SLOTS: usize = 256;
 
 pub struct Timer {
-    gate: Function,
-    stamp: Function,
+    stream: Stream,
+    support: Rc<Support>,
     open: Mapped,
-    stamps: [Mapped; 2],
+    stamps_before: Mapped,
+    stamps_after: Mapped,
     flush: Memory,
-    events: [Event; 3],
-    sms: u32,
+    start: CudaEvent,
+    stop: CudaEvent,
+    done: CudaEvent,
     limit: Duration,
 }
 
 impl Timer {
-    pub fn new(support: &Module, gpu: &GpuInfo, limit: Duration) -> Result<Self> {
+    pub fn new(
+        stream: &Stream,
+        support: Rc<Support>,
+        l2_bytes: usize,
+        limit: Duration,
+    ) -> driver::Result<Self> {
+        let event =
+            || stream.context().new_event(Some(CUevent_flags::CU_EVENT_DEFAULT)).during("cuEventCreate");
         let timer = Self {
-            gate: support.function("gate")?,
-            stamp: support.function("stamp")?,
-            open: Mapped::new(1)?,
-            stamps: [Mapped::new(2 * STAMP_SLOTS)?, Mapped::new(2 * STAMP_SLOTS)?],
+            stream: stream.clone(),
+            support,
+            open: Mapped::zeroed(stream, 1)?,
+            stamps_before: Mapped::zeroed(stream, 2 * STAMP_SLOTS)?,
+            stamps_after: Mapped::zeroed(stream, 2 * STAMP_SLOTS)?,
             // Twice its size, since a cache does not always evict its oldest lines.
-            flush: Memory::new(2 * gpu.l2_bytes)?,
-            events: [Event::new()?, Event::new()?, Event::new()?],
-            sms: gpu.sms,
+            flush: Memory::zeroed(stream, 2 * l2_bytes)?,
+            start: event()?,
+            stop: event()?,
+            done: event()?,
             limit,
         };
         // Kernels load at their first launch, and loading one behind the closed gate would block.
-        timer.flush.set_words(0, timer.flush.bytes)?;
-        timer.stamp(0).map(|()| timer)
+        timer.support.stamp(&timer.stamps_before)?;
+        Ok(timer)
     }
 
-    fn stamp(&self, which: usize) -> Result<()> {
-        self.stamp.launch(Shape::linear(self.sms, 1), &[self.stamps[which].address.into()])
+    fn record(&self, event: &CudaEvent) -> driver::Result<()> {
+        event.record(&self.stream).during("cuEventRecord")
     }
 
     /// Waits for all queued work, within the time limit.
-    pub fn finish(&self) -> std::result::Result<(), Fault> {
-        self.events[2].record()?;
-        if self.events[2].reached_within(self.limit)? {
-            return Ok(());
+    pub fn finish(&self) -> Result<(), Fault> {
+        self.record(&self.done)?;
+        let began = Instant::now();
+        while !self.done.try_is_complete().during("cuEventQuery")? {
+            if began.elapsed() > self.limit {
+                let limit = self.limit.as_secs_f64();
+                let why =
+                    format!("the kernel ran past the limit of {limit} s; raise it with --launch-timeout");
+                return Err(Fault::Lost(why));
+            }
+            std::thread::yield_now();
         }
-        let limit = self.limit.as_secs_f64();
-        Err(Fault::Lost(format!(
-            "the kernel ran past the limit of {limit} s; raise it with --launch-timeout"
-        )))
+        Ok(())
     }
 
     /// Times what `launch` queues. It must have run once before.
-    pub fn time(
-        &self,
-        launch: impl FnOnce() -> std::result::Result<(), Fault>,
-    ) -> std::result::Result<Sample, Fault> {
-        let [start, stop, _] = &self.events;
-        self.stamps.iter().chain([&self.open]).for_each(|memory| memory.fill(0));
-        // The gate holds the GPU until all of this is queued, so it then runs with no gaps.
-        let queue = || -> std::result::Result<(), Fault> {
-            self.gate.launch(Shape::linear(1, 1), &[self.open.address.into(), GATE_LIMIT_NS.into()])?;
-            self.flush.set_words(0, self.flush.bytes)?;
-            self.stamp(0)?;
-            start.record()?;
-            launch()?;
-            stop.record()?;
-            Ok(self.stamp(1)?)
-        };
-        let queued = queue();
-        self.open.fill(1);
-        queued.and_then(|()| self.finish())?;
-        Ok(Sample { us: stop.microseconds_since(start)?, clock_mhz: self.clock_mhz() })
+    pub fn time(&mut self, launch: impl FnOnce() -> Result<(), Fault>) -> Result<Sample, Fault> {
+        for memory in [&self.open, &self.stamps_before, &self.stamps_after] {
+            for word in memory.words() {
+                word.store(0, SeqCst);
+            }
+        }
+        let queued = self.queue_behind_the_gate(launch);
+        self.open.words()[0].store(1, SeqCst);
+        queued?;
+        self.finish()?;
+        let ms = self.start.elapsed_ms(&self.stop).during("cuEventElapsedTime")?;
+        Ok(Sample { us: 1e3 * f64::from(ms), clock_mhz: self.clock_mhz() })
     }
 
+    /// The gate holds the GPU until all of this is queued, so it then runs with no gaps.
+    fn queue_behind_the_gate(&mut self, launch: impl FnOnce() -> Result<(), Fault>) -> Result<(), Fault> {
+        self.support.gate(&self.open, GATE_LIMIT_NS)?;
+        self.flush.set(0, self.flush.len())?;
+        self.support.stamp(&self.stamps_before)?;
+        self.record(&self.start)?;
+        launch()?;
+        self.record(&self.stop)?;
+        self.support.stamp(&self.stamps_after)?;
+        Ok(())
+    }
+
+    /// From the first SM that stamped both before and after the launch.
     fn clock_mhz(&self) -> Option<f64> {
-        (0..STAMP_SLOTS).find_map(|slot| {
-            let [before, after] =
-                [0, 1].map(|which| (self.stamps[which].get(2 * slot), self.stamps[which].get(2 * slot + 1)));
-            (before.0 != 0 && after.0 > before.0 && after.1 > before.1)
-                .then(|| 1e3 * (after.1 - before.1) as f64 / (after.0 - before.0) as f64)
-        })
+        let read = |slot: &[AtomicU64]| (slot[0].load(SeqCst), slot[1].load(SeqCst));
+        let before = self.stamps_before.words().chunks(2).map(read);
+        let after = self.stamps_after.words().chunks(2).map(read);
+        for ((first_ns, first_cycles), (last_ns, last_cycles)) in before.zip(after) {
+            if first_ns != 0 && last_ns > first_ns && last_cycles > first_cycles {
+                return Some(1e3 * (last_cycles - first_cycles) as f64 / (last_ns - first_ns) as f64);
+            }
+        }
+        None
     }
 }

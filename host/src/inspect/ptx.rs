@@ -1,23 +1,61 @@
 //! PTX as people have it, made fit for ptxas.
 
-use super::{Callee, Kernel, Options, kernels_of_cubin};
+use super::input::{Content, Request};
+use super::reading::Reading;
+use super::record::{Callee, Form, Inspected};
+use super::{cubin, log, names::demangle, triton};
 use crate::assemble::{Failure, assemble, within_version};
 use crate::base::error::{Error, Result};
+use crate::base::figure::Figure;
 use crate::base::text::pattern;
-use crate::diagnose::report;
-use crate::toolchain::{Toolchain, ptxas::Ptxas};
+use crate::figures::launchable::{Stated, starvation};
+use crate::figures::local_memory::frame_exceeds_spills;
+use crate::tool_output::ptxas_log::{self, Reported};
+use crate::toolchain::ptxas::{Ptxas, major_release};
 use rayon::prelude::*;
+use std::borrow::Cow;
 use std::collections::HashMap;
-use tilespill_ptx::{Arch, Suffix, scan::Module};
+use tilespill_cubin::Cubin;
+use tilespill_ptx::scan::{Entry, Module};
+use tilespill_ptx::setmaxnreg::Split;
+use tilespill_ptx::{Arch, Suffix};
+
+pub fn recognises(content: &Content<'_>) -> bool {
+    !modules(content.text()).is_empty()
+}
+
+pub fn read(content: &Content<'_>, request: &Request<'_>) -> Result<Reading> {
+    let ptxas = request.tools.ptxas(None)?;
+    let modules = modules(content.text());
+    let read_module = |text: &String| -> Result<Reading> {
+        // Of several modules, those written for a later GPU than the one asked for are not for it.
+        if let (Some(stated), Some(gpu)) = (Module::new(text).target(), request.options.arch)
+            && modules.len() > 1
+            && !stated.ptx_compiles_for(gpu)
+        {
+            return Ok(Reading { not_loadable: [stated].into(), ..Reading::default() });
+        }
+        let prepared = Prepared::new(text, request, &ptxas)?;
+        let kernels = prepared.kernels(&prepared.text, &[], request, &ptxas);
+        Ok(kernels.map_err(|failure| failure.into_error(request.source))?.into())
+    };
+    let parts: Vec<Reading> = modules.par_iter().map(read_module).collect::<Result<_>>()?;
+    Ok(parts.into_iter().collect())
+}
 
 /// The modules in `text`: one, several from `cuobjdump -ptx`, or none if it is not PTX.
 pub fn modules(text: &str) -> Vec<String> {
-    let header = pattern!(
+    let dump_header = pattern!(
         r"(?m)^(?:Fatbin \w+ code|member \S+):\r?\n(?:(?:=+|[\w ]+ = .*|compressed|has debug info|)\r?\n)*"
     );
-    let is_ptx = |part: &&str| pattern!(r"\A\s*\.version\s").is_match(&Module::new(part).code);
-    let parts = header.split(text).map(|part| part.trim_end_matches(['\0', '\n', '\r', ' '])).filter(is_ptx);
-    parts.map(|part| part.replace("\r\n", "\n") + "\n").collect()
+    let starts_with_its_version = pattern!(r"\A(?:\s|//[^\n]*\n|/\*(?s:.*?)\*/)*\.version\s");
+    let mut modules = Vec::new();
+    for part in dump_header.split(text) {
+        if starts_with_its_version.is_match(part) {
+            modules.push(part.trim_end_matches(['\0', '\n', '\r', ' ']).replace("\r\n", "\n") + "\n");
+        }
+    }
+    modules
 }
 
 /// What to assemble for, so that PTX written for `stated` runs on `gpu`.
@@ -31,30 +69,42 @@ pub fn target_for(stated: Arch, gpu: Option<Arch>) -> Arch {
     }
 }
 
+/// The oldest target of this ptxas, if `target` is older still.
+pub fn raised_for(target: Arch, ptxas: &Ptxas) -> Option<Arch> {
+    ptxas.abilities().targets.first().copied().filter(|oldest| oldest.sm > target.sm)
+}
+
+/// `text` with each character outside ASCII turned into a space.
+pub fn text_in_ascii(text: &str) -> Cow<'_, str> {
+    pattern!(r"[^\x00-\x7f]").replace_all(text, " ")
+}
+
 /// A module with its target and flags settled.
 pub struct Prepared {
     pub text: String,
     pub target: Arch,
-    pub flags: Vec<String>,
+    flags: Vec<String>,
     /// What was changed to get there.
-    pub notes: Vec<String>,
+    notes: Vec<String>,
+    ptx_digest: Option<String>,
 }
 
 impl Prepared {
-    pub fn new(text: &str, source: &str, gpu: Option<Arch>, ptxas: &Ptxas) -> Result<Self> {
+    pub fn new(text: &str, request: &Request<'_>, ptxas: &Ptxas) -> Result<Self> {
         let module = Module::new(text);
-        let stated = module.target().ok_or_else(|| {
-            Error::input(source, "its PTX has no .target", "add one after .version, such as `.target sm_90`")
-        })?;
-        let (mut target, mut notes) = (target_for(stated, gpu), Vec::new());
-        if let Some(&oldest) = ptxas.abilities().targets.first().filter(|oldest| oldest.sm > target.sm) {
+        let Some(stated) = module.target() else {
+            let fix = "add one after .version, such as `.target sm_90`";
+            return Err(Error::input(request.source, "its PTX has no .target", fix));
+        };
+        let mut notes = Vec::new();
+        let mut target = target_for(stated, request.options.arch);
+        if let Some(oldest) = raised_for(target, ptxas) {
             notes.push(format!(
                 "{target} is too old for ptxas {}, so these figures are for {oldest}",
                 ptxas.version
             ));
             target = oldest;
         }
-        let flags = pattern!(r"\.loc\s").is_match(&module.code).then(|| "-lineinfo".into());
         let optimised = pattern!(r"(\.target\s[^\n]*?)(?:,\s*debug|debug\s*,)").replace(text, "$1");
         if optimised.len() != text.len() {
             notes.push(
@@ -62,92 +112,119 @@ impl Prepared {
             );
         }
         // Older assemblers refuse a non-ASCII character even in a comment, where it means nothing.
-        let ascii = text_in_ascii(&optimised);
-        Ok(Self {
-            text: within_version(&ascii, ptxas.abilities().max_ptx).into(),
-            target,
-            flags: flags.into_iter().collect(),
-            notes,
-        })
+        let (ready, lowered) = within_version(&text_in_ascii(&optimised), ptxas.abilities().max_ptx);
+        notes.extend(lowered);
+
+        let mut flags = Vec::new();
+        if pattern!(r"\.loc\s").is_match(&module.code) {
+            flags.push("-lineinfo".into());
+        }
+        let ptx_digest = if triton::wrote(text) { triton::digest_of_ptx(text) } else { None };
+        Ok(Self { text: ready, target, flags, notes, ptx_digest })
     }
 
-    /// Assembles `text`, a variant of this module.
+    /// Assembles `text`, which is this module or a variant of it.
     pub fn kernels(
         &self,
         text: &str,
-        extra: &[String],
-        source: &str,
-        options: &Options,
-        tools: &Toolchain,
+        extra_flags: &[String],
+        request: &Request<'_>,
         ptxas: &Ptxas,
-    ) -> Result<Vec<Kernel>, Failure> {
-        let run = |more: &[String]| {
-            assemble(tools, ptxas, text.as_bytes(), self.target, &[&self.flags, extra, more].concat())
-        };
-        let (mut assembled, mut notes) = (run(&[])?, self.notes.clone());
+    ) -> Result<Vec<Inspected>, Failure> {
+        let mut flags = [&self.flags, extra_flags].concat();
+        let mut notes = self.notes.clone();
+        if self.ptx_digest.is_some() && major_release(&ptxas.version) >= Some(13) {
+            flags.push(triton::PTXAS_FLAG.into());
+            notes.push(format!(
+                "it was assembled with Triton's flag {}, by ptxas {}; Triton's own may be another release",
+                triton::PTXAS_FLAG,
+                ptxas.version
+            ));
+        }
+        let mut assembled = assemble(request.tools, ptxas, text.as_bytes(), self.target, &flags)?;
         if assembled.cubin.is_none() && assembled.log.contains("Unresolved extern") {
-            notes.push("it calls functions defined elsewhere, so it was compiled for linking (-c); linking may add registers".into());
-            assembled = run(&["-c".into()])?;
+            let note = "it calls functions defined elsewhere, so it was compiled for linking (-c); linking may add registers";
+            notes.push(note.into());
+            flags.push("-c".into());
+            assembled = assemble(request.tools, ptxas, text.as_bytes(), self.target, &flags)?;
         }
         let (cubin, log) = assembled.accepted()?;
-
-        let mut kernels = kernels_of_assembly(&cubin, &log, source, options)?;
-        kernels.iter_mut().for_each(|kernel| kernel.notes.extend_from_slice(&notes));
+        let mut kernels = kernels_of_assembly(text, &cubin, &log, request.source, request.options.stated)?;
+        for kernel in &mut kernels {
+            kernel.notes.extend_from_slice(&notes);
+            kernel.ptx_digest.clone_from(&self.ptx_digest);
+        }
         Ok(kernels)
     }
 }
 
-/// The kernels of a cubin, with what only the assembler's log says of them.
-pub fn kernels_of_assembly(cubin: &[u8], log: &str, source: &str, options: &Options) -> Result<Vec<Kernel>> {
-    let mut reported: HashMap<_, _> =
-        report::parse(log).into_iter().map(|entry| (entry.name.clone(), entry)).collect();
-    let mut kernels = kernels_of_cubin(cubin, source, options)?;
-    let too_old = || crate::cubin::Cubin::parse(cubin).is_ok_and(|cubin| !cubin.marks_spills);
+/// The kernels of a cubin, with what only its PTX and the assembler's log say of them.
+pub fn kernels_of_assembly(
+    ptx: &str,
+    cubin: &[u8],
+    log: &str,
+    source: &str,
+    stated: Stated,
+) -> Result<Vec<Inspected>> {
+    let cubin = Cubin::parse(cubin).map_err(|problem| cubin::damaged(source, problem))?;
+    let module = Module::new(ptx);
+    let entries: HashMap<String, Entry> =
+        module.entries().into_iter().map(|entry| (entry.name.clone(), entry)).collect();
+    let mut reports: HashMap<String, Reported> =
+        ptxas_log::parse(log).into_iter().map(|reported| (reported.name.clone(), reported)).collect();
+
+    let dynamic_names = module.dynamic_shared_names();
+    let callees_may_use_them = !dynamic_names.is_empty() && module.defines_functions();
+    let stated_of = |symbol: &str| {
+        let body = entries.get(symbol).map_or(&module.code[..], |entry| &module.code[entry.body.clone()]);
+        let uses_none = !callees_may_use_them && !dynamic_names.iter().any(|name| body.contains(name));
+        Stated { dynamic_shared_bytes: stated.dynamic_shared_bytes.or(uses_none.then_some(0)), ..stated }
+    };
+    let mut kernels = cubin::kernels(&cubin, source, stated_of);
     for kernel in &mut kernels {
-        let Some(entry) = reported.remove(&kernel.name) else { continue };
-        let logged = Callee::all_in(&entry);
-        let unlogged =
-            |callee: &Callee| !entry.callees.iter().any(|(name, _)| super::demangle(name) == callee.name);
-        kernel.callees_using_local_memory.retain(unlogged);
-        kernel.callees.retain(unlogged);
-        kernel.callees.extend(logged);
-        if let (None, Some(frame)) = (kernel.figures.spill_store_bytes, entry.frame) {
-            let too_old = too_old();
-            kernel.figures.take_spills_from(frame, too_old);
-            kernel.unknown.retain(|field, _| {
-                if too_old { !field.contains("spill") } else { !field.starts_with("spill") }
-            });
+        kernel.form = Some(Form::Ptx);
+        if let Some(reported) = reports.remove(&kernel.name) {
+            add_report(kernel, reported);
         }
-        kernel.notices = entry.notices;
+        if let Some(entry) = entries.get(&kernel.name) {
+            add_roles(kernel, &module, entry);
+        }
     }
     Ok(kernels)
 }
 
-/// `text` with each character outside ASCII turned into a space.
-pub fn text_in_ascii(text: &str) -> std::borrow::Cow<'_, str> {
-    pattern!(r"[^\x00-\x7f]").replace_all(text, " ")
+fn add_report(kernel: &mut Inspected, reported: Reported) {
+    // For a callee, the log tells spills from arrays, which the cubin does not.
+    let logged: Vec<String> = reported.callees.iter().map(|(name, _)| demangle(name)).collect();
+    let is_not_logged = |callee: &Callee| !logged.contains(&callee.name);
+    kernel.callees_using_local_memory.retain(is_not_logged);
+    kernel.callees.retain(is_not_logged);
+    kernel.callees.extend(log::spilling_callees(&reported));
+
+    if let Some(spills) = reported.frame.and_then(|frame| frame.spills)
+        && !kernel.figures.spill_store_bytes.is_known()
+    {
+        kernel.figures.set_local_spills(spills);
+        let holds_more = frame_exceeds_spills(kernel.figures.stack_bytes.least(), spills.store_bytes);
+        kernel.local_array_or_call = Figure::Known(holds_more);
+        if !holds_more {
+            kernel.figures.loop_array_bytes = Figure::Known(0);
+        }
+    }
+    kernel.notices = reported.notices;
 }
 
-pub fn kernels_of_modules(
-    modules: &[String],
-    source: &str,
-    options: &Options,
-    tools: &Toolchain,
-) -> Result<Vec<Kernel>> {
-    let ptxas = tools.ptxas(None)?;
-    // Of several modules, those written for a later GPU than the one asked for are not for it.
-    let suits = |text: &&String| {
-        modules.len() == 1
-            || Module::new(text)
-                .target()
-                .zip(options.arch)
-                .is_none_or(|(stated, gpu)| stated.ptx_compiles_for(gpu))
-    };
-    let read = |text: &String| {
-        let prepared = Prepared::new(text, source, options.arch, &ptxas)?;
-        prepared
-            .kernels(&prepared.text, &[], source, options, tools, &ptxas)
-            .map_err(|failure| failure.into_error(source))
-    };
-    Ok(modules.par_iter().filter(suits).map(read).collect::<Result<Vec<_>>>()?.concat())
+/// Finds which warpgroup makes which `setmaxnreg` trade, which proves more than the cubin's list of them.
+fn add_roles(kernel: &mut Inspected, module: &Module<'_>, entry: &Entry) {
+    let (Some(in_cubin), Some(threads)) = (&kernel.split, kernel.figures.threads.value()) else { return };
+    let traced = Split::of_entry(module, entry, threads);
+    // Trades in a callee are not traced.
+    if !in_cubin.trades().is_subset(&traced.trades()) {
+        return;
+    }
+    if let Some(problem) = starvation(&traced, kernel.figures.registers.least()) {
+        kernel.figures.launch_problem = None;
+        kernel.figures.refuse_launch(problem);
+    }
+    kernel.split = Some(traced);
 }

@@ -1,8 +1,16 @@
-//! How to launch one cubin on a motif's workload. Nothing after this depends on the front end.
+//! How a front end's kernel is called on a motif's problem, and the workload that follows from the two.
 
-use super::Workload;
+use super::problem::{Array, Problem, Scalar};
+use crate::workload::Workload;
+use crate::workload::argument::{Argument, Content, Pointer, TensorMap};
+use crate::workload::buffer::{Buffer, Expectation, Fill, Reference, Role};
+use crate::workload::shape::{Attributes, Shape};
 use serde::{Deserialize, Serialize};
 
+/// The driver's number for promoting a tensor map's requests to 128 bytes, as Triton's launcher does.
+const L2_PROMOTION_128_BYTES: u32 = 2;
+
+/// A row's `launch`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Launch {
     pub symbol: String,
@@ -18,9 +26,9 @@ pub struct Launch {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Arg {
-    /// A pointer to one of the workload's arrays.
+    /// A pointer to one of the problem's arrays.
     Array(usize),
-    /// One of the workload's scalars.
+    /// One of the problem's scalars.
     Scalar(usize),
     U32(u32),
     U64(u64),
@@ -32,24 +40,18 @@ pub enum Arg {
     },
 }
 
-impl Arg {
-    pub fn bytes(&self) -> u32 {
-        match self {
-            Self::Scalar(_) | Self::U32(_) => 4,
-            Self::Array(_) | Self::U64(_) => 8,
-            Self::TensorMap { .. } => 128,
-        }
-    }
-}
-
 impl Launch {
     /// The motif's documented signature: a pointer for each array, then the scalars.
-    pub fn plain(symbol: &str, workload: &Workload, threads: u32) -> Self {
-        let arrays = (0..workload.arrays.len()).map(Arg::Array);
-        let args = arrays.chain((0..workload.scalars.len()).map(Arg::Scalar)).collect();
+    pub fn plain(symbol: &str, problem: &Problem, threads: u32) -> Self {
+        Self::with_arrays(symbol, problem, threads, (0..problem.arrays.len()).map(Arg::Array).collect())
+    }
+
+    /// For a compiler that passes arrays in its own way, as `args`. The scalars follow them.
+    pub fn with_arrays(symbol: &str, problem: &Problem, threads: u32, mut args: Vec<Arg>) -> Self {
+        args.extend((0..problem.scalars.len()).map(Arg::Scalar));
         Self {
             symbol: symbol.into(),
-            grid: workload.grid,
+            grid: problem.grid,
             block: threads,
             dynamic_shared_bytes: 0,
             cluster: 1,
@@ -57,16 +59,66 @@ impl Launch {
         }
     }
 
-    /// Whether the arguments are what the kernel takes and the workload has.
-    pub fn fits(&self, parameter_bytes: &[u32], workload: &Workload) -> Result<(), String> {
-        let exists = |arg: &Arg| match *arg {
-            Arg::Array(array) | Arg::TensorMap { array, .. } => array < workload.arrays.len(),
-            Arg::Scalar(scalar) => scalar < workload.scalars.len(),
-            Arg::U32(_) | Arg::U64(_) => true,
+    /// `None` if an argument names something that the problem lacks, as a damaged row may.
+    pub fn workload(&self, problem: &Problem) -> Option<Workload> {
+        let launch = Shape {
+            grid: [self.grid[0], self.grid[1], 1],
+            block: [self.block, 1, 1],
+            cluster: (self.cluster > 1).then_some([self.cluster, 1, 1]),
+            dynamic_shared_bytes: self.dynamic_shared_bytes,
+            attributes: Attributes::default(),
         };
-        let given: Vec<u32> = self.args.iter().map(Arg::bytes).collect();
-        super::require(given == parameter_bytes && self.args.iter().all(exists), || {
-            format!("the kernel takes parameters of {parameter_bytes:?} bytes, and the motif gives {given:?}")
+        Some(Workload {
+            buffers: problem.arrays.iter().map(|array| buffer(array, problem)).collect(),
+            arguments: self.args.iter().map(|arg| argument(arg, problem)).collect::<Option<_>>()?,
+            launch,
+            flops: Some(problem.flops),
+            // The least traffic: each array once.
+            bytes: Some(problem.arrays.iter().map(Array::bytes).sum()),
+            trips: problem.trips,
+            limit: problem.limit,
         })
     }
+}
+
+fn buffer(array: &Array, problem: &Problem) -> Buffer {
+    let is_output = array.values.is_none();
+    let reference = Reference::Formula(problem.formula.clone());
+    Buffer {
+        name: array.name.into(),
+        element: array.element,
+        shape: array.shape.iter().copied().map(u64::from).collect(),
+        role: if is_output { Role::Write } else { Role::Read },
+        fill: array.values.map(Fill::Random),
+        expect: is_output.then_some(Expectation { reference, tolerance: problem.tolerance }),
+    }
+}
+
+fn argument(arg: &Arg, problem: &Problem) -> Option<Argument> {
+    let start_of = |array: &Array| Pointer { buffer: array.name.into(), offset: 0 };
+    let content = match *arg {
+        Arg::Array(array) => Content::Pointer(start_of(problem.arrays.get(array)?)),
+        Arg::Scalar(scalar) => match *problem.scalars.get(scalar)? {
+            Scalar::Count(count) => Content::Bytes(count.to_le_bytes().into()),
+            Scalar::Random(values) => Content::Random(values),
+        },
+        Arg::U32(value) => Content::Bytes(value.to_le_bytes().into()),
+        Arg::U64(value) => Content::Bytes(value.to_le_bytes().into()),
+        Arg::TensorMap { array, tile: [tile_rows, tile_columns], swizzle } => {
+            let array = problem.arrays.get(array)?;
+            let [rows, columns] = array.shape[..] else { return None };
+            Content::TensorMap(TensorMap {
+                base: start_of(array),
+                dimensions: vec![columns.into(), rows.into()],
+                strides: vec![u64::from(columns) * array.element.bytes() as u64],
+                tile: vec![tile_columns, tile_rows],
+                element_steps: Vec::new(),
+                swizzle,
+                interleave: 0,
+                l2_promotion: L2_PROMOTION_128_BYTES,
+                nan_fill: false,
+            })
+        }
+    };
+    Some(content.into())
 }

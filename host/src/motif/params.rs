@@ -1,5 +1,6 @@
 //! Axes and their values.
 
+use crate::base::text::one_line;
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, fmt};
 
@@ -33,7 +34,7 @@ impl fmt::Display for Value {
 
 /// The values that an axis takes.
 #[derive(Clone, Copy)]
-pub enum Kind {
+pub enum Domain {
     /// From `least` to `most`, and unset too if `optional`.
     Number {
         least: u32,
@@ -55,11 +56,20 @@ pub enum Steps {
     PowersOfTwo,
 }
 
+impl Steps {
+    fn reach(self, number: u32) -> bool {
+        match self {
+            Self::MultiplesOf(step) => number.is_multiple_of(step),
+            Self::PowersOfTwo => number.is_power_of_two(),
+        }
+    }
+}
+
 /// A parameter that a sweep may vary.
 #[derive(Clone, Copy)]
 pub struct Axis {
     pub name: &'static str,
-    pub kind: Kind,
+    pub domain: Domain,
 }
 
 const ANY: Steps = Steps::MultiplesOf(1);
@@ -71,57 +81,53 @@ pub const MAX_REGS: Axis = Axis::optional("max_regs", 16, 255, ANY, None);
 pub const MIN_BLOCKS: Axis = Axis::optional("min_blocks", 1, 32, ANY, Some(1));
 /// The same axis where the compiler's own choice is what is being studied.
 pub const MIN_BLOCKS_UNSET: Axis = Axis::optional("min_blocks", 1, 32, ANY, None);
-pub const SMEM_SPILLING: Axis = Axis { name: "smem_spilling", kind: Kind::Flag { default: false } };
+pub const SMEM_SPILLING: Axis = Axis { name: "smem_spilling", domain: Domain::Flag { default: false } };
 pub const NUM_WARPS: Axis = Axis::number("num_warps", 1, 32, Steps::PowersOfTwo, DEFAULT_THREADS / 32);
 pub const NUM_WORKER_WARPS: Axis = Axis::optional("num_worker_warps", 4, 8, Steps::PowersOfTwo, None);
 pub const OCCUPANCY_HINT: Axis = Axis::optional("occupancy_hint", 1, 32, ANY, None);
 pub const NUM_CTAS: Axis = Axis::number("num_ctas", 1, 2, ANY, 1);
-pub const OWN_FLAGS: Axis = Axis { name: "own_flags", kind: Kind::Flag { default: true } };
-pub const ACCESS: Axis = Axis { name: "access", kind: Kind::Words(&["pointer", "descriptor"]) };
-pub const APPROX: Axis = Axis { name: "approx", kind: Kind::Flag { default: false } };
-pub const FTZ: Axis = Axis { name: "ftz", kind: Kind::Flag { default: false } };
+pub const OWN_FLAGS: Axis = Axis { name: "own_flags", domain: Domain::Flag { default: true } };
+pub const ACCESS: Axis = Axis { name: "access", domain: Domain::Words(&["pointer", "descriptor"]) };
+pub const APPROX: Axis = Axis { name: "approx", domain: Domain::Flag { default: false } };
+pub const FTZ: Axis = Axis { name: "ftz", domain: Domain::Flag { default: false } };
 
 const DEFAULT_THREADS: u32 = 128;
 
 impl Axis {
     pub const fn number(name: &'static str, least: u32, most: u32, steps: Steps, default: u32) -> Self {
-        Self { name, kind: Kind::Number { least, most, steps, optional: false, default: Some(default) } }
+        Self { name, domain: Domain::Number { least, most, steps, optional: false, default: Some(default) } }
     }
 
     const fn optional(name: &'static str, least: u32, most: u32, steps: Steps, default: Option<u32>) -> Self {
-        Self { name, kind: Kind::Number { least, most, steps, optional: true, default } }
+        Self { name, domain: Domain::Number { least, most, steps, optional: true, default } }
     }
 
     pub fn default(&self) -> Value {
-        match self.kind {
-            Kind::Number { default, .. } => {
+        match self.domain {
+            Domain::Number { default, .. } => {
                 default.map_or(Value::Unset, |number| Value::Number(number.into()))
             }
-            Kind::Flag { default } => Value::Flag(default),
-            Kind::Words(words) => Value::Word(words[0].into()),
+            Domain::Flag { default } => Value::Flag(default),
+            Domain::Words(words) => Value::Word(words[0].into()),
         }
     }
 
     pub fn allows(&self, value: &Value) -> bool {
-        match (self.kind, value) {
-            (Kind::Number { optional, .. }, Value::Unset) => optional,
-            (Kind::Number { least, most, steps, .. }, _) => value.number().is_some_and(|number| {
-                (least..=most).contains(&number)
-                    && match steps {
-                        Steps::MultiplesOf(step) => number.is_multiple_of(step),
-                        Steps::PowersOfTwo => number.is_power_of_two(),
-                    }
-            }),
-            (Kind::Flag { .. }, Value::Flag(_)) => true,
-            (Kind::Words(words), Value::Word(word)) => words.contains(&word.as_str()),
+        match (self.domain, value) {
+            (Domain::Number { optional, .. }, Value::Unset) => optional,
+            (Domain::Number { least, most, steps, .. }, _) => {
+                value.number().is_some_and(|number| (least..=most).contains(&number) && steps.reach(number))
+            }
+            (Domain::Flag { .. }, Value::Flag(_)) => true,
+            (Domain::Words(words), Value::Word(word)) => words.contains(&word.as_str()),
             _ => false,
         }
     }
 
     /// The allowed values, in words.
     pub fn expected(&self) -> String {
-        match self.kind {
-            Kind::Number { least, most, steps, optional, .. } => {
+        match self.domain {
+            Domain::Number { least, most, steps, optional, .. } => {
                 let noun = match steps {
                     Steps::MultiplesOf(1) => "a whole number".into(),
                     Steps::MultiplesOf(step) => format!("a multiple of {step}"),
@@ -129,8 +135,8 @@ impl Axis {
                 };
                 format!("{noun} from {least} to {most}{}", if optional { ", or \"none\"" } else { "" })
             }
-            Kind::Flag { .. } => "true or false".into(),
-            Kind::Words(words) => format!("\"{}\"", words.join("\" or \"")),
+            Domain::Flag { .. } => "true or false".into(),
+            Domain::Words(words) => format!("\"{}\"", words.join("\" or \"")),
         }
     }
 }
@@ -152,6 +158,10 @@ impl Params {
     pub fn without(mut self, axis: &str) -> Self {
         self.0.remove(axis);
         self
+    }
+
+    pub fn has(&self, axis: Axis) -> bool {
+        self.0.contains_key(axis.name)
     }
 
     /// The axis's number, if this point has the axis and it is set.
@@ -183,18 +193,14 @@ impl Params {
     }
 
     /// Whether every one of `axes` that has a value here has an allowed one.
-    pub fn within(&self, axes: &[Axis]) -> Result<(), String> {
-        match axes.iter().find(|axis| self.0.get(axis.name).is_some_and(|value| !axis.allows(value))) {
-            Some(axis) => Err(format!("`{}` must be {}", axis.name, axis.expected())),
-            None => Ok(()),
-        }
+    pub fn within(&self, axes: &[Axis]) -> bool {
+        axes.iter().all(|axis| self.0.get(axis.name).is_none_or(|value| axis.allows(value)))
     }
 }
 
 impl fmt::Display for Params {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(
-            &self.0.iter().map(|(axis, value)| format!("{axis}={value}")).collect::<Vec<_>>().join(" "),
-        )
+        let settings: Vec<String> = self.0.iter().map(|(axis, value)| format!("{axis}={value}")).collect();
+        f.write_str(&one_line(&settings.join(" ")))
     }
 }

@@ -1,41 +1,152 @@
-//! The HTML page. It needs no network and no other file.
+//! The HTML page. It needs no network and no other file, and its size is bounded.
 
-use super::{Named, charts::Chart, findings::Finding, tables};
-use crate::base::text::Table;
+use super::charts::plots::{MOST_PLOTS, Plot, Plots};
+use super::destination::{PLOTS, TABLES};
+use super::findings::Finding;
+use super::named_run::{self, NamedRun};
+use super::quantities::RowCounts;
+use super::tables::side_by_side::{self, SideBySide};
+use super::tables::{circumstances, onsets};
+use crate::base::statistics::significance_rule;
+use crate::base::table::Table;
+use crate::base::text::{count, one_line};
 use minijinja::{Environment, context, value::Serde};
-use serde_json::json;
+use serde::Serialize;
 use std::collections::BTreeSet;
 
-pub fn render(
-    runs: &[Named<'_>],
-    findings: &[Finding],
-    onsets: &Table,
-    cross_check: &Table,
-    charts: &[(String, Chart<'_>)],
-) -> String {
-    let names: BTreeSet<_> = runs.iter().map(|named| named.run.manifest.name.as_str()).collect();
-    let rows = || runs.iter().flat_map(|named| &named.run.rows);
-    let figures: Vec<_> = charts.iter().map(|(svg, chart)| json!({"svg": svg, "motif": chart.motif, "arch": chart.arch, "file": chart.file_name})).collect();
+/// The page embeds this much of charts for each of its runs, up to [`MOST_CHART_BYTES`].
+const CHART_BYTES_FOR_A_RUN: usize = 2_000_000;
+const MOST_CHART_BYTES: usize = 8_000_000;
+/// Each table is cut at whichever of these two comes first.
+const MOST_TABLE_ROWS: usize = 2_000;
+const MOST_TABLE_TEXT_BYTES: usize = 300_000;
+
+pub struct Contents<'a> {
+    pub runs: &'a [NamedRun<'a>],
+    pub findings: &'a [Finding],
+    pub onsets: &'a Table,
+    pub side_by_side: &'a SideBySide,
+    pub plots: &'a Plots,
+}
+
+pub struct Page {
+    pub html: String,
+    /// What it leaves out, and where that is.
+    pub omissions: Vec<String>,
+}
+
+pub fn render(contents: &Contents<'_>) -> Page {
+    let Contents { runs, findings, plots, .. } = *contents;
+    let gallery = Gallery::of(plots, runs.len());
+    let onsets = Excerpt::of(contents.onsets, "onsets", &table_file(onsets::FILE_STEM));
+    let side_by_side = Excerpt::of(
+        &contents.side_by_side.table,
+        "front ends side by side",
+        &table_file(side_by_side::FILE_STEM),
+    );
+    let caveats =
+        Excerpt::of(&circumstances::caveats(runs), "messages and warnings", "each run's points.jsonl");
+    let environment = Excerpt::of(&circumstances::environment(runs), "stages", "each run's run.json");
+    let controls = Excerpt::of(&circumstances::controls(runs), "controls", "each run's points.jsonl");
+
+    let mut omissions = gallery.omissions.clone();
+    for excerpt in [&onsets, &side_by_side, &caveats, &environment, &controls] {
+        omissions.extend(excerpt.omission.clone());
+    }
     let values = context! {
-        title => names.into_iter().collect::<Vec<_>>().join(", "),
-        points => rows().count(),
-        built => rows().filter(|row| row.is_ok()).count(),
-        timed => rows().filter(|row| row.timing.is_some()).count(),
-        profiled => rows().filter(|row| row.profile.is_some()).count(),
-        motifs => Serde(charts.iter().map(|(_, chart)| &chart.motif).collect::<BTreeSet<_>>()),
-        archs => Serde(charts.iter().map(|(_, chart)| chart.arch).collect::<BTreeSet<_>>()),
+        title => title(runs),
+        incomplete => Serde(incomplete_runs(runs)),
+        counts => Serde(RowCounts::of(runs.iter().flat_map(|named| &named.run.rows))),
+        motifs => Serde(plots.drawn.iter().map(|plot| &plot.motif).collect::<BTreeSet<_>>()),
+        archs => Serde(plots.drawn.iter().map(|plot| plot.arch).collect::<BTreeSet<_>>()),
         findings => Serde(findings),
         onsets => Serde(onsets),
-        cross_check => Serde(cross_check),
-        cross_check_key => tables::CROSS_CHECK_KEY,
-        figures => Serde(figures),
-        environment => Serde(tables::environment(runs)),
-        controls => Serde(tables::controls(runs)),
-        caveats => Serde(tables::caveats(runs)),
-        rule => super::pairs::RULE,
+        gallery => Serde(gallery),
+        side_by_side => Serde(side_by_side),
+        side_by_side_key => contents.side_by_side.key.as_str(),
+        caveats => Serde(caveats),
+        environment => Serde(environment),
+        controls => Serde(controls),
+        rule => significance_rule(),
     };
     // The name's ending turns on HTML escaping.
-    Environment::new()
+    let html = Environment::new()
         .render_named_str("page.html", include_str!("page.html"), values)
-        .expect("the template is tested")
+        .expect("the template is tested");
+    Page { html, omissions }
+}
+
+fn title(runs: &[NamedRun<'_>]) -> String {
+    let sweeps: BTreeSet<&str> = runs.iter().map(|named| named.run.manifest.name.as_str()).collect();
+    one_line(&Vec::from_iter(sweeps).join(", "))
+}
+
+fn incomplete_runs(runs: &[NamedRun<'_>]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for named in runs {
+        if let Some(why) = &named.why_incomplete {
+            lines.push(format!("{}: {why}", named_run::folder_name(named.run)));
+        }
+    }
+    lines
+}
+
+fn table_file(stem: &str) -> String {
+    format!("{TABLES}/{stem}.csv")
+}
+
+/// As much of a table as the page has room for.
+#[derive(Serialize)]
+struct Excerpt {
+    table: Table,
+    omission: Option<String>,
+}
+
+impl Excerpt {
+    fn of(whole: &Table, subject: &str, place_of_the_rest: &str) -> Self {
+        let first_rows = whole.head(MOST_TABLE_ROWS);
+        let (_, rows_too_long) = first_rows.markdown_within(MOST_TABLE_TEXT_BYTES);
+        let shown = first_rows.len() - rows_too_long;
+        let omission = format!(
+            "the page shows the first {shown} of {} of the {subject}; all are in {place_of_the_rest}",
+            count(whole.len(), "row")
+        );
+        Self { table: first_rows.head(shown), omission: (shown < whole.len()).then_some(omission) }
+    }
+}
+
+/// The charts that the page has room for.
+#[derive(Serialize)]
+struct Gallery<'a> {
+    plots: Vec<&'a Plot>,
+    omissions: Vec<String>,
+}
+
+impl<'a> Gallery<'a> {
+    fn of(plots: &'a Plots, runs: usize) -> Self {
+        let mut room = (runs * CHART_BYTES_FOR_A_RUN).min(MOST_CHART_BYTES);
+        let mut embedded = Vec::new();
+        for plot in &plots.drawn {
+            if plot.svg.len() <= room {
+                room -= plot.svg.len();
+                embedded.push(plot);
+            }
+        }
+        embedded.sort_by_key(|plot| plot.position);
+
+        let mut omissions = Vec::new();
+        if embedded.len() < plots.drawn.len() {
+            let drawn = count(plots.drawn.len(), "chart");
+            omissions.push(format!("the page shows {} of the {drawn} in {PLOTS}/", embedded.len()));
+        }
+        if plots.not_drawn > 0 {
+            omissions.push(format!(
+                "a report draws at most {MOST_PLOTS} charts, which leaves out {}; \
+                 their figures are in {} and each run's points.csv",
+                plots.not_drawn,
+                table_file(side_by_side::FILE_STEM)
+            ));
+        }
+        Self { plots: embedded, omissions }
+    }
 }

@@ -1,202 +1,212 @@
-//! Fills a row from its cubin, and checks that the cubin is what the point asked for.
+//! Fills a row from its cubin.
 
-use super::{Row, Status, predict};
-use crate::assemble::Assembler;
-use crate::cubin::{Cubin, Kernel, Origin};
-use crate::diagnose::report::{self, Reported};
-use crate::figures::{Figures, UNMARKED};
-use crate::motif::params::{self as axis, Params};
-use crate::occupancy::Resource;
+use super::row::{Row, Status};
+use super::{artifacts::Artifacts, confirm, predict};
+use crate::base::{figure::Figure, files};
+use crate::figures::launchable::{Stated, starvation};
+use crate::figures::{Figures, local_memory};
+use crate::frontend;
+use crate::motif::params as axis;
+use crate::tool_output::ptxas_log::{self, Reported};
+use crate::workload::Workload;
+use tilespill_cubin::{Cubin, DynamicShared, Kernel};
+use tilespill_ptx::scan::{Module, threads_in};
+use tilespill_ptx::setmaxnreg::Split;
 
+/// A message lists at most this many of a cubin's kernels.
+const NAMES_SHOWN: usize = 20;
+
+/// The status that a row ends with, and why.
 type Stop = (Status, String);
 
-impl Row {
-    /// `log` is the assembler's own report, where it gives one.
-    pub fn describe(&mut self, cubin: &[u8], log: Option<&str>) {
-        if let Err((status, message)) = self.try_describe(cubin, log) {
-            self.stop(status, message);
+/// `log` is the assembler's own report, where it gives one.
+pub fn describe(row: &mut Row, cubin: &[u8], log: Option<&str>, artifacts: Artifacts<'_>) {
+    if let Err((status, message)) = try_describe(row, cubin, log, artifacts) {
+        row.stop(status, message);
+    }
+}
+
+fn try_describe(
+    row: &mut Row,
+    bytes: &[u8],
+    log: Option<&str>,
+    artifacts: Artifacts<'_>,
+) -> Result<(), Stop> {
+    let cubin = Cubin::parse(bytes)
+        .map_err(|error| (Status::BuildFailed, format!("the cubin is unreadable: {error}")))?;
+    let kernel = choose_kernel(row, &cubin).map_err(|why| (Status::BuildFailed, why))?;
+    row.symbol = Some(kernel.name.into());
+    if let Some(launch) = &mut row.launch {
+        launch.symbol = kernel.name.into();
+    }
+    row.target = Some(cubin.target);
+    row.assembler_version.clone_from(&cubin.assembler_version);
+    row.figures.origin = Figure::Known(kernel.origin);
+    if let Some(why) = confirm::mislabel(&row.point, kernel) {
+        return Err((Status::Mislabelled, why));
+    }
+    if cubin.target.sm != row.point.arch.sm {
+        return Err((
+            Status::Mislabelled,
+            format!("the cubin is for {}, not {}", cubin.target, row.point.arch),
+        ));
+    }
+
+    let is_users = frontend::builds_users_code(&row.point.frontend);
+    let workload = usable_workload(row, kernel, is_users, artifacts);
+    row.figures = Figures::of(kernel, cubin.target, stated(row, workload.as_ref().ok(), is_users));
+    if let Some(problem) = starvation_in_ptx(row, kernel, artifacts) {
+        row.figures.refuse_launch(problem);
+    }
+    if let Some(log) = log {
+        match ptxas_log::parse(log).into_iter().find(|entry| entry.name == kernel.name) {
+            Some(reported) => cross_check(row, reported),
+            None => row.warn("the assembler's log has no report on this kernel to compare with".into()),
         }
     }
 
-    /// Why a kernel cannot belong to this row, if it cannot.
-    pub fn mislabel(&self, kernel: &Kernel<'_>) -> Option<String> {
-        let expected = match self.point.assembler {
-            Assembler::Command => return None,
-            Assembler::TileIrAs => Origin::TileIr,
-            Assembler::Ptxas(_) | Assembler::Jit => Origin::Ptx,
-        };
-        let (frontend, found) = (&self.point.frontend, kernel.origin.name());
-        (kernel.origin != expected).then(|| {
-            format!("{frontend} should give a cubin of origin {}, and this one's is {found}", expected.name())
-        })
+    row.status = Status::Ok;
+    row.message = None;
+    row.timing = Figure::unknown(workload.as_ref().err().map_or("not measured", String::as_str));
+    row.profile = Figure::unknown("not profiled");
+    if !row.peak_live_registers.is_known() {
+        row.peak_live_registers = Figure::unknown("not asked for");
     }
+    if workload.is_err() {
+        row.launch = None;
+        row.workload = None;
+    }
+    add_prediction(row, kernel);
 
-    fn try_describe(&mut self, bytes: &[u8], log: Option<&str>) -> Result<(), Stop> {
-        let cubin = Cubin::parse(bytes)
-            .map_err(|error| (Status::BuildFailed, format!("the cubin is unreadable: {error}")))?;
-        let kernel = self.choose(&cubin)?;
-        self.symbol = Some(kernel.name.into());
-        self.launch.iter_mut().for_each(|launch| launch.symbol = kernel.name.into());
-        (self.target, self.assembler_version) = (Some(cubin.target), cubin.assembler_version.clone());
-        self.figures.origin = Some(kernel.origin);
-        if let Some(why) = self.mislabel(kernel) {
-            return Err((Status::Mislabelled, why));
+    if is_users {
+        warn_of_callees(row, kernel);
+    } else {
+        for warning in confirm::departures_in_code(kernel, &row.point.params) {
+            row.warn(warning);
         }
-        if cubin.target.sm != self.point.arch.sm {
-            return Err((
-                Status::Mislabelled,
-                format!("the cubin is for {}, not {}", cubin.target, self.point.arch),
-            ));
-        }
+    }
+    if let Some(problem) = &row.figures.launch_problem {
+        return Err((Status::Unsupported, format!("it cannot launch: {problem}")));
+    }
+    match confirm::limit_without_effect(&row.figures, &row.point.params) {
+        Some(problem) if !is_users => Err((Status::Unsupported, problem)),
+        _ => Ok(()),
+    }
+}
 
-        let params = self.point.params.clone();
-        let stated = params.get(axis::THREADS);
-        let threads =
-            if kernel.required_block.is_some() { kernel.threads() } else { stated.or(kernel.threads()) };
-        let dynamic_shared = self.launch.as_ref().map_or(0, |launch| launch.dynamic_shared_bytes);
-        self.figures = Figures::of(kernel, cubin.target, threads, dynamic_shared);
-        if let Some(reported) =
-            log.map(report::parse).unwrap_or_default().iter().find(|entry| entry.name == kernel.name)
-        {
-            self.cross_check(reported, cubin.marks_spills);
-        } else if log.is_some() {
-            self.warn("the assembler's log has no report on this kernel to compare with".into());
-        }
+fn choose_kernel<'c, 'a>(row: &Row, cubin: &'c Cubin<'a>) -> Result<&'c Kernel<'a>, String> {
+    if let Some(named) = row.symbol.as_ref().and_then(|symbol| cubin.kernel(symbol)) {
+        return Ok(named);
+    }
+    // A lone kernel of the wrong origin is taken too, so that the row can say what is really wrong.
+    if let [only] = &cubin.kernels[..]
+        && (row.symbol.is_none() || confirm::mislabel(&row.point, only).is_some())
+    {
+        return Ok(only);
+    }
+    let names: Vec<&str> = cubin.kernels.iter().map(|kernel| kernel.name).take(NAMES_SHOWN).collect();
+    Err(format!("the cubin's kernels are [{}]; name one with `kernel` in [command]", names.join(", ")))
+}
 
-        let workload = self.point.workload();
-        let fit = self
-            .launch
-            .as_ref()
-            .zip(workload.as_ref())
-            .map(|(launch, workload)| launch.fits(&kernel.parameter_bytes, workload));
-        let runnable = fit.unwrap_or(Err("it is not a built-in motif".into()));
-        let workload = workload.filter(|_| runnable.is_ok());
-        let ctas = params.number(axis::NUM_CTAS);
-        let prediction = workload.as_ref().zip(threads).ok_or("its work is not known".to_owned()).and_then(
-            |(workload, threads)| {
-                let warps = ctas * predict::worker_warps(kernel, threads);
-                self.live_values = Some(workload.block_values.div_ceil(32 * warps));
-                predict::spill_instructions(kernel, workload, warps)
-            },
+/// The row's workload, or why this kernel cannot be run on it.
+fn usable_workload(
+    row: &Row,
+    kernel: &Kernel<'_>,
+    is_users: bool,
+    artifacts: Artifacts<'_>,
+) -> Result<Workload, String> {
+    let stored =
+        row.workload.as_ref().ok_or("it is not a built-in motif, and [command] names no `workload`")?;
+    let workload =
+        artifacts.workload(stored).ok_or("its workload is missing; run the sweep again to restore it")?;
+    workload.fits(&kernel.parameter_bytes)?;
+    let lacks_its_shared_memory =
+        kernel.dynamic_shared == DynamicShared::Used && workload.launch.dynamic_shared_bytes == 0;
+    if is_users && lacks_its_shared_memory {
+        return Err(
+            "it uses dynamic shared memory, and is given none; state `dynamic_shared` in [command]".into()
         );
-        self.predicted_spill_instructions = prediction.as_ref().ok().copied();
-
-        (self.status, self.message) = (Status::Ok, None);
-        self.give_reasons(UNMARKED);
-        let reasons = [
-            ("live_values", "its work is not known"),
-            ("predicted_spill_instructions", prediction.as_ref().err().map_or("", String::as_str)),
-            ("timing", runnable.as_ref().err().map_or("not measured", String::as_str)),
-            ("profile", "not profiled"),
-            ("peak_live_registers", "not asked for"),
-        ];
-        for (field, reason) in reasons {
-            self.unknown.entry(field.into()).and_modify(|stored| *stored = reason.into());
-        }
-        if runnable.is_err() {
-            self.launch = None;
-        }
-        if self.point.frontend != "command" {
-            self.confirm_code(kernel, &params);
-            self.confirm_limits(&params)?;
-        }
-        Ok(())
     }
+    Ok(workload)
+}
 
-    fn choose<'c, 'a>(&self, cubin: &'c Cubin<'a>) -> Result<&'c Kernel<'a>, Stop> {
-        let named = self.symbol.as_ref().and_then(|symbol| cubin.kernel(symbol));
-        let only = cubin.kernels.first().filter(|only| {
-            cubin.kernels.len() == 1 && (self.symbol.is_none() || self.mislabel(only).is_some())
-        });
-        named.or(only).ok_or_else(|| {
-            let names: Vec<_> = cubin.kernels.iter().map(|kernel| kernel.name).take(20).collect();
-            (
-                Status::BuildFailed,
-                format!(
-                    "the cubin's kernels are [{}]; name one with `kernel` in [command]",
-                    names.join(", ")
-                ),
-            )
-        })
+/// What is known of the launch besides the cubin.
+fn stated(row: &Row, workload: Option<&Workload>, is_users: bool) -> Stated {
+    let mut stated = Stated {
+        threads: row.point.params.get(axis::THREADS),
+        dynamic_shared_bytes: row.stated_dynamic_shared,
+        tensor_memory_columns: None,
+    };
+    match (&row.launch, workload) {
+        (Some(launch), _) if !is_users || workload.is_some() => {
+            stated.dynamic_shared_bytes = Some(launch.dynamic_shared_bytes);
+        }
+        (None, Some(own)) => {
+            stated.threads = Some(threads_in(own.launch.block));
+            stated.dynamic_shared_bytes = Some(own.launch.dynamic_shared_bytes);
+        }
+        _ => {}
     }
+    stated
+}
 
-    /// Compares what was read from the cubin with what the assembler said.
-    fn cross_check(&mut self, reported: &Reported, marks_spills: bool) {
-        let (frame, figures) = (reported.frame, &mut self.figures);
-        if let (None, Some(frame)) = (figures.spill_store_bytes, frame) {
-            figures.take_spills_from(frame, !marks_spills);
-        }
-        let pairs = [
-            ("registers", figures.registers, reported.registers),
-            ("stack_bytes", figures.stack_bytes, frame.map(|frame| frame.stack_bytes)),
-            ("spill_store_bytes", figures.spill_store_bytes, frame.map(|frame| frame.spill_store_bytes)),
-            ("spill_load_bytes", figures.spill_load_bytes, frame.map(|frame| frame.spill_load_bytes)),
-        ];
-        for (field, read, said) in pairs {
-            if let Some((read, said)) = read.zip(said).filter(|(read, said)| read != said) {
-                self.warn(format!("{field} is {read} in the cubin and {said} in the assembler's report"));
-            }
-        }
-        reported.notices.iter().for_each(|notice| self.warn(format!("ptxas: {}", notice.text)));
+/// The PTX shows which warps make which `setmaxnreg` trade, and so proves more than the cubin does.
+fn starvation_in_ptx(row: &Row, kernel: &Kernel<'_>, artifacts: Artifacts<'_>) -> Option<String> {
+    if !row.figures.warp_specialised.is_true() {
+        return None;
     }
+    let ptx = files::decode(&artifacts.intact(row.ptx.as_ref()?)?);
+    let module = Module::new(&ptx);
+    let split = Split::of_entry(&module, &module.entry(kernel.name)?, row.figures.threads.value()?);
+    starvation(&split, kernel.registers)
+}
 
-    /// A limit that did not take effect would give a point that is not what its parameters say.
-    fn confirm_limits(&self, params: &Params) -> Result<(), Stop> {
-        let Figures {
-            registers: Some(registers),
-            blocks_per_sm: Some(blocks),
-            occupancy_limit: Some(limit),
-            ..
-        } = self.figures
-        else {
-            return Ok(());
-        };
-        let wanted = params.get(axis::MIN_BLOCKS).unwrap_or(1);
-        let problem = match params.get(axis::MAX_REGS) {
-            Some(cap) if registers > cap => {
-                format!("ptxas cannot go down to {cap} registers; it used {registers}")
-            }
-            _ if blocks == 0 && limit == Resource::SharedMemory => {
-                format!("one block needs more shared memory than {} has", self.point.arch)
-            }
-            _ if blocks < wanted => {
-                format!("{} leave room for {blocks} blocks on an SM, not {wanted}", limit.name())
-            }
-            _ => return Ok(()),
-        };
-        Err((Status::Unsupported, problem))
+/// Compares what was read from the cubin with what the assembler said, which also fills in unmarked spills.
+fn cross_check(row: &mut Row, reported: Reported) {
+    let spills = reported.frame.and_then(|frame| frame.spills);
+    if let Some(spills) = spills.filter(|_| !row.figures.spill_store_bytes.is_known()) {
+        row.figures.set_local_spills(spills);
     }
+    let figures = &row.figures;
+    let said_stack = reported.frame.map(|frame| frame.stack_bytes);
+    let pairs = [
+        ("registers", figures.registers.value(), reported.usage.map(|usage| usage.registers)),
+        ("stack_bytes", figures.stack_bytes.value(), said_stack),
+        ("spill_store_bytes", figures.spill_store_bytes.value(), spills.map(|spills| spills.store_bytes)),
+        ("spill_load_bytes", figures.spill_load_bytes.value(), spills.map(|spills| spills.load_bytes)),
+    ];
+    for (field, read, said) in pairs {
+        if let (Some(read), Some(said)) = (read, said)
+            && read != said
+        {
+            row.warn(format!("{field} is {read} in the cubin and {said} in the assembler's report"));
+        }
+    }
+    row.set_notices(reported.notices);
+}
 
-    /// Looks in the machine code for the math mode and the kind of access that were asked for.
-    fn confirm_code(&mut self, kernel: &Kernel<'_>, params: &Params) {
-        let has = |axis: axis::Axis| params.0.contains_key(axis.name);
-        let instructions = || kernel.own_instructions().map(|(_, instruction)| instruction);
-        if has(axis::FTZ) {
-            // A few instructions inside a division or a root go their own way, whatever the mode.
-            let flushing = instructions().filter_map(|instruction| instruction.flushes_to_zero());
-            let balance: i64 = flushing.map(|flushes| if flushes { 1 } else { -1 }).sum();
-            if (balance > 0) != params.flag(axis::FTZ) {
-                self.warn(format!(
-                    "ftz={} is not what most of the f32 arithmetic does",
-                    params.flag(axis::FTZ)
-                ));
-            }
-        }
-        // Correctly rounded division and roots have a slow path; approximate ones have none.
-        let exact = kernel.callees.iter().any(|callee| callee.name.contains("slowpath"));
-        if has(axis::APPROX) && exact == params.flag(axis::APPROX) {
-            self.warn(format!("approx={exact} is not what the code's division does"));
-        }
-        let tma = instructions().any(|instruction| instruction.loads_through_tma());
-        if has(axis::ACCESS) && tma != params.uses_descriptors() {
-            self.warn(
-                if tma {
-                    "the compiler used TMA for pointers"
-                } else {
-                    "the compiler did not use TMA for the descriptors"
-                }
-                .into(),
-            );
+/// Only a motif says how many values are live, and how often each loop runs.
+fn add_prediction(row: &mut Row, kernel: &Kernel<'_>) {
+    let problem = row.point.problem().filter(|_| row.launch.is_some());
+    let (Some(problem), Some(threads)) = (problem, row.figures.threads.value()) else {
+        row.live_values = Figure::unknown("its work is not known");
+        row.predicted_spill_instructions = Figure::unknown("its work is not known");
+        return;
+    };
+    let warps = row.point.params.number(axis::NUM_CTAS) * predict::worker_warps(kernel, threads);
+    row.live_values = Figure::Known(problem.block_values.div_ceil(32 * warps));
+    row.predicted_spill_instructions = predict::spill_instructions(kernel, &problem, warps).into();
+}
+
+/// A row's spills are the entry's own, as `ptxas -v` counts them.
+fn warn_of_callees(row: &mut Row, kernel: &Kernel<'_>) {
+    for callee in &kernel.callees {
+        let [stores, loads] = local_memory::callee_spills(&callee.body);
+        if !stores.plus(&loads).is_positive().is_false() {
+            row.warn(format!(
+                "its callee {} spills {stores} bytes of stores, which its own figures omit",
+                callee.name
+            ));
         }
     }
 }

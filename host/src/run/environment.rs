@@ -1,32 +1,10 @@
 //! The machine that each stage of a run used.
 
-use crate::gpu::GpuInfo;
-use crate::toolchain::Toolchain;
+use crate::gpu::info::GpuInfo;
+use crate::toolchain::{Toolchain, variables};
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, path::Path};
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
-
-/// The beginnings of the names of variables that can change generated code or its timing.
-const VARIABLES: [&str; 18] = [
-    "CUDA_AUTO_BOOST",
-    "CUDA_CACHE_DISABLE",
-    "CUDA_DISABLE_",
-    "CUDA_FORCE_",
-    "CUDA_LAUNCH_BLOCKING",
-    "CUDA_MODULE_LOADING",
-    "CUDA_TILE_",
-    "CUDA_VISIBLE_DEVICES",
-    "DISABLE_LLVM_OPT",
-    "DISABLE_MMA_",
-    "DISABLE_PTXAS_OPT",
-    "ENABLE_TILE",
-    "NVCC_",
-    "NVIDIA_TF32_OVERRIDE",
-    "PTXAS_",
-    "TILEIR_",
-    "TILE_IR_",
-    "TRITON_",
-];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Stage {
@@ -50,8 +28,10 @@ pub struct Stage {
 /// A word of a command line or a variable's value, with an absolute path cut to its last part.
 fn portable(tools: &Toolchain, word: &str) -> String {
     let (flag, value) = word.split_at(word.find("=/").map_or(0, |at| at + 1));
-    let name = Path::new(value).file_name().filter(|_| value.starts_with('/'));
-    name.map_or_else(|| tools.scrub(word), |name| format!("{flag}…/{}", name.to_string_lossy()))
+    match Path::new(value).file_name() {
+        Some(name) if value.starts_with('/') => format!("{flag}…/{}", name.to_string_lossy()),
+        _ => tools.scrub(word),
+    }
 }
 
 pub fn command_line(tools: &Toolchain) -> Vec<String> {
@@ -65,8 +45,7 @@ impl Stage {
             .with_cpu(CpuRefreshKind::nothing())
             .with_memory(MemoryRefreshKind::nothing().with_ram());
         let system = System::new_with_specifics(wanted).ok();
-        let variables = std::env::vars_os().map(|(name, value)| (name.to_string_lossy().into_owned(), value));
-        let variables = variables.filter(|(name, _)| VARIABLES.iter().any(|start| name.starts_with(start)));
+        let variables = variables::all().into_iter().map(|(name, value)| (name, portable(tools, &value)));
         Self {
             name: name.into(),
             date: jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
@@ -84,9 +63,7 @@ impl Stage {
             gpu: None,
             seed: None,
             tools: BTreeMap::new(),
-            variables: variables
-                .map(|(name, value)| (name, portable(tools, &value.to_string_lossy())))
-                .collect(),
+            variables: variables.collect(),
         }
     }
 }

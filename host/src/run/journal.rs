@@ -6,13 +6,13 @@ use serde::{Serialize, de::DeserializeOwned};
 use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::{fs::File, path::Path};
 
-/// The records of `path`; none if there is no such file.
-pub fn read<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>> {
+/// Gives each record of `path` to `take`; none if there is no such file.
+pub fn read<T: DeserializeOwned>(path: &Path, mut take: impl FnMut(T)) -> Result<()> {
     let mut reader = match File::open(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
         opened => BufReader::new(opened.at("read", path)?),
     };
-    let (mut records, mut line) = (Vec::new(), Vec::new());
+    let mut line = Vec::new();
     for number in 1.. {
         line.clear();
         if reader.read_until(b'\n', &mut line).at("read", path)? == 0 {
@@ -20,31 +20,31 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>> {
         }
         let text = files::decode(&line);
         match serde_json::from_str(&text) {
-            Ok(record) => records.push(record),
+            Ok(record) => take(record),
             // A last line with no end was being written when the run stopped.
             Err(_) if text.trim().is_empty() || !line.ends_with(b"\n") => {}
             Err(error) => {
+                let place = format!("{}:{number}", path.display());
                 let fix = "remove that line and run the same sweep again to remake it";
-                return Err(Error::input(
-                    format!("{}:{number}", path.display()),
-                    format!("the line is damaged ({error})"),
-                    fix,
-                ));
+                return Err(Error::input(place, format!("the line is damaged ({error})"), fix));
             }
         }
     }
-    Ok(records)
+    Ok(())
 }
 
-pub fn rewrite<'a, T: Serialize + 'a>(path: &Path, records: impl IntoIterator<Item = &'a T>) -> Result<()> {
-    files::write(path, records.into_iter().map(files::json_line).collect::<String>())
+pub fn rewrite<T: Serialize>(path: &Path, records: impl IntoIterator<Item = T>) -> Result<()> {
+    let text: String = records.into_iter().map(|record| files::json_line(&record)).collect();
+    files::write(path, text)
 }
 
 /// Adds a record. If it does not fit on the disk, the file is left as it was.
 pub fn append(path: &Path, record: &impl Serialize) -> Result<()> {
     let mut file = File::options().create(true).append(true).open(path).at("write", path)?;
     let length = file.metadata().at("write", path)?.len();
-    file.write_all(files::json_line(record).as_bytes())
-        .inspect_err(|_| _ = file.set_len(length))
-        .at("write", path)
+    let written = file.write_all(files::json_line(record).as_bytes());
+    if written.is_err() {
+        let _ = file.set_len(length);
+    }
+    written.at("write", path)
 }

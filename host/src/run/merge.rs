@@ -1,77 +1,125 @@
 //! New run folders made from others: shards joined, or a copy for another GPU.
 
-use super::folder::locate;
-use super::{Folder, Manifest, Row, Run, Status};
+use super::manifest::{Manifest, Shard};
+use super::{describe::describe, folder::Folder, row::Row, snapshot::Run};
 use crate::assemble::Assembler;
 use crate::base::error::{Error, Result};
 use crate::base::files;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-/// Copies a row and its files. A published run has no files, and its rows are copied alone.
-fn copy_row(from: &Run, row: &Row, to: &Folder) -> Result<()> {
-    for stored in row.paths().filter(|stored| from.root.join(stored).exists()) {
-        files::write(&to.root.join(stored), files::read(&locate(&from.root, stored)?)?)?;
+/// Copies the files of a row. A published run has none, and its rows are copied alone.
+fn copy_files(from: &Run, row: &Row, to: &Folder) -> Result<()> {
+    let mut paths: Vec<String> = row.paths().map(String::from).collect();
+    if let Some(workload) = row.workload.as_ref().and_then(|stored| from.artifacts().workload(stored)) {
+        paths.extend(workload.files());
     }
-    to.record(row)
+    for stored in paths.iter().filter(|stored| from.root.join(stored).exists()) {
+        let bytes = from.artifacts().read(stored)?;
+        files::write(&to.root.join(stored), bytes)?;
+    }
+    Ok(())
 }
 
-/// Joins all the shards of one sweep into the rows that one run gives.
+/// Joins all the shards of one sweep into the rows that one run gives. There must be at least one.
 pub fn merge(shards: &[Run], out: &Path) -> Result<Run> {
-    let first = &shards[0];
-    let count = first.manifest.shard.map_or(1, |shard| shard.count);
-    let gpu = shards.iter().find_map(|run| Some((run, run.manifest.gpu()?.model())));
-    let mut seen = std::collections::BTreeSet::new();
+    check_one_whole_sweep(shards)?;
+    check_same_tools(shards)?;
+    let gpu = check_same_gpu(shards)?;
+    let stages = shards.iter().flat_map(|run| run.manifest.stages.clone()).collect();
+    let manifest = Manifest { shard: None, stages, built: false, ..shards[0].manifest.clone() };
+    let mut folder = Folder::create(out, manifest.clone())?;
+    let already_measured_on = folder.manifest.gpu().map(|gpu| gpu.model());
+    if already_measured_on.is_some() && already_measured_on != gpu {
+        let fix = "choose another folder with --out; nothing was changed";
+        return Err(Error::input(out.display(), "it holds other measurements", fix));
+    }
     for run in shards {
-        let refuse = |problem: String, fix| Err(Error::input(run.root.display(), problem, fix));
-        let (index, of) = run.manifest.shard.map_or((1, 1), |shard| (shard.index, shard.count));
-        if run.manifest.sweep != first.manifest.sweep || of != count {
-            return refuse(
-                format!("it is not a shard of the same sweep as {}", first.root.display()),
-                "compare different runs with `tilespill report`",
-            );
+        for row in &run.rows {
+            copy_files(run, row, &folder)?;
+            folder.record(row)?;
         }
-        if let Some((own, (other, model))) =
-            run.manifest.gpu().zip(gpu.as_ref()).filter(|(own, (_, model))| own.model() != *model)
-        {
-            let problem =
-                format!("it was measured on {}, and {} on {model}", own.model(), other.root.display());
-            return refuse(problem, "compare different GPUs with `tilespill report`");
+        for samples in run.samples()?.values() {
+            folder.record_samples(samples)?;
         }
-        if !run.manifest.built {
-            return refuse("its sweep did not finish".into(), "run that shard's command again");
+    }
+    folder.manifest = manifest;
+    folder.mark_as_built();
+    folder.close()
+}
+
+fn check_one_whole_sweep(shards: &[Run]) -> Result<()> {
+    let first = &shards[0];
+    let count = first.manifest.shard.unwrap_or(Shard::WHOLE).count;
+    let mut seen = BTreeSet::new();
+    for run in shards {
+        let refuse = |problem: String, fix: &str| Err(Error::input(run.root.display(), problem, fix));
+        let shard = run.manifest.shard.unwrap_or(Shard::WHOLE);
+        if run.manifest.sweep != first.manifest.sweep || shard.count != count {
+            let problem = format!("it is not a shard of the same sweep as {}", first.root.display());
+            return refuse(problem, "compare different runs with `tilespill report`");
         }
-        if !seen.insert(index) {
-            return refuse(format!("shard {index}/{count} is given twice"), "name each shard once");
+        if let Some(problem) = run.why_incomplete() {
+            return refuse(problem, "run that shard's command again");
+        }
+        if !seen.insert(shard.index) {
+            return refuse(format!("shard {shard} is given twice"), "name each shard once");
         }
     }
     if let Some(missing) = (1..=count).find(|index| !seen.contains(index)) {
-        return Err(Error::input(
-            first.root.display(),
-            format!("shard {missing}/{count} of its sweep is missing"),
-            "name every shard",
-        ));
+        let problem = format!("shard {missing}/{count} of its sweep is missing");
+        return Err(Error::input(first.root.display(), problem, "name every shard"));
     }
-    let stages = shards.iter().flat_map(|run| run.manifest.stages.clone()).collect();
-    let manifest = Manifest { shard: None, stages, ..first.manifest.clone() };
-    let mut folder = Folder::create(out, manifest.clone())?;
-    if folder
-        .manifest
-        .gpu()
-        .is_some_and(|there| gpu.as_ref().is_none_or(|(_, model)| there.model() != *model))
-    {
-        return Err(Error::input(
-            out.display(),
-            "it holds other measurements",
-            "choose another folder with --out; nothing was changed",
-        ));
+    Ok(())
+}
+
+/// Each tool that shaped a run's rows, with its version: as its last build found it, and as the cubins say.
+fn tools_of(run: &Run) -> BTreeSet<(String, &str)> {
+    let mut tools = BTreeSet::new();
+    if let Some(build) = run.manifest.stages.iter().rfind(|stage| stage.gpu.is_none()) {
+        tools.extend(build.tools.iter().map(|(name, version)| (name.clone(), version.as_str())));
     }
+    // A user's command may choose its assembler by an axis.
+    for row in run.rows.iter().filter(|row| row.point.assembler != Assembler::Command) {
+        if let Some(version) = &row.assembler_version {
+            tools.insert((format!("{} for {}", row.point.assembler, row.point.arch), version));
+        }
+    }
+    tools
+}
+
+fn check_same_tools(shards: &[Run]) -> Result<()> {
+    let mut first_seen = BTreeMap::new();
     for run in shards {
-        run.rows.iter().try_for_each(|row| copy_row(run, row, &folder))?;
-        run.samples()?.values().try_for_each(|samples| folder.record_samples(samples))?;
+        for (tool, version) in tools_of(run) {
+            let (other, other_version) = *first_seen.entry(tool.clone()).or_insert((run, version));
+            if version != other_version {
+                let problem = format!(
+                    "it was built with {tool} {version}, and {} with {other_version}",
+                    other.root.display()
+                );
+                let fix =
+                    "build every shard with the same tools, or compare releases with `tilespill report`";
+                return Err(Error::input(run.root.display(), problem, fix));
+            }
+        }
     }
-    folder.manifest = manifest;
-    files::write_json(&out.join(super::folder::MANIFEST), &folder.manifest)?;
-    folder.close()
+    Ok(())
+}
+
+/// The model of the GPU that any shard was measured on.
+fn check_same_gpu(shards: &[Run]) -> Result<Option<String>> {
+    let mut measured = shards.iter().filter_map(|run| Some((run, run.manifest.gpu()?.model())));
+    let Some((first, model)) = measured.next() else { return Ok(None) };
+    if let Some((run, other)) = measured.find(|(_, other)| *other != model) {
+        let problem = format!("it was measured on {other}, and {} on {model}", first.root.display());
+        return Err(Error::input(
+            run.root.display(),
+            problem,
+            "compare different GPUs with `tilespill report`",
+        ));
+    }
+    Ok(Some(model))
 }
 
 /// `run` as its build stage left it, in another folder. Rows already there are kept.
@@ -79,20 +127,23 @@ pub fn unmeasured_copy(run: &Run, out: &Path) -> Result<Folder> {
     let stages = run.manifest.stages.iter().filter(|stage| stage.gpu.is_none()).cloned().collect();
     let folder = Folder::create(out, Manifest { stages, ..run.manifest.clone() })?;
     for row in run.rows.iter().filter(|row| folder.row(&row.id).is_none()) {
-        let mut fresh = Row { timing: None, profile: None, ..row.clone() };
-        if row.point.assembler == Assembler::Jit && row.ptx.is_some() {
-            fresh = row.awaiting_jit();
-        } else if let Some(cubin) = row
-            .cubin
-            .as_ref()
-            .filter(|_| row.timing.is_some() || row.profile.is_some() || row.status >= Status::LaunchFailed)
-        {
+        let awaits_jit = row.point.assembler == Assembler::Jit && row.ptx.is_some();
+        let mut fresh = if awaits_jit { row.awaiting_jit() } else { row.clone() };
+        copy_files(run, &fresh, &folder)?;
+        folder.store_motifs_workload(&mut fresh)?;
+        let has_met_a_gpu =
+            row.timing.is_known() || row.profile.is_known() || row.status.is_verdict_of_a_gpu();
+        if let Some(cubin) = fresh.cubin.as_ref().filter(|_| has_met_a_gpu) {
             // Reading the cubin again clears the other GPU's verdicts and warnings.
-            let log = row.log.as_ref().map(|log| files::read_text(&locate(&run.root, log)?)).transpose()?;
+            let cubin = folder.artifacts().read(cubin)?;
+            let log = match &fresh.log {
+                Some(log) => Some(files::decode(&folder.artifacts().read(log)?)),
+                None => None,
+            };
             fresh.warnings.clear();
-            fresh.describe(&files::read(&locate(&run.root, cubin)?)?, log.as_deref());
+            describe(&mut fresh, &cubin, log.as_deref(), folder.artifacts());
         }
-        copy_row(run, &fresh, &folder)?;
+        folder.record(&fresh)?;
     }
     Ok(folder)
 }

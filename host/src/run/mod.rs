@@ -1,14 +1,24 @@
 //! Run folders: their rows, their manifest, and what follows from the rows.
 
+mod artifacts;
+pub mod confirm;
 mod describe;
 pub mod environment;
 mod flat;
-pub mod folder;
+mod folder;
 mod journal;
+mod manifest;
 pub mod merge;
 pub mod onset;
+mod point;
 pub mod predict;
 mod row;
+mod snapshot;
+mod timing;
 
-pub use folder::{Folder, Manifest, Run, Shard};
-pub use row::{Point, Row, Samples, Status, Timing};
+pub use folder::Folder;
+pub use manifest::{MANIFEST, Manifest, SCHEMA, Shard};
+pub use point::Point;
+pub use row::{Row, Status};
+pub use snapshot::Run;
+pub use timing::{Comparison, Samples, Timing};

@@ -1,6 +1,7 @@
-//! Where each series starts to spill.
+//! Where each series starts to spill. An array in local memory inside a loop counts as spilling.
 
-use super::{Point, Row, Status};
+use super::point::Point;
+use super::row::{Row, Status};
 use serde::Serialize;
 use std::collections::BTreeMap;
 
@@ -28,6 +29,11 @@ pub struct Onset {
     pub monotonic: bool,
     pub onset_live_values: Option<u32>,
     pub last_clean_live_values: Option<u32>,
+    /// At the onset nothing spills, and an array lives in local memory inside a loop.
+    pub local_array: bool,
+    /// Why the state is `unknown`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub why_unknown: Option<String>,
 }
 
 /// The rows of each series, by size.
@@ -36,7 +42,9 @@ pub fn by_series<'a>(rows: impl IntoIterator<Item = &'a Row>) -> BTreeMap<Point,
     for row in rows {
         series.entry(row.point.series()).or_default().push(row);
     }
-    series.values_mut().for_each(|rows| rows.sort_by_key(|row| row.size()));
+    for rows in series.values_mut() {
+        rows.sort_by_key(|row| row.size());
+    }
     series
 }
 
@@ -44,38 +52,53 @@ pub fn all(rows: &[Row]) -> Vec<Onset> {
     by_series(rows).into_iter().map(|(series, rows)| Onset::of(series, &rows)).collect()
 }
 
+/// Whether the row's values have left the registers, if it was built and shows that.
+pub fn is_past_onset(row: &Row) -> Option<bool> {
+    if row.is_ok() { row.figures.is_past_onset().value() } else { None }
+}
+
+/// Why a row that is neither clean nor spilling might be either. One that cannot exist is no such row.
+fn doubt_about(row: &Row) -> Option<String> {
+    match row.status {
+        Status::Unsupported => None,
+        Status::Ok => row.figures.is_past_onset().why().map(|why| format!("at size {}, {why}", row.size())),
+        status => Some(format!("size {} is {status}", row.size())),
+    }
+}
+
 impl Onset {
     /// `rows` are one series, by size.
     pub fn of(series: Point, rows: &[&Row]) -> Self {
-        let known: Vec<_> = rows
-            .iter()
-            .filter(|row| row.is_ok())
-            .filter_map(|row| Some((*row, row.figures.spills()?)))
-            .collect();
-        let first = known.iter().position(|(_, spills)| *spills);
-        let (clean, rest) = known.split_at(first.unwrap_or(known.len()));
-        let (last_clean, onset) = (clean.last().map(|(row, _)| *row), rest.first().map(|(row, _)| *row));
-        // A size that failed, above the last clean one and below any that spills, might be the onset.
-        let in_doubt = |row: &&Row| {
-            !matches!(row.status, Status::Ok | Status::Unsupported)
-                && last_clean.is_none_or(|clean| row.size() > clean.size())
-                && onset.is_none_or(|onset| row.size() < onset.size())
-        };
-        let state = match (last_clean, onset) {
-            _ if known.is_empty() || rows.iter().any(in_doubt) => State::Unknown,
+        let first_past = rows.iter().position(|row| is_past_onset(row) == Some(true));
+        let (before, from_onset) = rows.split_at(first_past.unwrap_or(rows.len()));
+        let last_clean_at = before.iter().rposition(|row| is_past_onset(row) == Some(false));
+        let last_clean = last_clean_at.map(|at| before[at]);
+        let first_past = from_onset.first().copied();
+
+        // A size in doubt, above the last clean one and below any that spills, might be the onset.
+        let between = &before[last_clean_at.map_or(0, |at| at + 1)..];
+        let mut why_unknown = between.iter().find_map(|row| doubt_about(row));
+        let state = match (last_clean, first_past) {
+            _ if why_unknown.is_some() => State::Unknown,
             (Some(_), Some(_)) => State::Found,
-            (None, _) => State::BelowRange,
-            (_, None) => State::None,
+            (None, Some(_)) => State::BelowRange,
+            (Some(_), None) => State::None,
+            (None, None) => {
+                why_unknown = Some("no size is supported".into());
+                State::Unknown
+            }
         };
-        let onset = onset.filter(|_| state != State::Unknown);
+        let onset = first_past.filter(|_| state != State::Unknown);
         Self {
             series,
             state,
             onset: onset.map(Row::size),
             last_clean: last_clean.map(Row::size),
-            monotonic: rest.iter().all(|(_, spills)| *spills),
-            onset_live_values: onset.and_then(|row| row.live_values),
-            last_clean_live_values: last_clean.and_then(|row| row.live_values),
+            monotonic: from_onset.iter().all(|row| is_past_onset(row) != Some(false)),
+            onset_live_values: onset.and_then(|row| row.live_values.value()),
+            last_clean_live_values: last_clean.and_then(|row| row.live_values.value()),
+            local_array: onset.is_some_and(|row| !row.figures.spills().is_true()),
+            why_unknown,
         }
     }
 }
@@ -84,26 +107,44 @@ impl Onset {
 mod tests {
     use super::*;
     use crate::assemble::Assembler;
+    use crate::base::figure::Figure;
     use crate::motif::params::Params;
 
-    /// Sizes 1, 2, …: `.` is clean, `s` spills to shared memory alone, `x` failed, `-` cannot exist.
+    /// Sizes 1, 2, …: `.` is clean, `s` spills to shared memory alone, `a` has an array in a loop,
+    /// `?` does not mark its spills, `x` failed, `-` cannot exist.
     fn onset(pattern: &str) -> (State, Option<u32>, Option<u32>, bool) {
-        let (arch, assembler) = (tilespill_ptx::Arch::plain(90), Assembler::Jit);
-        let series =
-            Point { motif: "m".into(), frontend: "f".into(), arch, assembler, params: Params::default() };
-        let rows: Vec<Row> = (1..)
-            .zip(pattern.chars())
-            .map(|(size, mark)| {
-                let mut row = Row::new(series.at_size(size));
-                row.status =
-                    [Status::Mislabelled, Status::Unsupported, Status::Ok]["x-".find(mark).unwrap_or(2)];
-                (row.figures.spill_store_bytes, row.figures.spill_load_bytes) = (Some(0), Some(0));
-                row.figures.shared_spill_store_bytes = Some(u32::from(mark != '.'));
-                row
-            })
-            .collect();
+        let arch = tilespill_ptx::Arch::plain(90);
+        let series = Point {
+            motif: "m".into(),
+            frontend: "f".into(),
+            arch,
+            assembler: Assembler::Jit,
+            params: Params::default(),
+        };
+        let mut rows = Vec::new();
+        for (size, mark) in (1..).zip(pattern.chars()) {
+            let mut row = Row::new(series.at_size(size));
+            row.status = match mark {
+                'x' => Status::Mislabelled,
+                '-' => Status::Unsupported,
+                _ => Status::Ok,
+            };
+            row.figures.spill_store_bytes = Figure::at_most(u32::from(mark == '?'), "unmarked");
+            row.figures.spill_load_bytes = Figure::Known(0);
+            row.figures.shared_spill_store_bytes = Figure::Known(u32::from(mark == 's'));
+            row.figures.shared_spill_load_bytes = Figure::Known(0);
+            row.figures.loop_array_bytes = Figure::Known(u32::from(mark == 'a'));
+            rows.push(row);
+        }
         let found = all(&rows).remove(0);
         (found.state, found.last_clean, found.onset, found.monotonic)
+    }
+
+    #[test]
+    fn unknown_spills_are_not_clean_and_an_array_in_a_loop_is_not_either() {
+        assert_eq!(onset("..??"), (State::Unknown, Some(2), None, true));
+        assert_eq!(onset(".?s"), (State::Unknown, Some(1), None, true));
+        assert_eq!(onset("..a"), (State::Found, Some(2), Some(3), true));
     }
 
     #[test]

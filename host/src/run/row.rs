@@ -1,51 +1,16 @@
 //! One row of `points.jsonl`. The field names are a contract; docs/results.md defines them.
 
-use crate::assemble::Assembler;
-use crate::base::files;
-use crate::figures::{Figures, Unknown};
-use crate::motif::params::{Params, SIZE};
-use crate::motif::{self, Workload, launch::Launch};
+use super::{point::Point, timing::Timing};
+use crate::base::figure::Figure;
+use crate::base::stored::{HasFigures, Visit};
+use crate::figures::Figures;
+use crate::motif::launch::Launch;
+use crate::motif::params::MAX_REGS;
+use crate::tool_output::metrics::{self, Profile};
+use crate::tool_output::ptxas_log::Notice;
 use serde::{Deserialize, Serialize};
-use std::{collections::BTreeMap, fmt};
+use std::fmt;
 use tilespill_ptx::Arch;
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Point {
-    pub motif: String,
-    pub frontend: String,
-    pub arch: Arch,
-    pub assembler: Assembler,
-    pub params: Params,
-}
-
-impl Point {
-    pub fn id(&self) -> String {
-        files::digest(&[files::json_line(self).as_bytes()])[..16].into()
-    }
-
-    /// What the points of its series have in common.
-    pub fn series(&self) -> Self {
-        Self { params: self.params.clone().without(SIZE.name), ..self.clone() }
-    }
-
-    pub fn at_size(&self, size: u32) -> Self {
-        Self { params: self.params.clone().with_size(size), ..self.clone() }
-    }
-
-    pub fn through(&self, assembler: Assembler) -> Self {
-        Self { assembler, ..self.clone() }
-    }
-
-    pub fn workload(&self) -> Option<Workload> {
-        motif::workload_of(motif::find(&self.motif)?, &self.params).ok()
-    }
-}
-
-impl fmt::Display for Point {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {} {} {} {}", self.motif, self.frontend, self.arch, self.assembler, self.params)
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -62,7 +27,11 @@ pub enum Status {
 
 impl Status {
     pub fn is_failure(self) -> bool {
-        self >= Self::BuildFailed
+        matches!(self, Self::BuildFailed | Self::Mislabelled) || self.is_verdict_of_a_gpu()
+    }
+
+    pub fn is_verdict_of_a_gpu(self) -> bool {
+        matches!(self, Self::LaunchFailed | Self::WrongResult)
     }
 }
 
@@ -73,77 +42,25 @@ impl fmt::Display for Status {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Timing {
-    pub device: String,
-    pub median_us: f64,
-    /// With `high_us`, a 95% interval of the median.
-    pub low_us: f64,
-    pub high_us: f64,
-    pub samples: usize,
-    pub gflops: f64,
-    pub gbytes_per_s: f64,
-    pub max_error: f64,
-    pub clock_mhz: Option<f64>,
-    /// How many times over the grid fills the GPU.
-    pub waves: Option<f64>,
-    /// Rows with the same group were sampled in turn, so their times may be compared.
-    pub group: String,
-    pub limit: Option<String>,
-    /// Its rate as a share of the limit's, measured in the same group.
-    pub limit_fraction: Option<f64>,
-}
-
-impl Timing {
-    /// Medians closer than this are called the same, however narrow their intervals.
-    pub const LEAST_REAL_RATIO: f64 = 1.02;
-
-    /// The same timing, scaled to a fixed number of operations.
-    pub fn per_operation(&self) -> Self {
-        let scale = |us: f64| us / (self.gflops * self.median_us);
-        Self {
-            median_us: scale(self.median_us),
-            low_us: scale(self.low_us),
-            high_us: scale(self.high_us),
-            ..self.clone()
-        }
-    }
-
-    /// Whether the two really differ: same group, intervals apart, and medians at least 2% apart.
-    /// `None` if they were not sampled in turn.
-    pub fn differs_from(&self, other: &Self) -> Option<bool> {
-        let (fast, slow) = if self.median_us < other.median_us { (self, other) } else { (other, self) };
-        (self.group == other.group).then_some(
-            fast.high_us < slow.low_us && slow.median_us >= Self::LEAST_REAL_RATIO * fast.median_us,
-        )
-    }
-}
-
-/// One line of `samples.jsonl`: the times behind a row's median, in the order taken.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Samples {
-    pub id: String,
-    pub us: Vec<f32>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Row {
     pub id: String,
     #[serde(flatten)]
     pub point: Point,
     pub target: Option<Arch>,
-    pub live_values: Option<u32>,
+    pub live_values: Figure<u32>,
     pub status: Status,
     pub message: Option<String>,
     #[serde(flatten)]
     pub figures: Figures,
-    pub timing: Option<Timing>,
-    pub profile: Option<BTreeMap<String, Option<f64>>>,
-    pub predicted_spill_instructions: Option<u64>,
-    pub peak_live_registers: Option<u32>,
-    #[serde(default)]
-    pub unknown: Unknown,
+    pub timing: Figure<Timing>,
+    pub profile: Figure<Profile>,
+    pub predicted_spill_instructions: Figure<u64>,
+    pub peak_live_registers: Figure<u32>,
     #[serde(default)]
     pub warnings: Vec<String>,
+    /// What the assembler remarked on. Each is among the warnings too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notices: Vec<Notice>,
     pub compiler: Option<String>,
     pub assembler_version: Option<String>,
     #[serde(default)]
@@ -152,8 +69,39 @@ pub struct Row {
     pub ptx: Option<String>,
     pub log: Option<String>,
     pub symbol: Option<String>,
+    /// How a motif's kernel is called on its problem.
     pub launch: Option<Launch>,
+    /// The file of its workload, if it can be launched.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workload: Option<String>,
+    /// What the sweep file says of a kernel of the user's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stated_dynamic_shared: Option<u32>,
 }
+
+impl HasFigures for Row {
+    fn each_figure(&mut self, visit: &mut Visit<'_>) {
+        self.figures.each_figure(visit);
+        visit("live_values", &mut self.live_values);
+        visit("predicted_spill_instructions", &mut self.predicted_spill_instructions);
+        visit("peak_live_registers", &mut self.peak_live_registers);
+        visit("timing", &mut self.timing);
+        visit("profile", &mut self.profile);
+        if let Figure::Known(timing) = &mut self.timing {
+            timing.each_figure(visit);
+        }
+        if let Figure::Known(profile) = &mut self.profile {
+            metrics::each_metric(profile, visit);
+        }
+    }
+
+    fn before_storing(&mut self) {
+        self.figures.before_storing();
+    }
+}
+
+/// How a notice of the assembler begins among the warnings.
+const NOTICE_PREFIX: &str = "ptxas: ";
 
 impl Row {
     /// A row of which nothing is known yet.
@@ -162,16 +110,16 @@ impl Row {
             id: point.id(),
             point,
             target: None,
-            live_values: None,
+            live_values: Figure::default(),
             status: Status::Pending,
             message: None,
             figures: Figures::default(),
-            timing: None,
-            profile: None,
-            predicted_spill_instructions: None,
-            peak_live_registers: None,
-            unknown: Unknown::new(),
+            timing: Figure::default(),
+            profile: Figure::default(),
+            predicted_spill_instructions: Figure::default(),
+            peak_live_registers: Figure::default(),
             warnings: Vec::new(),
+            notices: Vec::new(),
             compiler: None,
             assembler_version: None,
             flags: Vec::new(),
@@ -180,6 +128,8 @@ impl Row {
             log: None,
             symbol: None,
             launch: None,
+            workload: None,
+            stated_dynamic_shared: None,
         }
     }
 
@@ -191,33 +141,41 @@ impl Row {
         self.status == Status::Ok
     }
 
-    /// Ends the row with a status other than `ok`.
+    pub fn has_collapsed(&self) -> bool {
+        self.figures.has_collapsed(self.point.params.get(MAX_REGS))
+    }
+
+    /// Ends the row with a status other than `ok`, which becomes the reason for all that is not known.
     pub fn stop(&mut self, status: Status, message: impl ToString) {
-        (self.status, self.message, self.timing) = (status, Some(message.to_string()), None);
-        self.give_reasons(&format!("the point is {status}"));
+        self.status = status;
+        self.message = Some(message.to_string());
+        self.timing = Figure::default();
+        let why = format!("the point is {status}");
+        self.each_figure(&mut |_, figure| {
+            if figure.bounds().is_none() {
+                figure.explain(&why, None);
+            }
+        });
     }
 
     /// This JIT point with nothing but what the driver will be given.
     pub fn awaiting_jit(&self) -> Self {
-        let Self { ptx, symbol, launch, compiler, flags, .. } = self.clone();
-        let mut row = Self { ptx, symbol, launch, compiler, flags, ..Self::new(self.point.clone()) };
-        row.stop(
-            Status::Pending,
-            format!("the driver compiles it when `measure` runs on a GPU of sm_{}", self.point.arch.sm),
-        );
+        let Self { ptx, symbol, launch, workload, stated_dynamic_shared, compiler, flags, .. } = self.clone();
+        let blank = Self::new(self.point.clone());
+        let mut row = Self { ptx, symbol, launch, workload, stated_dynamic_shared, compiler, flags, ..blank };
+        let sm = self.point.arch.sm;
+        row.stop(Status::Pending, format!("the driver compiles it when `measure` runs on a GPU of sm_{sm}"));
         row
     }
 
-    /// Takes what later stages added to a row of the same cubin.
+    /// Takes what later stages added to a row of the same cubin and workload.
     pub fn inherit_measurements(&mut self, earlier: Self) {
-        let added_later = |field: &String| {
-            ["timing", "profile", "peak_live_registers"].iter().any(|name| field.starts_with(name))
-        };
-        self.unknown.retain(|field, _| !added_later(field));
-        self.unknown.extend(earlier.unknown.into_iter().filter(|(field, _)| added_later(field)));
-        earlier.warnings.into_iter().for_each(|warning| self.warn(warning));
-        (self.timing, self.profile, self.peak_live_registers) =
-            (earlier.timing, earlier.profile, earlier.peak_live_registers);
+        self.timing = earlier.timing;
+        self.profile = earlier.profile;
+        self.peak_live_registers = earlier.peak_live_registers;
+        for warning in earlier.warnings {
+            self.warn(warning);
+        }
     }
 
     pub fn warn(&mut self, warning: String) {
@@ -226,28 +184,29 @@ impl Row {
         }
     }
 
-    /// Makes `reason` the reason for each null figure.
-    pub(super) fn give_reasons(&mut self, reason: &str) {
-        let mut reasons = self.figures.unknown(self.target, reason);
-        let others = [
-            ("live_values", self.live_values.is_none()),
-            ("timing", self.timing.is_none()),
-            ("profile", self.profile.is_none()),
-            ("predicted_spill_instructions", self.predicted_spill_instructions.is_none()),
-            ("peak_live_registers", self.peak_live_registers.is_none()),
-        ];
-        reasons.extend(
-            others.into_iter().filter(|(_, null)| *null).map(|(field, _)| (field.into(), reason.into())),
-        );
-        self.unknown = reasons;
+    pub fn set_notices(&mut self, notices: Vec<Notice>) {
+        for notice in &notices {
+            self.warn(format!("{NOTICE_PREFIX}{}", notice.text));
+        }
+        self.notices = notices;
     }
 
+    /// The first release stored notices only as warnings, and without their codes.
+    pub(super) fn upgrade_notices(&mut self) {
+        if self.notices.is_empty() {
+            let texts = self.warnings.iter().filter_map(|warning| warning.strip_prefix(NOTICE_PREFIX));
+            self.notices = texts.map(|text| Notice { code: None, text: text.into() }).collect();
+        }
+    }
+
+    /// One of the profiler's metrics, if it is known.
     pub fn metric(&self, name: &str) -> Option<f64> {
-        *self.profile.as_ref()?.get(name)?
+        self.profile.known()?.get(name)?.value()
     }
 
+    /// The files that it names itself. Its workload may name more.
     pub fn paths(&self) -> impl Iterator<Item = &str> {
-        [&self.cubin, &self.ptx, &self.log].into_iter().flatten().map(String::as_str)
+        [&self.cubin, &self.ptx, &self.log, &self.workload].into_iter().flatten().map(String::as_str)
     }
 
     /// The order of rows in a finished folder: by series, then by size.

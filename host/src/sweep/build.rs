@@ -1,26 +1,33 @@
 //! Builds one point into one row.
 
-use super::Part;
+use super::part::{Part, frontend_named};
 use crate::assemble::{Assembler, Failure, assemble, within_version};
-use crate::base::{error::Result, files, text::pattern};
-use crate::frontend::{Code, Context, Job};
-use crate::motif;
+use crate::base::{error::Result, events::Progress, files, text::pattern};
+use crate::frontend::interface::{Compiled, Context, Invocation, Order};
+use crate::motif::{self, params::SMEM_SPILLING};
 use crate::run::{Folder, Point, Row, Status};
+use crate::toolchain::ptxas::Ptxas;
+use std::sync::Arc;
+use tilespill_ptx::Arch;
 
 pub struct Builder<'a> {
     pub context: Context<'a>,
     pub folder: &'a Folder,
-    pub bar: &'a indicatif::ProgressBar,
+    pub progress: &'a dyn Progress,
 }
 
 impl Builder<'_> {
     /// A point that fails is a row. An error means that the sweep cannot go on.
     pub fn build(&self, part: &Part, point: &Point) -> Result<Row> {
         let mut row = Row::new(point.clone());
-        if let Err(failure) = self.fill(part, &mut row) {
+        if let Err(failure) = self.fill(part, point, &mut row) {
             let (status, message) = match failure {
                 Failure::Fatal(error) => return Err(error),
                 Failure::Unsupported(why) => (Status::Unsupported, why),
+                Failure::CannotLaunch(why) => {
+                    row.figures.refuse_launch(why.clone());
+                    (Status::Unsupported, format!("it cannot launch: {why}"))
+                }
                 Failure::Unavailable(error) => (Status::Unavailable, error.one_line()),
                 Failure::Build(why) => (Status::BuildFailed, why),
             };
@@ -30,7 +37,7 @@ impl Builder<'_> {
             self.carry_over(earlier, &mut row)?;
         }
         self.folder.record(&row)?;
-        self.bar.inc(1);
+        self.progress.advance(1);
         Ok(row)
     }
 
@@ -40,69 +47,118 @@ impl Builder<'_> {
             *row = earlier;
             return Ok(());
         }
-        let same_input = row.status == Status::Pending && row.ptx == earlier.ptx;
-        if let (true, Some(cubin), Some(log)) = (same_input, &earlier.cubin, &earlier.log)
-            && self.folder.holds(cubin)
-            && self.folder.holds(log)
+        // What the driver's JIT made of the same PTX still holds.
+        let intact = |stored: &Option<String>| self.folder.artifacts().intact(stored.as_ref()?);
+        if row.status == Status::Pending
+            && row.ptx == earlier.ptx
+            && let (Some(cubin), Some(log)) = (intact(&earlier.cubin), intact(&earlier.log))
         {
-            let [cubin, log] = [cubin, log].map(|stored| self.folder.root.join(stored));
-            self.folder.attach(row, &files::read(&cubin)?, Some(&files::read_text(&log)?))?;
+            self.folder.attach(row, &cubin, Some(&files::decode(&log)))?;
         }
-        if row.is_ok() && row.cubin == earlier.cubin && row.launch == earlier.launch {
+        if row.is_ok() && row.cubin == earlier.cubin && row.workload == earlier.workload {
             row.inherit_measurements(earlier);
         }
         Ok(())
     }
 
-    fn fill(&self, part: &Part, row: &mut Row) -> Result<(), Failure> {
-        let Point { motif, frontend, arch, assembler, params } = &row.point.clone();
-        let (tools, frontend) = (self.context.tools, part.frontend(frontend));
-        if let Some(motif) = motif::find(motif) {
-            motif.check_size(params, frontend.shapes()).map_err(Failure::Unsupported)?;
+    fn fill(&self, part: &Part, point: &Point, row: &mut Row) -> Result<(), Failure> {
+        let tools = self.context.tools;
+        let frontend = frontend_named(&point.frontend);
+        if let Some(motif) = motif::find(&point.motif) {
+            motif.check_size(&point.params, frontend.shapes()).map_err(Failure::Unsupported)?;
         }
-        let ptxas = if let Assembler::Ptxas(version) = assembler {
-            Some(tools.ptxas(version.as_deref())?)
-        } else {
-            None
+        let ptxas = self.ptxas_for(point)?;
+        let problem = point.problem();
+        let order = Order {
+            motif: &point.motif,
+            problem: problem.as_ref(),
+            params: &point.params,
+            arch: point.arch,
+            tables: &part.tables,
         };
-        if let Some(ptxas) = &ptxas {
-            let targets = &ptxas.abilities().targets;
-            if !targets.is_empty() && !targets.contains(arch) {
-                return Err(Failure::Unsupported(format!("ptxas {} does not know {arch}", ptxas.version)));
-            }
-        }
-        let workload = row.point.workload();
-        let emitted =
-            frontend.emit(&self.context, &Job { motif, workload: workload.as_ref(), params, arch: *arch })?;
-        (row.symbol, row.launch, row.compiler) = (emitted.symbol, emitted.launch, Some(emitted.compiler));
+        let emitted = frontend.emit(&self.context, &order)?;
+        row.symbol = emitted.symbol;
+        row.compiler = Some(emitted.compiler);
         row.flags = emitted.flags.iter().map(|flag| tools.scrub(flag)).collect();
-        let (cubin, log) = match (emitted.code, ptxas) {
-            (Code::Cubin(cubin), _) => (cubin, None),
-            (Code::Ptx { text, .. }, None) => {
-                row.ptx = Some(self.folder.keep(text.as_bytes(), "ptx")?);
+        row.stated_dynamic_shared = emitted.stated_dynamic_shared;
+        self.store_workload(row, emitted.invocation)?;
+
+        match (emitted.compiled, ptxas) {
+            (Compiled::Cubin(cubin), _) => self.folder.attach(row, &cubin, None)?,
+            (Compiled::Ptx { text, target, ptxas_flags }, Some(ptxas)) => {
+                self.assemble_into(row, &ptxas, &text, target, &ptxas_flags)?;
+            }
+            (Compiled::Ptx { text, .. }, None) => {
+                row.ptx = Some(self.folder.artifacts().keep(text.as_bytes(), "ptx")?);
                 *row = row.awaiting_jit();
-                return Ok(());
             }
-            (Code::Ptx { text, target, ptxas_flags }, Some(ptxas)) => {
-                let text = within_version(&text, ptxas.abilities().max_ptx);
-                row.ptx = Some(self.folder.keep(text.as_bytes(), "ptx")?);
-                row.flags.extend_from_slice(&ptxas_flags);
-                let assembled = assemble(tools, &ptxas, text.as_bytes(), target, &ptxas_flags)?;
-                if assembled.cubin.is_none()
-                    && pattern!(r"(?i)pragma.*enable_smem_spilling|Unknown option|not supported on \.target")
-                        .is_match(&assembled.log)
-                    && frontend.name() != "command"
+        }
+        Ok(())
+    }
+
+    /// The point's ptxas, if it goes through one, provided that this release can build it.
+    fn ptxas_for(&self, point: &Point) -> Result<Option<Arc<Ptxas>>, Failure> {
+        let Assembler::Ptxas(release) = &point.assembler else { return Ok(None) };
+        let ptxas = self.context.tools.ptxas(release.as_deref())?;
+        let targets = &ptxas.abilities().targets;
+        if !targets.is_empty() && !targets.contains(&point.arch) {
+            return Err(Failure::Unsupported(format!(
+                "ptxas {} does not know {}",
+                ptxas.version, point.arch
+            )));
+        }
+        let is_ours = !frontend_named(&point.frontend).builds_users_code();
+        if is_ours && point.params.flag(SMEM_SPILLING) && !ptxas.can_spill_to_shared() {
+            return Err(Failure::Unsupported(format!(
+                "ptxas {} cannot spill to shared memory",
+                ptxas.version
+            )));
+        }
+        Ok(Some(ptxas))
+    }
+
+    fn store_workload(&self, row: &mut Row, invocation: Invocation) -> Result<(), Failure> {
+        match invocation {
+            Invocation::OnProblem(launch) => {
+                row.launch = Some(launch);
+                self.folder.store_motifs_workload(row)?;
+            }
+            Invocation::Own(workload) => {
+                if let Some(missing) =
+                    workload.files().iter().find(|file| !std::path::Path::new(file).is_file())
                 {
-                    return Err(Failure::Unsupported(format!(
-                        "ptxas {}: {}",
-                        ptxas.version,
-                        crate::base::text::last_lines(&assembled.log, 2)
-                    )));
+                    return Err(Failure::Build(format!("its workload names {missing}, which is not there")));
                 }
-                let (cubin, log) = assembled.accepted()?;
-                (cubin, Some(log))
+                row.workload = Some(self.folder.artifacts().keep_workload(*workload)?);
             }
-        };
-        Ok(self.folder.attach(row, &cubin, log.as_deref())?)
+            Invocation::Unknown => {}
+        }
+        Ok(())
+    }
+
+    fn assemble_into(
+        &self,
+        row: &mut Row,
+        ptxas: &Ptxas,
+        ptx: &str,
+        target: Arch,
+        flags: &[String],
+    ) -> Result<(), Failure> {
+        let (ptx, lowered) = within_version(ptx, ptxas.abilities().max_ptx);
+        row.warnings.extend(lowered);
+        row.ptx = Some(self.folder.artifacts().keep(ptx.as_bytes(), "ptx")?);
+        row.flags.extend_from_slice(flags);
+        let assembled = assemble(self.context.tools, ptxas, ptx.as_bytes(), target, flags)?;
+        // An older release may lack a flag that the front end's compiler passes. Any other refusal is a failure.
+        if let Some(found) = pattern!(r"Unknown option '-*([\w-]+)").captures(&assembled.log)
+            && flags.iter().any(|flag| flag.contains(&found[1]))
+        {
+            return Err(Failure::Unsupported(format!(
+                "ptxas {} has no option --{}",
+                ptxas.version, &found[1]
+            )));
+        }
+        let (cubin, log) = assembled.accepted()?;
+        Ok(self.folder.attach(row, &cubin, Some(&log))?)
     }
 }

@@ -1,11 +1,10 @@
 //! The points of a sweep.
 
-use super::{Part, Sweep};
+use super::part::Part;
 use crate::assemble::Assembler;
 use crate::base::error::{Error, Result};
-use crate::frontend::command;
-use crate::motif::params::{ACCESS, APPROX, Axis, FTZ, Params, SIZE, Value};
-use crate::motif::{self, Shapes};
+use crate::frontend::interface::Frontend;
+use crate::motif::params::{Params, SIZE, Value};
 use crate::run::{Point, Shard};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -23,120 +22,102 @@ pub struct Plan<'a> {
     pub families: Vec<Family<'a>>,
 }
 
-/// The built-in axes that shape this part's points in one front end.
-pub fn axes(part: &Part, frontend: &str) -> Vec<Axis> {
-    let (frontend, motif) = (part.frontend(frontend), motif::find(&part.motif));
-    let honoured = |axis: &&Axis| match axis.name {
-        name if name == ACCESS.name => frontend.shapes() == Shapes::Tiles,
-        name => frontend.name() != command::NAME || (name != APPROX.name && name != FTZ.name),
-    };
-    // Nothing is assumed about a kernel of the user's own.
-    let own = frontend.axes().iter().filter(|axis| motif.is_some() || part.axes.contains_key(axis.name));
-    [&SIZE]
-        .into_iter()
-        .chain(own)
-        .chain(motif.map_or(&[][..], |motif| motif.axes()).iter().filter(honoured))
-        .copied()
-        .collect()
-}
-
-/// Each axis but `size` with its values, defaults filled in.
-fn values(part: &Part, frontend: &str) -> BTreeMap<String, Vec<Value>> {
-    let given = |axis: Axis| {
-        (axis.name.to_owned(), part.axes.get(axis.name).cloned().unwrap_or_else(|| vec![axis.default()]))
-    };
-    let mut values: BTreeMap<_, _> = axes(part, frontend).into_iter().map(given).collect();
-    let placeholders = part
-        .command
-        .iter()
-        .filter(|_| frontend == command::NAME)
-        .flat_map(command::UserCommand::placeholders);
-    values.extend(placeholders.filter_map(|name| Some((name.to_owned(), part.axes.get(name)?.clone()))));
-    values.remove(SIZE.name);
-    values
-}
-
-fn assemblers(part: &Part, frontend: &str) -> Vec<Assembler> {
-    if let Some(own) = part.frontend(frontend).own_assembler() {
-        return vec![own];
-    }
-    let for_ptx: Vec<_> = part
-        .assemblers
-        .iter()
-        .filter(|assembler| matches!(assembler, Assembler::Ptxas(_) | Assembler::Jit))
-        .cloned()
-        .collect();
-    if for_ptx.is_empty() { vec![Assembler::Ptxas(None)] } else { for_ptx }
-}
-
 impl<'a> Plan<'a> {
-    pub fn of(sweep: &'a Sweep, shard: Option<Shard>) -> Result<Self> {
-        let mut families = BTreeMap::<Point, Family<'a>>::new();
+    /// `source` names the sweep in messages.
+    pub fn of(parts: &'a [Part], source: &str, shard: Option<Shard>) -> Result<Self> {
+        let mut families = BTreeMap::new();
         let mut count = 0_usize;
-        for (part, frontend) in
-            sweep.parts.iter().flat_map(|part| part.frontends.iter().map(move |frontend| (part, frontend)))
-        {
-            let (values, assemblers) = (values(part, frontend), assemblers(part, frontend));
-            let sizes: Vec<u32> = part.axes[SIZE.name].iter().filter_map(Value::number).collect();
-            let lengths =
-                values.values().map(Vec::len).chain([sizes.len(), part.archs.len(), assemblers.len()]);
-            count = count.saturating_add(lengths.fold(1, usize::saturating_mul));
-            if count > MAX_POINTS {
-                return Err(Error::input(
-                    &sweep.source,
-                    format!("it has more than the limit of {MAX_POINTS} points"),
-                    "use fewer values, or split it into several files",
-                ));
-            }
-            let product = values.iter().fold(vec![Params::default()], |all, (axis, values)| {
-                all.iter()
-                    .flat_map(|params| values.iter().map(|value| params.clone().with(axis, value.clone())))
-                    .collect()
-            });
-            for (&arch, params) in
-                part.archs.iter().flat_map(|arch| product.iter().map(move |params| (arch, params)))
-            {
-                let key = Point {
-                    motif: part.motif.clone(),
-                    frontend: frontend.clone(),
-                    arch,
-                    assembler: Assembler::Jit,
-                    params: params.clone(),
-                };
-                let family = families.entry(key.clone()).or_insert(Family {
-                    part,
-                    series: BTreeMap::new(),
-                    refine_onset: false,
-                });
-                if frontend == command::NAME && family.part.command != part.command {
+        for part in parts {
+            for frontend in part.each_frontend() {
+                count = count.saturating_add(count_points(part, frontend));
+                if count > MAX_POINTS {
+                    let problem = format!("it has more than the limit of {MAX_POINTS} points");
                     return Err(Error::input(
-                        &sweep.source,
-                        format!("two parts build {} with different commands", part.motif),
-                        "give each its own `motif` name, or make the difference an axis",
+                        source,
+                        problem,
+                        "use fewer values, or split it into several files",
                     ));
                 }
-                family.refine_onset |= part.refine_onset;
-                for assembler in &assemblers {
-                    family.series.entry(key.through(assembler.clone())).or_default().extend(&sizes);
-                }
+                add_families(&mut families, part, frontend, source)?;
             }
         }
-        let (skipped, stride) =
-            shard.map_or((0, 1), |shard| (shard.index as usize - 1, shard.count as usize));
-        Ok(Self { families: families.into_values().skip(skipped).step_by(stride).collect() })
+        let Shard { index, count } = shard.unwrap_or(Shard::WHOLE);
+        Ok(Self {
+            families: families.into_values().skip(index as usize - 1).step_by(count as usize).collect(),
+        })
     }
 
     /// The points before any refinement.
-    pub fn points(&self) -> impl Iterator<Item = (&'a Part, Point)> {
-        self.families.iter().flat_map(|family| {
-            family
-                .series
-                .iter()
-                .flat_map(|(series, sizes)| sizes.iter().map(|&size| (family.part, series.at_size(size))))
-        })
+    pub fn points(&self) -> Vec<(&'a Part, Point)> {
+        let mut points = Vec::new();
+        for family in &self.families {
+            for (series, sizes) in &family.series {
+                points.extend(sizes.iter().map(|&size| (family.part, series.at_size(size))));
+            }
+        }
+        points
     }
 
     pub fn len(&self) -> usize {
         self.families.iter().flat_map(|family| family.series.values()).map(BTreeSet::len).sum()
     }
+}
+
+fn count_points(part: &Part, frontend: &dyn Frontend) -> usize {
+    let mut lengths = vec![part.axes[SIZE.name].len(), part.archs.len(), part.assemblers_in(frontend).len()];
+    lengths.extend(part.values_in(frontend).values().map(Vec::len));
+    lengths.into_iter().fold(1, usize::saturating_mul)
+}
+
+/// Every choice of one value for each axis.
+fn combinations(axes: &BTreeMap<String, Vec<Value>>) -> Vec<Params> {
+    let mut all = vec![Params::default()];
+    for (axis, values) in axes {
+        let mut longer = Vec::new();
+        for params in &all {
+            longer.extend(values.iter().map(|value| params.clone().with(axis, value.clone())));
+        }
+        all = longer;
+    }
+    all
+}
+
+/// Families are keyed by their JIT series, whether or not they have one. Parts may add to the same family.
+fn add_families<'a>(
+    families: &mut BTreeMap<Point, Family<'a>>,
+    part: &'a Part,
+    frontend: &dyn Frontend,
+    source: &str,
+) -> Result<()> {
+    let sizes: Vec<u32> = part.axes[SIZE.name].iter().filter_map(Value::number).collect();
+    let assemblers = part.assemblers_in(frontend);
+    for params in combinations(&part.values_in(frontend)) {
+        for &arch in &part.archs {
+            let key = Point {
+                motif: part.motif.clone(),
+                frontend: frontend.name().into(),
+                arch,
+                assembler: Assembler::Jit,
+                params: params.clone(),
+            };
+            let family = families.entry(key.clone()).or_insert(Family {
+                part,
+                series: BTreeMap::new(),
+                refine_onset: false,
+            });
+            if frontend.builds_users_code() && family.part.tables != part.tables {
+                let problem = format!("two parts build {} with different commands", part.motif);
+                return Err(Error::input(
+                    source,
+                    problem,
+                    "give each its own `motif` name, or make the difference an axis",
+                ));
+            }
+            family.refine_onset |= part.refine_onset;
+            for assembler in &assemblers {
+                family.series.entry(key.through(assembler.clone())).or_default().extend(&sizes);
+            }
+        }
+    }
+    Ok(())
 }

@@ -1,49 +1,70 @@
 //! Bisects between the last clean size and the first that spills.
 
-use super::{build::Builder, plan::Family};
+use super::{build::Builder, part::frontend_named, plan::Family};
 use crate::assemble::Assembler;
 use crate::base::error::Result;
 use crate::motif;
-use crate::run::{Point, Row, onset::Onset};
+use crate::run::onset::{Onset, is_past_onset};
+use crate::run::{Point, Row};
 use std::collections::BTreeSet;
 
 pub fn refine(builder: &Builder<'_>, family: &Family<'_>) -> Result<()> {
-    let build = |point: Point| {
-        builder.bar.inc_length(1);
-        builder.build(family.part, &point)
-    };
-    let mut assembled = BTreeSet::new();
-    for (series, sizes) in family.series.iter().filter(|(series, _)| series.assembler != Assembler::Jit) {
-        assembled.extend(sizes);
-        let rows: Vec<Row> =
-            sizes.iter().filter_map(|&size| builder.folder.row(&series.at_size(size).id())).collect();
-        let found = Onset::of(series.clone(), &rows.iter().collect::<Vec<_>>());
-        let Some((clean, spilling)) = found.last_clean.zip(found.onset).filter(|_| family.refine_onset)
-        else {
-            continue;
-        };
-        let (motif, shapes) = (motif::find(&series.motif), family.part.frontend(&series.frontend).shapes());
-        let valid = |size: &u32| {
-            motif
-                .is_none_or(|motif| motif.check_size(&series.params.clone().with_size(*size), shapes).is_ok())
-        };
-        let mut between: Vec<u32> =
-            (clean + 1..spilling).filter(valid).filter(|size| !sizes.contains(size)).collect();
-        while !between.is_empty() {
-            let middle = between.len() / 2;
-            let row = build(series.at_size(between[middle]))?;
-            assembled.insert(between[middle]);
-            match row.figures.spills() {
-                Some(true) if row.is_ok() => between.truncate(middle),
-                Some(false) if row.is_ok() => drop(between.drain(..=middle)),
-                // It says nothing about either side. The row shows why the bracket is wider.
-                _ => break,
-            }
+    let (through_jit, assembled): (Vec<_>, Vec<_>) =
+        family.series.iter().partition(|(series, _)| series.assembler == Assembler::Jit);
+    let mut all_sizes = BTreeSet::new();
+    for (series, sizes) in assembled {
+        all_sizes.extend(sizes);
+        if family.refine_onset {
+            all_sizes.extend(bisect(builder, family, series, sizes)?);
         }
     }
     // The driver is not here to bisect with, so its series takes every size that ptxas's have.
-    for (series, sizes) in family.series.iter().filter(|(series, _)| series.assembler == Assembler::Jit) {
-        assembled.difference(sizes).try_for_each(|&size| build(series.at_size(size)).map(drop))?;
+    for (series, sizes) in through_jit {
+        for &size in all_sizes.difference(sizes) {
+            build_one_more(builder, family, &series.at_size(size))?;
+        }
     }
     Ok(())
+}
+
+fn build_one_more(builder: &Builder<'_>, family: &Family<'_>, point: &Point) -> Result<Row> {
+    builder.progress.extend(1);
+    builder.build(family.part, point)
+}
+
+/// Gives the sizes that it built.
+fn bisect(
+    builder: &Builder<'_>,
+    family: &Family<'_>,
+    series: &Point,
+    sizes: &BTreeSet<u32>,
+) -> Result<Vec<u32>> {
+    let rows: Vec<Row> =
+        sizes.iter().filter_map(|&size| builder.folder.row(&series.at_size(size).id())).collect();
+    let found = Onset::of(series.clone(), &rows.iter().collect::<Vec<_>>());
+    let (Some(clean), Some(spilling)) = (found.last_clean, found.onset) else { return Ok(Vec::new()) };
+    let untried: Vec<u32> =
+        (clean + 1..spilling).filter(|size| !sizes.contains(size) && is_valid(series, *size)).collect();
+
+    let mut built = Vec::new();
+    let mut between = &untried[..];
+    while !between.is_empty() {
+        let middle = between.len() / 2;
+        let row = build_one_more(builder, family, &series.at_size(between[middle]))?;
+        built.push(between[middle]);
+        between = match is_past_onset(&row) {
+            Some(true) => &between[..middle],
+            Some(false) => &between[middle + 1..],
+            // It says nothing about either side. The row shows why the bracket is wider.
+            None => break,
+        };
+    }
+    Ok(built)
+}
+
+fn is_valid(series: &Point, size: u32) -> bool {
+    let Some(motif) = motif::find(&series.motif) else { return true };
+    motif
+        .check_size(&series.params.clone().with_size(size), frontend_named(&series.frontend).shapes())
+        .is_ok()
 }

@@ -1,22 +1,33 @@
 //! Finds the compilers, and fetches each on first need into one cache folder.
 
-mod install;
+mod cache;
+mod once;
 pub mod ptxas;
 pub mod python;
 pub mod rustc;
 pub mod store;
+pub mod variables;
 
 use crate::base::error::{At, Error, Result};
-use crate::base::process::lock;
+use crate::base::events::Listener;
+use crate::base::scratch;
+use once::Once;
+use ptxas::Ptxas;
+use python::{Python, Requirement};
+use rustc::Rustc;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
-/// The release of ptxas, tileiras and nvdisasm that is used unless another is named.
-pub const PINNED_CUDA: &str = "13.4.92";
+pub use cache::Cache;
+pub use ptxas::PINNED_CUDA;
+
 /// A libnvvm that accepts rustc's data layout, which 13.4 does not.
 pub const PINNED_NVVM: &str = "13.0.88";
+const COMPILE_LIMIT: Duration = Duration::from_secs(300);
+const SHORTEST_PROBE_LIMIT: Duration = Duration::from_secs(5);
+const LONGEST_PROBE_LIMIT: Duration = Duration::from_secs(20);
 
 /// The user's choices of tools.
 #[derive(Clone, Debug, Default)]
@@ -28,108 +39,107 @@ pub struct Choices {
 }
 
 pub struct Toolchain {
-    pub cache: PathBuf,
+    pub cache: Cache,
     pub choices: Choices,
-    ptxas: Once<ptxas::Ptxas>,
-    rustc: Once<rustc::Rustc>,
-    python: Once<python::Python>,
+    /// Who hears of the progress of all work done with these tools.
+    pub listener: &'static dyn Listener,
+    ptxas: Once<Ptxas>,
+    rustc: Once<Rustc>,
+    python: Once<Python>,
 }
 
 impl Toolchain {
-    pub fn new(mut choices: Choices) -> Result<Self> {
-        let named =
-            std::env::var_os("TILESPILL_CACHE").filter(|folder| !folder.is_empty()).map(PathBuf::from);
-        let cache = named.or_else(|| Some(dirs::cache_dir()?.join("tilespill")));
-        let cache = cache
-            .ok_or_else(|| Error::tool("a cache folder", "there is no home folder", "set TILESPILL_CACHE"))?;
+    pub fn new(mut choices: Choices, listener: &'static dyn Listener) -> Result<Self> {
         // Compilers run in folders of their own, where a relative path would mean something else.
-        for path in
-            [&mut choices.ptxas, &mut choices.python, &mut choices.triton_tileir_python].into_iter().flatten()
-        {
+        let programs = [&mut choices.ptxas, &mut choices.python, &mut choices.triton_tileir_python];
+        for path in programs.into_iter().flatten() {
             if path.components().count() > 1 {
                 *path = std::path::absolute(&path).at("find", path)?;
             }
         }
-        let cache = std::path::absolute(&cache).at("find", &cache)?;
-        Ok(Self { cache, choices, ptxas: Once::default(), rustc: Once::default(), python: Once::default() })
+        Ok(Self {
+            cache: Cache::new(choices.python.clone(), listener)?,
+            choices,
+            listener,
+            ptxas: Once::default(),
+            rustc: Once::default(),
+            python: Once::default(),
+        })
     }
 
     #[cfg(test)]
     pub fn for_tests() -> &'static Self {
-        static SHARED: OnceLock<Toolchain> = OnceLock::new();
-        SHARED.get_or_init(|| Self::new(Choices::default()).unwrap())
+        static SHARED: std::sync::OnceLock<Toolchain> = std::sync::OnceLock::new();
+        SHARED.get_or_init(|| Self::new(Choices::default(), &crate::base::events::Silent).unwrap())
     }
 
     /// How long one compiler call may take.
     pub fn compile_limit(&self) -> Duration {
-        self.choices.compile_limit.unwrap_or(Duration::from_secs(300))
+        self.choices.compile_limit.unwrap_or(COMPILE_LIMIT)
+    }
+
+    /// How long a tool may take to say what it is.
+    pub fn probe_limit(&self) -> Duration {
+        self.compile_limit().clamp(SHORTEST_PROBE_LIMIT, LONGEST_PROBE_LIMIT)
     }
 
     pub fn store(&self) -> store::Store {
-        store::Store::new(self.builds_folder())
+        store::Store::new(self.cache.builds_folder())
     }
 
-    pub fn builds_folder(&self) -> PathBuf {
-        self.cache.join("builds")
+    /// The ptxas of a published release, or for `None` the user's own or the pinned one.
+    pub fn ptxas(&self, release: Option<&str>) -> Result<Arc<Ptxas>> {
+        let name = release.map_or("ptxas".into(), |release| format!("ptxas@{release}"));
+        self.ptxas.get(&name, || {
+            let (path, fix) = match (release, &self.choices.ptxas) {
+                (None, Some(own)) => (
+                    own.clone(),
+                    "give --ptxas the path of a ptxas program, or leave it out to use the pinned one",
+                ),
+                _ => (
+                    ptxas::fetch(&self.cache, release.unwrap_or(PINNED_CUDA))?,
+                    "run `tilespill cache clear --tools` to have it fetched again",
+                ),
+            };
+            Ptxas::at(&path, self.probe_limit()).map_err(|problem| Error::tool(path.display(), problem, fix))
+        })
     }
 
-    pub fn tools_folder(&self) -> PathBuf {
-        self.cache.join("tools")
+    /// The machine's rustc, with `core` for the GPU's target.
+    pub fn rustc(&self) -> Result<Arc<Rustc>> {
+        self.rustc.get("rustc", || Rustc::find(self.probe_limit())?.with_target(&self.cache))
+    }
+
+    pub fn python(&self, requirement: &Requirement<'_>) -> Result<Arc<Python>> {
+        self.python.get(requirement.worker, || Python::find(requirement, &self.cache, self.probe_limit()))
     }
 
     pub fn nvdisasm(&self) -> Result<PathBuf> {
-        Ok(self.pypi("nvidia-cuda-nvdisasm", PINNED_CUDA)?.join("nvidia/cu13/bin/nvdisasm"))
+        Ok(self.cache.pypi("nvidia-cuda-nvdisasm", PINNED_CUDA)?.join("nvidia/cu13/bin/nvdisasm"))
     }
 
     pub fn libnvvm(&self) -> Result<PathBuf> {
-        Ok(self.pypi("nvidia-nvvm", PINNED_NVVM)?.join("nvidia/cu13/lib/libnvvm.so.4"))
+        Ok(self.cache.pypi("nvidia-nvvm", PINNED_NVVM)?.join("nvidia/cu13/lib/libnvvm.so.4"))
     }
 
     /// The version of each tool that has been used so far.
     pub fn versions(&self) -> BTreeMap<String, String> {
-        let mut versions = self.ptxas.ready(|ptxas| ptxas.version.clone());
-        versions.extend(self.rustc.ready(|rustc| rustc.version.clone()));
-        versions.extend(self.python.ready(|python| python.version.clone()));
+        let mut versions = self.ptxas.versions(|ptxas| &ptxas.version);
+        versions.extend(self.rustc.versions(|rustc| &rustc.version));
+        versions.extend(self.python.versions(|python| &python.version));
         versions
     }
 
     /// `text` without the folders of this machine, fit to be stored in a run.
     pub fn scrub(&self, text: &str) -> String {
-        let scratch = std::env::temp_dir().join("tilespill-");
-        let text = text
-            .replace(&*self.cache.to_string_lossy(), "<cache>")
-            .replace(&*scratch.to_string_lossy(), "<scratch>");
-        let folders = [(std::env::current_dir().ok(), "."), (dirs::home_dir(), "~")];
-        folders.into_iter().fold(text, |text, (folder, name)| {
-            match folder.filter(|folder| folder != Path::new("/")) {
-                Some(folder) => text.replace(&format!("{}/", folder.display()), &format!("{name}/")),
-                None => text,
+        let scratch = std::env::temp_dir().join(scratch::PREFIX);
+        let mut text = text.replace(&*self.cache.root.to_string_lossy(), "<cache>");
+        text = text.replace(&*scratch.to_string_lossy(), "<scratch>");
+        for (folder, short) in [(std::env::current_dir().ok(), "./"), (dirs::home_dir(), "~/")] {
+            if let Some(folder) = folder.filter(|folder| folder != Path::new("/")) {
+                text = text.replace(&format!("{}/", folder.display()), short);
             }
-        })
-    }
-}
-
-/// Tools by name, each looked for once. A failure is remembered too, so it is not paid for again.
-struct Once<T>(Mutex<BTreeMap<String, Slot<T>>>);
-
-type Slot<T> = Arc<OnceLock<Result<Arc<T>>>>;
-
-impl<T> Default for Once<T> {
-    fn default() -> Self {
-        Self(Mutex::default())
-    }
-}
-
-impl<T> Once<T> {
-    fn get(&self, name: &str, find: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
-        let slot = Arc::clone(lock(&self.0).entry(name.into()).or_default());
-        slot.get_or_init(|| find().map(Arc::new)).as_ref().cloned().map_err(Error::again)
-    }
-
-    fn ready(&self, version: impl Fn(&T) -> String) -> BTreeMap<String, String> {
-        lock(&self.0)
-            .iter()
-            .filter_map(|(name, slot)| Some((name.clone(), version(slot.get()?.as_ref().ok()?))))
-            .collect()
+        }
+        text
     }
 }

@@ -1,135 +1,105 @@
-//! The Python that runs a Triton or cuTile compile worker.
+//! The Python that runs a compile worker.
 
-use super::{PINNED_CUDA, Toolchain};
+use super::cache::Cache;
 use crate::base::error::{Error, Result};
 use crate::base::{files, process};
 use std::path::{Path, PathBuf};
-use std::{process::Command, sync::Arc};
+use std::{process::Command, time::Duration};
 use tilespill_kernels::PYTHON_FILES;
 
-const TRITON: &str = "triton==3.9.0";
-const CUTILE: [&str; 2] = ["cuda-tile==1.7.0", "typing-extensions==4.16.0"];
-/// tileiras needs its sibling ptxas and libnvvm.
-const TILEIRAS: [&str; 3] = ["nvidia-cuda-tileiras", "nvidia-cuda-nvcc", "nvidia-nvvm"];
 const OLDEST_PYTHON: [u32; 2] = [3, 10];
-const GET_TRITON_TILEIR: &str = "build github.com/triton-lang/Triton-to-tile-IR, which is not on PyPI, \
-    and name its interpreter with --triton-tileir-python";
+/// A worker imports its compiler before it answers, which takes longer than starting a program.
+const IMPORT_SLOWNESS: u32 = 3;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Backend {
-    Triton,
-    TritonTileIr,
-    CuTile,
+/// What a front end needs of Python.
+pub struct Requirement<'a> {
+    /// The name by which the worker knows the compiler.
+    pub worker: &'static str,
+    pub packages: Packages<'a>,
+    /// Variables that must be set before the compiler is imported.
+    pub environment: &'static [(&'static str, &'static str)],
+    /// What to do if the compiler does not start.
+    pub fix: &'static str,
 }
 
-impl Backend {
-    /// The front end's name, by which the worker knows it too.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Triton => "triton",
-            Self::TritonTileIr => "triton-tileir",
-            Self::CuTile => "tileir",
-        }
-    }
+pub enum Packages<'a> {
+    /// Whatever this interpreter of the user's has installed.
+    Of(&'a Path),
+    /// Exactly these, from PyPI. The first names the folder.
+    Pinned(Vec<String>),
 }
 
 pub struct Python {
-    backend: Backend,
     pub interpreter: PathBuf,
+    /// The compiler's version, such as "triton 3.9.0".
+    pub version: String,
+    worker: &'static str,
+    environment: &'static [(&'static str, &'static str)],
     /// The pinned packages, unless the interpreter brings its own.
     packages: Option<PathBuf>,
     /// The worker and the kernels.
-    pub sources: PathBuf,
-    /// The compiler's version, such as "triton 3.9.0".
-    pub version: String,
+    sources: PathBuf,
 }
 
 impl Python {
+    pub fn find(requirement: &Requirement<'_>, cache: &Cache, probe_limit: Duration) -> Result<Self> {
+        let Requirement { worker, environment, fix, .. } = *requirement;
+        let (interpreter, packages) = match &requirement.packages {
+            Packages::Of(interpreter) => (interpreter.into(), None),
+            Packages::Pinned(pins) => {
+                ("python3".into(), Some(install_pinned(worker, pins, cache, probe_limit)?))
+            }
+        };
+        let sources = cache.install(&format!("kernels-{}", &sources_digest()[..12]), |folder| {
+            for (name, text) in PYTHON_FILES {
+                files::write(&folder.join(name), text)?;
+            }
+            Ok(())
+        })?;
+        let mut python = Self { interpreter, version: String::new(), worker, environment, packages, sources };
+        match process::ask(python.worker().arg("--version"), IMPORT_SLOWNESS * probe_limit) {
+            Ok(version) => python.version = version.trim().into(),
+            Err(problem) => {
+                return Err(Error::tool(worker, format!("{}: {problem}", python.interpreter.display()), fix));
+            }
+        }
+        Ok(python)
+    }
+
     pub fn worker(&self) -> Command {
         let mut command = Command::new(&self.interpreter);
         if let Some(packages) = &self.packages {
             // -S hides whatever else is installed.
             command.arg("-S").env("PYTHONPATH", packages);
         }
-        // Set before Triton is imported, this turns even an explicit CUDA target into Tile IR.
-        command.env("ENABLE_TILE", if self.backend == Backend::TritonTileIr { "1" } else { "0" });
-        command.arg(self.sources.join("worker.py")).arg(self.backend.name());
+        command.envs(self.environment.iter().copied());
+        command.arg(self.sources.join("worker.py")).arg(self.worker);
         command
     }
 }
 
+fn install_pinned(worker: &str, pins: &[String], cache: &Cache, probe_limit: Duration) -> Result<PathBuf> {
+    let missing =
+        |problem| Error::tool("python3", problem, "install Python 3.10 or later with pip, or use --python");
+    let [major, minor] = interpreter_version(Path::new("python3"), probe_limit).map_err(missing)?;
+    if [major, minor] < OLDEST_PYTHON {
+        return Err(missing(format!("{major}.{minor} is too old for {worker}")));
+    }
+    let digest = files::digest(&[pins.join(" ").as_bytes()]);
+    let name = format!("{}-py{major}.{minor}-{}", pins[0].replace("==", "-"), &digest[..8]);
+    cache.install(&name, |folder| cache.pip(pins, folder))
+}
+
 /// A digest of the worker and the kernels.
 pub fn sources_digest() -> String {
-    files::digest(&PYTHON_FILES.iter().map(|(_, text)| text.as_bytes()).collect::<Vec<_>>())
+    let sources: Vec<&[u8]> = PYTHON_FILES.iter().map(|(_, text)| text.as_bytes()).collect();
+    files::digest(&sources)
 }
 
 /// The major and minor version of an interpreter.
-pub fn interpreter_version(python: &Path) -> Result<[u32; 2], String> {
-    let text = process::ask(Command::new(python).arg("--version"))?;
-    let mut numbers =
-        text.trim_start_matches("Python ").split('.').map_while(|part| part.trim().parse().ok());
-    numbers
-        .next()
-        .zip(numbers.next())
-        .map(<[u32; 2]>::from)
-        .ok_or(format!("`--version` says {}", text.trim()))
-}
-
-impl Toolchain {
-    pub fn python(&self, backend: Backend) -> Result<Arc<Python>> {
-        self.python.get(backend.name(), || {
-            let (own, fix) = match backend {
-                Backend::TritonTileIr => (
-                    self.choices.triton_tileir_python.as_ref().or(self.choices.python.as_ref()),
-                    GET_TRITON_TILEIR,
-                ),
-                _ => (
-                    self.choices.python.as_ref(),
-                    "install it for the interpreter that --python names, or leave --python out",
-                ),
-            };
-            let (interpreter, packages) = match own {
-                Some(interpreter) => (interpreter.clone(), None),
-                None => ("python3".into(), Some(self.pinned_packages(backend)?)),
-            };
-            let sources = self.install(&format!("kernels-{}", &sources_digest()[..12]), |folder| {
-                PYTHON_FILES.iter().try_for_each(|(name, text)| files::write(&folder.join(name), text))
-            })?;
-            let mut python = Python { backend, interpreter, packages, sources, version: String::new() };
-            let version = process::ask(python.worker().arg("--version"));
-            let failed = |problem| {
-                Error::tool(backend.name(), format!("{}: {problem}", python.interpreter.display()), fix)
-            };
-            python.version = version.map_err(failed)?.trim().into();
-            Ok(python)
-        })
-    }
-
-    fn pinned_packages(&self, backend: Backend) -> Result<PathBuf> {
-        let requirements: Vec<String> = match backend {
-            Backend::Triton => vec![TRITON.into()],
-            Backend::CuTile => CUTILE
-                .map(String::from)
-                .into_iter()
-                .chain(TILEIRAS.map(|name| format!("{name}=={PINNED_CUDA}")))
-                .collect(),
-            Backend::TritonTileIr => {
-                return Err(Error::tool(
-                    backend.name(),
-                    "stock Triton has no Tile IR back end",
-                    GET_TRITON_TILEIR,
-                ));
-            }
-        };
-        let missing = |problem| {
-            Error::tool("python3", problem, "install Python 3.10 or later with pip, or use --python")
-        };
-        let [major, minor] = interpreter_version(Path::new("python3")).map_err(missing)?;
-        if [major, minor] < OLDEST_PYTHON {
-            return Err(missing(format!("{major}.{minor} is too old for {}", backend.name())));
-        }
-        let pins = files::digest(&[requirements.join(" ").as_bytes()]);
-        let name = format!("{}-py{major}.{minor}-{}", requirements[0].replace("==", "-"), &pins[..8]);
-        self.install(&name, |folder| self.pip(&requirements, folder))
-    }
+pub fn interpreter_version(python: &Path, limit: Duration) -> Result<[u32; 2], String> {
+    let answer = process::ask(Command::new(python).arg("--version"), limit)?;
+    let parts = answer.trim().trim_start_matches("Python ").split('.');
+    let numbers: Vec<u32> = parts.map_while(|part| part.parse().ok()).collect();
+    numbers.first_chunk().copied().ok_or(format!("`--version` says {}", answer.trim()))
 }

@@ -1,13 +1,14 @@
 //! rustc, with `core` for the NVPTX target.
 
-use super::{Toolchain, install::fetch};
+use super::cache::Cache;
 use crate::base::error::{Error, Result};
 use crate::base::{files, process};
 use std::path::{Path, PathBuf};
-use std::{fs, process::Command, sync::Arc};
+use std::{fs, process::Command, time::Duration};
 
 pub const TARGET: &str = "nvptx64-nvidia-cuda";
 
+#[derive(Clone)]
 pub struct Rustc {
     /// The compiler itself, not rustup's proxy, whose choice depends on the working folder.
     path: PathBuf,
@@ -19,17 +20,43 @@ pub struct Rustc {
 
 impl Rustc {
     /// The machine's compiler with its own sysroot, which may lack the target.
-    pub fn find() -> Result<Self> {
+    pub fn find(probe_limit: Duration) -> Result<Self> {
         let program = PathBuf::from(std::env::var_os("RUSTC").unwrap_or("rustc".into()));
-        let missing = |problem| Error::tool("rustc", problem, "install Rust 1.95 or later, or set RUSTC");
-        let about = process::ask(Command::new(&program).arg("-vV")).map_err(missing)?;
-        let sysroot = PathBuf::from(
-            process::ask(Command::new(&program).arg("--print=sysroot")).map_err(missing)?.trim(),
-        );
+        let ask = |question: &str| {
+            process::ask(Command::new(&program).arg(question), probe_limit)
+                .map_err(|problem| Error::tool("rustc", problem, "install Rust 1.95 or later, or set RUSTC"))
+        };
+        let about = ask("-vV")?;
+        let sysroot = PathBuf::from(ask("--print=sysroot")?.trim());
         let field = |name| about.lines().find_map(|line| line.strip_prefix(name)).unwrap_or("unknown");
         let version = format!("{}, LLVM {}", field("rustc "), field("LLVM version: "));
-        let path = Some(sysroot.join("bin/rustc")).filter(|path| path.is_file()).unwrap_or(program);
-        Ok(Self { path, sysroot, version })
+        let itself = sysroot.join("bin/rustc");
+        Ok(Self { path: if itself.is_file() { itself } else { program }, sysroot, version })
+    }
+
+    /// The same compiler with `core` for the target: its own, one that rustup adds, or one built here.
+    pub fn with_target(self, cache: &Cache) -> Result<Self> {
+        if !self.has_target() && !self.has_built_sysroot(cache) {
+            let mut rustup = Command::new("rustup");
+            rustup.args(["target", "add", TARGET]);
+            // If it fails, `core` is built below.
+            let _ = cache.run_slow_step(&format!("asking rustup for {TARGET}"), &mut rustup);
+        }
+        if self.has_target() {
+            return Ok(self);
+        }
+        let in_sysroot = |sysroot: &Path| Self { sysroot: sysroot.into(), ..self.clone() };
+        let built =
+            cache.install(&self.built_sysroot_name(), |folder| in_sysroot(folder).build_core(cache))?;
+        Ok(in_sysroot(&built))
+    }
+
+    fn built_sysroot_name(&self) -> String {
+        format!("nvptx-core-{}", &files::digest(&[self.version.as_bytes()])[..12])
+    }
+
+    pub fn has_built_sysroot(&self, cache: &Cache) -> bool {
+        cache.tools_folder().join(self.built_sysroot_name()).is_dir()
     }
 
     /// A command that compiles a library for the target.
@@ -50,7 +77,7 @@ impl Rustc {
     }
 
     /// Compiles `core` from conda-forge's copy of this very release's source into `self.sysroot`.
-    fn build_core(&self) -> Result<()> {
+    fn build_core(&self, cache: &Cache) -> Result<()> {
         let failed = |problem| {
             let fix = format!(
                 "run `rustup target add {TARGET}`, or install micromamba so that it can be built from conda-forge's rust-src"
@@ -70,7 +97,8 @@ impl Rustc {
             &package,
             "--prefix",
         ]);
-        fetch(&format!("fetching {package}"), micromamba.arg(&source))
+        cache
+            .run_slow_step(&format!("fetching {package}"), micromamba.arg(&source))
             .map_err(|problem| failed(format!("micromamba: {problem}")))?;
 
         // `core` never needs the real builtins here: kernels do no 128-bit or soft-float arithmetic.
@@ -88,43 +116,14 @@ impl Rustc {
                 "--cap-lints=allow",
                 "--out-dir",
             ]);
-            fetch(&format!("compiling {name} for {TARGET}"), rustc.arg(self.libraries()).arg(root))
+            cache
+                .run_slow_step(
+                    &format!("compiling {name} for {TARGET}"),
+                    rustc.arg(self.libraries()).arg(root),
+                )
                 .map_err(failed)?;
         }
         let _ = fs::remove_dir_all(source);
         Ok(())
     }
-}
-
-impl Toolchain {
-    /// Where a sysroot built here for `rustc` lies, if one has been built.
-    pub fn built_sysroot(&self, rustc: &Rustc) -> PathBuf {
-        self.tools_folder().join(sysroot_name(rustc))
-    }
-
-    pub fn rustc(&self) -> Result<Arc<Rustc>> {
-        self.rustc.get("rustc", || {
-            let rustc = Rustc::find()?;
-            let through_rustup = || {
-                let added = fetch(
-                    &format!("asking rustup for {TARGET}"),
-                    Command::new("rustup").args(["target", "add", TARGET]),
-                );
-                added.is_ok() && rustc.has_target()
-            };
-            if rustc.has_target() || (!self.built_sysroot(&rustc).is_dir() && through_rustup()) {
-                return Ok(rustc);
-            }
-            let at = |sysroot: &Path| Rustc {
-                path: rustc.path.clone(),
-                sysroot: sysroot.into(),
-                version: rustc.version.clone(),
-            };
-            Ok(at(&self.install(&sysroot_name(&rustc), |folder| at(folder).build_core())?))
-        })
-    }
-}
-
-fn sysroot_name(rustc: &Rustc) -> String {
-    format!("nvptx-core-{}", &files::digest(&[rustc.version.as_bytes()])[..12])
 }

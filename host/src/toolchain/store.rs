@@ -3,7 +3,7 @@
 //! An entry is one file: a checksum line, a line of JSON, and the output's bytes.
 
 use crate::base::error::Result;
-use crate::base::{files, process::lock};
+use crate::base::{files, sync::lock};
 use serde::{Serialize, de::DeserializeOwned};
 use std::{path::PathBuf, sync::Mutex};
 
@@ -27,16 +27,23 @@ impl Store {
         make: impl FnOnce() -> Result<(T, Vec<u8>), E>,
     ) -> Result<(T, Vec<u8>), E> {
         let key = files::digest(key);
-        let path = self.root.join(&key[..2]).join(&key[2..]);
-        let _making = lock(&MAKING[usize::from_str_radix(&key[..2], 16).expect("a digest is hex")]);
-        if let Some(found) = std::fs::read(&path).ok().and_then(|entry| decode(&key, &entry)) {
+        let (first_byte, rest) = key.split_at(2);
+        let path = self.root.join(first_byte).join(rest);
+        let _making = lock(&MAKING[usize::from_str_radix(first_byte, 16).expect("a digest is hex")]);
+        if let Ok(entry) = std::fs::read(&path)
+            && let Some(found) = decode(&key, &entry)
+        {
             return Ok(found);
         }
         let (facts, bytes) = make()?;
         let body = [files::json_line(&facts).as_bytes(), &bytes].concat();
-        files::write(&path, [files::digest(&[key.as_bytes(), &body]).as_bytes(), b"\n", &body].concat())?;
+        files::write(&path, [checksum(&key, &body).as_bytes(), b"\n", &body].concat())?;
         Ok((facts, bytes))
     }
+}
+
+fn checksum(key: &str, body: &[u8]) -> String {
+    files::digest(&[key.as_bytes(), body])
 }
 
 fn split_line(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
@@ -45,8 +52,10 @@ fn split_line(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
 }
 
 fn decode<T: DeserializeOwned>(key: &str, entry: &[u8]) -> Option<(T, Vec<u8>)> {
-    let (_, body) =
-        split_line(entry).filter(|(sum, body)| *sum == files::digest(&[key.as_bytes(), body]).as_bytes())?;
+    let (stated_checksum, body) = split_line(entry)?;
+    if stated_checksum != checksum(key, body).as_bytes() {
+        return None;
+    }
     let (facts, bytes) = split_line(body)?;
     Some((serde_json::from_slice(facts).ok()?, bytes.to_vec()))
 }

@@ -2,6 +2,7 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod answers;
 mod explain;
 mod faults;
 mod frontends;

@@ -1,14 +1,14 @@
 //! The motifs built by hand. Each mirrors its twin in `kernels-gpu/src/device`, name for name.
 
+mod constants;
 mod reduction;
 mod tile;
-mod unroll;
+pub(crate) mod unroll;
 
 use crate::Arch;
-use std::collections::BTreeMap;
 
-/// A motif's compile-time constants by name.
-pub type Constants = BTreeMap<&'static str, u32>;
+pub use constants::Constants;
+
 /// Writes a motif's PTX, with no launch bounds.
 pub type Generator = fn(Arch, &Constants) -> String;
 

@@ -1,6 +1,6 @@
 //! Layer norm: a block holds one row in its registers, so the row is read once.
 
-use super::Constants;
+use super::constants::Constants;
 use crate::Arch;
 use crate::builder::{Kernel, Reg, Shared};
 
@@ -8,13 +8,16 @@ const EPSILON: f32 = 1e-5;
 const MAX_WARPS: u32 = 32;
 
 pub fn build(arch: Arch, constants: &Constants) -> String {
-    let (vectors, threads) = (constants["VECTORS"], constants["THREADS"]);
+    let vectors = constants["VECTORS"];
+    let threads = constants["THREADS"];
     let size = 4 * vectors * threads;
     let per_element = 1.0 / size as f32;
     let mut ptx = Kernel::new("reduction", arch);
-    let (x, y) = (ptx.pointer("x"), ptx.pointer("y"));
+    let x = ptx.pointer("x");
+    let y = ptx.pointer("y");
     let partials = ptx.shared(2 * MAX_WARPS);
-    let (block, thread) = (ptx.special("%ctaid.x"), ptx.special("%tid.x"));
+    let block = ptx.special("%ctaid.x");
+    let thread = ptx.special("%tid.x");
     let column = ptx.imul(thread, 4);
     let first = ptx.imad(block, size, column);
 
@@ -57,7 +60,8 @@ fn block_sum(
     thread: Reg<u32>,
     threads: u32,
 ) -> Reg<f32> {
-    let (left, right) = (ptx.add(values[0], values[1]), ptx.add(values[2], values[3]));
+    let left = ptx.add(values[0], values[1]);
+    let right = ptx.add(values[2], values[3]);
     let sum = ptx.add(left, right);
     let sum = sum_over_lanes(ptx, sum, 32);
     let (warp, _) = ptx.divide(thread, 32);
@@ -70,9 +74,12 @@ fn block_sum(
     sum_over_lanes(ptx, sum, threads / 32)
 }
 
+/// The sum over each group of `lanes` adjacent lanes, a power of two, in every lane of the group.
 fn sum_over_lanes(ptx: &mut Kernel, value: Reg<f32>, lanes: u32) -> Reg<f32> {
-    (0..lanes.trailing_zeros()).fold(value, |sum, step| {
+    let mut sum = value;
+    for step in 0..lanes.trailing_zeros() {
         let other = ptx.shuffle_xor(sum, 1 << step);
-        ptx.add(sum, other)
-    })
+        sum = ptx.add(sum, other);
+    }
+    sum
 }

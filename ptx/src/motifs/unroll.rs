@@ -1,15 +1,19 @@
 //! Independent FMA chains, all live across one loop.
 
-use super::Constants;
+use super::constants::Constants;
 use crate::{Arch, builder::Kernel};
 
 const CHAIN_STRIDE: u32 = 1024;
 
 pub fn build(arch: Arch, constants: &Constants) -> String {
     let mut ptx = Kernel::new("unroll", arch);
-    let (x, y) = (ptx.pointer("x"), ptx.pointer("y"));
-    let (a, b, trips) = (ptx.parameter("a"), ptx.parameter("b"), ptx.parameter("trips"));
-    let (block, thread) = (ptx.special("%ctaid.x"), ptx.special("%tid.x"));
+    let x = ptx.pointer("x");
+    let y = ptx.pointer("y");
+    let a = ptx.parameter("a");
+    let b = ptx.parameter("b");
+    let trips = ptx.parameter("trips");
+    let block = ptx.special("%ctaid.x");
+    let thread = ptx.special("%tid.x");
     let element = ptx.imad(block, constants["THREADS"], thread);
 
     let x = ptx.global_at(x, element);
@@ -22,7 +26,10 @@ pub fn build(arch: Arch, constants: &Constants) -> String {
         let next = ptx.iadd(trip, 1);
         ptx.assign(trip, next);
     });
-    let total = chains[1..].iter().fold(chains[0], |total, &chain| ptx.add(total, chain));
+    let mut total = chains[0];
+    for &chain in &chains[1..] {
+        total = ptx.add(total, chain);
+    }
     let y = ptx.global_at(y, element);
     ptx.store(y, 0, &[total]);
     ptx.finish()

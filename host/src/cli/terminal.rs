@@ -1,0 +1,76 @@
+//! All that is printed goes through here: results to standard output, and the rest to standard error.
+
+use crate::base::events::{Listener, Progress};
+use crate::base::text::{one_line, printable};
+use indicatif::{ProgressBar, ProgressStyle};
+use std::io::{ErrorKind, Write};
+use std::time::Duration;
+
+/// Writes a result. A reader that has gone away, as `head` does, is no error.
+pub fn print(result: impl AsRef<str>) -> anyhow::Result<()> {
+    let mut stdout = std::io::stdout().lock();
+    let written = stdout.write_all(printable(result.as_ref()).as_bytes()).and_then(|()| stdout.flush());
+    match written {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            anyhow::bail!("cannot write the output: {error}")
+        }
+        _ => Ok(()),
+    }
+}
+
+/// A closed stream is no reason to stop.
+fn tell(text: &str) {
+    let _ = writeln!(std::io::stderr(), "{text}");
+}
+
+/// An error may run over several lines.
+pub fn print_error(error: impl std::fmt::Display) {
+    tell(&format!("error: {}", printable(&format!("{error:#}"))));
+}
+
+pub struct Terminal;
+
+impl Listener for Terminal {
+    fn note(&self, message: &str) {
+        tell(&one_line(message));
+    }
+
+    fn warn(&self, message: &str) {
+        self.note(&format!("warning: {message}"));
+    }
+
+    /// Bars and spinners are drawn only on a terminal.
+    fn begin(&self, activity: &str, steps: Option<usize>) -> Box<dyn Progress> {
+        let style = |template| ProgressStyle::with_template(template).expect("a valid template");
+        let bar = match steps {
+            Some(steps) => {
+                let style = style("{prefix} [{bar:30}] {pos}/{len} {elapsed}").progress_chars("=> ");
+                ProgressBar::new(steps as u64).with_prefix(activity.to_owned()).with_style(style)
+            }
+            None => {
+                let spinner = ProgressBar::new_spinner().with_style(style("{spinner} {elapsed}"));
+                spinner.enable_steady_tick(Duration::from_millis(150));
+                spinner
+            }
+        };
+        Box::new(Bar(bar))
+    }
+}
+
+struct Bar(ProgressBar);
+
+impl Progress for Bar {
+    fn advance(&self, steps: usize) {
+        self.0.inc(steps as u64);
+    }
+
+    fn extend(&self, steps: usize) {
+        self.0.inc_length(steps as u64);
+    }
+}
+
+impl Drop for Bar {
+    fn drop(&mut self) {
+        self.0.finish_and_clear();
+    }
+}

@@ -1,4 +1,0 @@
-//! Reads what NVIDIA's tools print.
-
-pub mod ncu;
-pub mod report;

@@ -1,0 +1,51 @@
+//! Compares two builds kernel by kernel, for a gate in CI.
+
+mod identity;
+mod judge;
+mod judgement;
+mod memory;
+mod outcome;
+mod pairing;
+pub mod view;
+mod warps;
+
+use crate::inspect::reading::{Reading, Skipped};
+use outcome::{Change, Status};
+use std::collections::HashSet;
+
+pub use judgement::Thresholds;
+pub use outcome::Diff;
+
+pub fn compare(old: Reading, new: Reading, allowed: Thresholds) -> Diff {
+    let mut diff = Diff::new(unread_on_either_side(old.skipped, new.skipped));
+    for (old, new) in pairing::pair(old.kernels, new.kernels) {
+        let judgement = new.as_ref().map(|new| judge::judge(old.as_ref(), new, allowed)).unwrap_or_default();
+        let status = match (&old, &new) {
+            _ if !judgement.regressions.is_empty() => Status::Regressed,
+            _ if !judgement.doubts.is_empty() => Status::Unknown,
+            (Some(old), Some(new)) if identity::is_unchanged(old, new) => {
+                diff.unchanged += 1;
+                continue;
+            }
+            (Some(_), Some(_)) => Status::Changed,
+            (None, _) => Status::Added,
+            (_, None) => Status::Removed,
+        };
+        diff.add(Change::new(status, judgement, old, new));
+    }
+    diff.kernels.sort_by_key(|change| change.status);
+    diff
+}
+
+/// The parts that were skipped, but for those that are the same on both sides.
+fn unread_on_either_side(mut old: Vec<Skipped>, mut new: Vec<Skipped>) -> Vec<Skipped> {
+    let digests = |side: &[Skipped]| -> HashSet<String> {
+        side.iter().filter_map(|part| part.digest.clone()).collect()
+    };
+    let in_old = digests(&old);
+    let in_new = digests(&new);
+    new.retain(|part| part.digest.as_ref().is_none_or(|digest| !in_old.contains(digest)));
+    old.retain(|part| part.digest.as_ref().is_none_or(|digest| !in_new.contains(digest)));
+    new.extend(old);
+    new
+}

@@ -1,0 +1,70 @@
+//! Which old kernel each new one is compared with.
+
+use crate::inspect::names::matching_key;
+use crate::inspect::record::{Inspected, worst_first};
+use std::collections::{BTreeMap, HashMap, VecDeque};
+
+pub type Pair = (Option<Inspected>, Option<Inspected>);
+
+/// What builds of one name must share to be paired, from the most telling to the least.
+const LIKENESSES: [fn(&Inspected) -> Option<String>; 5] = [
+    |kernel| Some(format!("{} {} {}", kernel.digest.as_ref()?, resources(kernel), launch(kernel))),
+    |kernel| kernel.ptx_digest.clone(),
+    |kernel| Some(format!("{} {} {:?}", resources(kernel), launch(kernel), kernel.spills_by_loop_depth)),
+    |kernel| Some(resources(kernel)),
+    // What is left goes worst with worst.
+    |_| Some(String::new()),
+];
+
+fn resources(kernel: &Inspected) -> String {
+    let figures = &kernel.figures;
+    let amounts =
+        [&figures.registers, &figures.spill_store_bytes, &figures.spill_load_bytes, figures.whole_stack()];
+    format!("{:?} {:?}", amounts.map(|figure| figure.most()), kernel.executed_spills())
+}
+
+fn launch(kernel: &Inspected) -> String {
+    format!("{} {}", kernel.figures.threads, kernel.figures.shared_bytes)
+}
+
+pub fn pair(mut old: Vec<Inspected>, mut new: Vec<Inspected>) -> Vec<Pair> {
+    // Two builds, each for one architecture, are compared across it.
+    let has_one_arch = |side: &[Inspected]| side.iter().all(|kernel| kernel.arch == side[0].arch);
+    let across_archs = has_one_arch(&old) && has_one_arch(&new);
+    let key =
+        |kernel: &Inspected| (matching_key(&kernel.demangled), if across_archs { None } else { kernel.arch });
+
+    worst_first(&mut old);
+    worst_first(&mut new);
+    let mut by_name = BTreeMap::<_, (Vec<Inspected>, Vec<Inspected>)>::new();
+    for kernel in old {
+        by_name.entry(key(&kernel)).or_default().0.push(kernel);
+    }
+    for kernel in new {
+        by_name.entry(key(&kernel)).or_default().1.push(kernel);
+    }
+    by_name.into_values().flat_map(|(old, new)| pair_builds(old, new)).collect()
+}
+
+/// The builds of one name, each side worst first.
+fn pair_builds(old: Vec<Inspected>, new: Vec<Inspected>) -> Vec<Pair> {
+    let mut old: Vec<Option<Inspected>> = old.into_iter().map(Some).collect();
+    let mut pairs: Vec<Pair> = new.into_iter().map(|kernel| (None, Some(kernel))).collect();
+    for likeness in LIKENESSES {
+        let mut waiting = HashMap::<String, VecDeque<usize>>::new();
+        for (index, kernel) in old.iter().enumerate() {
+            if let Some(key) = kernel.as_ref().and_then(likeness) {
+                waiting.entry(key).or_default().push_back(index);
+            }
+        }
+        for (partner, kernel) in pairs.iter_mut().filter(|(partner, _)| partner.is_none()) {
+            if let Some(key) = kernel.as_ref().and_then(likeness)
+                && let Some(index) = waiting.get_mut(&key).and_then(VecDeque::pop_front)
+            {
+                *partner = old[index].take();
+            }
+        }
+    }
+    pairs.extend(old.into_iter().flatten().map(|removed| (Some(removed), None)));
+    pairs
+}

@@ -1,0 +1,9 @@
+//! Runs the regression cases through ptxas and the driver.
+
+mod observation;
+mod results;
+mod suite;
+mod through_driver;
+mod through_ptxas;
+
+pub use suite::run;

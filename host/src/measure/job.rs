@@ -1,0 +1,35 @@
+//! From a row to what the launcher is given.
+
+use crate::gpu::{device::KernelJob, info::GpuInfo};
+use crate::run::{Folder, Row, Status, confirm};
+use tilespill_cubin::Cubin;
+
+/// Whether the row has a kernel that this GPU can launch.
+pub fn runs_on(row: &Row, gpu: &GpuInfo) -> bool {
+    row.workload.is_some() && row.target.is_some_and(|target| target.cubin_loads_on(gpu.arch))
+}
+
+/// The job for a row, if its files are still the ones that were built. Otherwise, how the row must end.
+pub fn job_for(folder: &Folder, row: &Row) -> Result<KernelJob, (Status, String)> {
+    let artifacts = folder.artifacts();
+    let damaged =
+        |problem: &str| (Status::LaunchFailed, format!("{problem}; run the sweep again to restore it"));
+    let (Some(cubin), Some(symbol), Some(workload)) = (&row.cubin, &row.symbol, &row.workload) else {
+        return Err(damaged("its cubin or its workload is not named"));
+    };
+    if artifacts.intact(cubin).is_none() {
+        let bytes = artifacts.read(cubin).map_err(|_| damaged("its cubin is not in the folder"))?;
+        if let Ok(parsed) = Cubin::parse(&bytes)
+            && let Some(why) = parsed.kernels.first().and_then(|kernel| confirm::mislabel(&row.point, kernel))
+        {
+            return Err((Status::Mislabelled, why));
+        }
+        return Err(damaged("its cubin has changed"));
+    }
+    let workload =
+        artifacts.workload(workload).ok_or_else(|| damaged("its workload is missing or has changed"))?;
+    if let Some(file) = workload.files().iter().find(|file| artifacts.intact(file).is_none()) {
+        return Err(damaged(&format!("{file}, which its workload names, is missing or has changed")));
+    }
+    Ok(KernelJob { folder: folder.root.clone(), cubin: cubin.clone(), symbol: symbol.clone(), workload })
+}

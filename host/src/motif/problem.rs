@@ -1,0 +1,81 @@
+//! What a motif must say of itself.
+
+use super::params::{Axis, Params};
+use crate::workload::Limit;
+use crate::workload::{element::Element, formula::Formula, random::Uniform};
+use tilespill_ptx::motifs::Constants;
+
+/// Which shapes a language can write.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Shapes {
+    /// Code for one thread: any count of registers.
+    PerThread,
+    /// Code for a whole block, in tiles whose sides are powers of two.
+    Tiles,
+}
+
+/// A computation with one pressure knob.
+pub trait Motif: Sync {
+    fn name(&self) -> &'static str;
+
+    /// Its own axes, and those of `approx`, `ftz` and `access` that change its code.
+    fn axes(&self) -> &'static [Axis];
+
+    /// Whether the size is valid, and if not, which sizes are.
+    fn check_size(&self, params: &Params, shapes: Shapes) -> Result<(), String>;
+
+    /// The problem at a valid size.
+    fn problem(&self, params: &Params) -> Problem;
+}
+
+/// A motif at one size: all that is the same in every front end. With a front end's way of launching its
+/// kernel, it makes a workload. A kernel's arguments are the arrays and then the scalars.
+pub struct Problem {
+    /// The inputs, and last the output.
+    pub arrays: Vec<Array>,
+    pub scalars: Vec<Scalar>,
+    pub constants: Constants,
+    pub grid: [u32; 2],
+    /// The values that a block keeps alive.
+    pub block_values: u32,
+    /// The trips of the main loop, if there is one.
+    pub trips: Option<u32>,
+    pub flops: u64,
+    pub limit: Option<Limit>,
+    /// The right output.
+    pub formula: Formula,
+    /// The largest error allowed, relative to the scale that the formula gives.
+    pub tolerance: f64,
+}
+
+/// A dense, row-major array of one or two dimensions.
+pub struct Array {
+    pub name: &'static str,
+    pub element: Element,
+    pub shape: Vec<u32>,
+    /// The part that a block moves at once.
+    pub tile: Vec<u32>,
+    /// `None` for the output.
+    pub values: Option<Uniform>,
+}
+
+impl Array {
+    pub fn bytes(&self) -> u64 {
+        let elements: u64 = self.shape.iter().copied().map(u64::from).product();
+        elements * self.element.bytes() as u64
+    }
+
+    /// In elements, outermost first.
+    pub fn strides(&self) -> Vec<u32> {
+        match self.shape[..] {
+            [_, columns] => vec![columns, 1],
+            _ => vec![1],
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Scalar {
+    Count(u32),
+    Random(Uniform),
+}

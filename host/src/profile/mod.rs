@@ -1,0 +1,125 @@
+//! The profiling stage: runs points under Nsight Compute, many to a process, and joins its metrics to the rows.
+
+pub mod live_registers;
+pub mod ncu;
+
+use crate::base::{error::Result, figure::Figure};
+use crate::gpu::device::{KernelJob, Settings};
+use crate::gpu::info::GpuInfo;
+use crate::measure::check_same_gpu;
+use crate::measure::job::{job_for, runs_on};
+use crate::run::{Folder, Row, environment::Stage};
+use crate::tool_output::{metrics, ncu::Profiled};
+use crate::toolchain::Toolchain;
+use ncu::Ncu;
+
+const BATCH_POINTS: usize = 64;
+
+/// Whether this GPU could profile the row, and has not.
+pub fn is_due(row: &Row, gpu: &GpuInfo) -> bool {
+    row.is_ok() && !row.profile.is_known() && runs_on(row, gpu)
+}
+
+/// With `lock_clocks`, ncu holds the clocks at their base rate.
+pub fn run(
+    folder: &mut Folder,
+    ncu: &Ncu,
+    gpu: &GpuInfo,
+    settings: Settings,
+    lock_clocks: bool,
+    tools: &Toolchain,
+) -> Result<()> {
+    check_same_gpu(folder, gpu)?;
+    let mut due = due_jobs(folder, gpu)?;
+    if due.is_empty() {
+        tools.listener.note(&format!("nothing is left to profile on this {}", gpu.arch));
+        return Ok(());
+    }
+    let arguments = ncu.arguments(settings.device, lock_clocks)?;
+    let mut stage =
+        Stage { gpu: Some(gpu.clone()), seed: Some(settings.seed), ..Stage::begin("profile", tools) };
+    stage.tools.insert("ncu".into(), ncu.version.clone());
+    stage.tools.insert("ncu arguments".into(), arguments.join(" "));
+    folder.begin(stage)?;
+
+    let progress = tools.listener.begin("profiling", Some(due.len()));
+    while !due.is_empty() {
+        let batch: Vec<&KernelJob> = due.iter().take(BATCH_POINTS).map(|(_, job)| job).collect();
+        let results = ncu.profile(&arguments, &batch, settings)?;
+        progress.advance(results.len());
+        for ((mut row, _), result) in due.drain(..results.len()).zip(results) {
+            if let Err(why) = result.and_then(|profiled| join(&mut row, &profiled)) {
+                tools.listener.warn(&format!("{} was not profiled: {why}", row.point));
+                row.profile = Figure::unknown(tools.scrub(&why));
+            }
+            folder.record(&row)?;
+        }
+    }
+    folder.end(Default::default())
+}
+
+/// A row whose files have changed is recorded as failed instead.
+fn due_jobs(folder: &Folder, gpu: &GpuInfo) -> Result<Vec<(Row, KernelJob)>> {
+    let mut due = Vec::new();
+    for mut row in folder.rows().into_iter().filter(|row| is_due(row, gpu)) {
+        match job_for(folder, &row) {
+            Ok(job) => due.push((row, job)),
+            Err((status, why)) => {
+                row.stop(status, why);
+                folder.record(&row)?;
+            }
+        }
+    }
+    Ok(due)
+}
+
+/// Results come in launch order. What both sides know must agree, or the result is another row's.
+fn join(row: &mut Row, profiled: &Profiled) -> Result<(), String> {
+    let symbol = row.symbol.as_deref().unwrap_or_default();
+    // ncu demangles names in its own way, so a mangled one cannot be compared.
+    let same_name = symbol.starts_with("_Z") || profiled.kernel.starts_with(symbol);
+    let registers = profiled.readings.value(metrics::REGISTERS);
+    let same_registers = registers.is_none_or(|count| Some(count as u32) == row.figures.registers.value());
+    // Tile IR is launched with a block of 1.
+    let same_block =
+        profiled.threads.is_none_or(|threads| threads == 1 || Some(threads) == row.figures.threads.value());
+    if !(same_name && same_registers && same_block) {
+        return Err(format!("ncu's result is for another kernel ({})", profiled.kernel));
+    }
+    row.profile = Figure::Known(profiled.readings.profile());
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::stored::Stored;
+    use crate::{assemble::Assembler, run::Point};
+
+    #[test]
+    fn a_result_joins_only_the_row_that_it_belongs_to() {
+        let export = include_str!("../../tests/fixtures/ncu/ncu_raw_complete.csv");
+        let launches = crate::tool_output::ncu::parse(export).unwrap();
+        let mut row = Row::new(Point {
+            motif: "m".into(),
+            frontend: "f".into(),
+            arch: tilespill_ptx::Arch::plain(90),
+            assembler: Assembler::Jit,
+            params: Default::default(),
+        });
+        row.symbol = Some(launches[1].kernel.clone());
+        row.figures.registers = Figure::Known(launches[1].readings.value(metrics::REGISTERS).unwrap() as u32);
+        row.figures.threads = Figure::Known(launches[1].threads.unwrap());
+        assert!(join(&mut row, &launches[0]).is_err() && !row.profile.is_known());
+        join(&mut row, &launches[1]).unwrap();
+        assert!(row.metric(metrics::SPILLS).unwrap() > 0.0);
+        let stored = serde_json::json!(Stored::new(row));
+        assert!(stored["profile"][metrics::SPILLS_TO_LOCAL].is_null());
+        assert!(
+            stored["unknown"][format!("profile.{}", metrics::SPILLS_TO_LOCAL)]
+                .as_str()
+                .unwrap()
+                .contains("no data")
+        );
+    }
+}

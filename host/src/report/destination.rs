@@ -1,0 +1,36 @@
+//! Where a report may be written.
+
+use crate::base::error::{Error, Result};
+use crate::run::{MANIFEST, Run};
+use std::{ffi::OsString, fs, path::Path};
+
+pub const PAGE: &str = "report.html";
+pub const PLOTS: &str = "plots";
+pub const TABLES: &str = "tables";
+
+/// A report goes into one of its own runs, an empty folder, or over an earlier report.
+pub fn check(runs: &[Run], out: &Path) -> Result<()> {
+    let problem = if out.join(PLOTS).is_symlink() || out.join(TABLES).is_symlink() {
+        "its plots or tables are a link to somewhere else"
+    } else if is_one_of(runs, out) || is_empty_or_a_report(out) {
+        return Ok(());
+    } else if out.join(MANIFEST).exists() {
+        "it holds another run"
+    } else {
+        "it holds other files"
+    };
+    Err(Error::input(out.display(), problem, "choose another folder with --out; nothing was changed"))
+}
+
+fn is_one_of(runs: &[Run], folder: &Path) -> bool {
+    let Ok(folder) = folder.canonicalize() else { return false };
+    runs.iter().any(|run| run.root.canonicalize().is_ok_and(|root| root == folder))
+}
+
+fn is_empty_or_a_report(folder: &Path) -> bool {
+    // A folder that is not there yet is made. Any other fault shows at the first write.
+    let Ok(entries) = fs::read_dir(folder) else { return true };
+    let names: Vec<OsString> = entries.flatten().map(|entry| entry.file_name()).collect();
+    let all_are_ours = names.iter().all(|name| name == PAGE || name == PLOTS || name == TABLES);
+    names.is_empty() || (all_are_ours && folder.join(PAGE).is_file())
+}

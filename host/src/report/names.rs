@@ -1,0 +1,70 @@
+//! What points and series are called in a report.
+
+use crate::assemble::Assembler;
+use crate::base::text::one_line;
+use crate::motif::params::{Axis, SIZE};
+use crate::run::Point;
+use crate::{frontend, motif};
+
+/// How a point departs from the defaults, its size aside: "max_regs=128 jit".
+///
+/// It tells series apart, so it keeps any control characters. Whoever shows it must clean it.
+pub fn variant(point: &Point) -> String {
+    let axes = known_axes(point);
+    let mut words = Vec::new();
+    for (name, value) in &point.params.0 {
+        let is_default = axes.iter().any(|axis| axis.name == name && axis.default() == *value);
+        if name != SIZE.name && !is_default {
+            words.push(format!("{name}={value}"));
+        }
+    }
+    // Any other assembler is the one that its front end uses unasked.
+    if matches!(point.assembler, Assembler::Ptxas(Some(_)) | Assembler::Jit) {
+        words.push(point.assembler.to_string());
+    }
+    words.join(" ")
+}
+
+fn known_axes(point: &Point) -> Vec<&'static Axis> {
+    let mut axes = Vec::new();
+    // A user's own build has no defaults, so each value that it is given is worth showing.
+    if let Some(frontend) = frontend::find(&point.frontend)
+        && !frontend.builds_users_code()
+    {
+        axes.extend(frontend.axes());
+    }
+    if let Some(motif) = motif::find(&point.motif) {
+        axes.extend(motif.axes());
+    }
+    axes
+}
+
+/// A series within its motif and architecture: "rust max_regs=128".
+pub fn series_name(point: &Point) -> String {
+    one_line(&label(&[&point.frontend, &variant(point)]))
+}
+
+/// The words that are there, with spaces between.
+pub fn label(words: &[&str]) -> String {
+    let present: Vec<&str> = words.iter().copied().filter(|word| !word.is_empty()).collect();
+    present.join(" ")
+}
+
+/// Front ends in the order of their list, which also fixes their colours. Unknown ones come last.
+pub fn frontend_rank(name: &str) -> usize {
+    frontend::ALL.iter().position(|frontend| frontend.name() == name).unwrap_or(frontend::ALL.len())
+}
+
+/// A front end as a table's column, which sorts in the order of the front ends.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct FrontendColumn {
+    rank: usize,
+    pub heading: String,
+}
+
+impl FrontendColumn {
+    /// `run_name` may be empty.
+    pub fn new(frontend: &str, run_name: &str) -> Self {
+        Self { rank: frontend_rank(frontend), heading: label(&[frontend, run_name]) }
+    }
+}

@@ -1,0 +1,5 @@
+//! The tables of a report.
+
+pub mod circumstances;
+pub mod onsets;
+pub mod side_by_side;

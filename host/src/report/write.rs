@@ -1,0 +1,83 @@
+//! Writes a report's files, and says what the terminal should show.
+
+use super::destination::{self, PAGE, PLOTS, TABLES};
+use super::named_run::{self, NamedRun};
+use super::page::{self, Contents};
+use super::tables::onsets;
+use super::tables::side_by_side::{self, SideBySide};
+use super::{charts::plots, findings};
+use crate::base::{error::Result, files, table::Table, text::one_line};
+use crate::run::Run;
+use std::path::Path;
+
+/// A longer side-by-side table is left to its file.
+const TERMINAL_ROWS: usize = 250;
+
+/// What there is to say of a report that has been written.
+pub struct Written {
+    /// For standard output.
+    pub terminal: String,
+    pub notes: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+/// Writes the report of `runs` into `out`.
+pub fn write(runs: &[Run], out: &Path) -> Result<Written> {
+    destination::check(runs, out)?;
+    let named = named_run::all(runs);
+
+    let plots = plots::draw(&named);
+    for plot in &plots.drawn {
+        files::write(&out.join(PLOTS).join(&plot.file_name), &plot.svg)?;
+    }
+    let onsets = onsets::table(&named);
+    let side_by_side = side_by_side::of(&named);
+    write_table(&onsets, onsets::FILE_STEM, out)?;
+    write_table(&side_by_side.table, side_by_side::FILE_STEM, out)?;
+
+    let findings = findings::all(&runs.iter().collect::<Vec<_>>());
+    let contents = Contents {
+        runs: &named,
+        findings: &findings,
+        onsets: &onsets,
+        side_by_side: &side_by_side,
+        plots: &plots,
+    };
+    let page = page::render(&contents);
+    files::write(&out.join(PAGE), page.html)?;
+
+    let mut written = summary(&named, &onsets, &side_by_side, out);
+    written.notes.extend(page.omissions);
+    Ok(written)
+}
+
+fn write_table(table: &Table, stem: &str, out: &Path) -> Result<()> {
+    files::write(&out.join(TABLES).join(format!("{stem}.md")), table.markdown())?;
+    files::write(&out.join(TABLES).join(format!("{stem}.csv")), table.csv())
+}
+
+fn summary(runs: &[NamedRun<'_>], onsets: &Table, side_by_side: &SideBySide, out: &Path) -> Written {
+    let mut terminal = String::new();
+    let mut notes = Vec::new();
+    let mut warnings = Vec::new();
+    if side_by_side.table.len() <= TERMINAL_ROWS {
+        terminal += &format!("{}\n{}\n", side_by_side.key, side_by_side.table.terminal());
+    } else {
+        let file = out.join(TABLES).join(format!("{}.md", side_by_side::FILE_STEM));
+        notes.push(format!("the front ends side by side: {}", shown(&file)));
+    }
+    terminal += &format!("Spill onsets\n{}\n", onsets.terminal());
+    for named in runs {
+        if let Some(why) = &named.why_incomplete {
+            let root = shown(&named.run.root);
+            terminal += &format!("Incomplete run: {root}: {why}.\n");
+            warnings.push(format!("{root} is incomplete: {why}; {}", named_run::HOW_TO_COMPLETE));
+        }
+    }
+    terminal += &format!("Report: {}\n", shown(&out.join(PAGE)));
+    Written { terminal, notes, warnings }
+}
+
+fn shown(path: &Path) -> String {
+    one_line(&path.to_string_lossy())
+}

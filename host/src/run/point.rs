@@ -1,0 +1,48 @@
+//! A point: one motif, through one front end and assembler, for one architecture, at some parameters.
+
+use crate::assemble::Assembler;
+use crate::base::files;
+use crate::motif::params::{Params, SIZE};
+use crate::motif::{self, problem::Problem};
+use serde::{Deserialize, Serialize};
+use std::fmt;
+use tilespill_ptx::Arch;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Point {
+    pub motif: String,
+    pub frontend: String,
+    pub arch: Arch,
+    pub assembler: Assembler,
+    pub params: Params,
+}
+
+impl Point {
+    pub fn id(&self) -> String {
+        files::short_digest(&[files::json_line(self).as_bytes()])
+    }
+
+    /// What the points of its series have in common.
+    pub fn series(&self) -> Self {
+        Self { params: self.params.clone().without(SIZE.name), ..self.clone() }
+    }
+
+    pub fn at_size(&self, size: u32) -> Self {
+        Self { params: self.params.clone().with_size(size), ..self.clone() }
+    }
+
+    pub fn through(&self, assembler: Assembler) -> Self {
+        Self { assembler, ..self.clone() }
+    }
+
+    /// `None` for a kernel of the user's own.
+    pub fn problem(&self) -> Option<Problem> {
+        motif::problem(&self.motif, &self.params)
+    }
+}
+
+impl fmt::Display for Point {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} {} {} {}", self.motif, self.frontend, self.arch, self.assembler, self.params)
+    }
+}

@@ -1,0 +1,7 @@
+//! Reads what NVIDIA's tools print.
+
+pub mod metrics;
+pub mod ncu;
+mod numbers;
+pub mod pasted;
+pub mod ptxas_log;

@@ -1,0 +1,161 @@
+//! Compares what a kernel left in a buffer with what it should have. Each gives the largest error, or the
+//! first element that is out of tolerance.
+
+use super::buffer::{self, Buffer, POISON, Role};
+use super::formula::Formula;
+
+const SAMPLED_ROWS: usize = 12;
+const SAMPLED_ELEMENTS: usize = 768;
+
+/// The seeded sample of an output that is held against a formula.
+pub struct Spots {
+    /// Each row with its columns.
+    pub rows: Vec<(u32, Vec<u32>)>,
+}
+
+impl Spots {
+    pub fn choose(output: &Buffer, formula: &Formula, seed: u32) -> Self {
+        let columns = output.columns() as u32;
+        let all_rows = (output.elements() / output.columns()) as u32;
+        let [tile_rows, tile_columns] = formula.tile(columns);
+        let mut random = fastrand::Rng::with_seed(seed.into());
+        let chosen = indices(all_rows, tile_rows, SAMPLED_ROWS, &mut random);
+        let per_row = SAMPLED_ELEMENTS / chosen.len();
+        let mut rows = Vec::new();
+        for row in chosen {
+            rows.push((row, indices(columns, tile_columns, per_row, &mut random)));
+        }
+        Self { rows }
+    }
+
+    /// `got` holds the bytes of each of the chosen rows. `buffers` are all those of the workload.
+    pub fn compare(
+        &self,
+        got: &[Vec<u8>],
+        output: &Buffer,
+        formula: &Formula,
+        tolerance: f64,
+        buffers: &[Buffer],
+        seed: u32,
+    ) -> Result<f64, String> {
+        let mut operands = Vec::new();
+        for name in formula.operands() {
+            operands.push(buffer::operand(buffers, name)?);
+        }
+        let size = output.element.bytes();
+        let mut max_error = 0.0_f64;
+        for ((row, columns), bytes) in self.rows.iter().zip(got) {
+            for (&column, expected) in columns.iter().zip(formula.expected(&operands, seed, *row, columns)) {
+                let value = output.element.decode(&bytes[size * column as usize..][..size]);
+                let error = (value - expected.value).abs() / expected.scale;
+                if error.is_nan() || error > tolerance {
+                    let place = format!("{} [{row}, {column}]", output.name);
+                    return Err(mismatch(&place, value, expected.value, error, tolerance));
+                }
+                max_error = max_error.max(error);
+            }
+        }
+        Ok(max_error)
+    }
+}
+
+/// The first and last index, both sides of the first tile boundary, and random ones up to `count`.
+fn indices(length: u32, tile: u32, count: usize, random: &mut fastrand::Rng) -> Vec<u32> {
+    let last = length - 1;
+    let mut indices =
+        [0, tile - 1, tile, length.saturating_sub(tile), last].map(|edge| edge.min(last)).to_vec();
+    indices.resize_with(count, || random.u32(..length));
+    indices.sort_unstable();
+    indices.dedup();
+    indices
+}
+
+/// Compares every element with recorded bytes, or with another kernel's.
+pub fn compare_whole(got: &[u8], wanted: &[u8], output: &Buffer, tolerance: f64) -> Result<f64, String> {
+    // Two kernels that both write nothing would agree.
+    let starts_poisoned = output.role == Role::Write && output.fill.is_none();
+    if starts_poisoned && wanted.iter().all(|&byte| byte == POISON) {
+        return Err(format!("the reference leaves all of `{}` unwritten, so it proves nothing", output.name));
+    }
+    if got == wanted {
+        return Ok(0.0);
+    }
+    let element = output.element;
+    let typical = median_magnitude(wanted, output);
+    let mut max_error = 0.0_f64;
+    for (index, (got, wanted)) in got.chunks(element.bytes()).zip(wanted.chunks(element.bytes())).enumerate()
+    {
+        if got == wanted {
+            continue;
+        }
+        let value = element.decode(got);
+        let right = element.decode(wanted);
+        // A value near zero is judged against the typical one.
+        let error = if value == right { 0.0 } else { (value - right).abs() / right.abs().max(typical) };
+        if tolerance == 0.0 || error.is_nan() || error > tolerance {
+            return Err(mismatch(&format!("{} [{index}]", output.name), value, right, error, tolerance));
+        }
+        max_error = max_error.max(error);
+    }
+    Ok(max_error)
+}
+
+/// Of the finite elements. Unlike a mean, it is not raised by a few huge ones, such as masked scores.
+fn median_magnitude(bytes: &[u8], buffer: &Buffer) -> f64 {
+    let magnitudes = bytes.chunks(buffer.element.bytes()).map(|bytes| buffer.element.decode(bytes).abs());
+    let mut finite: Vec<f64> = magnitudes.filter(|magnitude| magnitude.is_finite()).collect();
+    if finite.is_empty() {
+        return 0.0;
+    }
+    let middle = (finite.len() - 1) / 2;
+    *finite.select_nth_unstable_by(middle, f64::total_cmp).1
+}
+
+fn mismatch(place: &str, value: f64, right: f64, error: f64, tolerance: f64) -> String {
+    let how = if tolerance == 0.0 {
+        "the same bits are expected".into()
+    } else {
+        format!("an error of {error:.1e}, above {tolerance:.0e}")
+    };
+    format!("output {place} is {value:.7}, not {right:.7}: {how}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::workload::element::Element;
+
+    fn compare(got: &[f32], wanted: &[f32], tolerance: f64) -> Result<f64, String> {
+        let shape = vec![wanted.len() as u64];
+        let output = Buffer {
+            name: "y".into(),
+            element: Element::F32,
+            shape,
+            role: Role::Write,
+            fill: None,
+            expect: None,
+        };
+        let bytes = |values: &[f32]| values.iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<_>>();
+        compare_whole(&bytes(got), &bytes(wanted), &output, tolerance)
+    }
+
+    #[test]
+    fn no_tolerance_means_the_same_bits() {
+        assert_eq!(compare(&[1.0, f32::NAN], &[1.0, f32::NAN], 0.0), Ok(0.0));
+        assert!(compare(&[1.0, -0.0], &[1.0, 0.0], 0.0).unwrap_err().contains("y [1]"));
+    }
+
+    #[test]
+    fn errors_are_relative_to_the_value_or_the_typical_one() {
+        assert!(compare(&[1.0, 1e-5, 1000.1], &[1.0, 0.0, 1000.0], 1e-3).unwrap() < 1.1e-4);
+        assert!(compare(&[1.1, 1.0, -1e30], &[1.0, 1.0, -1e30], 1e-3).is_err());
+        assert!(compare(&[1.0, f32::NAN], &[1.0, 1.0], 0.5).is_err());
+        assert!(compare(&[1.0, 1.0], &[1.0, f32::INFINITY], 0.5).is_err());
+    }
+
+    #[test]
+    fn two_kernels_that_write_nothing_do_not_agree() {
+        let unwritten = [f32::from_bits(u32::MAX); 2];
+        assert!(compare(&unwritten, &unwritten, 0.0).unwrap_err().contains("proves nothing"));
+    }
+}

@@ -1,0 +1,1 @@
+//! Inputs of the kinds that people really have, each with its right answer.
