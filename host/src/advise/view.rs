@@ -28,6 +28,9 @@ pub fn render(advised: &[Advised]) -> String {
         for note in kernel.notes.iter().map(String::as_str).chain(kernel.figures.occupancy.why()) {
             shown += &format!("  note: {note}\n");
         }
+        for notice in &kernel.notices {
+            shown += &format!("  note: ptxas said: {}\n", notice.text);
+        }
         if kernel.figures.warp_specialised.is_true() {
             shown += "  note: its warps trade registers, so only changes that keep its `setmaxnreg` split served are shown\n";
         }

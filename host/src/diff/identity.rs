@@ -46,10 +46,13 @@ fn agree_as_far_as_a_report_goes(old: &Inspected, new: &Inspected) -> bool {
 pub fn stacks<'a>(old: &'a Inspected, new: &'a Inspected) -> [&'a Figure<u32>; 2] {
     let has_only_its_frame =
         |kernel: &Inspected| matches!(kernel.figures.call_stack_bytes, Figure::Unknown(_));
-    if has_only_its_frame(old) || has_only_its_frame(new) {
+    // A cubin counts some callees in the kernel's own frame, where a log counts them only in the whole stack.
+    let whole = [old.figures.whole_stack(), new.figures.whole_stack()];
+    let are_equal = whole[0].is_known() && whole[0] == whole[1];
+    if (has_only_its_frame(old) || has_only_its_frame(new)) && !are_equal {
         [&old.figures.stack_bytes, &new.figures.stack_bytes]
     } else {
-        [&old.figures.call_stack_bytes, &new.figures.call_stack_bytes]
+        whole
     }
 }
 

@@ -1,17 +1,20 @@
 //! Which old kernel each new one is compared with.
 
 use crate::inspect::names::matching_key;
-use crate::inspect::record::{Inspected, worst_first};
+use crate::inspect::record::{Form, Inspected, worst_first};
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
 pub type Pair = (Option<Inspected>, Option<Inspected>);
 
 /// What builds of one name must share to be paired, from the most telling to the least.
-const LIKENESSES: [fn(&Inspected) -> Option<String>; 5] = [
+const LIKENESSES: [fn(&Inspected) -> Option<String>; 7] = [
     |kernel| Some(format!("{} {} {}", kernel.digest.as_ref()?, resources(kernel), launch(kernel))),
     |kernel| kernel.ptx_digest.clone(),
     |kernel| Some(format!("{} {} {:?}", resources(kernel), launch(kernel), kernel.spills_by_loop_depth)),
     |kernel| Some(resources(kernel)),
+    registers_of_an_export,
+    // An autotuner's configurations differ in these.
+    |kernel| kernel.figures.threads.is_known().then(|| launch(kernel)),
     // What is left goes worst with worst.
     |_| Some(String::new()),
 ];
@@ -21,6 +24,12 @@ fn resources(kernel: &Inspected) -> String {
     let amounts =
         [&figures.registers, &figures.spill_store_bytes, &figures.spill_load_bytes, figures.whole_stack()];
     format!("{:?} {:?}", amounts.map(|figure| figure.most()), kernel.executed_spills())
+}
+
+/// Two exports may hold different metrics, and still be of the same builds.
+fn registers_of_an_export(kernel: &Inspected) -> Option<String> {
+    let figures = &kernel.figures;
+    (kernel.form == Some(Form::Export)).then(|| format!("{} {}", figures.registers, figures.threads))
 }
 
 fn launch(kernel: &Inspected) -> String {

@@ -6,6 +6,7 @@ use super::{codes, resources};
 use crate::base::text::pattern;
 use crate::inspect::{input::Options, log};
 use crate::tool_output::pasted;
+use std::collections::HashSet;
 use tilespill_ptx::{Arch, scan::Module};
 
 pub fn of_output(output: &str, gpu: Option<Arch>) -> Vec<Explanation> {
@@ -30,7 +31,9 @@ pub fn of_output(output: &str, gpu: Option<Arch>) -> Vec<Explanation> {
     if !explanations.iter().any(is_an_error) {
         explanations.extend(causes.summaries);
     }
-    let kernels = log::kernels(&output, "", &Options::default());
+    let mut kernels = log::kernels(&output, "", &Options::default());
+    let refused = refused_names(&explanations);
+    kernels.retain(|kernel| !refused.contains(kernel.name.as_str()));
     resources::add(&mut explanations, &kernels);
 
     // Text with nothing of CUDA's in it is not ours to judge.
@@ -41,4 +44,14 @@ pub fn of_output(output: &str, gpu: Option<Arch>) -> Vec<Explanation> {
             .extend(messages::other_complaints(&output).into_iter().filter(|one| one.severity < worst));
     }
     explanations
+}
+
+/// The names that errors quote. ptxas prints figures even for a kernel that it refuses, and they describe no code.
+fn refused_names(explanations: &[Explanation]) -> HashSet<&str> {
+    let errors = explanations.iter().filter(|one| one.severity == Severity::Error);
+    let mut names = HashSet::new();
+    for message in errors.flat_map(|error| &error.messages) {
+        names.extend(message.split('\'').skip(1).step_by(2));
+    }
+    names
 }

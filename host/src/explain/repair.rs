@@ -58,6 +58,8 @@ impl Prover<'_> {
             }
             "target-above-gpu" | "target-not-portable" => Some(self.with_target(self.target)),
             "non-ascii" => Some(self.edited("only ASCII", text_in_ascii(self.text).into())),
+            // ptxas has other reasons to drop `setmaxnreg`, which no launch bound mends.
+            "setmaxnreg-ignored" if !explanation.value("reason")?.contains("at entry") => None,
             "register-collapse" | "setmaxnreg-ignored" => {
                 Some(self.with_bounds(explanation, "`.minnctapersm 1`", |bounds| Bounds {
                     min_blocks: Some(1),

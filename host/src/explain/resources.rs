@@ -7,7 +7,7 @@ use crate::inspect::{reading::Reading, record::Inspected};
 use tilespill_ptx::{Arch, setmaxnreg::Fit};
 
 /// Each gives an explanation for a kernel that has its kind of trouble.
-const KINDS: [fn(&Inspected) -> Option<Explanation>; 9] = [
+const KINDS: [fn(&Inspected) -> Option<Explanation>; 10] = [
     starved_split,
     cannot_launch,
     collapse,
@@ -17,6 +17,7 @@ const KINDS: [fn(&Inspected) -> Option<Explanation>; 9] = [
     callee_spills,
     recursion,
     unknown_spills,
+    unknown_registers,
 ];
 
 pub fn of_reading(reading: &Reading, gpu: Option<Arch>) -> Vec<Explanation> {
@@ -183,4 +184,11 @@ fn unknown_spills(kernel: &Inspected) -> Option<Explanation> {
     let spills = kernel.spills();
     let cause = format!("whether {} spills is not known: {}", kernel.demangled, spills.why()?);
     Some(Explanation::new("spills-unknown", Note, cause, "give its PTX, or a cubin from ptxas 12.6 or later"))
+}
+
+/// Where its spills are unknown too, that has been said.
+fn unknown_registers(kernel: &Inspected) -> Option<Explanation> {
+    let why = kernel.figures.registers.why().filter(|_| kernel.spills().is_known())?;
+    let cause = format!("the registers of {} are not known: {why}", kernel.demangled);
+    Some(Explanation::new("registers-unknown", Note, cause, "give its PTX or its cubin"))
 }

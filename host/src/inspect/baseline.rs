@@ -5,7 +5,7 @@ use super::names::demangle;
 use super::reading::{Reading, Skipped};
 use super::record::Inspected;
 use crate::base::error::{Error, Result};
-use crate::base::{figure::Figure, stored::Stored};
+use crate::base::{figure::Figure, files, stored::Stored, text::count};
 use crate::figures::plausible_registers;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -22,7 +22,7 @@ pub struct Listing<K> {
     pub skipped: Vec<Skipped>,
 }
 
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Totals {
     pub kernels: usize,
     pub may_spill: usize,
@@ -49,6 +49,7 @@ impl<K> Listing<K> {
 struct Saved {
     schema: u64,
     kernels: Vec<Value>,
+    totals: Option<Totals>,
     #[serde(default)]
     skipped: Vec<Skipped>,
     /// Only the output of `diff` has this.
@@ -75,6 +76,16 @@ pub fn read(content: &Content<'_>, request: &Request<'_>) -> Result<Reading> {
     if saved.regressed.is_some() {
         return Err(not_a_listing("it is the output of `diff --json`, which lists only changes"));
     }
+    let mut skipped = saved.skipped;
+    let left_out = saved.totals.map_or(0, |totals| totals.kernels.saturating_sub(saved.kernels.len()));
+    if left_out > 0 {
+        skipped.push(Skipped {
+            source: source.into(),
+            why: format!("it leaves out {} of its input", count(left_out, "kernel")),
+            fix: "save it without --top and --spilling".into(),
+            digest: Some(files::short_digest(&[content.bytes])),
+        });
+    }
     let mut kernels = Vec::new();
     for fields in saved.kernels {
         if !fields["name"].is_string() || fields.get("registers").is_none() {
@@ -88,7 +99,7 @@ pub fn read(content: &Content<'_>, request: &Request<'_>) -> Result<Reading> {
             kernels.push(kernel);
         }
     }
-    Ok(Reading { kernels, skipped: saved.skipped, ..Reading::default() })
+    Ok(Reading { kernels, skipped, ..Reading::default() })
 }
 
 /// Brings a kernel that any release saved to what this one would have read.

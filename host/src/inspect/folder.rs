@@ -42,8 +42,16 @@ pub fn read(root: &Path, options: &Options, tools: &Toolchain) -> Result<Reading
 }
 
 fn skipped(path: &Path, error: &Error) -> Skipped {
-    let content = if path.is_file() { files::read(path).ok() } else { None };
+    let content = if path.is_file() { files::read(path).ok() } else { target_of_dangling_link(path) };
     Skipped::of(&path.display().to_string(), error, content.map(|bytes| files::short_digest(&[&bytes])))
+}
+
+/// A link to nothing holds only the name that it points to.
+fn target_of_dangling_link(path: &Path) -> Option<Vec<u8>> {
+    if !matches!(path.try_exists(), Ok(false)) {
+        return None;
+    }
+    Some(path.read_link().ok()?.into_os_string().into_encoded_bytes())
 }
 
 struct Search<'a> {

@@ -21,7 +21,12 @@ impl Skipped {
     pub fn of(source: &str, error: &Error, digest: Option<String>) -> Self {
         let (why, fix) = match error {
             Error::Input { problem, fix, .. } => (problem.clone(), fix.clone()),
-            other => (other.one_line(), "mend that, and run the same command again".into()),
+            Error::Tool { tool, problem, fix, .. } => {
+                (format!("{tool} is not available: {problem}"), fix.clone())
+            }
+            Error::Io { action, cause, .. } => {
+                (format!("cannot {action} it: {cause}"), "mend that, and run the same command again".into())
+            }
         };
         Self { source: source.into(), why, fix, digest }
     }

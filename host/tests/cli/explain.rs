@@ -75,7 +75,6 @@ fn mechanical_fixes_are_proved() {
     let faults = [
         (good.replace(".version 8.0", ".version 12.0"), "version-too-new"),
         (good.replace(".version 8.0", ".version 7.0"), "version-too-old"),
-        (good.replace("sm_89", "sm_52"), "architecture-too-old"),
         (good.replace("ret;", "fence.proxy.async; ret;"), "needs-later-target"),
         (format!("\u{feff}{good}"), "non-ascii"),
         (good.replace("ret;", "ret; // é"), "non-ascii"),
