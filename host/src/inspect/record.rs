@@ -236,7 +236,16 @@ impl Inspected {
 
     /// What `--spilling` keeps.
     pub fn may_spill(&self) -> bool {
-        !self.spills().is_false() || self.figures.has_array_in_loop().is_true()
+        !self.spills().is_false()
+            || self.figures.has_array_in_loop().is_true()
+            || self.array_doubt().is_some()
+    }
+
+    /// Why its frame may be an array inside a loop, where its code has accesses that could be to one.
+    pub fn array_doubt(&self) -> Option<&str> {
+        let bytes = &self.figures.loop_array_bytes;
+        let is_in_doubt = bytes.least() == 0 && bytes.most() > Some(0) && self.local_array_or_call.is_true();
+        bytes.why().filter(|_| is_in_doubt)
     }
 
     /// The shared memory that it is seen to have, apart from any that a launch adds.

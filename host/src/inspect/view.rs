@@ -66,6 +66,8 @@ fn remarks(kernel: &Inspected) -> Vec<String> {
         remarks.push(format!(
             "an array lives in local memory inside a loop ({bytes} bytes a pass), which is as bad as a spill"
         ));
+    } else if let Some(why) = kernel.array_doubt() {
+        remarks.push(format!("an array may live in local memory inside a loop, as {why}"));
     } else if kernel.local_array_or_call.is_true() && figures.spills().is_false() {
         remarks.push(format!(
             "its {}-byte frame is a local array or a call frame; nothing spilled",

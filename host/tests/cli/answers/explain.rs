@@ -152,3 +152,14 @@ fn launch_bounds_are_not_tried_on_a_count_that_is_too_low() {
     let ran = sandbox.run("explain k.ptx --json").exits(1).says("ask `setmaxnreg` for more");
     assert_eq!(findings(&ran)[0]["proof"], Value::Null);
 }
+
+#[test]
+fn a_proof_is_about_the_kernel_that_it_names() {
+    let sandbox = with_inputs();
+    let other = "free(.param .u64 p, .param .u32 n)";
+    write_edited(&sandbox, "k.ptx", "cap_ignored_unasked.ptx", other, &format!("{other} .maxnreg 24"));
+    let ran = sandbox.run("explain k.ptx --maxrregcount 32 --json").exits(1);
+    let finding = findings(&ran).into_iter().find(|finding| finding["id"] == "cap-ignored").unwrap();
+    assert!(finding["cause"].as_str().unwrap().contains("bounded uses 48"), "{finding}");
+    assert!(finding["proof"].as_str().unwrap().contains("32 registers, 228 bytes"), "{finding}");
+}

@@ -1,4 +1,4 @@
-use super::{TRITON_CUBIN, TRITON_PTX, copy_fixture, kernels, log_of, run_nvidia, with_inputs};
+use super::{TRITON_CUBIN, TRITON_PTX, copy_fixture, kernels, log_of, run_nvidia, with_inputs, write_edited};
 use crate::common::Sandbox;
 use serde_json::{Value, json};
 
@@ -126,4 +126,14 @@ fn control_characters_reach_no_output() {
         let shown = (ran.stdout + &ran.stderr).replace('\n', "");
         assert!(!shown.contains(char::is_control), "{command}: {shown:?}");
     }
+}
+
+#[test]
+fn an_array_behind_a_generic_pointer_is_not_counted_as_none() {
+    let sandbox = Sandbox::new();
+    copy_fixture(&sandbox, "ptx/frame_is_not_spill.ptx", "k.ptx");
+    write_edited(&sandbox, "k.ptx", "k.ptx", "mov.u64 %t, tab", "cvta.local.u64 %t, tab");
+    write_edited(&sandbox, "k.ptx", "k.ptx", ".local.u32", ".u32");
+    run_nvidia(&sandbox, "ptxas", "-O0 -arch=sm_90 k.ptx -o k.cubin");
+    sandbox.run("inspect k.cubin --spilling").exits(0).says("an array may live").says("1 that spill or may");
 }
