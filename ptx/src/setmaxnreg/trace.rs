@@ -3,56 +3,19 @@
 //! Only the thread's index and constants are known. Where a branch depends on anything else, both ways
 //! are taken, so the result may hold too many trades but never too few.
 
-use super::values::{Known, number};
-use super::{MOST, Trade};
+use super::Trade;
+use super::statement::Statement;
+use super::values::Known;
 use crate::pattern;
 use std::collections::{BTreeSet, HashMap};
 
 /// After this many steps the trace gives up, and every trade counts as reachable.
 const MAX_STEPS: usize = 2_000_000;
 
-/// One instruction, or a directive that ends in a semicolon.
-pub struct Statement<'a> {
-    /// The predicate's name, and the value that it must have.
-    guard: Option<(&'a str, bool)>,
-    /// Such as `setp.ge.u32`.
-    pub opcode: &'a str,
-    pub operands: Vec<&'a str>,
-}
-
 pub struct Program<'a> {
     statements: Vec<Statement<'a>>,
     /// The statements that each label stands before. Inline assembly may use one name in many scopes.
     labels: HashMap<&'a str, Vec<usize>>,
-}
-
-impl<'a> Statement<'a> {
-    fn parse(text: &'a str) -> Self {
-        let mut guard = None;
-        let mut rest = text;
-        if let Some(found) = pattern!(r"\A@(!?)([%\w$]+)\s*").captures(text) {
-            guard = found.get(2).map(|name| (name.as_str(), found[1].is_empty()));
-            rest = &text[found.get_match().end()..];
-        }
-        let (opcode, operands) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
-        // A vector, an address or a list in brackets is one operand.
-        let operand = pattern!(r"\{[^}]*\}|\[[^\]]*\]|\([^)]*\)|[^,\s][^,]*");
-        let operands = operand.find_iter(operands).map(|found| found.as_str().trim()).collect();
-        Self { guard, opcode, operands }
-    }
-
-    /// The `setp` of `setp.ge.u32`.
-    pub fn operation(&self) -> &'a str {
-        self.opcode.split('.').next().unwrap_or_default()
-    }
-
-    fn trade(&self) -> Option<Trade> {
-        if self.operation() != "setmaxnreg" {
-            return None;
-        }
-        let registers = number(self.operands.first()?)?.min(MOST.into()) as u32;
-        Some(if self.opcode.contains(".inc") { Trade::RaiseTo(registers) } else { Trade::LowerTo(registers) })
-    }
 }
 
 impl<'a> Program<'a> {

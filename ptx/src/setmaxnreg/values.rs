@@ -1,6 +1,6 @@
 //! The registers whose values follow from a thread's index, and the integer instructions that carry them on.
 
-use super::trace::Statement;
+use super::statement::{Statement, number};
 use crate::pattern;
 use std::collections::HashMap;
 
@@ -10,15 +10,6 @@ const MOST_KNOWN: usize = 512;
 /// Register values as bits. A predicate is 0 or 1.
 #[derive(Clone, Default, PartialEq)]
 pub struct Known<'a>(HashMap<&'a str, u64>);
-
-/// A decimal or hexadecimal literal, as bits.
-pub fn number(text: &str) -> Option<u64> {
-    let text = text.trim_end_matches('U');
-    match text.strip_prefix("0x") {
-        Some(digits) => u64::from_str_radix(digits, 16).ok(),
-        None => text.parse::<i64>().ok().map(i64::cast_unsigned),
-    }
-}
 
 /// The type at the end of an opcode.
 #[derive(Clone, Copy)]

@@ -1,0 +1,51 @@
+//! One statement of PTX, split into its guard, opcode and operands.
+
+use super::{MOST, Trade};
+use crate::pattern;
+
+/// One instruction, or a directive that ends in a semicolon.
+pub struct Statement<'a> {
+    /// The predicate's name, and the value that it must have.
+    pub guard: Option<(&'a str, bool)>,
+    /// Such as `setp.ge.u32`.
+    pub opcode: &'a str,
+    pub operands: Vec<&'a str>,
+}
+
+impl<'a> Statement<'a> {
+    pub fn parse(text: &'a str) -> Self {
+        let mut guard = None;
+        let mut rest = text;
+        if let Some(found) = pattern!(r"\A@(!?)([%\w$]+)\s*").captures(text) {
+            guard = found.get(2).map(|name| (name.as_str(), found[1].is_empty()));
+            rest = &text[found.get_match().end()..];
+        }
+        let (opcode, operands) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
+        // A vector, an address or a list in brackets is one operand.
+        let operand = pattern!(r"\{[^}]*\}|\[[^\]]*\]|\([^)]*\)|[^,\s][^,]*");
+        let operands = operand.find_iter(operands).map(|found| found.as_str().trim()).collect();
+        Self { guard, opcode, operands }
+    }
+
+    /// The `setp` of `setp.ge.u32`.
+    pub fn operation(&self) -> &'a str {
+        self.opcode.split('.').next().unwrap_or_default()
+    }
+
+    pub fn trade(&self) -> Option<Trade> {
+        if self.operation() != "setmaxnreg" {
+            return None;
+        }
+        let registers = number(self.operands.first()?)?.min(MOST.into()) as u32;
+        Some(if self.opcode.contains(".inc") { Trade::RaiseTo(registers) } else { Trade::LowerTo(registers) })
+    }
+}
+
+/// A decimal or hexadecimal literal, as bits.
+pub fn number(text: &str) -> Option<u64> {
+    let text = text.trim_end_matches('U');
+    match text.strip_prefix("0x") {
+        Some(digits) => u64::from_str_radix(digits, 16).ok(),
+        None => text.parse::<i64>().ok().map(i64::cast_unsigned),
+    }
+}
