@@ -108,6 +108,10 @@ impl Launcher {
         job.workload.validate().map_err(Fault::Refused)?;
         let function = self.load(&job, &job.cubin)?;
         let references = self.whole_references(&job)?;
+        if self.is_met_by_doing_nothing(&job, &references)? {
+            let why = "every reference equals its output's first content, so the check proves nothing";
+            return Err(Fault::Refused(why.into()));
+        }
         let inputs_written = self.run_once(&function, &job)?;
 
         let mut checked = Checked::default();
@@ -154,6 +158,23 @@ impl Launcher {
             references.insert(position, right);
         }
         Ok(references)
+    }
+
+    /// One output may rightly stay as it was, as an error flag does. If all do, an empty kernel would pass.
+    fn is_met_by_doing_nothing(
+        &mut self,
+        job: &KernelJob,
+        references: &HashMap<usize, Vec<u8>>,
+    ) -> Result<bool, Fault> {
+        let buffers = &job.workload.buffers;
+        self.pool.set_up(buffers, &job.folder)?;
+        for (position, output) in buffers.iter().enumerate().filter(|(_, buffer)| buffer.expect.is_some()) {
+            let Some(right) = references.get(&position) else { return Ok(false) };
+            if *right != self.content(position, output)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     fn content(&self, position: usize, output: &Buffer) -> driver::Result<Vec<u8>> {

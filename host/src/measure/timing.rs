@@ -99,7 +99,7 @@ impl Setting<'_> {
             && workload.bytes.is_some_and(|bytes| bytes < LEAST_DATA_PER_L2 * self.gpu.l2_bytes)
         {
             warnings.push(format!(
-                "the data is less than {LEAST_DATA_PER_L2} times this GPU's L2; raise `elements`"
+                "the data is less than {LEAST_DATA_PER_L2} times this GPU's L2; give it more, as with `elements`"
             ));
         }
         if measured.throttled > 0 {

@@ -75,7 +75,6 @@ impl Launch {
             flops: Some(problem.flops),
             // The least traffic: each array once.
             bytes: Some(problem.arrays.iter().map(Array::bytes).sum()),
-            trips: problem.trips,
             limit: problem.limit,
         })
     }

@@ -2,6 +2,7 @@
 
 use super::random::Uniform;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 pub const TENSOR_MAP_BYTES: u32 = 128;
 
@@ -14,9 +15,9 @@ pub struct Argument {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Map<String, Value>")]
 pub struct Field {
     /// Its offset in the argument.
-    #[serde(default)]
     pub at: u32,
     #[serde(flatten)]
     pub content: Content,
@@ -64,6 +65,24 @@ pub struct TensorMap {
     /// Elements out of bounds read as NaN rather than zero.
     #[serde(default)]
     pub nan_fill: bool,
+}
+
+/// A derived reader would pass over a misspelt `at`, and the field would land at the start of its argument.
+impl TryFrom<Map<String, Value>> for Field {
+    type Error = String;
+
+    fn try_from(mut keys: Map<String, Value>) -> Result<Self, String> {
+        let at = keys.remove("at").unwrap_or(0.into());
+        let at = serde_json::from_value(at).map_err(|error| format!("`at`: {error}"))?;
+        if keys.len() != 1 {
+            let found: Vec<&String> = keys.keys().collect();
+            return Err(format!(
+                "besides `at`, a field has one of `bytes`, `pointer`, `tensor_map` and `random`, not {found:?}"
+            ));
+        }
+        let content = serde_json::from_value(Value::Object(keys)).map_err(|error| error.to_string())?;
+        Ok(Self { at, content })
+    }
 }
 
 impl Content {

@@ -29,9 +29,6 @@ pub struct Workload {
     /// The bytes that one launch must move to or from memory.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bytes: Option<u64>,
-    /// The trips of the main loop.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub trips: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub limit: Option<Limit>,
 }
