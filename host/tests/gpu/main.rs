@@ -1,6 +1,10 @@
 //! Tests that need a GPU: `cargo test --test gpu -- --ignored --test-threads 1`.
 
+#[path = "../common/mod.rs"]
 mod common;
+mod front_ends;
+mod own_kernels;
+mod workloads;
 
 use common::{Ran, Sandbox, binary};
 use serde_json::{Value, json};
@@ -12,9 +16,12 @@ const PARTS: &str = r#"part = [
     { motif = "reduction", axes = { size = [1024, 40960], elements = 1048576 } },
 ]"#;
 
+fn arch(sandbox: &Sandbox) -> String {
+    sandbox.run("doctor --json").exits(0).json()["gpus"][0]["arch"].as_str().unwrap().into()
+}
+
 fn header(sandbox: &Sandbox, frontends: &str) -> String {
-    let arch = &sandbox.run("doctor --json").exits(0).json()["gpus"][0]["arch"];
-    format!("frontends = [{frontends}]\narchs = [{arch}]\n")
+    format!("frontends = [{frontends}]\narchs = ['{}']\n", arch(sandbox))
 }
 
 #[test]
@@ -112,6 +119,14 @@ fn an_overrun_costs_one_row() {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn a_device_that_is_not_there_is_an_error() {
+    let sandbox = Sandbox::new();
+    let sweep = format!("{}motif = 'unroll'\naxes.size = 8", header(&sandbox, "'ptx'"));
+    sandbox.sweep("run", &sweep, "--device 99").exits(2).says("99");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn the_driver_does_what_the_cases_expect() {
     let results = Sandbox::new().run("jit-check --json").exits(0).json();
     let passed = |check: &&Value| check["through"] == "cudarc" && check["verdict"] == "pass";
@@ -128,8 +143,9 @@ fn compute_sanitizer_finds_nothing() {
         "run".into()
     });
     let job = |row: &Value| {
-        let cubin = sandbox.path(&run).join(row["cubin"].as_str().unwrap());
-        json!({"Kernel": {"cubin": cubin, "motif": row["motif"], "params": row["params"], "launch": row["launch"]}})
+        let workload: Value = serde_json::from_str(&sandbox.artifact(&run, row, "workload")).unwrap();
+        let symbol = &row["launch"]["symbol"];
+        json!({"folder": sandbox.path(&run), "cubin": row["cubin"], "symbol": symbol, "workload": workload})
     };
     let jobs: Vec<_> = sandbox.rows(&run).iter().map(job).collect();
     assert!(jobs.len() >= 6);

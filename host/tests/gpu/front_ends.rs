@@ -1,0 +1,47 @@
+//! The results of every front end's kernels, and of those that the first release stored.
+
+use crate::common::Sandbox;
+use crate::header;
+use serde_json::Value;
+
+const PARTS: &str = r#"part = [
+    { motif = "unroll", axes = { size = 8, elements = 65536, trips = 33 } },
+    { motif = "tile", axes = { size = 64, m = 512, n = 512, k = 128 } },
+    { motif = "reduction", axes = { size = 1024, elements = 1048576 } },
+    { motif = "softmax", frontends = ["triton", "tileir"], axes = { size = 1024, elements = 1048576 } },
+    { motif = "matmul", frontends = ["triton", "tileir"], axes = { size = 64, m = 512, n = 512, k = 128, access = ["pointer", "descriptor"] } },
+]"#;
+
+/// `TILESPILL_FRONT_ENDS` names a folder with a built run of these parts, for a GPU machine that lacks the compilers.
+#[test]
+#[ignore = "needs a GPU"]
+fn every_front_end_computes_every_motif_that_it_has() {
+    let sandbox = Sandbox::new();
+    let built = std::env::var("TILESPILL_FRONT_ENDS").unwrap_or_else(|_| {
+        let sweep = format!("{}{PARTS}", header(&sandbox, "'rust', 'ptx', 'triton', 'tileir'"));
+        sandbox.sweep("built", &sweep, "--no-gpu").exits(0);
+        "built".into()
+    });
+    sandbox.run(&format!("measure {built} --out run")).exits(0);
+    let rows = sandbox.rows("run");
+    for row in &rows {
+        assert!(row["status"] == "ok" && row["timing"]["max_error"].is_number(), "{row}");
+    }
+    for (frontend, points) in [("rust", 3), ("ptx", 3), ("triton", 6), ("tileir", 6)] {
+        assert_eq!(rows.iter().filter(|row| row["frontend"] == frontend).count(), points, "{frontend}");
+    }
+}
+
+/// `TILESPILL_FIXTURES` lets a test program that was built elsewhere find the folder.
+#[test]
+#[ignore = "needs an sm_90 GPU"]
+fn a_folder_of_the_first_release_is_measured_under_its_own_ids() {
+    let sandbox = Sandbox::new();
+    let fixtures = std::env::var("TILESPILL_FIXTURES")
+        .unwrap_or_else(|_| concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures").into());
+    let released = format!("{fixtures}/released/run");
+    sandbox.run(&format!("measure {released} --out run")).exits(0);
+    let ids = |rows: Vec<Value>| rows.into_iter().map(|row| row["id"].clone()).collect::<Vec<_>>();
+    assert_eq!(ids(sandbox.rows("run")), ids(sandbox.rows(&released)));
+    assert!(sandbox.rows("run").iter().all(|row| row["timing"].is_object()));
+}
