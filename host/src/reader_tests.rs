@@ -1,17 +1,22 @@
 //! The reader against NVIDIA's own tools, on real cubins.
 
-use super::flow::Flow;
-use super::sass::{Space, Transfer};
-use super::*;
 use crate::assemble::assemble;
 use crate::base::{process, text::pattern};
-use crate::diagnose::report;
-use crate::frontend::{self, Context, Job};
+use crate::frontend::interface::{Compiled, Context, Order};
 use crate::motif::{self, params::Params, params::Value};
 use crate::occupancy::SMS;
-use crate::toolchain::Toolchain;
+use crate::run::predict;
+use crate::tool_output::ptxas_log;
+use crate::{frontend, toolchain::Toolchain};
 use proptest::prelude::*;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use tilespill_cubin::sass::{Space, Transfer};
+use tilespill_cubin::{Cubin, Kernel, Origin, Traffic, fatbin, flow::Flow};
+use tilespill_ptx::setmaxnreg::Trade;
+
+fn local_spills(kernel: &Kernel<'_>) -> Option<Traffic> {
+    kernel.body.spills.as_ref().ok().map(|spills| Traffic::to(Space::Local, spills))
+}
 
 /// A motif's cubin and ptxas's log, through the given front end.
 fn build(
@@ -31,11 +36,12 @@ fn build(
         .iter()
         .chain(axes)
         .fold(Params::default(), |all, (axis, number)| all.with(axis, value(axis, *number)));
-    let workload = motif::find(motif).unwrap().workload(&params);
-    let job = Job { motif, workload: Some(&workload), params: &params, arch: arch.parse().unwrap() };
-    match frontend::find(frontend).unwrap().emit(&Context::new(tools), &job).unwrap().code {
-        frontend::Code::Cubin(cubin) => (cubin, String::new()),
-        frontend::Code::Ptx { text, target, ptxas_flags } => {
+    let problem = motif::problem(motif, &params);
+    let (arch, tables) = (arch.parse().unwrap(), Default::default());
+    let order = Order { motif, problem: problem.as_ref(), params: &params, arch, tables: &tables };
+    match frontend::find(frontend).unwrap().emit(&Context::new(tools), &order).unwrap().compiled {
+        Compiled::Cubin(cubin) => (cubin, String::new()),
+        Compiled::Ptx { text, target, ptxas_flags } => {
             assemble(tools, &tools.ptxas(release).unwrap(), text.as_bytes(), target, &ptxas_flags)
                 .unwrap()
                 .accepted()
@@ -44,28 +50,30 @@ fn build(
     }
 }
 
+fn assembled(ptx: &str) -> (Vec<u8>, String) {
+    let tools = Toolchain::for_tests();
+    let (ptxas, target) = (tools.ptxas(None).unwrap(), "sm_90".parse().unwrap());
+    assemble(tools, &ptxas, ptx.as_bytes(), target, &[]).unwrap().accepted().unwrap()
+}
+
 #[test]
 fn figures_match_ptxas_on_every_target() {
     let plain = SMS.iter().map(|sm| format!("sm_{}", sm.sm));
     for target in plain.chain(["sm_90a", "sm_100a", "sm_100f", "sm_121f"].map(String::from)) {
         let (bytes, log) = build("ptx", "tile", &target, &[("size", 32), ("max_regs", 48)], None);
-        let (cubin, reported) = (Cubin::parse(&bytes).unwrap(), report::parse(&log).remove(0));
+        let (cubin, reported) = (Cubin::parse(&bytes).unwrap(), ptxas_log::parse(&log).remove(0));
         let (kernel, frame) = (&cubin.kernels[0], reported.frame.unwrap());
-        let spills = kernel.spill_bytes().unwrap();
-        assert!(frame.spill_store_bytes > 0, "{target}");
+        let usage = reported.usage.unwrap();
+        assert!(frame.spills.unwrap().store_bytes > 0, "{target}");
+        assert_eq!(cubin.target.to_string(), target);
         assert_eq!(
-            (
-                cubin.target.to_string(),
-                kernel.registers,
-                kernel.stack_bytes,
-                spills.local_stores,
-                spills.local_loads
-            ),
-            (target.clone(), 48, frame.stack_bytes, frame.spill_store_bytes, frame.spill_load_bytes),
+            (kernel.registers, kernel.frame_bytes, local_spills(kernel)),
+            (48, frame.stack_bytes, frame.spills),
+            "{target}"
         );
         assert_eq!(
-            (kernel.shared_bytes, kernel.barriers, kernel.threads()),
-            (reported.shared_bytes, 1, Some(128)),
+            (kernel.static_shared_bytes, kernel.barriers, kernel.threads()),
+            (usage.shared_bytes, 1, Some(128)),
             "{target}"
         );
         assert_eq!((kernel.origin, &kernel.parameter_bytes[..]), (Origin::Ptx, &[8, 8, 8, 4, 4, 4][..]));
@@ -77,14 +85,10 @@ fn old_releases_mark_spills_or_say_unknown() {
     for (release, marks) in [("12.4.131", false), ("12.6.85", true), ("13.0.88", true)] {
         let (bytes, log) =
             build("ptx", "reduction", "sm_90a", &[("size", 8192), ("max_regs", 48)], Some(release));
-        let (cubin, frame) = (Cubin::parse(&bytes).unwrap(), report::parse(&log)[0].frame.unwrap());
+        let (cubin, frame) = (Cubin::parse(&bytes).unwrap(), ptxas_log::parse(&log)[0].frame.unwrap());
+        assert_eq!(local_spills(&cubin.kernels[0]), frame.spills.filter(|_| marks), "{release}");
         assert_eq!(
-            cubin.kernels[0].spill_bytes().map(SpillBytes::stores),
-            marks.then_some(frame.spill_store_bytes),
-            "{release}"
-        );
-        assert_eq!(
-            (cubin.target.to_string(), cubin.kernels[0].shared_bytes),
+            (cubin.target.to_string(), cubin.kernels[0].static_shared_bytes),
             ("sm_90a".into(), 256),
             "{release}"
         );
@@ -95,10 +99,10 @@ fn old_releases_mark_spills_or_say_unknown() {
 #[test]
 fn marks_that_ptxas_lost_are_recovered() {
     let (bytes, log) = build("ptx", "tile", "sm_90", &[("size", 256), ("max_regs", 32)], None);
-    let (cubin, frame) = (Cubin::parse(&bytes).unwrap(), report::parse(&log)[0].frame.unwrap());
-    let (kernel, spilled) = (&cubin.kernels[0], cubin.kernels[0].spill_bytes().unwrap());
-    assert!(kernel.spills.as_ref().unwrap().len() > 8192);
-    assert_eq!((spilled.stores(), spilled.loads()), (frame.spill_store_bytes, frame.spill_load_bytes));
+    let (cubin, frame) = (Cubin::parse(&bytes).unwrap(), ptxas_log::parse(&log)[0].frame.unwrap());
+    let kernel = &cubin.kernels[0];
+    assert!(kernel.body.spills.as_ref().unwrap().len() > 8192);
+    assert_eq!(local_spills(kernel), frame.spills);
 }
 
 #[test]
@@ -117,13 +121,15 @@ fn decoding_matches_nvdisasm() {
         build("triton", "unroll", "sm_100", &[("size", 8)], None),
         build("triton", "matmul", "sm_120", &[("size", 32)], None),
         build("tileir", "matmul", "sm_90", &[("size", 128), ("access", 1)], None),
+        assembled(include_str!("../tests/fixtures/workloads/update.ptx")),
     ];
-    let mut seen = std::collections::BTreeSet::new();
+    let mut seen = BTreeSet::new();
     for (bytes, _) in cubins {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, &bytes).unwrap();
         let listing = process::ask(
             std::process::Command::new(Toolchain::for_tests().nvdisasm().unwrap()).arg("-c").arg(file.path()),
+            Toolchain::for_tests().compile_limit(),
         )
         .unwrap();
         let hex = |digits: &str| u32::from_str_radix(digits, 16).unwrap();
@@ -135,15 +141,15 @@ fn decoding_matches_nvdisasm() {
         let kernel = &cubin.kernels[0];
         for line in pattern!(r"/\*([0-9a-f]{4,})\*/ +(@\S+ )?([A-Z0-9_]+)(\S*)(.*)").captures_iter(&listing) {
             let (offset, name, text) = (hex(&line[1]), &line[3], &line[0]);
-            let ours = kernel.code.at(offset).unwrap();
-            let spill = kernel.spills.iter().flatten().find(|spill| spill.offset == offset);
-            assert_eq!(spill.is_some(), text.contains("SpillRefill") && offset < kernel.own_end(), "{text}");
+            let ours = kernel.body.code.at(offset).unwrap();
+            let spill = kernel.body.spills.iter().flatten().find(|spill| spill.offset == offset);
+            assert_eq!(
+                spill.is_some(),
+                text.contains("SpillRefill") && kernel.body.range.contains(&offset),
+                "{text}"
+            );
             seen.extend(spill.map(|spill| {
-                if spill.access.space == Space::Shared {
-                    "shared spill".to_owned()
-                } else {
-                    "local spill".into()
-                }
+                if spill.space == Space::Shared { "shared spill".to_owned() } else { "local spill".into() }
             }));
             seen.insert(name.to_owned());
             assert_eq!(
@@ -162,7 +168,7 @@ fn decoding_matches_nvdisasm() {
                 ours.is_matrix_product(),
                 ours.uses_mbarrier(),
                 ours.loads_through_tma(),
-                ours.sets_register_count(),
+                ours.register_trade().is_some(),
             ];
             assert_eq!(
                 kinds,
@@ -174,6 +180,22 @@ fn decoding_matches_nvdisasm() {
                 ],
                 "{text}"
             );
+            if let Some(trade) = ours.register_trade() {
+                let count = hex(&pattern!(r"0x([0-9a-f]+)").captures(&line[5]).unwrap()[1]);
+                let raises = line[4].contains("TRY_ALLOC");
+                assert_eq!(
+                    trade,
+                    if raises { Trade::RaiseTo(count) } else { Trade::LowerTo(count) },
+                    "{text}"
+                );
+            }
+            let space = match name {
+                "LDL" | "STL" => Some(Space::Local),
+                "LDS" | "STS" => Some(Space::Shared),
+                "LD" | "ST" => Some(Space::Generic),
+                _ => None,
+            };
+            assert_eq!(kernel.body.code.access_at(offset).map(|access| access.space), space, "{text}");
             if let Some(target) = pattern!(r"`\((\S+)\)")
                 .captures(text)
                 .and_then(|label| labels.get(&label[1]))
@@ -188,6 +210,8 @@ fn decoding_matches_nvdisasm() {
         "local spill",
         "shared spill",
         "BRA",
+        "LD",
+        "ST",
         "FFMA2",
         "FADD2",
         "HMMA",
@@ -213,16 +237,17 @@ fn no_compiler_removed_or_multiplied_the_work() {
             let (bytes, _) = build(frontend, motif, arch, &[("size", size)], None);
             let cubin = Cubin::parse(&bytes).unwrap();
             let (kernel, case) = (&cubin.kernels[0], format!("{frontend} {motif} {size} {arch}"));
-            let flow = Flow::of(kernel);
+            let flow = Flow::of(&kernel.body);
             let products = |depth| {
                 kernel
-                    .own_instructions()
+                    .body
+                    .instructions()
                     .filter(|(at, _)| flow.depth_at(*at) == depth)
                     .map(|(_, found)| found.products())
                     .sum::<u32>()
             };
             assert_eq!(products(1), in_loop, "{case}");
-            assert_eq!(kernel.local_accesses().count(), kernel.spills.as_ref().unwrap().len(), "{case}");
+            assert!(kernel.body.other_local_accesses().is_empty(), "{case}");
             // A square and a scaling for each of a thread's 288 elements.
             assert!(motif != "reduction" || (576..600).contains(&products(0)), "{case}: {}", products(0));
         }
@@ -242,9 +267,9 @@ fn predictions_match_executed_counts() {
     for (frontend, motif, axes, executed) in cases {
         let (bytes, _) = build(frontend, motif, "sm_90", axes, None);
         let cubin = Cubin::parse(&bytes).unwrap();
-        let workload = motif::find(motif).unwrap().workload(&Params::default().with_size(axes[0].1 as u32));
-        let warps = crate::run::predict::worker_warps(&cubin.kernels[0], cubin.kernels[0].threads().unwrap());
-        let predicted = crate::run::predict::spill_instructions(&cubin.kernels[0], &workload, warps).unwrap();
+        let problem = motif::problem(motif, &Params::default().with_size(axes[0].1 as u32)).unwrap();
+        let warps = predict::worker_warps(&cubin.kernels[0], cubin.kernels[0].threads().unwrap());
+        let predicted = predict::spill_instructions(&cubin.kernels[0], &problem, warps).unwrap();
         assert!(predicted.abs_diff(executed) * 1000 < executed, "{frontend} {motif}: {predicted}");
     }
 }
@@ -273,9 +298,10 @@ fn seeds() -> Vec<Vec<u8>> {
     .concat();
     let texts = [
         &log,
-        include_str!("../../tests/fixtures/ptx/recursion_stack.ptx"),
-        include_str!("../../tests/fixtures/ncu/ncu_details_metric_alone.csv"),
+        include_str!("../tests/fixtures/ptx/recursion_stack.ptx"),
+        include_str!("../tests/fixtures/ncu/ncu_details_metric_alone.csv"),
         tilespill_sweeps::ALL[0].1,
+        include_str!("../tests/fixtures/released/baseline.json"),
     ];
     [cubin, fatbin].into_iter().chain(texts.map(Vec::from)).collect()
 }
@@ -305,7 +331,7 @@ fn every_cut_of_a_binary_is_refused() {
     let seeds = seeds();
     for kept in (4..seeds[1].len()).step_by(7) {
         assert!(
-            fatbin::members(&seeds[1][..kept]).is_err() && Cubin::parse(&seeds[0][..kept]).is_err(),
+            fatbin::containers(&seeds[1][..kept]).is_err() && Cubin::parse(&seeds[0][..kept]).is_err(),
             "{kept}"
         );
     }
