@@ -54,6 +54,11 @@ fn try_describe(
 
     let is_users = frontend::builds_users_code(&row.point.frontend);
     let workload = usable_workload(row, kernel, is_users, artifacts);
+    // A user's kernel may well differ from its motif's. A workload that was written for it must fit.
+    let is_written_for_it = row.launch.is_none() && row.workload.is_some();
+    if is_written_for_it && let Err(why) = &workload {
+        return Err((Status::BuildFailed, why.clone()));
+    }
     row.figures = Figures::of(kernel, cubin.target, stated(row, workload.as_ref().ok(), is_users));
     if let Some(problem) = starvation_in_ptx(row, kernel, artifacts) {
         row.figures.refuse_launch(problem);
@@ -124,7 +129,8 @@ fn usable_workload(
         kernel.dynamic_shared == DynamicShared::Used && workload.launch.dynamic_shared_bytes == 0;
     if is_users && lacks_its_shared_memory {
         return Err(
-            "it uses dynamic shared memory, and is given none; state `dynamic_shared` in [command]".into()
+            "it uses dynamic shared memory, and is given none; state that in [command] or in its workload"
+                .into(),
         );
     }
     Ok(workload)

@@ -36,8 +36,7 @@ pub fn read(
     } else if rule.is_none() {
         let names: BTreeSet<&str> = built_in().map(|axis| axis.name).collect();
         return Err(reader.error(key.span(), format!("`{name}` is not an axis"), text::suggest(name, names)));
-    } else if !part.each_frontend().flat_map(|frontend| part.axes_in(frontend)).any(|axis| axis.name == name)
-    {
+    } else if !part.honours(name) {
         let place = reader.place(&key.span());
         warnings.push(format!(
             "{place}: `{name}` changes nothing for {} in {}",

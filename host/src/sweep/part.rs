@@ -52,6 +52,14 @@ impl Part {
         axes
     }
 
+    /// Whether an axis of this name, once it is given, has an effect in some front end.
+    pub fn honours(&self, name: &str) -> bool {
+        let has_it = |axes: &[Axis]| axes.iter().any(|axis| axis.name == name);
+        let is_users = motif::find(&self.motif).is_none();
+        self.each_frontend()
+            .any(|frontend| has_it(&self.axes_in(frontend)) || (is_users && has_it(frontend.axes())))
+    }
+
     /// Whether some front end's table brings an axis of this name.
     pub fn has_free_axis(&self, name: &str) -> bool {
         self.each_frontend().any(|frontend| frontend.free_axes(&self.tables).contains(&name))
