@@ -58,13 +58,19 @@ fn killed_at_any_moment_it_resumes_with_no_row_lost_or_doubled() {
 }
 
 #[test]
-fn ctrl_c_leaves_no_child_and_a_busy_folder_is_refused() {
+fn ctrl_c_leaves_no_child_or_scratch_and_a_busy_folder_is_refused() {
     let sandbox = private("sleep 600 & echo $! > $here/pid; wait");
-    let mut child = in_background(&sandbox, "--out run --jobs 1");
+    std::fs::create_dir(sandbox.path("temporary")).unwrap();
+    let mut sweep = start(&sandbox, "--out run --jobs 1");
+    sweep.env("TMPDIR", sandbox.path("temporary")).stdout(Stdio::null()).stderr(Stdio::null());
+    let mut child = sweep.spawn().unwrap();
+    let scratch_folders = || std::fs::read_dir(sandbox.path("temporary")).unwrap().count();
     wait_until(|| std::fs::read_to_string(sandbox.path("pid")).is_ok_and(|pid| pid.ends_with('\n')));
+    assert_ne!(scratch_folders(), 0);
     Ran::of(&mut start(&sandbox, "--out run")).exits(2).says("another tilespill is working");
     Ran::of(sandbox.program("sh", "-c").arg(format!("kill -INT {}", child.id()))).exits(0);
     assert_eq!(child.wait().unwrap().code(), Some(130));
+    assert_eq!(scratch_folders(), 0);
     let status = format!("/proc/{}/status", sandbox.read("pid").trim());
     wait_until(|| std::fs::read_to_string(&status).map_or(true, |status| status.contains("zombie")));
     assert!(!sandbox.read("run/points.jsonl").contains("build_failed"));
@@ -94,6 +100,14 @@ fn a_compiler_that_crashes_or_hangs_costs_its_rows_and_is_tried_again() {
         sandbox.write("mended", "");
         Ran::of(&mut start(&sandbox, "--out run")).exits(0);
     }
+}
+
+#[test]
+fn a_compiler_that_never_gives_its_version_is_given_up() {
+    let sandbox = private("true");
+    script(&sandbox, "ptxas", "sleep 600");
+    let ran = Ran::of(&mut start(&sandbox, "--out run --compile-timeout 1")).says("ptxas").says("5 s");
+    assert_ne!(ran.status, 0);
 }
 
 #[test]

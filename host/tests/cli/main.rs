@@ -1,14 +1,15 @@
 //! The command, end to end, with no GPU.
 
+mod answers;
 #[path = "../common/mod.rs"]
 mod common;
-mod answers;
 mod explain;
 mod faults;
 mod frontends;
 mod inspect;
 mod layers;
 mod report;
+mod runs;
 mod sweep;
 
 use common::Sandbox;
