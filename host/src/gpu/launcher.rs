@@ -18,7 +18,7 @@ use tilespill_ptx::scan::threads_in;
 
 /// A job that has been checked.
 enum Prepared {
-    Kernel(Function, KernelJob),
+    Kernel(Function, Box<KernelJob>),
     Limit(Limit),
 }
 
@@ -135,7 +135,7 @@ impl Launcher {
             input.role = Role::Scratch;
             checked.inputs_written.push(input.name.clone());
         }
-        Ok((Prepared::Kernel(function, job), checked))
+        Ok((Prepared::Kernel(function, Box::new(job)), checked))
     }
 
     /// By position, the right content of each output that is compared whole.

@@ -13,8 +13,18 @@ fn out_of_range(call: &'static str) -> DriverError {
 }
 
 impl Memory {
+    /// Not from the stream-ordered pool that cudarc would use. A pool keeps what is freed, which moves
+    /// the driver's local memory, and with it the time of a kernel that spills heavily by up to a tenth.
     pub fn zeroed(stream: &Stream, bytes: usize) -> Result<Self> {
-        stream.alloc_zeros(bytes).map(Self).during("cuMemAlloc")
+        // Memory that has been dropped goes back to the driver at this point.
+        driver::synchronize(stream)?;
+        driver::enter(stream)?;
+        // SAFETY: the memory comes uninitialised, and is zeroed below before anything reads it.
+        let address = unsafe { result::malloc_sync(bytes) }.during("cuMemAlloc")?;
+        // SAFETY: it has just been allocated with this size, in this context, and has no other owner.
+        let mut memory = Self(unsafe { stream.upgrade_device_ptr(address, bytes) });
+        memory.set(0, bytes)?;
+        Ok(memory)
     }
 
     pub fn len(&self) -> usize {
