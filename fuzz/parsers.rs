@@ -7,7 +7,8 @@ use tilespill::fuzz::{PARSERS, Parser, parse_all};
 
 static CHOSEN: LazyLock<Option<Parser>> = LazyLock::new(|| {
     let name = std::env::var("TILESPILL_FUZZ").ok()?;
-    let (_, parser) = PARSERS.iter().find(|(known, _)| *known == name).expect("TILESPILL_FUZZ names a parser");
+    let (_, parser) =
+        PARSERS.iter().find(|(known, _)| *known == name).expect("TILESPILL_FUZZ names a parser");
     Some(*parser)
 });
 

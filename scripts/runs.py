@@ -23,12 +23,12 @@ def rows(run: Path) -> list[Row]:
     return [json.loads(line) for line in (run / "points.jsonl").read_text().splitlines()]
 
 
-def cost(*command: object, env: dict[str, str] | None = None) -> tuple[float, float, float]:
+def cost(*command: object, env: dict[str, str] | None = None, exits: int = 0) -> tuple[float, float, float]:
     """A command's wall seconds, its CPU seconds with its children's, and the peak MB among them."""
     start = time.perf_counter()
     quiet = subprocess.DEVNULL
     child = subprocess.Popen(list(map(str, command)), stdout=quiet, stderr=quiet, env=env)
     _, status, usage = os.wait4(child.pid, 0)
-    if status != 0:
+    if os.waitstatus_to_exitcode(status) != exits:
         raise SystemExit(f"{command[0]} failed")
     return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
