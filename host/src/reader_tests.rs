@@ -11,7 +11,7 @@ use crate::{frontend, toolchain::Toolchain};
 use proptest::prelude::*;
 use std::collections::{BTreeSet, HashMap};
 use tilespill_cubin::sass::{Space, Transfer};
-use tilespill_cubin::{Cubin, Kernel, Origin, Traffic, fatbin, flow::Flow};
+use tilespill_cubin::{Cubin, Kernel, Origin, Traffic, Unmarked, fatbin, flow::Flow};
 use tilespill_ptx::setmaxnreg::Trade;
 
 fn local_spills(kernel: &Kernel<'_>) -> Option<Traffic> {
@@ -103,6 +103,17 @@ fn marks_that_ptxas_lost_are_recovered() {
     let kernel = &cubin.kernels[0];
     assert!(kernel.body.spills.as_ref().unwrap().len() > 8192);
     assert_eq!(local_spills(kernel), frame.spills);
+}
+
+#[test]
+fn a_mark_of_an_unknown_kind_makes_the_spills_unknown() {
+    const SPILL: u32 = 1;
+    let (mut bytes, _) = build("ptx", "tile", "sm_90", &[("size", 32), ("max_regs", 48)], None);
+    let spills = |bytes: &[u8]| Cubin::parse(bytes).unwrap().kernels.remove(0).body.spills;
+    let mark = [SPILL, spills(&bytes).unwrap()[0].offset].map(u32::to_le_bytes).concat();
+    let at = bytes.windows(mark.len()).position(|window| window == mark).unwrap();
+    bytes[at] = 7;
+    assert!(matches!(spills(&bytes), Err(Unmarked::UnknownKind(7))));
 }
 
 #[test]

@@ -73,7 +73,7 @@ pub fn split_of(kernel: &Kernel<'_>, threads: Option<u32>) -> Option<Split> {
 pub fn starvation(split: &Split, registers: u32) -> Option<String> {
     let Fit::Starves { needs, has } = split.fit(registers) else { return None };
     Some(format!(
-        "its `setmaxnreg` split needs {needs} registers and the block has {has}, so it asks for registers that \
+        "its `setmaxnreg` split needs at least {needs} registers and the block has {has}, so it asks for registers that \
          no warp gives up, and should wait for ever"
     ))
 }
