@@ -14,7 +14,7 @@ ptxas info    : Used {registers} registers, used 0 barriers
 WIDE_SWEEP = """motif = "unroll"
 frontends = ["ptx"]
 archs = ["sm_90"]
-axes = { size = [16, 48], max_regs = 32, trips = { from = 1, to = 5000 } }
+axes = { size = [16, 48], max_regs = [32, 40], trips = { from = 1, to = 2500 } }
 """
 
 
