@@ -79,7 +79,7 @@ fn starved_split(kernel: &Inspected) -> Option<Explanation> {
     };
     let Fit::Starves { needs, has } = fit else { return None };
     let cause = format!(
-        "{condition}{} asks with `setmaxnreg` for registers that no warp gives up: its split needs {needs}, and a block \
+        "{condition}{} asks with `setmaxnreg` for registers that no warp gives up: its split needs at least {needs}, and a block \
          of {} threads at {registers} registers has {has}. It should wait for ever, so do not launch it",
         kernel.demangled, kernel.figures.threads
     );

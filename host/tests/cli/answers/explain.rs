@@ -129,7 +129,7 @@ fn a_cap_that_starves_a_split_is_found_in_ptx_and_in_its_cubin() {
     run_nvidia(&sandbox, "ptxas", "-arch=sm_100a k.ptx -o k.cubin");
     let answers: [Answer; 3] = [
         ("advise_starves_setmaxnreg.ptx", 0, &[], &["No fault found"]),
-        ("k.ptx", 1, &["setmaxnreg-starved"], &["needs 64512", "has 21504"]),
+        ("k.ptx", 1, &["setmaxnreg-starved"], &["needs at least 64512", "has 21504"]),
         ("k.cubin", 1, &["setmaxnreg-starved"], &["has 21504"]),
     ];
     check(&sandbox, &answers);
