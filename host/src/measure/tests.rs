@@ -201,6 +201,12 @@ fn a_folder_of_the_first_release_is_measured_and_then_resumes_with_its_timings()
     let resumed = build_into(root.path(), &Sweep::load(&released.join("small.toml")).unwrap());
     assert_eq!(ids(&resumed.rows), ids(&before.rows));
     for (now, earlier) in resumed.rows.iter().zip(&measured) {
-        assert_eq!((timing(now), &now.workload), (timing(earlier), &earlier.workload));
+        assert_eq!(now.workload, earlier.workload);
+        // Triton's line information holds the cache's path, so with another cache its cubin is a new one.
+        if now.point.frontend == "triton" && now.cubin != earlier.cubin {
+            assert!(!now.timing.is_known());
+        } else {
+            assert_eq!(timing(now), timing(earlier));
+        }
     }
 }

@@ -178,9 +178,11 @@ fn a_folder_of_the_first_release_opens_and_resumes_with_the_same_ids() {
     let after = sandbox.rows("run");
     assert_eq!(after.len(), before.len());
     for (old, new) in before.iter().zip(&after) {
-        for field in ["id", "status", "cubin", "launch", "registers", "spill_store_bytes", "occupancy"] {
+        for field in ["id", "status", "launch", "registers", "spill_store_bytes", "occupancy"] {
             assert_eq!(old[field], new[field], "{field} of {old}");
         }
+        // Triton's line information holds the cache's path, which differs between machines.
+        assert!(old["cubin"] == new["cubin"] || old["frontend"] == "triton", "{new}");
         assert!(sandbox.artifact("run", new, "workload").contains("buffers"));
     }
 }
