@@ -1,5 +1,6 @@
 //! Commands and flags. Their names are a contract: add to them, and never take one away.
 
+use super::{advise::AdviseArgs, diff::DiffArgs, explain::ExplainArgs, inspect::InspectArgs};
 use crate::gpu::device::Settings;
 use crate::run::Shard;
 use crate::sweep;
@@ -58,24 +59,12 @@ pub enum Command {
     #[command(after_help = "Example:\n  tilespill study results")]
     Study(StudyArgs),
     /// Show the registers, spills and occupancy of your own kernels
-    #[command(
-        after_help = "Examples:\n  tilespill inspect kernel.ptx --arch sm_100\n  tilespill inspect libmine.so --spilling\n  tilespill inspect ~/.triton/cache --kernel attn\n  make 2>&1 | tilespill inspect -"
-    )]
     Inspect(InspectArgs),
     /// Recompile PTX under candidate changes, and show those that helped
-    #[command(
-        after_help = "Examples:\n  tilespill advise kernel.ptx\n  tilespill advise kernel.ptx --threads 256 --write better.ptx"
-    )]
     Advise(AdviseArgs),
     /// Compare two builds kernel by kernel; exit 1 on a regression, or if one cannot be ruled out
-    #[command(
-        after_help = "Examples:\n  tilespill inspect build/libmine.so --json > baseline.json\n  tilespill diff baseline.json build/libmine.so --markdown"
-    )]
     Diff(DiffArgs),
     /// Give the cause and the fix of an error, from a file or from pasted output
-    #[command(
-        after_help = "Examples:\n  tilespill explain kernel.ptx --arch sm_80\n  python train.py 2>&1 | tilespill explain\n  tilespill explain 218"
-    )]
     Explain(ExplainArgs),
     /// Check that ptxas and the driver still refuse and accept what they should
     #[command(after_help = "Examples:\n  tilespill jit-check\n  tilespill jit-check --junit > jit.xml")]
@@ -239,108 +228,6 @@ pub struct ReportArgs {
 pub struct StudyArgs {
     /// A folder of run folders; its README.md is written
     pub dir: PathBuf,
-}
-
-/// What a file may leave unsaid about its kernels.
-#[derive(Args)]
-pub struct KernelArgs {
-    /// Assemble PTX for this architecture, and of binaries read only this one [default: the file's own]
-    #[arg(long, value_name = "A")]
-    pub arch: Option<Arch>,
-    /// The block size of kernels that do not state one
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=1024))]
-    pub threads: Option<u32>,
-    /// Dynamic shared memory for each block
-    #[arg(long, value_name = "BYTES")]
-    pub dynamic_shared: Option<u32>,
-    /// Only kernels whose name, mangled or not, contains this
-    #[arg(long, value_name = "TEXT")]
-    pub kernel: Option<String>,
-}
-
-#[derive(Args)]
-pub struct InspectArgs {
-    /// PTX, cubins, fatbins, objects, programs, libraries, folders, build logs or ncu exports; - for standard input
-    #[arg(required = true, value_name = "PATH")]
-    pub paths: Vec<PathBuf>,
-    #[command(flatten)]
-    pub kernels: KernelArgs,
-    /// Only kernels that spill or may, or keep an array in local memory inside a loop
-    #[arg(long)]
-    pub spilling: bool,
-    /// Only the worst N
-    #[arg(long, value_name = "N")]
-    pub top: Option<usize>,
-    /// Print JSON, which `diff` takes as a baseline
-    #[arg(long)]
-    pub json: bool,
-}
-
-#[derive(Args)]
-pub struct AdviseArgs {
-    /// A PTX file
-    pub file: PathBuf,
-    #[command(flatten)]
-    pub kernels: KernelArgs,
-    /// Other ptxas releases to try, or "none"
-    #[arg(long, value_delimiter = ',', default_value = "13.0.88", value_name = "V,W")]
-    pub try_ptxas: Vec<String>,
-    /// Write the PTX with each kernel's first choice applied
-    #[arg(long, value_name = "FILE")]
-    pub write: Option<PathBuf>,
-    /// Print JSON
-    #[arg(long)]
-    pub json: bool,
-}
-
-#[derive(Args)]
-pub struct DiffArgs {
-    /// Anything that `inspect` reads, a saved `inspect --json`, or a run folder
-    pub old: PathBuf,
-    /// The same, for the new build
-    pub new: PathBuf,
-    #[command(flatten)]
-    pub kernels: KernelArgs,
-    /// Allowed growth in bytes of spill stores, and of spill loads
-    #[arg(long, default_value_t = 0, value_name = "BYTES")]
-    pub max_spill_increase: u32,
-    /// Allowed growth of the stack frame
-    #[arg(long, default_value_t = 0, value_name = "BYTES")]
-    pub max_stack_increase: u32,
-    /// Allowed growth in registers [default: any that costs no occupancy]
-    #[arg(long, value_name = "N")]
-    pub max_register_increase: Option<u32>,
-    /// Allowed loss of occupancy, in percentage points
-    #[arg(long, default_value_t = 0, value_name = "POINTS", value_parser = value_parser!(u32).range(0..=100))]
-    pub max_occupancy_drop: u32,
-    /// Let new ptxas notices pass
-    #[arg(long)]
-    pub allow_notices: bool,
-    /// Pass where a regression can be neither shown nor ruled out
-    #[arg(long)]
-    pub allow_unknown: bool,
-    /// Print JSON
-    #[arg(long, conflicts_with = "markdown")]
-    pub json: bool,
-    /// Print Markdown, for a pull request
-    #[arg(long)]
-    pub markdown: bool,
-}
-
-#[derive(Args)]
-pub struct ExplainArgs {
-    /// Anything that `inspect` reads, a tool's output, an error code or message, or - for standard input
-    #[arg(default_value = "-", value_name = "FILE")]
-    pub input: PathBuf,
-    /// The GPU that it should run on [default: the file's own target]
-    #[arg(long, value_name = "A")]
-    pub arch: Option<Arch>,
-    /// A register cap that your build passes to ptxas
-    #[arg(long, value_name = "N")]
-    pub maxrregcount: Option<u32>,
-    /// Print JSON
-    #[arg(long)]
-    pub json: bool,
 }
 
 #[derive(Args)]

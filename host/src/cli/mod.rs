@@ -1,6 +1,10 @@
 //! The command line: the only place that chains the stages.
 
+mod advise;
 mod args;
+mod diff;
+mod explain;
+mod inspect;
 mod kernels;
 mod machine;
 mod outcome;
@@ -54,10 +58,10 @@ fn dispatch(cli: Cli) -> anyhow::Result<Outcome> {
         Command::Merge(args) => stages::merge(&args),
         Command::Report(args) => stages::report(&args),
         Command::Study(args) => stages::study(&args),
-        Command::Inspect(args) => kernels::inspect(&args, &tools),
-        Command::Advise(args) => kernels::advise(&args, &tools),
-        Command::Diff(args) => kernels::diff(&args, &tools),
-        Command::Explain(args) => kernels::explain(&args, &tools),
+        Command::Inspect(args) => inspect::run(&args, &tools),
+        Command::Advise(args) => advise::run(&args, &tools),
+        Command::Diff(args) => diff::run(&args, &tools),
+        Command::Explain(args) => explain::run(&args, &tools),
         Command::JitCheck(args) => machine::jit_check(&args, &tools),
         Command::Doctor(args) => machine::doctor(args.json, &tools),
         Command::Setup(args) => machine::setup(&args, &tools),
