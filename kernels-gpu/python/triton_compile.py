@@ -1,13 +1,15 @@
-"""Compiles a Triton kernel ahead of time, to PTX or through Triton's Tile IR back end."""
+"""Compiles a Triton kernel ahead of time, to PTX, to TTIR alone, or through Triton's Tile IR back end."""
 
+import hashlib
 from pathlib import Path
 from typing import Any
 
 import chains
 import triton
 import triton_kernels
+from triton._C.libtriton import ir
 from triton.backends.compiler import GPUTarget
-from triton.compiler import ASTSource
+from triton.compiler import ASTSource, make_backend
 
 # The newest PTX that every CUDA 13 driver reads. Triton's own choice needs the latest driver.
 PTX_VERSION = 90
@@ -36,9 +38,37 @@ def source(request: dict[str, Any]) -> ASTSource:
     return ASTSource(kernel, signature, constexprs, hints)
 
 
+def portable(ttir: str) -> str:
+    """Line information names the motifs' folder, which is no part of the result."""
+    return ttir.replace(f"{Path(__file__).parent}/", "")
+
+
+def hash_of(ttir: str) -> str:
+    return hashlib.sha256(portable(ttir).encode()).hexdigest()
+
+
+def build_ttir(request: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
+    """Runs the first stage of `triton.compile`, which has no way to stop there."""
+    kernel, target = source(request), GPUTarget("cuda", request["sm"], 32)
+    backend = make_backend(target)
+    parsed = backend.parse_options(options)
+    context = ir.context()
+    ir.load_dialects(context)
+    backend.load_dialects(context)
+    functions = backend.get_codegen_implementation(parsed)
+    module = kernel.make_ir(target, parsed, functions, backend.get_module_map(), context)
+    stages: dict[str, Any] = {}
+    backend.add_stages(stages, parsed, kernel.language)
+    ttir = str(stages["ttir"](module, {}))
+    Path(request["output"]).write_text(portable(ttir))
+    return {"symbol": kernel.name, "stages": parsed.num_stages, "ttir_hash": hash_of(ttir)}
+
+
 def build(backend: str, request: dict[str, Any]) -> dict[str, Any]:
-    """Writes the PTX or the cubin to `request["output"]` and says how to launch it."""
+    """Writes the PTX, the TTIR or the cubin to `request["output"]` and says how to launch it."""
     options = {**request["options"], "enable_fp_fusion": True}
+    if backend == "ttir-tileir":
+        return build_ttir(request, options)
     if backend == "triton":
         target, artefact = GPUTarget("cuda", request["sm"], 32), "ptx"
         options["ptx_version"] = PTX_VERSION
@@ -52,6 +82,7 @@ def build(backend: str, request: dict[str, Any]) -> dict[str, Any]:
         raise NotImplementedError("the kernel needs scratch memory, which the launcher does not provide")
     return {
         "symbol": facts["name"],
+        "ttir_hash": hash_of(compiled.asm["ttir"]),
         "warps": facts["num_warps"],
         "shared_bytes": facts.get("shared", 0),
         "tensor_memory_columns": facts.get("tmem_size") or 0,

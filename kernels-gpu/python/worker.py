@@ -1,6 +1,6 @@
 """Compiles kernels for the host: a JSON request on each input line, a JSON reply on each output line.
 
-Usage: worker.py triton|triton-tileir|tileir [--version]
+Usage: worker.py triton|triton-tileir|ttir-tileir|from-ttir|tileir [--version]
 """
 
 import importlib
@@ -16,6 +16,14 @@ from typing import Any
 from unittest import mock
 
 Json = dict[str, Any]
+
+COMPILERS = {
+    "triton": "triton_compile",
+    "triton-tileir": "triton_compile",
+    "ttir-tileir": "triton_compile",
+    "from-ttir": "ttir_compile",
+    "tileir": "cutile_compile",
+}
 
 
 def version(backend: str) -> str:
@@ -66,10 +74,10 @@ def serve(backend: str) -> None:
     # Compilers print as they please; only replies may reach the host's end of the pipe.
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
-    compiler = importlib.import_module("cutile_compile" if backend == "tileir" else "triton_compile")
+    compiler = importlib.import_module(COMPILERS[backend])
     for line in sys.stdin:
         try:
-            with assembler_flags(skip_ptxas=backend == "triton") as flags:
+            with assembler_flags(skip_ptxas=backend in ("triton", "from-ttir")) as flags:
                 reply = {"Ok": {**compiler.build(backend, json.loads(line)), "flags": flags}}
         except Exception as error:
             reply = {"Err": {"message": f"{type(error).__name__}: {error}"}}

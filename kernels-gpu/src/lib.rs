@@ -32,5 +32,6 @@ pub const RUST_KERNELS: &[(&str, &[&str])] = &[
 /// The Triton and cuTile kernels and the worker that compiles them.
 pub const PYTHON_FILES: &[SourceFile] = embed!(
     "../python/":
-    "worker.py", "chains.py", "triton_kernels.py", "triton_compile.py", "cutile_kernels.py", "cutile_compile.py"
+    "worker.py", "chains.py", "triton_kernels.py", "triton_compile.py", "cutile_kernels.py", "cutile_compile.py",
+    "ttir_compile.py"
 );

@@ -1,5 +1,6 @@
 //! Commands and flags. Their names are a contract: add to them, and never take one away.
 
+use super::lower::LowerArgs;
 use super::{advise::AdviseArgs, diff::DiffArgs, explain::ExplainArgs, inspect::InspectArgs};
 use crate::gpu::device::Settings;
 use crate::run::Shard;
@@ -64,6 +65,8 @@ pub enum Command {
     Advise(AdviseArgs),
     /// Compare two builds kernel by kernel; exit 1 on a regression, or if one cannot be ruled out
     Diff(DiffArgs),
+    /// Build Triton's TTIR through TileSpill's lowering into NVIDIA's tileiras
+    Lower(LowerArgs),
     /// Give the cause and the fix of an error, from a file or from pasted output
     Explain(ExplainArgs),
     /// Check that ptxas and the driver still refuse and accept what they should
@@ -96,6 +99,9 @@ pub struct ToolArgs {
     /// Your own ptxas, in place of the pinned one
     #[arg(long, global = true, env = "TILESPILL_PTXAS", value_name = "PATH")]
     ptxas: Option<PathBuf>,
+    /// Your own tileiras, 13.4 or later, for lowered TTIR
+    #[arg(long, global = true, env = "TILESPILL_TILEIRAS", value_name = "PATH")]
+    tileiras: Option<PathBuf>,
     /// Your own Python with Triton or cuTile, in place of the pinned packages
     #[arg(long, global = true, env = "TILESPILL_PYTHON", value_name = "PATH")]
     python: Option<PathBuf>,
@@ -112,8 +118,8 @@ pub struct ToolArgs {
 
 impl ToolArgs {
     pub fn choices(self) -> Choices {
-        let Self { ptxas, python, triton_tileir_python, compile_timeout, .. } = self;
-        Choices { ptxas, python, triton_tileir_python, compile_limit: compile_timeout }
+        let Self { ptxas, tileiras, python, triton_tileir_python, compile_timeout, .. } = self;
+        Choices { ptxas, tileiras, python, triton_tileir_python, compile_limit: compile_timeout }
     }
 }
 
@@ -252,7 +258,7 @@ pub struct JitCheckArgs {
 #[derive(Args)]
 pub struct SetupArgs {
     /// The front ends to fetch for
-    #[arg(long, value_delimiter = ',', default_value = "rust,ptx,rust-nvvm,triton,tileir", value_name = "F,G", value_parser = sweep::check_frontend)]
+    #[arg(long, value_delimiter = ',', default_value = "rust,ptx,rust-nvvm,triton,ttir-tileir,tileir", value_name = "F,G", value_parser = sweep::check_frontend)]
     pub frontend: Vec<String>,
     /// The assemblers to fetch
     #[arg(long, value_delimiter = ',', default_value = "ptxas,ptxas@13.0.88", value_name = "A,B")]

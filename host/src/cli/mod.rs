@@ -6,6 +6,7 @@ mod diff;
 mod explain;
 mod inspect;
 mod kernels;
+mod lower;
 mod machine;
 mod outcome;
 mod roles;
@@ -61,6 +62,7 @@ fn dispatch(cli: Cli) -> anyhow::Result<Outcome> {
         Command::Inspect(args) => inspect::run(&args, &tools),
         Command::Advise(args) => advise::run(&args, &tools),
         Command::Diff(args) => diff::run(&args, &tools),
+        Command::Lower(args) => lower::run(&args, &tools),
         Command::Explain(args) => explain::run(&args, &tools),
         Command::JitCheck(args) => machine::jit_check(&args, &tools),
         Command::Doctor(args) => machine::doctor(args.json, &tools),

@@ -86,6 +86,7 @@ impl Frontend for UsersCommand {
             stated_dynamic_shared,
             compiler,
             flags,
+            ttir_hash: None,
         })
     }
 }

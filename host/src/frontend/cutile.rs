@@ -5,14 +5,12 @@ use super::{python_worker::Task, settings::Tables, tiled};
 use crate::assemble::{Assembler, Failure};
 use crate::motif::params::{self as axis, Axis};
 use crate::motif::{launch::Arg, problem::Shapes};
-use crate::toolchain::{PINNED_CUDA, Toolchain, python::Python};
+use crate::toolchain::{Toolchain, python::Python, tileiras};
 use serde_json::json;
 use std::sync::Arc;
 use tilespill_ptx::Suffix;
 
 const PINNED: [&str; 2] = ["cuda-tile==1.7.0", "typing-extensions==4.16.0"];
-/// tileiras needs its sibling ptxas and libnvvm.
-const TILEIRAS: [&str; 3] = ["nvidia-cuda-tileiras", "nvidia-cuda-nvcc", "nvidia-nvvm"];
 const OPTIONS: [(&str, Axis); 3] = [
     ("num_worker_warps", axis::NUM_WORKER_WARPS),
     ("occupancy", axis::OCCUPANCY_HINT),
@@ -24,7 +22,7 @@ pub struct CuTile;
 impl CuTile {
     fn python(&self, tools: &Toolchain) -> crate::Result<Arc<Python>> {
         let mut pins = PINNED.map(String::from).to_vec();
-        pins.extend(TILEIRAS.map(|package| format!("{package}=={PINNED_CUDA}")));
+        pins.extend(tileiras::pins());
         tiled::stock_python(tools, self.name(), pins)
     }
 }

@@ -112,6 +112,8 @@ pub struct Emitted {
     pub compiler: String,
     /// Flags that shape the code, other than `ptxas_flags`.
     pub flags: Vec<String>,
+    /// The SHA-256 of the TTIR that it was made from.
+    pub ttir_hash: Option<String>,
 }
 
 impl Emitted {
@@ -125,6 +127,7 @@ impl Emitted {
             stated_dynamic_shared: None,
             compiler,
             flags,
+            ttir_hash: None,
         }
     }
 }

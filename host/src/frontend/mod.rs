@@ -4,13 +4,14 @@ mod command;
 mod cutile;
 mod hand_built;
 pub mod interface;
-mod python_worker;
+pub mod python_worker;
 mod rust;
 mod rust_nvvm;
 pub mod settings;
 mod tiled;
 mod triton;
 mod triton_tileir;
+mod ttir_tileir;
 mod tuning;
 
 use interface::Frontend;
@@ -24,6 +25,7 @@ pub const ALL: &[&dyn Frontend] = &[
     &cutile::CuTile,
     &triton_tileir::TritonTileIr,
     &command::UsersCommand,
+    &ttir_tileir::TtirTileIr,
 ];
 
 pub fn find(name: &str) -> Option<&'static dyn Frontend> {

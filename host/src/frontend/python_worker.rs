@@ -33,7 +33,11 @@ pub struct Built {
     pub symbol: String,
     pub flags: Vec<String>,
     #[serde(default)]
+    pub ttir_hash: Option<String>,
+    #[serde(default)]
     pub warps: u32,
+    #[serde(default)]
+    pub stages: u32,
     #[serde(default)]
     pub shared_bytes: u32,
     #[serde(default)]

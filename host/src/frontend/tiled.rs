@@ -99,5 +99,6 @@ pub fn from_tileiras(
     let mut flags = built.flags;
     // Remarks go to a scratch file, and do not shape the code.
     flags.retain(|flag| !flag.starts_with("--remark"));
-    Emitted::of_motif(Compiled::Cubin(cubin), launch, python.version.clone(), flags)
+    let emitted = Emitted::of_motif(Compiled::Cubin(cubin), launch, python.version.clone(), flags);
+    Emitted { ttir_hash: built.ttir_hash, ..emitted }
 }

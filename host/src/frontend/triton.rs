@@ -18,10 +18,9 @@ const PINNED: &str = "triton==3.9.0";
 
 pub struct Triton;
 
-impl Triton {
-    fn python(&self, tools: &Toolchain) -> crate::Result<Arc<Python>> {
-        tiled::stock_python(tools, self.name(), vec![PINNED.into()])
-    }
+/// Stock Triton, for the front end of this name.
+pub fn python(tools: &Toolchain, frontend: &'static str) -> crate::Result<Arc<Python>> {
+    tiled::stock_python(tools, frontend, vec![PINNED.into()])
 }
 
 impl Frontend for Triton {
@@ -38,14 +37,14 @@ impl Frontend for Triton {
     }
 
     fn set_up(&self, tools: &Toolchain) -> crate::Result<()> {
-        self.python(tools).map(drop)
+        python(tools, self.name()).map(drop)
     }
 
     fn emit(&self, context: &Context<'_>, order: &Order<'_>) -> Result<Emitted, Failure> {
         let problem = order.problem.ok_or_else(|| order.not_written_for(self))?;
         let params = order.params;
         tiled::check_target(self.name(), order, &[Suffix::Plain, Suffix::Specific])?;
-        let python = self.python(context.tools)?;
+        let python = python(context.tools, self.name())?;
         let task = Task {
             name: self.name(),
             python: &python,
@@ -65,7 +64,8 @@ impl Frontend for Triton {
         let launch = launch(&built, problem, params);
         let ptxas_flags = if params.flag(axis::OWN_FLAGS) { built.flags } else { Vec::new() };
         let compiled = Compiled::Ptx { text, target, ptxas_flags };
-        Ok(Emitted::of_motif(compiled, launch, python.version.clone(), Vec::new()))
+        let emitted = Emitted::of_motif(compiled, launch, python.version.clone(), Vec::new());
+        Ok(Emitted { ttir_hash: built.ttir_hash, ..emitted })
     }
 }
 

@@ -70,6 +70,8 @@ impl Steps {
 pub struct Axis {
     pub name: &'static str,
     pub domain: Domain,
+    /// Whether points have it only if their sweep names it. Then adding it changes no other point's id.
+    pub is_only_if_named: bool,
 }
 
 const ANY: Steps = Steps::MultiplesOf(1);
@@ -81,25 +83,33 @@ pub const MAX_REGS: Axis = Axis::optional("max_regs", 16, 255, ANY, None);
 pub const MIN_BLOCKS: Axis = Axis::optional("min_blocks", 1, 32, ANY, Some(1));
 /// The same axis where the compiler's own choice is what is being studied.
 pub const MIN_BLOCKS_UNSET: Axis = Axis::optional("min_blocks", 1, 32, ANY, None);
-pub const SMEM_SPILLING: Axis = Axis { name: "smem_spilling", domain: Domain::Flag { default: false } };
+pub const SMEM_SPILLING: Axis = Axis::new("smem_spilling", Domain::Flag { default: false });
 pub const NUM_WARPS: Axis = Axis::number("num_warps", 1, 32, Steps::PowersOfTwo, DEFAULT_THREADS / 32);
 pub const NUM_WORKER_WARPS: Axis = Axis::optional("num_worker_warps", 4, 8, Steps::PowersOfTwo, None);
 pub const OCCUPANCY_HINT: Axis = Axis::optional("occupancy_hint", 1, 32, ANY, None);
 pub const NUM_CTAS: Axis = Axis::number("num_ctas", 1, 2, ANY, 1);
-pub const OWN_FLAGS: Axis = Axis { name: "own_flags", domain: Domain::Flag { default: true } };
-pub const ACCESS: Axis = Axis { name: "access", domain: Domain::Words(&["pointer", "descriptor"]) };
-pub const APPROX: Axis = Axis { name: "approx", domain: Domain::Flag { default: false } };
-pub const FTZ: Axis = Axis { name: "ftz", domain: Domain::Flag { default: false } };
+pub const OWN_FLAGS: Axis = Axis::new("own_flags", Domain::Flag { default: true });
+pub const ACCESS: Axis = Axis::new("access", Domain::Words(&["pointer", "descriptor"]));
+pub const APPROX: Axis = Axis::new("approx", Domain::Flag { default: false });
+pub const FTZ: Axis = Axis::new("ftz", Domain::Flag { default: false });
 
 const DEFAULT_THREADS: u32 = 128;
 
 impl Axis {
+    pub const fn new(name: &'static str, domain: Domain) -> Self {
+        Self { name, domain, is_only_if_named: false }
+    }
+
+    pub const fn only_if_named(self) -> Self {
+        Self { is_only_if_named: true, ..self }
+    }
+
     pub const fn number(name: &'static str, least: u32, most: u32, steps: Steps, default: u32) -> Self {
-        Self { name, domain: Domain::Number { least, most, steps, optional: false, default: Some(default) } }
+        Self::new(name, Domain::Number { least, most, steps, optional: false, default: Some(default) })
     }
 
     const fn optional(name: &'static str, least: u32, most: u32, steps: Steps, default: Option<u32>) -> Self {
-        Self { name, domain: Domain::Number { least, most, steps, optional: true, default } }
+        Self::new(name, Domain::Number { least, most, steps, optional: true, default })
     }
 
     pub fn default(&self) -> Value {
@@ -178,12 +188,16 @@ impl Params {
         self.0.get(axis.name) == Some(&Value::Flag(true))
     }
 
+    pub fn word(&self, axis: Axis) -> Option<&str> {
+        if let Value::Word(word) = self.0.get(axis.name)? { Some(word) } else { None }
+    }
+
     pub fn size(&self) -> u32 {
         self.number(SIZE)
     }
 
     pub fn uses_descriptors(&self) -> bool {
-        matches!(self.0.get(ACCESS.name), Some(Value::Word(word)) if word == "descriptor")
+        self.word(ACCESS) == Some("descriptor")
     }
 
     /// The threads that a block's work is sized for. Tile IR may launch another number.

@@ -65,6 +65,9 @@ pub struct Row {
     pub assembler_version: Option<String>,
     #[serde(default)]
     pub flags: Vec<String>,
+    /// The SHA-256 of the TTIR that it was built from, by which two rows are seen to share it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ttir_hash: Option<String>,
     pub cubin: Option<String>,
     pub ptx: Option<String>,
     pub log: Option<String>,
@@ -123,6 +126,7 @@ impl Row {
             compiler: None,
             assembler_version: None,
             flags: Vec::new(),
+            ttir_hash: None,
             cubin: None,
             ptx: None,
             log: None,
@@ -163,6 +167,7 @@ impl Row {
         let Self { ptx, symbol, launch, workload, stated_dynamic_shared, compiler, flags, .. } = self.clone();
         let blank = Self::new(self.point.clone());
         let mut row = Self { ptx, symbol, launch, workload, stated_dynamic_shared, compiler, flags, ..blank };
+        row.ttir_hash.clone_from(&self.ttir_hash);
         let sm = self.point.arch.sm;
         row.stop(Status::Pending, format!("the driver compiles it when `measure` runs on a GPU of sm_{sm}"));
         row

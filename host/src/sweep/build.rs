@@ -78,6 +78,7 @@ impl Builder<'_> {
         };
         let emitted = frontend.emit(&self.context, &order)?;
         row.symbol = emitted.symbol;
+        row.ttir_hash = emitted.ttir_hash;
         row.compiler = Some(emitted.compiler);
         row.flags = emitted.flags.iter().map(|flag| tools.scrub(flag)).collect();
         row.stated_dynamic_shared = emitted.stated_dynamic_shared;

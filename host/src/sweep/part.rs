@@ -33,12 +33,12 @@ impl Part {
         self.frontends.iter().map(|name| frontend_named(name))
     }
 
-    /// The built-in axes that shape its points in one front end.
-    pub fn axes_in(&self, frontend: &dyn Frontend) -> Vec<Axis> {
+    /// The built-in axes that can shape its points in one front end.
+    fn axes_in(&self, frontend: &dyn Frontend) -> Vec<Axis> {
         let mut axes = vec![SIZE];
         let Some(motif) = motif::find(&self.motif) else {
             // Nothing is assumed about a kernel of the user's own.
-            axes.extend(frontend.axes().iter().filter(|axis| self.axes.contains_key(axis.name)));
+            axes.extend(frontend.axes().iter().map(|axis| axis.only_if_named()));
             return axes;
         };
         axes.extend(frontend.axes());
@@ -54,10 +54,7 @@ impl Part {
 
     /// Whether an axis of this name, once it is given, has an effect in some front end.
     pub fn honours(&self, name: &str) -> bool {
-        let has_it = |axes: &[Axis]| axes.iter().any(|axis| axis.name == name);
-        let is_users = motif::find(&self.motif).is_none();
-        self.each_frontend()
-            .any(|frontend| has_it(&self.axes_in(frontend)) || (is_users && has_it(frontend.axes())))
+        self.each_frontend().flat_map(|frontend| self.axes_in(frontend)).any(|axis| axis.name == name)
     }
 
     /// Whether some front end's table brings an axis of this name.
@@ -70,7 +67,9 @@ impl Part {
         let mut values = BTreeMap::new();
         for axis in self.axes_in(frontend) {
             let given = self.axes.get(axis.name).cloned();
-            values.insert(axis.name.to_owned(), given.unwrap_or_else(|| vec![axis.default()]));
+            if given.is_some() || !axis.is_only_if_named {
+                values.insert(axis.name.to_owned(), given.unwrap_or_else(|| vec![axis.default()]));
+            }
         }
         for name in frontend.free_axes(&self.tables) {
             if let Some(given) = self.axes.get(name) {

@@ -6,6 +6,7 @@ pub mod ptxas;
 pub mod python;
 pub mod rustc;
 pub mod store;
+pub mod tileiras;
 pub mod variables;
 
 use crate::base::error::{At, Error, Result};
@@ -19,12 +20,14 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
+use tileiras::TileIrAs;
 
 pub use cache::Cache;
 pub use ptxas::PINNED_CUDA;
 
 /// A libnvvm that accepts rustc's data layout, which 13.4 does not.
 pub const PINNED_NVVM: &str = "13.0.88";
+const FETCH_AGAIN: &str = "run `tilespill cache clear --tools` to have it fetched again";
 const COMPILE_LIMIT: Duration = Duration::from_secs(300);
 const SHORTEST_PROBE_LIMIT: Duration = Duration::from_secs(5);
 const LONGEST_PROBE_LIMIT: Duration = Duration::from_secs(20);
@@ -33,6 +36,7 @@ const LONGEST_PROBE_LIMIT: Duration = Duration::from_secs(20);
 #[derive(Clone, Debug, Default)]
 pub struct Choices {
     pub ptxas: Option<PathBuf>,
+    pub tileiras: Option<PathBuf>,
     pub python: Option<PathBuf>,
     pub triton_tileir_python: Option<PathBuf>,
     pub compile_limit: Option<Duration>,
@@ -44,6 +48,7 @@ pub struct Toolchain {
     /// Who hears of the progress of all work done with these tools.
     pub listener: &'static dyn Listener,
     ptxas: Once<Ptxas>,
+    tileiras: Once<TileIrAs>,
     rustc: Once<Rustc>,
     python: Once<Python>,
 }
@@ -51,7 +56,12 @@ pub struct Toolchain {
 impl Toolchain {
     pub fn new(mut choices: Choices, listener: &'static dyn Listener) -> Result<Self> {
         // Compilers run in folders of their own, where a relative path would mean something else.
-        let programs = [&mut choices.ptxas, &mut choices.python, &mut choices.triton_tileir_python];
+        let programs = [
+            &mut choices.ptxas,
+            &mut choices.tileiras,
+            &mut choices.python,
+            &mut choices.triton_tileir_python,
+        ];
         for path in programs.into_iter().flatten() {
             if path.components().count() > 1 {
                 *path = std::path::absolute(&path).at("find", path)?;
@@ -62,6 +72,7 @@ impl Toolchain {
             choices,
             listener,
             ptxas: Once::default(),
+            tileiras: Once::default(),
             rustc: Once::default(),
             python: Once::default(),
         })
@@ -96,12 +107,21 @@ impl Toolchain {
                     own.clone(),
                     "give --ptxas the path of a ptxas program, or leave it out to use the pinned one",
                 ),
-                _ => (
-                    ptxas::fetch(&self.cache, release.unwrap_or(PINNED_CUDA))?,
-                    "run `tilespill cache clear --tools` to have it fetched again",
-                ),
+                _ => (ptxas::fetch(&self.cache, release.unwrap_or(PINNED_CUDA))?, FETCH_AGAIN),
             };
             Ptxas::at(&path, self.probe_limit()).map_err(|problem| Error::tool(path.display(), problem, fix))
+        })
+    }
+
+    /// The user's own tileiras, or the pinned one.
+    pub fn tileiras(&self) -> Result<Arc<TileIrAs>> {
+        self.tileiras.get("tileiras", || {
+            let (path, fix) = match &self.choices.tileiras {
+                Some(own) => (own.clone(), "give --tileiras the path of a tileiras program, or leave it out"),
+                None => (tileiras::fetch(&self.cache)?, FETCH_AGAIN),
+            };
+            TileIrAs::at(&path, self.probe_limit())
+                .map_err(|problem| Error::tool(path.display(), problem, fix))
         })
     }
 
@@ -125,6 +145,7 @@ impl Toolchain {
     /// The version of each tool that has been used so far.
     pub fn versions(&self) -> BTreeMap<String, String> {
         let mut versions = self.ptxas.versions(|ptxas| &ptxas.version);
+        versions.extend(self.tileiras.versions(|tileiras| &tileiras.version));
         versions.extend(self.rustc.versions(|rustc| &rustc.version));
         versions.extend(self.python.versions(|python| &python.version));
         versions

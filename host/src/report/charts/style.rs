@@ -4,8 +4,9 @@ use super::curve::Curve;
 use crate::base::text::one_line;
 use crate::report::names::frontend_rank;
 
-/// Okabe and Ito's colours for colour-blind readers, in the order of the front ends.
-const COLOURS: [&str; 7] = ["#d55e00", "#0072b2", "#cc79a7", "#009e73", "#e69f00", "#56b4e9", "#000000"];
+/// Okabe and Ito's colours for colour-blind readers and two more, in the order of the front ends.
+const COLOURS: [&str; 9] =
+    ["#d55e00", "#0072b2", "#cc79a7", "#009e73", "#e69f00", "#56b4e9", "#000000", "#785ef0", "#8c6d31"];
 const DASHES: [&str; 4] = ["none", "7 3", "2 3", "8 3 2 3"];
 /// Marks centred on the origin: a circle, a square, a triangle, a diamond and an inverted triangle.
 const MARKS: [&str; 5] = [

@@ -1,5 +1,7 @@
 //! From PTX to a cubin.
 
+pub mod tile_ir;
+
 use crate::base::process::{self, ChildError};
 use crate::base::text::{self, pattern};
 use crate::base::{error::Error, scratch::Scratch};

@@ -1,0 +1,85 @@
+//! `ttir-tileir`: stock Triton as far as TTIR, then TileSpill's lowering into NVIDIA's tileiras.
+
+use super::interface::{Compiled, Context, Emitted, Frontend, Order};
+use super::{python_worker::Task, settings::Tables, tiled, triton};
+use crate::assemble::{Assembler, Failure, tile_ir};
+use crate::base::files;
+use crate::motif::launch::{Arg, Launch};
+use crate::motif::params::{self as axis, Axis, Domain, Params};
+use crate::motif::problem::Shapes;
+use crate::toolchain::Toolchain;
+use tilespill_ptx::Suffix;
+use tilespill_ttir::{Flush, Options, Rule};
+
+const LEAVE_OUT: Axis = Axis::new(
+    "leave_out",
+    Domain::Words(&["nothing", Rule::NAMES[0], Rule::NAMES[1], Rule::NAMES[2], Rule::NAMES[3]]),
+)
+.only_if_named();
+
+pub struct TtirTileIr;
+
+impl Frontend for TtirTileIr {
+    fn name(&self) -> &'static str {
+        "ttir-tileir"
+    }
+
+    fn axes(&self) -> &'static [Axis] {
+        &[axis::NUM_WORKER_WARPS, axis::OCCUPANCY_HINT, axis::NUM_CTAS, LEAVE_OUT]
+    }
+
+    fn shapes(&self) -> Shapes {
+        Shapes::Tiles
+    }
+
+    fn own_assembler(&self, _: &Tables) -> Option<Assembler> {
+        Some(Assembler::TileIrAs)
+    }
+
+    fn set_up(&self, tools: &Toolchain) -> crate::Result<()> {
+        triton::python(tools, self.name())?;
+        tools.tileiras().map(drop)
+    }
+
+    fn emit(&self, context: &Context<'_>, order: &Order<'_>) -> Result<Emitted, Failure> {
+        let problem = order.problem.ok_or_else(|| order.not_written_for(self))?;
+        tiled::check_target(self.name(), order, &[Suffix::Plain])?;
+        let python = triton::python(context.tools, self.name())?;
+        let request = tiled::request(order, problem, &[]);
+        let task = Task { name: self.name(), python: &python, variables: Vec::new(), request };
+        let (built, ttir) = context.workers.compile(&task, context.tools)?;
+        let options = Options { num_stages: built.stages, ..options(order.params, order.arch.sm) };
+        let (symbol, cubin) = tile_ir::build(context.tools, &files::decode(&ttir), &options)?;
+
+        let mut args = Vec::new();
+        for (index, array) in problem.arrays.iter().enumerate() {
+            args.push(Arg::Array(index));
+            if order.params.uses_descriptors() {
+                args.extend(tiled::descriptor_shape(array));
+            }
+        }
+        let launch = Launch::with_arrays(&symbol, problem, 1, args);
+        let compiler = format!("{}, tileiras {}", python.version, context.tools.tileiras()?.version);
+        let flags = tile_ir::FLAGS.map(String::from).into();
+        let emitted = Emitted::of_motif(Compiled::Cubin(cubin), launch, compiler, flags);
+        Ok(Emitted { ttir_hash: built.ttir_hash, ..emitted })
+    }
+}
+
+/// A point with no axis for the math mode gets Triton's default, as its PTX twin does.
+fn options(params: &Params, sm: u32) -> Options {
+    let mut options = Options {
+        occupancy: params.get(axis::OCCUPANCY_HINT),
+        num_ctas: params.number(axis::NUM_CTAS),
+        worker_warps: params.get(axis::NUM_WORKER_WARPS),
+        left_out: params.word(LEAVE_OUT).and_then(Rule::named).into_iter().collect(),
+        ..Options::for_sm(sm)
+    };
+    if params.has(axis::APPROX) {
+        options.approx = params.flag(axis::APPROX);
+    }
+    if params.has(axis::FTZ) {
+        options.flush = if params.flag(axis::FTZ) { Flush::Everywhere } else { Flush::Nowhere };
+    }
+    options
+}
