@@ -1,8 +1,11 @@
 //! The command, end to end, with no GPU.
 
+mod advise;
 mod answers;
+mod caches;
 #[path = "../common/mod.rs"]
 mod common;
+mod conformance;
 mod explain;
 mod faults;
 mod frontends;
@@ -10,6 +13,7 @@ mod inspect;
 mod layers;
 mod report;
 mod runs;
+mod source;
 mod sweep;
 
 use common::Sandbox;

@@ -1,0 +1,1 @@
+//! `advise` on Triton caches, cubins and binaries, and each kind of variant.

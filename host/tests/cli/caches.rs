@@ -1,0 +1,1 @@
+//! Triton and Inductor caches, built again for other GPUs and compilers.

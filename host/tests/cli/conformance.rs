@@ -1,0 +1,1 @@
+//! The lowering of TTIR builds every kernel of its conformance suite.
