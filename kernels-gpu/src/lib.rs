@@ -1,7 +1,7 @@
 //! TileSpill's motifs as a person writes them.
 //!
 //! Built for `nvptx64-nvidia-cuda`, this crate is the Rust kernels. Built for anything else, it
-//! exports their source, and that of the Triton and cuTile twins, for the `tilespill` binary to
+//! exports their source, and that of the CUDA C++, Triton and cuTile twins, for the `tilespill` binary to
 //! compile at run time. It is internal to TileSpill: its items may change in any release.
 
 #![no_std]
@@ -28,6 +28,9 @@ pub const RUST_KERNELS: &[(&str, &[&str])] = &[
     ("tile", &["ROWS", "THREADS", "BLOCK_K", "STAGED"]),
     ("reduction", &["VECTORS", "THREADS"]),
 ];
+
+/// The CUDA C++ kernels, each named after its motif.
+pub const CUDA_FILES: &[SourceFile] = embed!("../cuda/": "reduction.cu", "tile.cu", "unroll.cu");
 
 /// The Triton and cuTile kernels and the worker that compiles them.
 pub const PYTHON_FILES: &[SourceFile] = embed!(

@@ -1,6 +1,7 @@
 //! Front ends: what turns a point into PTX or a cubin, and says how to launch it.
 
 mod command;
+mod cuda;
 mod cutile;
 mod hand_built;
 pub mod interface;
@@ -26,6 +27,7 @@ pub const ALL: &[&dyn Frontend] = &[
     &triton_tileir::TritonTileIr,
     &command::UsersCommand,
     &ttir_tileir::TtirTileIr,
+    &cuda::Cuda,
 ];
 
 pub fn find(name: &str) -> Option<&'static dyn Frontend> {

@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
+/// The fix for a fetched tool that does not work.
+pub const FETCH_AGAIN: &str = "run `tilespill cache clear --tools` to have it fetched again";
 const FETCH_LIMIT: Duration = Duration::from_secs(3600);
 const PIP_START_LIMIT: Duration = Duration::from_secs(60);
 

@@ -1,6 +1,7 @@
 //! Finds the compilers, and fetches each on first need into one cache folder.
 
 mod cache;
+mod nvcc;
 mod once;
 pub mod ptxas;
 pub mod python;
@@ -12,6 +13,8 @@ pub mod variables;
 use crate::base::error::{At, Error, Result};
 use crate::base::events::Listener;
 use crate::base::scratch;
+use cache::FETCH_AGAIN;
+use nvcc::Nvcc;
 use once::Once;
 use ptxas::Ptxas;
 use python::{Python, Requirement};
@@ -27,7 +30,6 @@ pub use ptxas::PINNED_CUDA;
 
 /// A libnvvm that accepts rustc's data layout, which 13.4 does not.
 pub const PINNED_NVVM: &str = "13.0.88";
-const FETCH_AGAIN: &str = "run `tilespill cache clear --tools` to have it fetched again";
 const COMPILE_LIMIT: Duration = Duration::from_secs(300);
 const SHORTEST_PROBE_LIMIT: Duration = Duration::from_secs(5);
 const LONGEST_PROBE_LIMIT: Duration = Duration::from_secs(20);
@@ -49,6 +51,7 @@ pub struct Toolchain {
     pub listener: &'static dyn Listener,
     ptxas: Once<Ptxas>,
     tileiras: Once<TileIrAs>,
+    nvcc: Once<Nvcc>,
     rustc: Once<Rustc>,
     python: Once<Python>,
 }
@@ -73,6 +76,7 @@ impl Toolchain {
             listener,
             ptxas: Once::default(),
             tileiras: Once::default(),
+            nvcc: Once::default(),
             rustc: Once::default(),
             python: Once::default(),
         })
@@ -125,6 +129,10 @@ impl Toolchain {
         })
     }
 
+    pub fn nvcc(&self) -> Result<Arc<Nvcc>> {
+        self.nvcc.get("nvcc", || Nvcc::pinned(&self.cache, self.probe_limit()))
+    }
+
     /// The machine's rustc, with `core` for the GPU's target.
     pub fn rustc(&self) -> Result<Arc<Rustc>> {
         self.rustc.get("rustc", || Rustc::find(self.probe_limit())?.with_target(&self.cache))
@@ -146,6 +154,7 @@ impl Toolchain {
     pub fn versions(&self) -> BTreeMap<String, String> {
         let mut versions = self.ptxas.versions(|ptxas| &ptxas.version);
         versions.extend(self.tileiras.versions(|tileiras| &tileiras.version));
+        versions.extend(self.nvcc.versions(|nvcc| &nvcc.version));
         versions.extend(self.rustc.versions(|rustc| &rustc.version));
         versions.extend(self.python.versions(|python| &python.version));
         versions

@@ -46,13 +46,13 @@ fn triton_and_tile_ir_build_every_motif() {
 #[test]
 fn each_math_mode_is_confirmed_in_the_code_and_gives_other_code() {
     let sandbox = Sandbox::new();
-    let sweep = "motif = 'reduction'\nfrontends = ['rust', 'ptx', 'rust-nvvm', 'triton', 'tileir']\narchs = 100\naxes = { size = 4096, approx = [false, true], ftz = [false, true] }";
+    let sweep = "motif = 'reduction'\nfrontends = ['rust', 'ptx', 'rust-nvvm', 'triton', 'tileir', 'cuda']\narchs = 100\naxes = { size = 4096, approx = [false, true], ftz = [false, true] }";
     sandbox.sweep("run", sweep, "--no-gpu").exits(0);
     let rows = sandbox.rows("run");
     assert!(rows.iter().all(|row| row["status"] == "ok" && row["warnings"] == json!([])), "{rows:?}");
     let distinct: std::collections::BTreeSet<_> =
         rows.iter().map(|row| (row["frontend"].as_str(), row["cubin"].as_str())).collect();
-    assert_eq!(distinct.len(), 20);
+    assert_eq!(distinct.len(), 24);
 }
 
 #[test]
@@ -65,6 +65,25 @@ fn libnvvm_builds_the_rust_kernels_for_blackwell_alone() {
         built.len() == 2
             && built.iter().all(|row| sandbox.artifact("run", row, "ptx").contains("NVIDIA NVVM Compiler"))
     );
+}
+
+#[test]
+fn the_cuda_twins_spill_where_the_rust_kernels_do() {
+    let sandbox = Sandbox::new();
+    let sweep = "frontends = ['rust', 'cuda']\narchs = [75, 100]\npart = [
+        { motif = 'unroll', axes.size = [64, 288] },
+        { motif = 'tile', axes = { size = [16, 64], max_regs = 80 } },
+        { motif = 'reduction', axes.size = [4096, 36864] }]";
+    sandbox.sweep("run", sweep, "--no-gpu").exits(0);
+    for row in sandbox.rows("run") {
+        assert!(
+            row["status"] == "ok" && row["warnings"] == json!([]) && row["workload"].is_string(),
+            "{row}"
+        );
+    }
+    let onsets: Vec<serde_json::Value> = serde_json::from_str(&sandbox.read("run/onsets.json")).unwrap();
+    assert_eq!(onsets.len(), 12);
+    assert!(onsets.iter().all(|onset| onset["state"] == "found"), "{onsets:?}");
 }
 
 /// An interpreter with stock Triton, after `setup` has run.

@@ -1,0 +1,56 @@
+//! `cuda`: CUDA C++, through nvcc as far as PTX.
+
+use super::interface::{Context, Emitted, Frontend, Order, run_compiler};
+use super::tuning;
+use crate::assemble::{Failure, within_version};
+use crate::base::{files, scratch::Scratch};
+use crate::motif::params::Axis;
+use crate::toolchain::{Toolchain, variables};
+use tilespill_kernels::CUDA_FILES;
+use tilespill_ptx::PtxVersion;
+
+/// The newest PTX that every CUDA 13 driver reads. nvcc states its own release's, and the motifs need nothing of that.
+const PORTABLE_PTX: PtxVersion = PtxVersion { major: 9, minor: 0 };
+
+pub struct Cuda;
+
+impl Frontend for Cuda {
+    fn name(&self) -> &'static str {
+        "cuda"
+    }
+
+    fn axes(&self) -> &'static [Axis] {
+        tuning::PER_THREAD_AXES
+    }
+
+    fn set_up(&self, tools: &Toolchain) -> crate::Result<()> {
+        tools.nvcc().map(drop)
+    }
+
+    fn emit(&self, context: &Context<'_>, order: &Order<'_>) -> Result<Emitted, Failure> {
+        let file = CUDA_FILES.iter().find(|(name, _)| name.strip_suffix(".cu") == Some(order.motif));
+        let (Some((_, source)), Some(problem)) = (file, order.problem) else {
+            return Err(order.not_written_for(self));
+        };
+        let mut arguments = vec!["-ptx".into(), format!("-arch={}", order.arch)];
+        arguments.extend(problem.constants.iter().map(|(name, value)| format!("-D{name}={value}")));
+        let (ptx, _) = within_version(&compile(context.tools, source, &arguments)?, Some(PORTABLE_PTX));
+        let compiler = format!("nvcc {}", context.tools.nvcc()?.version);
+        tuning::finish(&ptx, order, problem, compiler, Vec::new())
+    }
+}
+
+fn compile(tools: &Toolchain, source: &str, arguments: &[String]) -> Result<String, Failure> {
+    let nvcc = tools.nvcc()?;
+    let settings = format!("nvcc {} {arguments:?} {:?}", nvcc.version, variables::of_compilers());
+    let ((), ptx) =
+        tools.store().get_or(&[settings.as_bytes(), source.as_bytes()], || -> Result<_, Failure> {
+            let scratch = Scratch::new()?;
+            scratch.write("kernel.cu", source)?;
+            let mut command = nvcc.command();
+            command.current_dir(scratch.path()).args(arguments).arg("kernel.cu");
+            run_compiler("nvcc", &mut command, tools)?;
+            Ok(((), files::read(&scratch.join("kernel.ptx"))?))
+        })?;
+    Ok(files::decode(&ptx))
+}
