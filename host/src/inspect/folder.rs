@@ -1,6 +1,7 @@
 //! Folders: compilers' caches and build trees, with the folders that they link to.
 
 use super::reading::{Reading, Skipped};
+use super::triton_cache::{entry::Entry, tell_apart};
 use super::{file, input::Options, triton};
 use crate::base::error::{At, Error, Result};
 use crate::base::files;
@@ -15,14 +16,7 @@ const DEVICE_EXTENSIONS: [&str; 3] = ["ptx", "cubin", "fatbin"];
 
 /// Every distinct file of device code. PTX is read only where it has no cubin beside it.
 pub fn read(root: &Path, options: &Options, tools: &Toolchain) -> Result<Reading> {
-    let mut search = Search {
-        options,
-        found: Vec::new(),
-        skipped: Vec::new(),
-        places: HashSet::new(),
-        contents: HashSet::new(),
-    };
-    search.visit_folder(root)?;
+    let search = Search::of(root, options)?;
     let read_one = |path: &PathBuf| match file::read_if_device_code(path, options, tools) {
         Ok(reading) => reading,
         Err(error) => Some(skipped(path, &error).into()),
@@ -39,6 +33,14 @@ pub fn read(root: &Path, options: &Options, tools: &Toolchain) -> Result<Reading
     let mut reading: Reading = parts.into_iter().collect();
     reading.skipped.extend(search.skipped);
     Ok(reading)
+}
+
+/// The distinct entries of the Triton caches in a folder, each with a config that tells it from the others.
+pub fn entries(root: &Path) -> Result<Vec<Entry>> {
+    let found = Search::of(root, &Options::default())?.found;
+    let mut entries: Vec<Entry> = found.iter().filter_map(|path| Entry::beside(path)).collect();
+    tell_apart(&mut entries);
+    Ok(entries)
 }
 
 fn skipped(path: &Path, error: &Error) -> Skipped {
@@ -64,7 +66,19 @@ struct Search<'a> {
     contents: HashSet<String>,
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
+    fn of(root: &Path, options: &'a Options) -> Result<Self> {
+        let mut search = Self {
+            options,
+            found: Vec::new(),
+            skipped: Vec::new(),
+            places: HashSet::new(),
+            contents: HashSet::new(),
+        };
+        search.visit_folder(root)?;
+        Ok(search)
+    }
+
     /// An error is about the folder itself. Whatever inside it cannot be read is named as skipped.
     fn visit_folder(&mut self, folder: &Path) -> Result<()> {
         if !self.places.insert(folder.canonicalize().at("read", folder)?) {

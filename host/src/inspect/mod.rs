@@ -5,7 +5,7 @@ pub mod cubin;
 mod export;
 mod fatbin;
 pub mod file;
-mod folder;
+pub mod folder;
 pub mod input;
 pub mod log;
 pub mod names;
@@ -14,6 +14,7 @@ pub mod reading;
 pub mod record;
 mod run;
 pub mod triton;
+pub mod triton_cache;
 pub mod view;
 
 use crate::base::{error::Result, files};

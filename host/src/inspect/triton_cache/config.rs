@@ -1,0 +1,69 @@
+//! What tells the builds of one name apart.
+
+use super::{options::CompileOptions, ttir::Outline};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::collections::BTreeMap;
+use std::fmt;
+
+/// These come first, and are shown even where all builds of a name agree in them.
+const LEADING: [&str; 3] = ["num_warps", "num_stages", "tiles"];
+/// What an autotuner or a caller chooses. It stays the same when a kernel's code is edited.
+const CHOSEN: [&str; 6] = ["num_warps", "num_stages", "num_ctas", "maxnreg", "tiles", "types"];
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Config(BTreeMap<String, Value>);
+
+impl Config {
+    pub(super) fn of(options: &CompileOptions, outline: &Outline) -> Self {
+        let mut config = Self(options.telling());
+        for (key, list) in [("tiles", &outline.tiles), ("types", &outline.types)] {
+            if !list.is_empty() {
+                config.set(key, list.clone());
+            }
+        }
+        config
+    }
+
+    pub(super) fn set(&mut self, key: &str, value: impl Into<Value>) {
+        self.0.insert(key.into(), value.into());
+    }
+
+    /// Only what an autotuner or a caller chooses.
+    pub fn chosen(&self) -> Self {
+        self.only(|key, _| CHOSEN.contains(&key))
+    }
+
+    /// Without what it has in common with all of `others`, which are the configs of its name.
+    pub fn among(&self, others: &[&Self]) -> Self {
+        self.only(|key, value| {
+            LEADING.contains(&key) || others.iter().any(|other| other.0.get(key) != Some(value))
+        })
+    }
+
+    fn only(&self, keep: impl Fn(&str, &Value) -> bool) -> Self {
+        let mut kept = self.clone();
+        kept.0.retain(|key, value| keep(key, value));
+        kept
+    }
+}
+
+/// Such as `num_warps=4 num_stages=3 tiles=128x128x64 types=f16,f32`.
+impl fmt::Display for Config {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut pairs: Vec<_> = self.0.iter().collect();
+        pairs.sort_by_key(|(key, _)| CHOSEN.iter().position(|chosen| chosen == key).unwrap_or(CHOSEN.len()));
+        let words: Vec<String> = pairs.iter().map(|(key, value)| format!("{key}={}", plain(value))).collect();
+        f.write_str(&words.join(" "))
+    }
+}
+
+fn plain(value: &Value) -> String {
+    match value {
+        Value::String(text) if !text.contains(' ') => text.clone(),
+        Value::Array(items) if items.is_empty() => "-".into(),
+        Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join(","),
+        _ => value.to_string(),
+    }
+}

@@ -1,0 +1,128 @@
+//! One entry: the files that Triton wrote for one kernel, config and GPU.
+
+use super::{config::Config, options::CompileOptions, ttir::Outline};
+use crate::base::error::Result;
+use crate::base::{files, text::pattern};
+use crate::figures::launchable::Stated;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+use std::path::{Path, PathBuf};
+use tilespill_cubin::Cubin;
+
+#[derive(Deserialize)]
+struct Metadata {
+    name: String,
+    target: Target,
+    num_warps: u32,
+    shared: u32,
+    tmem_size: Option<u32>,
+    triton_version: Option<String>,
+    ir_override: Option<String>,
+    extern_libs: Option<Vec<(String, String)>>,
+}
+
+#[derive(Deserialize)]
+struct Target {
+    backend: String,
+    arch: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// The kernel's symbol.
+    pub name: String,
+    /// A digest of its metadata, which holds Triton's own key. It is the same in every copy of the entry.
+    pub id: String,
+    /// The Triton that wrote it, such as 3.6.0. Old releases do not say.
+    pub release: Option<String>,
+    /// The GPU that it was compiled for: the 90 of sm_90.
+    pub sm: u32,
+    pub options: CompileOptions,
+    /// How its cubin is launched.
+    pub stated: Stated,
+    /// Its options, tiles and types. [`super::tell_apart`] adds whatever else is needed.
+    pub config: Config,
+    /// What went into its code besides its TTIR, and is not in the cache.
+    pub outside_input: Option<String>,
+    pub(super) outline: Outline,
+    metadata_file: PathBuf,
+}
+
+impl Entry {
+    /// The entry that `file` is a part of, if Triton's metadata for an NVIDIA GPU lies beside it.
+    pub fn beside(file: &Path) -> Option<Self> {
+        let metadata_file = file.with_extension("json");
+        let text = read_if_there(&metadata_file)?;
+        let mut entry = Self::of_metadata(&text, metadata_file)?;
+        // The metadata counts the warps that warp specialisation adds. TTGIR has the number that was asked for.
+        if let Some(warps) = read_if_there(&entry.file("ttgir")).as_deref().and_then(warps_asked_for) {
+            entry.options = entry.options.with("num_warps", warps);
+        }
+        if let Some(ttir) = read_if_there(&entry.file("ttir")) {
+            entry.outline = Outline::of(&ttir);
+        }
+        entry.config = Config::of(&entry.options, &entry.outline);
+        Some(entry)
+    }
+
+    fn of_metadata(text: &str, metadata_file: PathBuf) -> Option<Self> {
+        let fields: Map<String, Value> = serde_json::from_str(text).ok()?;
+        let metadata = Metadata::deserialize(&fields).ok().filter(|found| found.target.backend == "cuda")?;
+        let library = metadata.extern_libs.into_iter().flatten().find(|(name, _)| name != "libdevice");
+        let options = CompileOptions::of_metadata(&fields);
+        let other_file = library.map(|(_, path)| path).or(options.path_for_ptxas().map(String::from));
+        Some(Self {
+            name: metadata.name,
+            id: files::short_digest(&[text.as_bytes()]),
+            release: metadata.triton_version,
+            sm: metadata.target.arch,
+            options,
+            stated: Stated {
+                threads: Some(metadata.num_warps.saturating_mul(32)),
+                dynamic_shared_bytes: Some(metadata.shared),
+                tensor_memory_columns: metadata.tmem_size,
+            },
+            config: Config::default(),
+            outside_input: metadata.ir_override.or(other_file),
+            outline: Outline::default(),
+            metadata_file,
+        })
+    }
+
+    /// Where its `cubin`, `ptx`, `ttir` or `json` is, or would be.
+    pub fn file(&self, extension: &str) -> PathBuf {
+        self.metadata_file.with_extension(extension)
+    }
+
+    pub fn has(&self, extension: &str) -> bool {
+        self.file(extension).is_file()
+    }
+
+    /// Its `ptx` or its `ttir`.
+    pub fn text(&self, extension: &str) -> Result<String> {
+        files::read_text(&self.file(extension))
+    }
+
+    /// The release of the ptxas that made its cubin, such as 13.4.59. Older cubins give only 12.8.
+    pub fn ptxas_release(&self) -> Option<String> {
+        let bytes = files::read(&self.file("cubin")).ok()?;
+        Cubin::parse(&bytes).ok()?.assembler_version
+    }
+
+    /// Whether the two differ in nothing but their GPU and the place of their source.
+    pub(super) fn is_same_kernel(&self, other: &Self) -> bool {
+        let has_ttir = !self.outline.digest.is_empty();
+        has_ttir
+            && self.outline.digest == other.outline.digest
+            && self.options == other.options
+            && self.release == other.release
+    }
+}
+
+fn read_if_there(path: &Path) -> Option<String> {
+    path.is_file().then(|| files::read_text(path).ok())?
+}
+
+fn warps_asked_for(ttgir: &str) -> Option<u32> {
+    pattern!(r#"\.num-warps" = ([0-9]+)"#).captures(ttgir)?[1].parse().ok()
+}

@@ -1,0 +1,14 @@
+//! Triton's cache, which Inductor uses too: its entries, and building them again from their TTIR.
+//!
+//! Only files that Triton wrote are read. The kernels' Python source is never run or imported.
+
+pub mod compiled;
+pub mod config;
+pub mod entry;
+pub mod options;
+pub mod rebuilder;
+pub mod release;
+mod tell_apart;
+mod ttir;
+
+pub use tell_apart::tell_apart;

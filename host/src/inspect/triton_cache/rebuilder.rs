@@ -1,0 +1,100 @@
+//! Compiles entries again, each with the Triton release that it needs.
+
+use super::compiled::{Compiled, NotBuilt};
+use super::release::{Input, Triton};
+use super::{entry::Entry, options::CompileOptions};
+use crate::base::error::{Error, Result};
+use crate::base::sync::lock;
+use crate::toolchain::Toolchain;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+/// Below this, Triton's first passes turn tensor descriptors into pointers.
+const FIRST_SM_WITH_DESCRIPTORS: u32 = 90;
+
+/// Threads may share one. It keeps Python workers alive until it is dropped.
+pub struct Rebuilder<'a> {
+    tools: &'a Toolchain,
+    /// A release that could not be had is remembered too, so that it is not asked for again.
+    releases: Mutex<BTreeMap<String, Result<Arc<Triton>>>>,
+}
+
+/// How to compile an entry.
+#[derive(Clone)]
+pub struct Order {
+    pub sm: u32,
+    pub options: CompileOptions,
+    /// `None` for the release that wrote the entry.
+    pub release: Option<String>,
+}
+
+impl Order {
+    /// As the entry was compiled.
+    pub fn of(entry: &Entry) -> Self {
+        Self { sm: entry.sm, options: entry.options.clone(), release: None }
+    }
+
+    pub fn changes_the_release_of(&self, entry: &Entry) -> bool {
+        self.release.is_some() && self.release != entry.release
+    }
+}
+
+impl<'a> Rebuilder<'a> {
+    pub fn new(tools: &'a Toolchain) -> Self {
+        Self { tools, releases: Mutex::default() }
+    }
+
+    /// The PTX in the cache, with the ptxas that its Triton brings and the flags that it passes.
+    pub fn as_cached(&self, entry: &Entry) -> Result<Compiled, NotBuilt> {
+        let ptx = text_of(entry, "ptx")?;
+        let empty = self.empty_kernel(entry, &Order::of(entry))?;
+        Ok(Compiled { ptx, stated: entry.stated, ..empty })
+    }
+
+    /// From its TTIR to PTX.
+    pub fn compile(&self, entry: &Entry, order: &Order) -> Result<Compiled, NotBuilt> {
+        // The TTIR has been through passes that depend on the release, and on whether the GPU has descriptors.
+        let has_descriptors = |sm| sm >= FIRST_SM_WITH_DESCRIPTORS;
+        let changes_descriptors = has_descriptors(entry.sm) != has_descriptors(order.sm);
+        let ttir = text_of(entry, "ttir")?;
+        let source;
+        let input = if (changes_descriptors || order.changes_the_release_of(entry)) && entry.has("source") {
+            source = text_of(entry, "source")?;
+            Input::BeforePasses(&source)
+        } else if changes_descriptors && ttir.contains("!tt.tensordesc") {
+            Input::BeforePasses(&ttir)
+        } else {
+            Input::Ttir(&ttir)
+        };
+        self.triton_for(entry, order)?.compile(input, &order.options, order.sm, self.tools)
+    }
+
+    /// A kernel that does nothing, compiled as the entry would be.
+    pub fn empty_kernel(&self, entry: &Entry, order: &Order) -> Result<Compiled, NotBuilt> {
+        self.triton_for(entry, order)?.empty_kernel(&order.options, order.sm, self.tools)
+    }
+
+    fn triton_for(&self, entry: &Entry, order: &Order) -> Result<Arc<Triton>, NotBuilt> {
+        if let Some(file) = &entry.outside_input {
+            return Err(NotBuilt::Unknown(format!("it was compiled with {file}, which is not in the cache")));
+        }
+        let Some(release) = order.release.as_ref().or(entry.release.as_ref()) else {
+            return Err(NotBuilt::Unknown(
+                "it does not say which Triton wrote it; name one with --triton".into(),
+            ));
+        };
+        let mut releases = lock(&self.releases);
+        let found = releases
+            .entry(release.clone())
+            .or_insert_with(|| Triton::find(release, self.tools).map(Arc::new));
+        Ok(found.as_ref().map(Arc::clone).map_err(Error::again)?)
+    }
+}
+
+/// A file that is missing or cannot be read costs only its own entry.
+pub fn text_of(entry: &Entry, extension: &str) -> Result<String, NotBuilt> {
+    if !entry.has(extension) {
+        return Err(NotBuilt::Unknown(format!("the cache holds no .{extension} file for it")));
+    }
+    entry.text(extension).map_err(|error| NotBuilt::Unknown(error.one_line()))
+}
