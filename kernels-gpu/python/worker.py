@@ -34,6 +34,9 @@ def version(backend: str) -> str:
         backends = package.entry_points.select(group="triton.backends").names
         if ("tileir" if backend == "triton-tileir" else "nvidia") in backends:
             return f"{package.name} {package.version}"
+        # Before 3.4, Triton lists no back ends.
+        if backend == "from-ttir" and package.name in ("triton", "pytorch-triton"):
+            return f"{package.name} {package.version}"
     raise LookupError(
         "its Triton has no Tile IR back end" if backend == "triton-tileir" else "it has no Triton"
     )
