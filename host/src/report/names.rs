@@ -2,7 +2,7 @@
 
 use crate::assemble::Assembler;
 use crate::base::text::one_line;
-use crate::motif::params::{Axis, SIZE};
+use crate::motif::params::{Axis, SIZE, Value};
 use crate::run::Point;
 use crate::{frontend, motif};
 
@@ -10,11 +10,23 @@ use crate::{frontend, motif};
 ///
 /// It tells series apart, so it keeps any control characters. Whoever shows it must clean it.
 pub fn variant(point: &Point) -> String {
+    // A user's kernel has no defaults, so each value that it is given is worth showing.
+    let is_users = motif::find(&point.motif).is_none();
+    in_words(point, |default| !is_users || *default == Value::Unset)
+}
+
+/// Like [`variant`], but with no default shown even for a user's kernel. Twins in two front ends share it.
+pub fn departures(point: &Point) -> String {
+    in_words(point, |_| true)
+}
+
+fn in_words(point: &Point, goes_without_saying: impl Fn(&Value) -> bool) -> String {
     let axes = known_axes(point);
     let mut words = Vec::new();
     for (name, value) in &point.params.0 {
         let is_default = axes.iter().any(|axis| axis.name == name && axis.default() == *value);
-        if name != SIZE.name && !is_default {
+        let is_left_out = name == SIZE.name || (is_default && goes_without_saying(value));
+        if !is_left_out {
             words.push(format!("{name}={value}"));
         }
     }
@@ -27,7 +39,6 @@ pub fn variant(point: &Point) -> String {
 
 fn known_axes(point: &Point) -> Vec<&'static Axis> {
     let mut axes = Vec::new();
-    // A user's own build has no defaults, so each value that it is given is worth showing.
     if let Some(frontend) = frontend::find(&point.frontend)
         && !frontend.builds_users_code()
     {

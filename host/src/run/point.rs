@@ -2,6 +2,7 @@
 
 use crate::assemble::Assembler;
 use crate::base::files;
+use crate::frontend;
 use crate::motif::params::{Params, SIZE};
 use crate::motif::{self, problem::Problem};
 use serde::{Deserialize, Serialize};
@@ -33,6 +34,11 @@ impl Point {
 
     pub fn through(&self, assembler: Assembler) -> Self {
         Self { assembler, ..self.clone() }
+    }
+
+    /// Whether its code is the user's own, of which nothing may be assumed.
+    pub fn is_users_code(&self) -> bool {
+        motif::find(&self.motif).is_none() || frontend::builds_users_code(&self.frontend)
     }
 
     /// `None` for a kernel of the user's own.

@@ -1,1 +1,3 @@
 //! Sweeps of the user's own source.
+
+mod study;

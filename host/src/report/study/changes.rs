@@ -4,10 +4,7 @@ use crate::assemble::Assembler;
 use crate::motif::params::{self as axis, Axis, Domain, Value};
 use crate::report::findings::pairs::{self, RowPair};
 use crate::report::findings::vary;
-use crate::report::names::variant;
 use crate::run::{Point, Row, Run};
-use std::collections::HashMap;
-use tilespill_ptx::Arch;
 
 /// The axes that change how a kernel is built, and not what it computes.
 const KNOBS: [Axis; 6] = [
@@ -21,33 +18,6 @@ const KNOBS: [Axis; 6] = [
 
 fn every_row(_: &Row) -> bool {
     true
-}
-
-/// What twins in two front ends share. Their axes differ, so only departures from the defaults count.
-#[derive(PartialEq, Eq, Hash)]
-struct Twin {
-    motif: String,
-    arch: Arch,
-    size: u32,
-    variant: String,
-}
-
-impl Twin {
-    fn of(row: &Row) -> Self {
-        let point = &row.point;
-        Self { motif: point.motif.clone(), arch: point.arch, size: row.size(), variant: variant(point) }
-    }
-}
-
-pub fn between_frontends<'a>(runs: &[&'a Run], from: &str, to: &str) -> Vec<RowPair<'a>> {
-    let mut twins = HashMap::new();
-    for row in runs.iter().flat_map(|run| &run.rows) {
-        if row.point.frontend == to {
-            twins.insert(Twin::of(row), row.point.clone());
-        }
-    }
-    let its_twin = |row: &Row| Vec::from_iter(twins.get(&Twin::of(row)).cloned());
-    pairs::find(runs, |row| row.point.frontend == from, its_twin)
 }
 
 pub fn to_an_occupancy_hint<'a>(runs: &[&'a Run]) -> Vec<RowPair<'a>> {
@@ -64,18 +34,24 @@ fn from_unset<'a>(runs: &[&'a Run], axis: Axis) -> Vec<RowPair<'a>> {
     pairs::find(runs, is_unset, |row| vary::to_values(row, axis, values.clone()))
 }
 
-/// From the four warps that Triton and Tile IR have unasked.
+/// From the four warps that Triton and Tile IR have unasked, or for a user's kernel from any number.
 pub fn to_more_warps<'a>(runs: &[&'a Run]) -> Vec<RowPair<'a>> {
-    const MORE: [u32; 3] = [8, 16, 32];
-    let has_default_warps = |row: &Row| {
+    let applies = |row: &Row| {
         let params = &row.point.params;
-        params.nominal_threads() == 128 && params.get(axis::NUM_WORKER_WARPS).is_none()
+        let has_default_warps = warps_of(row) == 4 && params.get(axis::NUM_WORKER_WARPS).is_none();
+        has_default_warps || row.point.is_users_code()
     };
-    pairs::find(runs, has_default_warps, |row| {
-        let mut points = vary::to_numbers(row, axis::NUM_WARPS, MORE);
-        points.extend(vary::to_numbers(row, axis::NUM_WORKER_WARPS, MORE));
+    pairs::find(runs, applies, |row| {
+        let more = [2, 4, 8, 16, 32].into_iter().filter(|&warps| warps > warps_of(row));
+        let mut points = vary::to_numbers(row, axis::NUM_WARPS, more.clone());
+        points.extend(vary::to_numbers(row, axis::NUM_WORKER_WARPS, more));
         points
     })
+}
+
+fn warps_of(row: &Row) -> u32 {
+    let params = &row.point.params;
+    params.get(axis::NUM_WARPS).or(params.get(axis::NUM_WORKER_WARPS)).unwrap_or(4)
 }
 
 pub fn to_descriptors<'a>(runs: &[&'a Run]) -> Vec<RowPair<'a>> {

@@ -1,4 +1,4 @@
-//! The study: a verdict on each hypothesis, made from the rows of the built-in sweeps.
+//! The study: a verdict on each hypothesis, made from the rows of the built-in sweeps and of the user's own.
 
 mod changes;
 mod effect;
@@ -7,5 +7,6 @@ mod onsets;
 mod prediction;
 mod render;
 mod speed;
+mod twins;
 
 pub use folder::write;

@@ -1,7 +1,6 @@
 //! The tables at the foot of the page: how the rows were made, and what was amiss.
 
 use crate::base::{table::Table, text::or_dash};
-use crate::frontend;
 use crate::report::named_run::NamedRun;
 use crate::report::names::{label, variant};
 use crate::run::{Row, environment::Stage};
@@ -48,7 +47,7 @@ pub fn controls(runs: &[NamedRun<'_>]) -> Table {
     let mut distinct = BTreeSet::new();
     for row in runs.iter().flat_map(|named| &named.run.rows) {
         // The flags of a user's own build change from point to point, and control nothing.
-        if row.is_ok() && !frontend::builds_users_code(&row.point.frontend) {
+        if row.is_ok() && !row.point.is_users_code() {
             distinct.insert([
                 row.point.frontend.clone(),
                 row.point.assembler.to_string(),
