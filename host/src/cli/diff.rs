@@ -1,25 +1,34 @@
 //! `tilespill diff`.
 
-use super::kernels::{KernelArgs, read};
+use super::kernels::{CompilerArgs, LaunchArgs, read, require_an_answer, warn_of_unused_ptxas};
 use super::{outcome::Outcome, terminal::print};
 use crate::base::{error::Error, files::pretty_json};
 use crate::diff::{self, Thresholds};
+use crate::inspect::{rebuild::wanted::Wanted, triton_cache::rebuilder::Rebuilder};
 use crate::toolchain::Toolchain;
 use anyhow::{Result, bail};
 use clap::{Args, value_parser};
 use std::path::PathBuf;
+use tilespill_ptx::Arch;
 
 #[derive(Args)]
 #[command(
-    after_help = "Examples:\n  tilespill inspect build/libmine.so --json > baseline.json\n  tilespill diff baseline.json build/libmine.so --markdown"
+    after_help = "Examples:\n  tilespill inspect build/libmine.so --json > baseline.json\n  tilespill diff baseline.json build/libmine.so --markdown\n  tilespill diff ~/.triton/cache --new-arch sm_100\n  tilespill diff ~/.triton/cache --triton 3.9.0\n\n--triton, --assembler and --tile-ir apply to the new side alone."
 )]
 pub struct DiffArgs {
     /// Anything that `inspect` reads, a saved `inspect --json`, or a run folder
     pub old: PathBuf,
-    /// The same, for the new build
-    pub new: PathBuf,
+    /// The same, for the new build [default: OLD, built again]
+    #[arg(required_unless_present_any = ["new_arch", "triton", "assembler", "tile_ir"])]
+    pub new: Option<PathBuf>,
+    /// The GPUs to compare on. PTX and Triton caches are built for them, and binaries read for them [default: each file's own]
+    #[arg(long, value_delimiter = ',', value_name = "A,B")]
+    pub arch: Vec<Arch>,
+    /// The GPUs of the new side alone
+    #[arg(long, value_delimiter = ',', value_name = "A,B")]
+    pub new_arch: Vec<Arch>,
     #[command(flatten)]
-    pub kernels: KernelArgs,
+    pub launch: LaunchArgs,
     /// Allowed growth in bytes of spill stores, and of spill loads
     #[arg(long, default_value_t = 0, value_name = "BYTES")]
     pub max_spill_increase: u32,
@@ -44,16 +53,28 @@ pub struct DiffArgs {
     /// Print Markdown, for a pull request
     #[arg(long)]
     pub markdown: bool,
+    #[command(flatten)]
+    pub compilers: CompilerArgs,
 }
 
 pub fn run(args: &DiffArgs, tools: &Toolchain) -> Result<Outcome> {
-    let options = args.kernels.options();
-    let old = read(&args.old, &options, tools)?;
-    let new = read(&args.new, &options, tools)?;
+    let options = args.launch.options();
+    let rebuilder = Rebuilder::new(tools);
+    let old = read(
+        &args.old,
+        &options,
+        &Wanted { gpus: args.arch.iter().copied().collect(), ..Wanted::default() },
+        &rebuilder,
+    )?;
+    let new_path = args.new.as_ref().unwrap_or(&args.old);
+    let wanted = args.compilers.for_gpus(if args.new_arch.is_empty() { &args.arch } else { &args.new_arch });
+    let new = read(new_path, &options, &wanted, &rebuilder)?;
     if new.kernels.is_empty() {
         let problem = "there is nothing to compare, and a gate must not pass on that";
-        bail!(Error::input(args.new.display(), problem, "check the path and the filters"));
+        bail!(Error::input(new_path.display(), problem, "check the path and the filters"));
     }
+    warn_of_unused_ptxas(&new, &wanted, &rebuilder);
+    let is_an_answer = require_an_answer(&new, &wanted);
     let thresholds = Thresholds {
         spill_bytes: args.max_spill_increase,
         stack_bytes: args.max_stack_increase,
@@ -69,5 +90,6 @@ pub fn run(args: &DiffArgs, tools: &Toolchain) -> Result<Outcome> {
     } else {
         diff::view::terminal(&diff, args.allow_unknown)
     })?;
+    is_an_answer?;
     Ok(Outcome::failed_if(diff.regressed > 0 || (diff.is_in_doubt() && !args.allow_unknown)))
 }

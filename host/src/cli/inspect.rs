@@ -1,26 +1,32 @@
 //! `tilespill inspect`.
 
-use super::kernels::{KernelArgs, read};
+use super::kernels::{CompilerArgs, LaunchArgs, read, require_an_answer, warn_of_unused_ptxas};
 use super::{outcome::Outcome, terminal::print};
 use crate::base::{files::pretty_json, stored::Stored};
-use crate::inspect::reading::Reading;
+use crate::diff;
+use crate::inspect::reading::{Reading, Skipped};
 use crate::inspect::record::{Inspected, worst_first};
 use crate::inspect::{self, Listing, Totals};
+use crate::inspect::{rebuild, triton_cache::rebuilder::Rebuilder};
 use crate::toolchain::Toolchain;
 use anyhow::Result;
 use clap::Args;
 use std::path::PathBuf;
+use tilespill_ptx::Arch;
 
 #[derive(Args)]
 #[command(
-    after_help = "Examples:\n  tilespill inspect kernel.ptx --arch sm_100\n  tilespill inspect libmine.so --spilling\n  tilespill inspect ~/.triton/cache --kernel attn\n  make 2>&1 | tilespill inspect -"
+    after_help = "Examples:\n  tilespill inspect kernel.ptx --arch sm_100\n  tilespill inspect libmine.so --spilling\n  tilespill inspect ~/.triton/cache --arch sm_100,sm_120\n  make 2>&1 | tilespill inspect -"
 )]
 pub struct InspectArgs {
     /// PTX, cubins, fatbins, objects, programs, libraries, folders, build logs or ncu exports; - for standard input
     #[arg(required = true, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
+    /// The GPUs to ask about. PTX and Triton caches are built for them, and binaries read for them [default: each file's own]
+    #[arg(long, value_delimiter = ',', value_name = "A,B")]
+    pub arch: Vec<Arch>,
     #[command(flatten)]
-    pub kernels: KernelArgs,
+    pub launch: LaunchArgs,
     /// Only kernels that spill or may, or keep an array in local memory inside a loop
     #[arg(long)]
     pub spilling: bool,
@@ -30,25 +36,56 @@ pub struct InspectArgs {
     /// Print JSON, which `diff` takes as a baseline
     #[arg(long)]
     pub json: bool,
+    #[command(flatten)]
+    pub compilers: CompilerArgs,
 }
 
 pub fn run(args: &InspectArgs, tools: &Toolchain) -> Result<Outcome> {
+    let wanted = args.compilers.for_gpus(&args.arch);
+    let rebuilder = Rebuilder::new(tools);
     let mut reading = Reading::default();
     for path in &args.paths {
-        reading.add(read(path, &args.kernels.options(), tools)?);
+        reading.add(read(path, &args.launch.options(), &wanted, &rebuilder)?);
     }
+    warn_of_unused_ptxas(&reading, &wanted, &rebuilder);
+    let is_an_answer = require_an_answer(&reading, &wanted);
     let Reading { mut kernels, skipped, .. } = reading;
+    if is_an_answer.is_ok() || !kernels.is_empty() {
+        diff::compare_with_cached(&mut kernels);
+        worst_first(&mut kernels);
+        print(if args.json { listing(args, kernels, skipped) } else { tables(args, kernels, &skipped) })?;
+    }
+    is_an_answer.map(|()| Outcome::Done)
+}
+
+/// What `--spilling` and `--top` leave.
+fn chosen<T>(args: &InspectArgs, all: impl IntoIterator<Item = T>, may_spill: fn(&T) -> bool) -> Vec<T> {
+    let kept = all.into_iter().filter(|one| !args.spilling || may_spill(one));
+    kept.take(args.top.unwrap_or(usize::MAX)).collect()
+}
+
+fn listing(args: &InspectArgs, kernels: Vec<Inspected>, skipped: Vec<Skipped>) -> String {
     let totals = Totals::of(&kernels);
-    if args.spilling {
-        kernels.retain(Inspected::may_spill);
-    }
-    worst_first(&mut kernels);
-    kernels.truncate(args.top.unwrap_or(usize::MAX));
-    if args.json {
-        let kernels = kernels.into_iter().map(Stored::new).collect();
-        print(pretty_json(&Listing { totals: Some(totals), skipped, ..Listing::new(kernels) }))?;
+    let kernels = chosen(args, kernels, Inspected::may_spill).into_iter().map(Stored::new).collect();
+    pretty_json(&Listing { totals: Some(totals), skipped, ..Listing::new(kernels) })
+}
+
+/// A cache with builds to compare has a table of its own, after that of any other kernels.
+fn tables(args: &InspectArgs, kernels: Vec<Inspected>, skipped: &[Skipped]) -> String {
+    let has_other_builds =
+        kernels.iter().any(|kernel| kernel.cached.is_some() && !kernel.is_the_cached_build());
+    let (of_caches, others): (Vec<_>, Vec<_>) =
+        kernels.into_iter().partition(|kernel| has_other_builds && kernel.cached.is_some());
+
+    let mut text = if others.is_empty() && !of_caches.is_empty() {
+        inspect::view::list_skipped(skipped)
     } else {
-        print(inspect::view::render(&kernels, totals, &skipped))?;
+        let totals = Totals::of(&others);
+        inspect::view::render(&chosen(args, others, Inspected::may_spill), totals, skipped)
+    };
+    if !of_caches.is_empty() {
+        let rows = rebuild::view::rows(&of_caches);
+        text += &rebuild::view::render(&chosen(args, &rows, |row| row.may_spill()), &rows);
     }
-    Ok(Outcome::Done)
+    text
 }

@@ -1,56 +1,136 @@
 //! What the commands about the user's own kernels have in common.
 
+use crate::assemble::Assembler;
+use crate::base::error::Error;
 use crate::figures::launchable::Stated;
+use crate::inspect::rebuild::wanted::{BackEnd, Wanted};
+use crate::inspect::triton_cache::{rebuilder::Rebuilder, release::numbers_of};
 use crate::inspect::{self, input::Options, reading::Reading};
-use crate::toolchain::Toolchain;
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::{Args, value_parser};
 use std::path::Path;
 use tilespill_ptx::Arch;
 
-/// What a file may leave unsaid about its kernels.
+/// For a command that works on one architecture.
 #[derive(Args)]
 pub struct KernelArgs {
     /// Assemble PTX for this architecture, and of binaries read only this one [default: the file's own]
     #[arg(long, value_name = "A")]
     pub arch: Option<Arch>,
-    /// The block size of kernels that do not state one
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=1024))]
-    pub threads: Option<u32>,
-    /// Dynamic shared memory for each block
-    #[arg(long, value_name = "BYTES")]
-    pub dynamic_shared: Option<u32>,
-    /// Only kernels whose name, mangled or not, contains this
-    #[arg(long, value_name = "TEXT")]
-    pub kernel: Option<String>,
+    #[command(flatten)]
+    launch: LaunchArgs,
 }
 
 impl KernelArgs {
+    pub fn options(&self) -> Options {
+        Options { arch: self.arch, ..self.launch.options() }
+    }
+}
+
+/// What a file may leave unsaid about its kernels.
+#[derive(Args)]
+pub struct LaunchArgs {
+    /// The block size of kernels that do not state one
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=1024))]
+    threads: Option<u32>,
+    /// Dynamic shared memory for each block
+    #[arg(long, value_name = "BYTES")]
+    dynamic_shared: Option<u32>,
+    /// Only kernels whose name, mangled or not, contains this
+    #[arg(long, value_name = "TEXT")]
+    kernel: Option<String>,
+}
+
+impl LaunchArgs {
     pub fn options(&self) -> Options {
         let stated = Stated {
             threads: self.threads,
             dynamic_shared_bytes: self.dynamic_shared,
             tensor_memory_columns: None,
         };
-        Options { arch: self.arch, stated, name: self.kernel.clone() }
+        Options { arch: None, stated, name: self.kernel.clone() }
+    }
+}
+
+/// Compilers in place of those that wrote a Triton cache.
+#[derive(Args)]
+#[command(next_help_heading = "Building a Triton or Inductor cache again")]
+pub struct CompilerArgs {
+    /// With this release of Triton, such as 3.9.0 [default: the one that wrote each entry]
+    #[arg(long, value_name = "RELEASE", value_parser = triton_release)]
+    triton: Option<String>,
+    /// With ptxas@VERSION, or with `ptxas`: the pinned one, or that of --ptxas [default: Triton's own]
+    #[arg(long, value_name = "A", value_parser = ptxas_release)]
+    assembler: Option<BackEnd>,
+    /// Through TileSpill's lowering into NVIDIA's tileiras
+    #[arg(long, conflicts_with_all = ["triton", "assembler"])]
+    tile_ir: bool,
+}
+
+fn triton_release(text: &str) -> Result<String, &'static str> {
+    let [major, minor, patch] = numbers_of(text).ok_or("write a full version, such as 3.9.0")?;
+    Ok(format!("{major}.{minor}.{patch}"))
+}
+
+fn ptxas_release(text: &str) -> Result<BackEnd, &'static str> {
+    match text.parse() {
+        Ok(Assembler::Ptxas(release)) => Ok(BackEnd::Ptxas(release)),
+        _ => Err("write `ptxas`, or a full version such as ptxas@13.0.88; for tileiras, use --tile-ir"),
+    }
+}
+
+impl CompilerArgs {
+    pub fn for_gpus(&self, gpus: &[Arch]) -> Wanted {
+        let back_end =
+            if self.tile_ir { BackEnd::TileIr } else { self.assembler.clone().unwrap_or_default() };
+        Wanted { gpus: gpus.iter().copied().collect(), triton: self.triton.clone(), back_end }
     }
 }
 
 /// Reads one input, and warns where a filter may have hidden more than was meant.
-pub fn read(path: &Path, options: &Options, tools: &Toolchain) -> Result<Reading> {
-    let reading = inspect::read(path, options, tools)?;
+pub fn read(path: &Path, options: &Options, wanted: &Wanted, rebuilder: &Rebuilder<'_>) -> Result<Reading> {
+    let reading = inspect::read_for(path, options, wanted, rebuilder)?;
+    let tools = rebuilder.tools;
+    let path = path.display();
     if reading.kernels.is_empty() {
-        let is_filtered = options.arch.is_some() || options.name.is_some();
+        let is_filtered = !wanted.gpus.is_empty() || options.name.is_some();
         let filters = if is_filtered { " that --arch and --kernel allow" } else { "" };
-        tools.listener.warn(&format!("{} has no kernels{filters}", path.display()));
+        tools.listener.warn(&format!("{path} has no kernels{filters}"));
     }
-    if let Some(gpu) = options.arch.filter(|_| !reading.not_loadable.is_empty()) {
+    if !reading.not_loadable.is_empty() {
         let targets: Vec<String> = reading.not_loadable.iter().map(ToString::to_string).collect();
         let targets = targets.join(", ");
-        tools.listener.warn(&format!(
-            "{} has code for {targets} alone, which is left out: {gpu} cannot load it",
-            path.display()
-        ));
+        let gpus = match wanted.gpus.first() {
+            Some(gpu) if wanted.gpus.len() == 1 => gpu.to_string(),
+            _ => "a GPU of --arch".into(),
+        };
+        tools
+            .listener
+            .warn(&format!("{path} has code for {targets} alone, which is left out: {gpus} cannot load it"));
     }
     Ok(reading)
+}
+
+/// `--ptxas` alone does not change what a cache is built with, which would make a gate on it pass unseen.
+pub fn warn_of_unused_ptxas(reading: &Reading, wanted: &Wanted, rebuilder: &Rebuilder<'_>) {
+    let tools = rebuilder.tools;
+    let has_entries = reading.kernels.iter().any(|kernel| kernel.cached.is_some());
+    if has_entries && tools.choices.ptxas.is_some() && wanted.back_end == BackEnd::Triton {
+        tools
+            .listener
+            .warn("the cache keeps Triton's own ptxas; add `--assembler ptxas` to build it with yours");
+    }
+}
+
+/// Why what was read is no answer: a GPU has no kernels, or not one entry could be built.
+pub fn require_an_answer(reading: &Reading, wanted: &Wanted) -> Result<()> {
+    if let Some(gpu) = wanted.gpus.iter().find(|gpu| !reading.gpus.contains(gpu)) {
+        let fix = "check --arch and --kernel, or build for that GPU; only PTX and Triton caches are built for it here";
+        bail!(Error::input("--arch", format!("no kernel was found for {gpu}"), fix));
+    }
+    if let Some((gpu, why)) = reading.gpu_with_nothing_built() {
+        let fix = "mend that, or run the program with the other compiler or GPU and inspect the cache that it writes";
+        bail!(Error::input(gpu, format!("not one entry could be built for it: {why}"), fix));
+    }
+    Ok(())
 }

@@ -3,12 +3,26 @@
 use super::judgement::{Judgement, Thresholds};
 use super::{identity, memory, warps};
 use crate::base::text::pattern;
+use crate::inspect::rebuilt::Rebuilt;
 use crate::inspect::record::{Form, Inspected};
 use crate::tool_output::ptxas_log::Notice;
 
 /// With no `old`, the kernel is new, and is held to launching and to keeping its values in registers.
 pub fn judge(old: Option<&Inspected>, new: &Inspected, allowed: Thresholds) -> Judgement {
     let mut judgement = Judgement::default();
+    if let Some(Rebuilt { compiles, message: Some(why), .. }) = &new.rebuilt {
+        let failed_before = old.is_some_and(|old| !old.figures.registers.is_known());
+        if *compiles == Some(false) && !failed_before {
+            judgement.regressions.push(format!("it does not compile: {why}"));
+        } else {
+            judgement.doubt("figures", new.figures.registers.why().unwrap_or(why));
+            judgement.spills_unknown = true;
+        }
+        return judgement;
+    }
+    if let Some(why) = old.and_then(Inspected::why_untried) {
+        judgement.doubt("the old figures", why);
+    }
     let could_launch = old.is_none_or(|old| !old.figures.launches.is_false());
     let is_one_build = old.is_some_and(|old| identity::is_one_build(old, new));
     // A form that shows more may find a fault that the old one had too.

@@ -10,6 +10,8 @@ pub mod view;
 mod warps;
 
 use crate::inspect::reading::{Reading, Skipped};
+use crate::inspect::{rebuilt::AgainstCached, record::Inspected};
+use judgement::Judgement;
 use outcome::{Change, Status};
 use std::collections::HashSet;
 
@@ -18,6 +20,8 @@ pub use outcome::Diff;
 
 pub fn compare(old: Reading, new: Reading, allowed: Thresholds) -> Diff {
     let mut diff = Diff::new(unread_on_either_side(old.skipped, new.skipped));
+    let rebuilt = old.kernels.iter().chain(&new.kernels).filter(|kernel| kernel.rebuilt.is_some());
+    diff.notes = rebuilt.flat_map(|kernel| kernel.notes.clone()).collect();
     for (old, new) in pairing::pair(old.kernels, new.kernels) {
         let judgement = new.as_ref().map(|new| judge::judge(old.as_ref(), new, allowed)).unwrap_or_default();
         let status = match (&old, &new) {
@@ -35,6 +39,17 @@ pub fn compare(old: Reading, new: Reading, allowed: Thresholds) -> Diff {
     }
     diff.kernels.sort_by_key(|change| change.status);
     diff
+}
+
+/// Says of each other build of a cache entry whether it is worse than the one that the cache was written with.
+pub fn compare_with_cached(kernels: &mut [Inspected]) {
+    for kernel in kernels.iter_mut().filter(|kernel| !kernel.is_the_cached_build()) {
+        let Some(cached) = &kernel.cached else { continue };
+        let Judgement { regressions, doubts, .. } = judge::judge(Some(cached), kernel, Thresholds::default());
+        let is_settled = !regressions.is_empty() || doubts.is_empty();
+        let worse = is_settled.then_some(!regressions.is_empty());
+        kernel.against_cached = Some(AgainstCached { worse, regressions, doubts });
+    }
 }
 
 /// The parts that were skipped, but for those that are the same on both sides.

@@ -4,7 +4,7 @@ use super::judgement::Judgement;
 use crate::base::stored::Stored;
 use crate::inspect::{reading::Skipped, record::Inspected};
 use serde::{Serialize, Serializer};
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 use tilespill_ptx::Arch;
 
 /// In the order in which changes are listed.
@@ -80,6 +80,8 @@ pub struct Diff {
     pub loops_unseen: usize,
     /// Parts of either input that were not read, and may differ.
     pub skipped: Vec<Skipped>,
+    /// How entries of a Triton cache were built again, and what that cannot show.
+    pub notes: BTreeSet<String>,
     pub kernels: Vec<Change>,
 }
 
@@ -93,6 +95,7 @@ impl Diff {
             spills_unknown: 0,
             loops_unseen: 0,
             skipped,
+            notes: BTreeSet::new(),
             kernels: Vec::new(),
         }
     }

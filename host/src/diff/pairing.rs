@@ -2,14 +2,20 @@
 
 use crate::inspect::names::matching_key;
 use crate::inspect::record::{Form, Inspected, worst_first};
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use tilespill_ptx::Arch;
 
 pub type Pair = (Option<Inspected>, Option<Inspected>);
 
 /// What builds of one name must share to be paired, from the most telling to the least.
-const LIKENESSES: [fn(&Inspected) -> Option<String>; 7] = [
+const LIKENESSES: [fn(&Inspected) -> Option<String>; 11] = [
+    // Entries of a Triton cache: the very same one, or the same config of an edited kernel.
+    |kernel| Some(format!("{} {}", kernel.ttir_digest.as_ref()?, kernel.config.as_ref()?)),
+    |kernel| kernel.ttir_digest.clone(),
+    |kernel| Some(kernel.config.as_ref()?.to_string()),
     |kernel| Some(format!("{} {} {}", kernel.digest.as_ref()?, resources(kernel), launch(kernel))),
     |kernel| kernel.ptx_digest.clone(),
+    |kernel| Some(kernel.config.as_ref()?.chosen().to_string()),
     |kernel| Some(format!("{} {} {:?}", resources(kernel), launch(kernel), kernel.spills_by_loop_depth)),
     |kernel| Some(resources(kernel)),
     registers_of_an_export,
@@ -36,7 +42,32 @@ fn launch(kernel: &Inspected) -> String {
     format!("{} {}", kernel.figures.threads, kernel.figures.shared_bytes)
 }
 
-pub fn pair(mut old: Vec<Inspected>, mut new: Vec<Inspected>) -> Vec<Pair> {
+/// A cache that was built again for a GPU that the old side lacks is compared with the GPU that wrote it.
+pub fn pair(old: Vec<Inspected>, new: Vec<Inspected>) -> Vec<Pair> {
+    let old_archs: HashSet<Option<Arch>> = old.iter().map(|kernel| kernel.arch).collect();
+    let mut moved = BTreeMap::<_, Vec<Inspected>>::new();
+    let mut stayed = Vec::new();
+    for kernel in new {
+        match kernel.rebuilt.as_ref().map(|rebuilt| Some(rebuilt.cached_arch)) {
+            Some(from) if old_archs.contains(&from) && !old_archs.contains(&kernel.arch) => {
+                moved.entry((from, kernel.arch)).or_default().push(kernel);
+            }
+            _ => stayed.push(kernel),
+        }
+    }
+    let mut pairs = Vec::new();
+    let has_others = moved.is_empty() || !stayed.is_empty();
+    for ((from, _), kernels) in moved {
+        let at_home = old.iter().filter(|kernel| kernel.arch == from).cloned().collect();
+        pairs.extend(pair_by_name(at_home, kernels));
+    }
+    if has_others {
+        pairs.extend(pair_by_name(old, stayed));
+    }
+    pairs
+}
+
+fn pair_by_name(mut old: Vec<Inspected>, mut new: Vec<Inspected>) -> Vec<Pair> {
     // Two builds, each for one architecture, are compared across it.
     let has_one_arch = |side: &[Inspected]| side.iter().all(|kernel| kernel.arch == side[0].arch);
     let across_archs = has_one_arch(&old) && has_one_arch(&new);
@@ -57,6 +88,11 @@ pub fn pair(mut old: Vec<Inspected>, mut new: Vec<Inspected>) -> Vec<Pair> {
 
 /// The builds of one name, each side worst first.
 fn pair_builds(old: Vec<Inspected>, new: Vec<Inspected>) -> Vec<Pair> {
+    let without_configs: Vec<Inspected> = if new.iter().any(|kernel| kernel.config.is_some()) {
+        old.iter().filter(|kernel| kernel.config.is_none()).cloned().collect()
+    } else {
+        Vec::new()
+    };
     let mut old: Vec<Option<Inspected>> = old.into_iter().map(Some).collect();
     let mut pairs: Vec<Pair> = new.into_iter().map(|kernel| (None, Some(kernel))).collect();
     for likeness in LIKENESSES {
@@ -73,6 +109,11 @@ fn pair_builds(old: Vec<Inspected>, new: Vec<Inspected>) -> Vec<Pair> {
                 *partner = old[index].take();
             }
         }
+    }
+    // A listing from before there were configs has one kernel for all that gave the same cubin.
+    for (partner, kernel) in pairs.iter_mut().filter(|(partner, _)| partner.is_none()) {
+        let is_alike = |old: &&Inspected| kernel.as_ref().is_some_and(|new| resources(old) == resources(new));
+        *partner = without_configs.iter().find(is_alike).cloned();
     }
     pairs.extend(old.into_iter().flatten().map(|removed| (Some(removed), None)));
     pairs

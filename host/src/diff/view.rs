@@ -3,7 +3,7 @@
 use super::outcome::{Change, Diff};
 use crate::base::figure::Figure;
 use crate::base::table::{Table, markdown_text};
-use crate::base::text::{count, or_dash, percent, shortened};
+use crate::base::text::{count, one_line, or_dash, percent, shortened};
 use crate::inspect::record::{Callee, Inspected};
 use crate::inspect::view::list_skipped;
 
@@ -11,6 +11,7 @@ use crate::inspect::view::list_skipped;
 const MARKDOWN_TABLE_BYTES: usize = 48_000;
 const MARKDOWN_CELL_BYTES: usize = 240;
 const MARKDOWN_SKIPPED: usize = 10;
+const MARKDOWN_NOTES: usize = 10;
 const HEADER: [&str; 9] =
     ["status", "arch", "registers", "spill stores", "spill loads", "frame", "occupancy", "kernel", "why"];
 
@@ -38,12 +39,22 @@ fn figures(kernel: &Inspected) -> [String; 5] {
 fn row(change: &Change, cell_bytes: usize) -> Vec<String> {
     let side =
         |kernel: &Option<Inspected>| kernel.as_ref().map_or_else(|| ["-"; 5].map(String::from), figures);
-    let mut cells = vec![change.status.to_string(), or_dash(change.arch)];
+    let arch = match change.old.as_ref().and_then(|old| old.arch) {
+        Some(before) if change.arch.is_some_and(|now| now != before) => {
+            format!("{before} → {}", or_dash(change.arch))
+        }
+        _ => or_dash(change.arch),
+    };
+    let mut cells = vec![change.status.to_string(), arch];
     for (old, new) in side(&change.old).into_iter().zip(side(&change.new)) {
         cells.push(if old == new { new } else { format!("{old} → {new}") });
     }
-    let name = change.new.as_ref().or(change.old.as_ref()).map_or("", |kernel| &kernel.demangled);
-    cells.push(shortened(name, cell_bytes));
+    let kernel = change.new.as_ref().or(change.old.as_ref());
+    let name = shortened(kernel.map_or("", |kernel| &kernel.demangled), cell_bytes);
+    cells.push(match kernel.and_then(|kernel| kernel.short_config.as_ref()) {
+        Some(config) => format!("{name}  [{}]", shortened(config, cell_bytes)),
+        None => name,
+    });
     cells.push(shortened(&[&change.regressions[..], &change.doubts].concat().join("; "), cell_bytes));
     cells
 }
@@ -83,7 +94,8 @@ fn summary(diff: &Diff, allow_unknown: bool) -> String {
 
 pub fn terminal(diff: &Diff, allow_unknown: bool) -> String {
     let table = if diff.kernels.is_empty() { String::new() } else { table(diff, usize::MAX).terminal() };
-    format!("{table}{}{}\n", list_skipped(&diff.skipped), summary(diff, allow_unknown))
+    let notes: String = diff.notes.iter().map(|note| one_line(&format!("note: {note}")) + "\n").collect();
+    format!("{table}{notes}{}{}\n", list_skipped(&diff.skipped), summary(diff, allow_unknown))
 }
 
 /// Regressions come first, and what does not fit in a comment is counted.
@@ -96,6 +108,9 @@ pub fn markdown(diff: &Diff, allow_unknown: bool) -> String {
             text +=
                 &format!("\nAnd {}, which `tilespill diff --json` lists.\n", count(left_out, "more kernel"));
         }
+    }
+    for note in diff.notes.iter().take(MARKDOWN_NOTES) {
+        text += &format!("\n- Note: {}\n", markdown_text(&shortened(note, MARKDOWN_CELL_BYTES)));
     }
     for skipped in diff.skipped.iter().take(MARKDOWN_SKIPPED) {
         let [source, why] =

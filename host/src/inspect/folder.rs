@@ -2,58 +2,86 @@
 
 use super::reading::{Reading, Skipped};
 use super::triton_cache::{entry::Entry, tell_apart};
-use super::{file, input::Options, triton};
+use super::{entries, file, input::Options, triton};
 use crate::base::error::{At, Error, Result};
 use crate::base::files;
 use crate::toolchain::Toolchain;
-use rayon::prelude::*;
+use rayon::{iter::Either, prelude::*};
 use std::collections::HashSet;
+use std::fs::File;
 use std::path::{Path, PathBuf};
-use tilespill_cubin::{fatbin::is_fatbin, host_file::is_host_file, is_cubin};
+use tilespill_cubin::host_file::{device_code, is_host_file};
+use tilespill_cubin::{fatbin::is_fatbin, is_cubin};
 
 /// Files of these names are meant to hold device code, so one that does not is worth a word.
 const DEVICE_EXTENSIONS: [&str; 3] = ["ptx", "cubin", "fatbin"];
 
-/// Every distinct file of device code. PTX is read only where it has no cubin beside it.
-pub fn read(root: &Path, options: &Options, tools: &Toolchain) -> Result<Reading> {
-    let search = Search::of(root, options)?;
-    let read_one = |path: &PathBuf| match file::read_if_device_code(path, options, tools) {
-        Ok(reading) => reading,
-        Err(error) => Some(skipped(path, &error).into()),
-    };
-    let parts: Vec<Reading> = search.found.par_iter().filter_map(read_one).collect();
-    if parts.is_empty() && search.skipped.is_empty() {
-        let problem = "it holds no cubin, fatbin or PTX file, and no object or library with device code";
-        return Err(Error::input(
-            root.display(),
-            problem,
-            "name a Triton or Inductor cache, a build folder, or the files themselves",
-        ));
-    }
-    let mut reading: Reading = parts.into_iter().collect();
-    reading.skipped.extend(search.skipped);
-    Ok(reading)
+/// Every distinct file of device code. PTX counts only where it has no cubin beside it.
+#[derive(Default)]
+pub struct Found {
+    /// Each has a config that tells it from the others of its name.
+    pub entries: Vec<Entry>,
+    /// Those that belong to no entry of a Triton cache.
+    pub files: Vec<PathBuf>,
+    pub skipped: Vec<Skipped>,
 }
 
-/// The distinct entries of the Triton caches in a folder, each with a config that tells it from the others.
+impl Found {
+    pub fn in_folder(root: &Path, options: &Options) -> Result<Self> {
+        let search = Search::of(root, options)?;
+        let sort = |path: PathBuf| Entry::beside(&path).map_or(Either::Right(path), Either::Left);
+        let (mut entries, files): (Vec<Entry>, Vec<PathBuf>) =
+            search.found.into_par_iter().partition_map(sort);
+        tell_apart(&mut entries);
+        if entries.is_empty()
+            && search.skipped.is_empty()
+            && !files.par_iter().any(|path| may_hold_device_code(path))
+        {
+            let problem = "it holds no cubin, fatbin or PTX file, and no object or library with device code";
+            let fix = "name a Triton or Inductor cache, a build folder, or the files themselves";
+            return Err(Error::input(root.display(), problem, fix));
+        }
+        Ok(Self { entries, files, skipped: search.skipped })
+    }
+
+    pub fn read(&self, options: &Options, tools: &Toolchain) -> Reading {
+        let of_entries = self.entries.par_iter().map(|entry| entries::read(entry, options, tools));
+        let of_files = self.files.par_iter().map(|path| read_file(path, options, tools));
+        let parts: Vec<Reading> = of_entries.chain(of_files).collect();
+        let mut reading: Reading = parts.into_iter().collect();
+        reading.skipped.extend_from_slice(&self.skipped);
+        reading
+    }
+}
+
+/// The distinct entries of the Triton caches in a folder.
 pub fn entries(root: &Path) -> Result<Vec<Entry>> {
-    let found = Search::of(root, &Options::default())?.found;
-    let mut entries: Vec<Entry> = found.iter().filter_map(|path| Entry::beside(path)).collect();
-    tell_apart(&mut entries);
-    Ok(entries)
+    Ok(Found::in_folder(root, &Options::default())?.entries)
 }
 
-fn skipped(path: &Path, error: &Error) -> Skipped {
-    let content = if path.is_file() { files::read(path).ok() } else { target_of_dangling_link(path) };
-    Skipped::of(&path.display().to_string(), error, content.map(|bytes| files::short_digest(&[&bytes])))
+/// False only for a host file that is seen to have none.
+fn may_hold_device_code(path: &Path) -> bool {
+    let (Ok(true), Ok(host_file)) = (file::is_host_file_at(path), File::open(path)) else { return true };
+    !device_code(&object::ReadCache::new(host_file)).is_ok_and(|parts| parts.is_empty())
 }
 
-/// A link to nothing holds only the name that it points to.
-fn target_of_dangling_link(path: &Path) -> Option<Vec<u8>> {
-    if !matches!(path.try_exists(), Ok(false)) {
-        return None;
+fn read_file(path: &Path, options: &Options, tools: &Toolchain) -> Reading {
+    match file::read_if_device_code(path, options, tools) {
+        // Left out in silence, such an entry would pass a gate on the other GPU.
+        Ok(Some(reading)) if !reading.not_loadable.is_empty() && path.with_extension("ttir").is_file() => {
+            Skipped {
+                source: path.display().to_string(),
+                why:
+                    "Triton's metadata beside it is missing or damaged, so it cannot be built for another GPU"
+                        .into(),
+                fix: "copy the entry's .json file too, or have Triton write the entry again".into(),
+                digest: None,
+            }
+            .into()
+        }
+        Ok(reading) => reading.unwrap_or_default(),
+        Err(error) => Skipped::of_path(path, &error).into(),
     }
-    Some(path.read_link().ok()?.into_os_string().into_encoded_bytes())
 }
 
 struct Search<'a> {
@@ -91,7 +119,7 @@ impl<'a> Search<'a> {
         paths.sort();
         for path in paths {
             if let Err(error) = self.visit(&path) {
-                self.skipped.push(skipped(&path, &error));
+                self.skipped.push(Skipped::of_path(&path, &error));
             }
         }
         Ok(())
@@ -113,6 +141,11 @@ impl<'a> Search<'a> {
         if extension == "ptx" && path.with_extension("cubin").exists() {
             return Ok(false);
         }
+        if extension == "ttir" {
+            // An entry that has lost its code can still be built.
+            let has_code = ["cubin", "ptx"].iter().any(|code| path.with_extension(code).exists());
+            return Ok(!has_code && Entry::id_beside(path).is_some_and(|id| self.contents.insert(id)));
+        }
         let start = file::start_of(path)?;
         // Any data may begin as a COFF object does, so on its own that counts only under an object's name.
         let is_unix_binary = start.starts_with(b"\x7fELF") || start.starts_with(b"!<");
@@ -125,6 +158,8 @@ impl<'a> Search<'a> {
             return Ok(false);
         }
         let stated = format!("{:?}", triton::with_metadata(self.options.stated, path));
-        Ok(self.contents.insert(files::digest(&[&files::read(path)?, stated.as_bytes()])))
+        // Two configs may give one cubin here, and different ones on another GPU.
+        let entry = Entry::id_beside(path).unwrap_or_default();
+        Ok(self.contents.insert(files::digest(&[&files::read(path)?, stated.as_bytes(), entry.as_bytes()])))
     }
 }

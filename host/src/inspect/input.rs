@@ -1,6 +1,6 @@
 //! What every kind of input is given to read.
 
-use super::record::Inspected;
+use super::{names::demangle, record::Inspected};
 use crate::base::files;
 use crate::figures::launchable::Stated;
 use crate::toolchain::Toolchain;
@@ -19,6 +19,10 @@ pub struct Options {
 impl Options {
     pub fn wants(&self, kernel: &Inspected) -> bool {
         self.name.as_ref().is_none_or(|part| kernel.name.contains(part) || kernel.demangled.contains(part))
+    }
+
+    pub fn wants_symbol(&self, symbol: &str) -> bool {
+        self.name.as_ref().is_none_or(|part| symbol.contains(part) || demangle(symbol).contains(part))
     }
 
     /// For inputs that only report on a build, and cannot be built for another architecture.

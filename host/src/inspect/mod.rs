@@ -2,6 +2,7 @@
 
 mod baseline;
 pub mod cubin;
+mod entries;
 mod export;
 mod fatbin;
 pub mod file;
@@ -9,36 +10,55 @@ pub mod folder;
 pub mod input;
 pub mod log;
 pub mod names;
+mod opened;
 pub mod ptx;
 pub mod reading;
+pub mod rebuild;
+pub mod rebuilt;
 pub mod record;
 mod run;
 pub mod triton;
 pub mod triton_cache;
 pub mod view;
 
-use crate::base::{error::Result, files};
-use crate::run::{MANIFEST, Run};
+use crate::base::error::Result;
 use crate::toolchain::Toolchain;
-use input::{Content, Options, Request};
+use input::Options;
+use opened::Opened;
 use reading::Reading;
+use rebuild::wanted::Wanted;
 use std::path::Path;
+use triton_cache::rebuilder::Rebuilder;
 
 pub use baseline::{Listing, Totals};
 
-/// The kernels of a file or folder, or of standard input for `-`.
+/// The kernels of a file or folder as they are, or of standard input for `-`.
 pub fn read(path: &Path, options: &Options, tools: &Toolchain) -> Result<Reading> {
-    let mut reading = if path == Path::new("-") {
-        let bytes = files::read_all(std::io::stdin(), path)?;
-        file::read_content(&Content::new(&bytes), &Request { source: "standard input", options, tools })?
-    } else if path.join(MANIFEST).is_file() {
-        run::read(&Run::read(path)?, options)
-    } else if path.is_dir() {
-        folder::read(path, options, tools)?
-    } else {
-        file::read(path, options, tools)?
-    };
+    let reading = Opened::at(path, options)?.read(options, tools)?;
+    finish(reading, options)
+}
+
+/// The kernels for each GPU that is wanted. Entries of a Triton cache are built again where no cubin serves.
+pub fn read_for(
+    path: &Path,
+    options: &Options,
+    wanted: &Wanted,
+    rebuilder: &Rebuilder<'_>,
+) -> Result<Reading> {
+    let mut opened = Opened::at(path, options)?;
+    let mut reading = rebuild::read(&opened.take_entries(), options, wanted, rebuilder)?;
+    let mut others = Reading::default();
+    for gpu in wanted.each_gpu() {
+        let options = Options { arch: gpu, ..options.clone() };
+        others.add_for_gpu(gpu, opened.read(&options, rebuilder.tools)?, &options);
+    }
+    reading.add(if wanted.changes_a_compiler() { rebuild::skip_all(others) } else { others });
+    finish(reading, options)
+}
+
+fn finish(mut reading: Reading, options: &Options) -> Result<Reading> {
     reading.require_something_read()?;
+    entries::shorten_configs(&mut reading.kernels);
     reading.kernels.retain(|kernel| options.wants(kernel));
     Ok(reading)
 }

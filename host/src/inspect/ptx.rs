@@ -85,8 +85,8 @@ pub struct Prepared {
     pub target: Arch,
     flags: Vec<String>,
     /// What was changed to get there.
-    notes: Vec<String>,
-    ptx_digest: Option<String>,
+    pub notes: Vec<String>,
+    pub ptx_digest: Option<String>,
 }
 
 impl Prepared {

@@ -1,6 +1,7 @@
 //! One kernel, as `inspect --json` prints it. The field names are a contract.
 
-use super::names::demangle;
+use super::rebuilt::{AgainstCached, Rebuilt};
+use super::{names::demangle, triton_cache::config::Config};
 use crate::base::figure::Figure;
 use crate::base::stored::{HasFigures, Visit};
 use crate::figures::Figures;
@@ -10,6 +11,7 @@ use crate::tool_output::ptxas_log::Notice;
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use tilespill_cubin::sass::Access;
 use tilespill_cubin::{Space, Traffic};
 use tilespill_ptx::{Arch, setmaxnreg::Split};
@@ -29,6 +31,8 @@ pub enum Form {
     Export,
     /// A row of a run folder.
     Row,
+    /// An entry of a Triton cache that was built again here.
+    Rebuilt,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -45,6 +49,12 @@ pub struct Inspected {
     pub digest: Option<String>,
     /// For a Triton kernel, of the PTX that it was assembled from.
     pub ptx_digest: Option<String>,
+    /// For an entry of a Triton cache, of its TTIR and options.
+    pub ttir_digest: Option<String>,
+    /// For such an entry, what tells it from the other builds of its name.
+    pub config: Option<Config>,
+    pub rebuilt: Option<Rebuilt>,
+    pub against_cached: Option<AgainstCached>,
     #[serde(flatten)]
     pub figures: Figures,
     /// The upper bounds of `spill_store_bytes` and `spill_load_bytes`, where the first release put them.
@@ -73,6 +83,12 @@ pub struct Inspected {
     /// By loop depth: its spills, and whatever else it moves to or from local memory inside loops.
     #[serde(skip)]
     pub memory_by_depth: BTreeMap<u32, Spilled>,
+    /// Its config as tables show it.
+    #[serde(skip)]
+    pub short_config: Option<String>,
+    /// The build that its entry was written with, which all builds of one config share.
+    #[serde(skip)]
+    pub cached: Option<Arc<Inspected>>,
 }
 
 impl HasFigures for Inspected {
@@ -261,6 +277,15 @@ impl Inspected {
         let is_deep_enough = |key: &str| key.parse::<u32>().is_ok_and(|found| found >= depth);
         let deep = self.spills_by_loop_depth.iter().filter(|(key, _)| is_deep_enough(key));
         Some(deep.fold(0.0, |sum, (_, spilled)| sum + spilled.weighted_bytes()))
+    }
+
+    /// For a rebuild that could not be tried to the end, why not.
+    pub fn why_untried(&self) -> Option<&str> {
+        self.rebuilt.as_ref().filter(|rebuilt| rebuilt.compiles.is_none())?.message.as_deref()
+    }
+
+    pub fn is_the_cached_build(&self) -> bool {
+        self.rebuilt.is_none() && self.cached.as_ref().is_some_and(|cached| cached.source == self.source)
     }
 
     pub fn has_collapsed(&self) -> bool {

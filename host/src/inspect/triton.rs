@@ -26,10 +26,20 @@ pub fn with_metadata(stated: Stated, kernel_file: &Path) -> Stated {
     }
     let text = files::read_text(&path).unwrap_or_default();
     let Ok(metadata) = serde_json::from_str::<Metadata>(&text) else { return stated };
-    Stated {
-        threads: stated.threads.or(metadata.num_warps.map(|warps| warps.saturating_mul(32))),
-        dynamic_shared_bytes: stated.dynamic_shared_bytes.or(Some(metadata.shared)),
+    let recorded = Stated {
+        threads: metadata.num_warps.map(|warps| warps.saturating_mul(32)),
+        dynamic_shared_bytes: Some(metadata.shared),
         tensor_memory_columns: metadata.tmem_size,
+    };
+    overridden(recorded, stated)
+}
+
+/// What Triton says of a launch, but for what the user says of it.
+pub fn overridden(tritons: Stated, users: Stated) -> Stated {
+    Stated {
+        threads: users.threads.or(tritons.threads),
+        dynamic_shared_bytes: users.dynamic_shared_bytes.or(tritons.dynamic_shared_bytes),
+        ..tritons
     }
 }
 

@@ -8,7 +8,7 @@ use crate::base::table::Table;
 use crate::base::text::{count, one_line, or_dash, percent};
 use crate::figures::Figures;
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 const LINES_SHOWN: usize = 15;
 const SKIPPED_SHOWN: usize = 20;
@@ -55,7 +55,7 @@ pub fn occupancy(figures: &Figures) -> String {
 }
 
 /// What a reader must know besides the numbers.
-fn remarks(kernel: &Inspected) -> Vec<String> {
+pub(super) fn remarks(kernel: &Inspected) -> Vec<String> {
     let figures = &kernel.figures;
     let mut remarks = Vec::new();
     if let Some(problem) = &figures.launch_problem {
@@ -137,13 +137,13 @@ fn notes(kernels: &[Inspected]) -> BTreeSet<String> {
     notes
 }
 
-fn row(number: usize, kernel: &Inspected, with_source: bool) -> [String; 10] {
+fn row(number: usize, kernel: &Inspected, with_source: bool) -> Vec<String> {
     let figures = &kernel.figures;
     let cliff = kernel.next_cliff.map(|cliff| {
         let bound = if figures.shared_bytes.is_known() { "" } else { "≤ " };
         format!("{bound}{} at {} regs", percent(cliff.occupancy), cliff.registers)
     });
-    [
+    vec![
         number.to_string(),
         or_dash(kernel.target),
         figures.registers.to_string(),
@@ -161,13 +161,31 @@ fn row(number: usize, kernel: &Inspected, with_source: bool) -> [String; 10] {
     ]
 }
 
+/// For each, whether it has a config that no other of its name and GPU has. Then its file need not be named,
+/// which in a cache is a hash.
+pub(super) fn told_apart<'a>(kernels: impl IntoIterator<Item = &'a Inspected>) -> Vec<bool> {
+    let labels: Vec<_> =
+        kernels.into_iter().map(|kernel| (&kernel.name, kernel.arch, &kernel.short_config)).collect();
+    let mut uses = HashMap::<_, usize>::new();
+    for label in &labels {
+        *uses.entry(label).or_default() += 1;
+    }
+    labels.iter().map(|label @ (_, _, config)| config.is_some() && uses[label] == 1).collect()
+}
+
 /// `kernels` are those to show, and `totals` are of the whole input.
 pub fn render(kernels: &[Inspected], totals: Totals, skipped: &[Skipped]) -> String {
     let several_sources = kernels.iter().any(|kernel| kernel.source != kernels[0].source);
-    let mut table = Table::new(HEADER);
+    let has_configs = kernels.iter().any(|kernel| kernel.short_config.is_some());
+    let told_apart = told_apart(kernels);
+    let mut table = Table::new(HEADER.into_iter().chain(has_configs.then_some("config")));
     let mut below = Vec::new();
-    for (number, kernel) in (1..).zip(kernels) {
-        table.add(row(number, kernel, several_sources));
+    for (number, (kernel, is_told_apart)) in (1..).zip(kernels.iter().zip(told_apart)) {
+        let mut cells = row(number, kernel, several_sources && !is_told_apart);
+        if has_configs {
+            cells.push(or_dash(kernel.short_config.as_ref()));
+        }
+        table.add(cells);
         below.extend(remarks(kernel).into_iter().map(|remark| format!("#{number}: {remark}")));
     }
     below.extend(notes(kernels).into_iter().map(|note| format!("note: {note}")));

@@ -2,6 +2,7 @@
 
 use crate::assemble::{Failure, assemble};
 use crate::base::error::Error;
+use crate::base::text::{last_lines, pattern};
 use crate::figures::launchable::Stated;
 use crate::toolchain::{Toolchain, ptxas::Ptxas};
 use std::sync::Arc;
@@ -57,9 +58,11 @@ impl Compiled {
             return Err(NotBuilt::Unknown("its PTX has no .target".into()));
         };
         let assembled = assemble(tools, &self.ptxas, self.ptx.as_bytes(), target, &self.flags)?;
-        assembled.accepted().map_err(|failure| match failure {
-            Failure::Build(complaints) => NotBuilt::Refused(complaints),
-            other => other.into(),
-        })
+        let Some(cubin) = assembled.cubin else {
+            let complaint = pattern!(r"(?:error|fatal) *: (.*)").captures(&assembled.log);
+            let why = complaint.map_or_else(|| last_lines(&assembled.log, 1), |found| found[1].into());
+            return Err(NotBuilt::Refused(format!("ptxas {}: {why}", self.ptxas.version)));
+        };
+        Ok((cubin, assembled.log))
     }
 }

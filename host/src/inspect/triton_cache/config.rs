@@ -35,11 +35,15 @@ impl Config {
         self.only(|key, _| CHOSEN.contains(&key))
     }
 
-    /// Without what it has in common with all of `others`, which are the configs of its name.
-    pub fn among(&self, others: &[&Self]) -> Self {
-        self.only(|key, value| {
-            LEADING.contains(&key) || others.iter().any(|other| other.0.get(key) != Some(value))
-        })
+    /// What all of them agree in.
+    pub fn common_to<'a>(mut configs: impl Iterator<Item = &'a Self>) -> Self {
+        let first = configs.next().cloned().unwrap_or_default();
+        configs.fold(first, |common, config| common.only(|key, value| config.0.get(key) == Some(value)))
+    }
+
+    /// Without what the configs of its name have in `common`.
+    pub fn without(&self, common: &Self) -> Self {
+        self.only(|key, _| LEADING.contains(&key) || !common.0.contains_key(key))
     }
 
     fn only(&self, keep: impl Fn(&str, &Value) -> bool) -> Self {

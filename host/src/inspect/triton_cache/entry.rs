@@ -65,6 +65,12 @@ impl Entry {
         Some(entry)
     }
 
+    /// The [`Self::id`] of that entry, for which only its metadata is read.
+    pub fn id_beside(file: &Path) -> Option<String> {
+        let metadata_file = file.with_extension("json");
+        Some(Self::of_metadata(&read_if_there(&metadata_file)?, metadata_file)?.id)
+    }
+
     fn of_metadata(text: &str, metadata_file: PathBuf) -> Option<Self> {
         let fields: Map<String, Value> = serde_json::from_str(text).ok()?;
         let metadata = Metadata::deserialize(&fields).ok().filter(|found| found.target.backend == "cuda")?;
@@ -98,6 +104,26 @@ impl Entry {
         self.file(extension).is_file()
     }
 
+    /// Its cubin, or else its PTX.
+    pub fn code_file(&self) -> Option<PathBuf> {
+        ["cubin", "ptx"]
+            .into_iter()
+            .find(|extension| self.has(extension))
+            .map(|extension| self.file(extension))
+    }
+
+    /// The file that its builds are listed under.
+    pub fn source(&self) -> String {
+        self.code_file().unwrap_or_else(|| self.file("ttir")).display().to_string()
+    }
+
+    /// Of its TTIR without source locations, and of its options. It is the same for every build of the entry.
+    pub fn ttir_digest(&self) -> Option<String> {
+        let options = files::json_line(&self.options);
+        let has_ttir = !self.outline.digest.is_empty();
+        has_ttir.then(|| files::short_digest(&[self.outline.digest.as_bytes(), options.as_bytes()]))
+    }
+
     /// Its `ptx` or its `ttir`.
     pub fn text(&self, extension: &str) -> Result<String> {
         files::read_text(&self.file(extension))
@@ -111,11 +137,8 @@ impl Entry {
 
     /// Whether the two differ in nothing but their GPU and the place of their source.
     pub(super) fn is_same_kernel(&self, other: &Self) -> bool {
-        let has_ttir = !self.outline.digest.is_empty();
-        has_ttir
-            && self.outline.digest == other.outline.digest
-            && self.options == other.options
-            && self.release == other.release
+        let digest = self.ttir_digest();
+        digest.is_some() && digest == other.ttir_digest() && self.release == other.release
     }
 }
 

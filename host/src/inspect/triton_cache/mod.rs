@@ -8,6 +8,7 @@ pub mod entry;
 pub mod options;
 pub mod rebuilder;
 pub mod release;
+mod spelling;
 mod tell_apart;
 mod ttir;
 

@@ -14,7 +14,7 @@ const FIRST_SM_WITH_DESCRIPTORS: u32 = 90;
 
 /// Threads may share one. It keeps Python workers alive until it is dropped.
 pub struct Rebuilder<'a> {
-    tools: &'a Toolchain,
+    pub tools: &'a Toolchain,
     /// A release that could not be had is remembered too, so that it is not asked for again.
     releases: Mutex<BTreeMap<String, Result<Arc<Triton>>>>,
 }
@@ -57,16 +57,20 @@ impl<'a> Rebuilder<'a> {
         let has_descriptors = |sm| sm >= FIRST_SM_WITH_DESCRIPTORS;
         let changes_descriptors = has_descriptors(entry.sm) != has_descriptors(order.sm);
         let ttir = text_of(entry, "ttir")?;
-        let source;
-        let input = if (changes_descriptors || order.changes_the_release_of(entry)) && entry.has("source") {
-            source = text_of(entry, "source")?;
-            Input::BeforePasses(&source)
-        } else if changes_descriptors && ttir.contains("!tt.tensordesc") {
-            Input::BeforePasses(&ttir)
-        } else {
-            Input::Ttir(&ttir)
-        };
-        self.triton_for(entry, order)?.compile(input, &order.options, order.sm, self.tools)
+        let triton = self.triton_for(entry, order)?;
+        let compile = |input| triton.compile(input, &order.options, order.sm, self.tools);
+        let source = entry.text("source").ok();
+        if let Some(source) =
+            source.as_ref().filter(|_| changes_descriptors || order.changes_the_release_of(entry))
+        {
+            // It may hold operations that a later release has dropped, and that the TTIR is free of.
+            match compile(Input::BeforePasses(source)) {
+                Err(NotBuilt::Unknown(_)) => {}
+                outcome => return outcome,
+            }
+        }
+        let needs_passes = changes_descriptors && ttir.contains("!tt.tensordesc");
+        compile(if needs_passes { Input::BeforePasses(&ttir) } else { Input::Ttir(&ttir) })
     }
 
     /// A kernel that does nothing, compiled as the entry would be.

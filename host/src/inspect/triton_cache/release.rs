@@ -1,7 +1,7 @@
 //! One release of Triton, as a compiler of TTIR.
 
 use super::compiled::{Compiled, NotBuilt};
-use super::options::CompileOptions;
+use super::{options::CompileOptions, spelling};
 use crate::base::error::{Error, Result};
 use crate::base::{sync::lock, text::pattern};
 use crate::figures::launchable::Stated;
@@ -22,6 +22,7 @@ const EMPTY_KERNEL: &str = "module {\n  tt.func public @empty() {\n    tt.return
 pub struct Triton {
     /// Such as 3.6.0.
     pub release: String,
+    numbers: [u32; 3],
     python: Python,
     workers: Workers,
     /// A release may bring one ptxas for some GPUs and another for the rest.
@@ -84,7 +85,13 @@ impl Triton {
                 find(Packages::Pinned(vec![format!("triton=={release}")]))?
             }
         };
-        Ok(Self { release, python, workers: Workers::default(), assemblers: Mutex::default() })
+        Ok(Self {
+            release,
+            numbers: wanted,
+            python,
+            workers: Workers::default(),
+            assemblers: Mutex::default(),
+        })
     }
 
     /// The outcome is stored, so that asking again starts no compiler.
@@ -97,7 +104,7 @@ impl Triton {
     ) -> Result<Compiled, NotBuilt> {
         let (Input::Ttir(text) | Input::BeforePasses(text)) = input;
         let request = json!({
-            "text": text,
+            "text": spelling::for_release(text, self.numbers),
             "needs_first_stage": matches!(input, Input::BeforePasses(_)),
             "options": options.options,
             "variables": options.environment(),

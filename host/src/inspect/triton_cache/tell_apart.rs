@@ -9,11 +9,12 @@ type Facts = BTreeMap<String, Value>;
 
 /// What may tell entries apart whose options, tiles and types agree, from the most telling to the least.
 /// Each is given an entry, and all that it is confused with, itself among them.
-const CLUES: [fn(&Entry, &[&Entry]) -> Facts; 6] = [
+const CLUES: [fn(&Entry, &[&Entry]) -> Facts; 7] = [
     |entry, _| fact("triton", json!(entry.release)),
     arguments,
     constants,
-    operations,
+    |entry, rivals| operations(entry, rivals, |name| !name.starts_with("arith.")),
+    |entry, rivals| operations(entry, rivals, |_| true),
     |entry, _| fact("source", json!(entry.outline.place)),
     |entry, _| fact("entry", json!(entry.id)),
 ];
@@ -82,15 +83,13 @@ fn constants(entry: &Entry, rivals: &[&Entry]) -> Facts {
 }
 
 /// A switch such as `CAUSAL` shows as a different number of some operation. One that only some of the
-/// entries have says most, and else those of `tt`, `scf` and `math` say more than plain arithmetic.
-fn operations(entry: &Entry, rivals: &[&Entry]) -> Facts {
+/// entries have says most.
+fn operations(entry: &Entry, rivals: &[&Entry], is_telling: fn(&str) -> bool) -> Facts {
     let count = |entry: &Entry, name: &str| entry.outline.operations.get(name).copied().unwrap_or(0);
     let all: BTreeSet<&String> = rivals.iter().flat_map(|rival| rival.outline.operations.keys()).collect();
-    let mut differing: Vec<&String> = all
-        .into_iter()
-        .filter(|name| rivals.iter().any(|rival| count(rival, name) != count(entry, name)))
-        .collect();
-    differing
-        .sort_by_key(|name| (rivals.iter().all(|rival| count(rival, name) > 0), name.starts_with("arith.")));
+    let differs = |name: &str| rivals.iter().any(|rival| count(rival, name) != count(entry, name));
+    let mut differing: Vec<&String> =
+        all.into_iter().filter(|name| is_telling(name) && differs(name)).collect();
+    differing.sort_by_key(|name| rivals.iter().all(|rival| count(rival, name) > 0));
     differing.into_iter().take(MOST_FACTS).map(|name| (name.clone(), json!(count(entry, name)))).collect()
 }

@@ -110,8 +110,9 @@ fn plain_number(text: &str) -> String {
 
 fn operations(code: &str) -> BTreeMap<String, usize> {
     let mut counts = BTreeMap::new();
-    let operation = pattern!(r#"(?m)^ *(?:%[^=\n]*= )?"?([a-z]+\.[a-z_0-9]+)"#);
-    for found in operation.captures_iter(code) {
+    let operation = pattern!(r#"(?m)^ *(?:%[^=\n]*= )?"?([a-z]+\.[a-z_0-9.]+)"#);
+    let ends_a_region = |name: &str| name.ends_with(".return") || name == "scf.yield";
+    for found in operation.captures_iter(code).filter(|found| !ends_a_region(&found[1])) {
         *counts.entry(found[1].into()).or_default() += 1;
     }
     counts

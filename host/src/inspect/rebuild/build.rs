@@ -1,0 +1,29 @@
+//! One entry to build for one GPU, and what comes of it.
+
+use crate::inspect::triton_cache::{compiled::NotBuilt, entry::Entry, rebuilder::Rebuilder};
+use crate::inspect::{input::Options, record::Inspected};
+
+#[derive(Clone, Copy)]
+pub struct Job<'a> {
+    pub entry: &'a Entry,
+    pub sm: u32,
+    pub options: &'a Options,
+    pub rebuilder: &'a Rebuilder<'a>,
+}
+
+pub struct Built {
+    pub kernel: Inspected,
+    /// The compilers, with their releases.
+    pub by: String,
+}
+
+impl Built {
+    /// `kernels` are those of the new cubin, and `input` is what they were built from.
+    pub fn of(kernels: Vec<Inspected>, input: &str, by: String, job: &Job<'_>) -> Result<Self, NotBuilt> {
+        let Some(mut kernel) = kernels.into_iter().find(|kernel| kernel.name == job.entry.name) else {
+            return Err(NotBuilt::Unknown(format!("its {input} holds no kernel named {}", job.entry.name)));
+        };
+        kernel.notes.push(format!("built again for sm_{} from the cache's {input}, by {by}", job.sm));
+        Ok(Self { kernel, by })
+    }
+}

@@ -1,0 +1,45 @@
+//! Building an entry again through Tile IR.
+
+use super::build::{Built, Job};
+use crate::assemble::tile_ir;
+use crate::figures::launchable::Stated;
+use crate::inspect::cubin;
+use crate::inspect::triton_cache::{compiled::NotBuilt, options::CompileOptions, rebuilder::text_of};
+use tilespill_cubin::Cubin;
+use tilespill_ttir::{Flush, Options, Rule};
+
+const ROUTE: &str = "TileSpill's lowering into NVIDIA's tileiras";
+const CAVEAT: &str = "tileiras chooses the warps and registers itself, so `num_warps`, `maxnreg` and `ptx_options` \
+    do not apply, and NVIDIA's own Tile IR back end for Triton may give other figures";
+
+/// Whatever fails here may be the lowering's fault, so it is never a verdict on the kernel.
+pub fn build(job: &Job<'_>) -> Result<Built, NotBuilt> {
+    let tools = job.rebuilder.tools;
+    let ttir = text_of(job.entry, "ttir")?;
+    let outcome = tile_ir::build(tools, &ttir, &options_like(&job.entry.options, job.sm));
+    let (_, bytes) = outcome.map_err(|failure| match failure.into() {
+        NotBuilt::Unknown(why) => NotBuilt::Unknown(format!("{ROUTE}: {why}")),
+        other => other,
+    })?;
+    let parsed = Cubin::parse(&bytes).map_err(|problem| NotBuilt::Unknown(format!("{ROUTE}: {problem}")))?;
+    // Its cubin states its block size, and all its shared memory is static.
+    let stated = Stated { dynamic_shared_bytes: Some(0), ..Stated::default() };
+    let kernels = cubin::kernels(&parsed, &job.entry.source(), |_| stated);
+    let mut built = Built::of(kernels, "TTIR", format!("{ROUTE} {}", tools.tileiras()?.version), job)?;
+    built.kernel.notes.push(CAVEAT.into());
+    Ok(built)
+}
+
+/// The entry's options, as far as Tile IR has them.
+fn options_like(triton: &CompileOptions, sm: u32) -> Options {
+    let mut options = Options::for_sm(sm);
+    options.num_ctas = triton.number("num_ctas").unwrap_or(options.num_ctas);
+    options.num_stages = triton.number("num_stages").unwrap_or(options.num_stages);
+    if triton.is_off("enable_reflect_ftz") {
+        options.flush = Flush::Nowhere;
+    }
+    if triton.is_off("enable_fp_fusion") {
+        options.left_out.push(Rule::Fusion);
+    }
+    options
+}
