@@ -1,5 +1,7 @@
 //! Why there is no bytecode.
 
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
 /// Why a kernel was not lowered.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
