@@ -1,12 +1,23 @@
 //! TileSpill's lowering of Triton's TTIR to CUDA Tile IR bytecode, which NVIDIA's tileiras assembles.
 //!
+//! `parse` reads the text into the typed operations of `ir`. `lower` has a rule for each of these, and
+//! writes Tile IR through `emit`.
+//!
 //! This crate is internal to TileSpill: its items may change in any release.
 
+mod emit;
 mod error;
+mod ir;
+mod lower;
 mod options;
+mod parse;
 
+use cutile_ir::bytecode::{BytecodeVersion, write_bytecode_version};
 pub use error::Error;
 pub use options::{Flush, Options, Rule};
+
+/// The newest that the pinned tileiras reads. The writer's default is newer.
+const BYTECODE_VERSION: BytecodeVersion = BytecodeVersion::V13_4;
 
 /// A kernel as Tile IR.
 pub struct Lowered {
@@ -17,10 +28,8 @@ pub struct Lowered {
 }
 
 /// Lowers the one kernel of a TTIR module.
-pub fn lower(_ttir: &str, _options: &Options) -> Result<Lowered, Error> {
-    Err(Error::Unsupported {
-        operation: "tt.func".into(),
-        place: "line 1".into(),
-        why: "it has no rule".into(),
-    })
+pub fn lower(ttir: &str, options: &Options) -> Result<Lowered, Error> {
+    let module = lower::kernel(&parse::module(ttir)?, options)?;
+    let bytecode = write_bytecode_version(&module, BYTECODE_VERSION)?;
+    Ok(Lowered { symbol: module.name, bytecode })
 }

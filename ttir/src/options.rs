@@ -21,8 +21,8 @@ pub struct Options {
     pub left_out: Vec<Rule>,
 }
 
-/// Where denormal f32 values become zero.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// Where denormal f32 values become zero, from the fewest places to the most.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub enum Flush {
     /// As under Triton's `enable_reflect_ftz=False`.
     Nowhere,

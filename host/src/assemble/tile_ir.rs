@@ -24,7 +24,8 @@ pub fn lower(ttir: &str, options: &Options) -> Result<Lowered, Failure> {
     })
 }
 
-fn assemble(tools: &Toolchain, bytecode: &[u8], sm: u32) -> Result<Vec<u8>, Failure> {
+/// The cubin of Tile IR bytecode.
+pub fn assemble(tools: &Toolchain, bytecode: &[u8], sm: u32) -> Result<Vec<u8>, Failure> {
     let tileiras = tools.tileiras()?;
     if !tileiras.targets.iter().any(|target| target.sm == sm) {
         return Err(Failure::Unsupported(format!("tileiras {} does not know sm_{sm}", tileiras.version)));
