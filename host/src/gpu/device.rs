@@ -64,6 +64,15 @@ pub enum Fault {
     Lost(String),
 }
 
+impl Fault {
+    /// The same fault, with what it happened in before its text.
+    pub fn within(mut self, what: &str) -> Self {
+        let (Self::WrongResult(why) | Self::Refused(why) | Self::Lost(why)) = &mut self;
+        *why = format!("{what}: {why}");
+        self
+    }
+}
+
 impl From<super::driver::DriverError> for Fault {
     /// Whether the context has survived is for the launcher to find out.
     fn from(error: super::driver::DriverError) -> Self {

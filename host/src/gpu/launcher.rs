@@ -8,8 +8,8 @@ use super::{arguments, cublas::Cublas, health, info::GpuInfo, jit, support::Supp
 use crate::base::files;
 use crate::figures::launchable::{Stated, problem_in_code};
 use crate::workload::buffer::{Buffer, Fill, Reference, Role};
-use crate::workload::check::{Spots, compare_whole};
-use crate::workload::{Limit, element::Element, formula::Formula, random::Uniform};
+use crate::workload::check::{Spots, compare_whole, is_met};
+use crate::workload::{Limit, element::Element, formula::Formula, random::Uniform, trusted::TrustedCubin};
 use std::collections::HashMap;
 use std::path::Path;
 use std::rc::Rc;
@@ -63,7 +63,7 @@ impl Launcher {
     /// Launches a kernel once between the profiler's marks, unchecked and untimed.
     pub fn profile(&mut self, job: &KernelJob) -> Result<(), Fault> {
         job.workload.validate().map_err(Fault::Refused)?;
-        let function = self.load(job, &job.cubin)?;
+        let function = self.load(job)?;
         self.pool.set_up(&job.workload.buffers, &job.folder)?;
         driver::synchronize(&self.stream)?;
         cudarc::driver::profiler_start().during("cuProfilerStart")?;
@@ -76,8 +76,9 @@ impl Launcher {
         Ok(())
     }
 
-    /// The job's kernel from this cubin, once it is seen to take the workload's arguments.
-    fn load(&self, job: &KernelJob, cubin: &str) -> Result<Function, Fault> {
+    /// The job's kernel, once it is seen to take the workload's arguments.
+    fn load(&self, job: &KernelJob) -> Result<Function, Fault> {
+        let cubin = &job.cubin;
         let bytes = files::read(&job.folder.join(cubin))?;
         let parsed = Cubin::parse(&bytes).map_err(|error| Fault::Refused(format!("{cubin}: {error}")))?;
         let Some(kernel) = parsed.kernel(&job.symbol) else {
@@ -106,10 +107,10 @@ impl Launcher {
 
     fn prepare_kernel(&mut self, mut job: KernelJob) -> Result<(Prepared, Checked), Fault> {
         job.workload.validate().map_err(Fault::Refused)?;
-        let function = self.load(&job, &job.cubin)?;
+        let function = self.load(&job)?;
         let references = self.whole_references(&job)?;
         if self.is_met_by_doing_nothing(&job, &references)? {
-            let why = "every reference equals its output's first content, so the check proves nothing";
+            let why = "every output meets its reference before the launch, so the check proves nothing";
             return Err(Fault::Refused(why.into()));
         }
         let inputs_written = self.run_once(&function, &job)?;
@@ -145,11 +146,10 @@ impl Launcher {
         for (position, output) in job.workload.buffers.iter().enumerate() {
             let right = match output.expect.as_ref().map(|expect| &expect.reference) {
                 Some(Reference::Recorded(file)) => recorded_bytes(&job.folder, file, output)?,
-                Some(Reference::Cubin(cubin)) => {
-                    if last_run != Some(cubin) {
-                        let function = self.load(job, cubin)?;
-                        self.run_once(&function, job)?;
-                        last_run = Some(cubin);
+                Some(Reference::Cubin(trusted)) => {
+                    if last_run != Some(trusted) {
+                        self.run_trusted(job, trusted)?;
+                        last_run = Some(trusted);
                     }
                     self.content(position, output)?
                 }
@@ -160,6 +160,14 @@ impl Launcher {
         Ok(references)
     }
 
+    /// A failure says that it is the reference's, lest the kernel that is checked take the blame.
+    fn run_trusted(&mut self, job: &KernelJob, trusted: &TrustedCubin) -> Result<(), Fault> {
+        let workload = job.workload.for_trusted(trusted);
+        let job = KernelJob { cubin: trusted.file.clone(), workload, ..job.clone() };
+        let ran = self.load(&job).and_then(|function| self.run_once(&function, &job));
+        ran.map(drop).map_err(|fault| fault.within("its reference"))
+    }
+
     /// One output may rightly stay as it was, as an error flag does. If all do, an empty kernel would pass.
     fn is_met_by_doing_nothing(
         &mut self,
@@ -168,9 +176,10 @@ impl Launcher {
     ) -> Result<bool, Fault> {
         let buffers = &job.workload.buffers;
         self.pool.set_up(buffers, &job.folder)?;
-        for (position, output) in buffers.iter().enumerate().filter(|(_, buffer)| buffer.expect.is_some()) {
+        for (position, output) in buffers.iter().enumerate() {
+            let Some(expect) = &output.expect else { continue };
             let Some(right) = references.get(&position) else { return Ok(false) };
-            if *right != self.content(position, output)? {
+            if !is_met(&self.content(position, output)?, right, output, expect.tolerance) {
                 return Ok(false);
             }
         }

@@ -3,6 +3,7 @@
 use super::element::Element;
 use super::formula::{Formula, Operand};
 use super::random::Uniform;
+use super::trusted::TrustedCubin;
 use serde::{Deserialize, Serialize};
 
 /// What an output with no fill holds before a launch. In every float type it makes a NaN.
@@ -57,8 +58,8 @@ pub enum Reference {
     Formula(Formula),
     /// The bytes of this file.
     Recorded(String),
-    /// What the kernel of the same name in this cubin leaves, on the same workload.
-    Cubin(String),
+    /// What the kernel of the same name in this cubin leaves, in the same buffers.
+    Cubin(TrustedCubin),
 }
 
 impl Buffer {

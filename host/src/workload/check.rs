@@ -77,6 +77,15 @@ pub fn compare_whole(got: &[u8], wanted: &[u8], output: &Buffer, tolerance: f64)
     if starts_poisoned && wanted.iter().all(|&byte| byte == POISON) {
         return Err(format!("the reference leaves all of `{}` unwritten, so it proves nothing", output.name));
     }
+    compare_elements(got, wanted, output, tolerance)
+}
+
+/// Whether these bytes would pass, whatever that proves.
+pub fn is_met(got: &[u8], wanted: &[u8], output: &Buffer, tolerance: f64) -> bool {
+    compare_elements(got, wanted, output, tolerance).is_ok()
+}
+
+fn compare_elements(got: &[u8], wanted: &[u8], output: &Buffer, tolerance: f64) -> Result<f64, String> {
     if got == wanted {
         return Ok(0.0);
     }
@@ -88,12 +97,21 @@ pub fn compare_whole(got: &[u8], wanted: &[u8], output: &Buffer, tolerance: f64)
         if got == wanted {
             continue;
         }
+        let place = || format!("{} [{index}]", output.name);
         let value = element.decode(got);
         let right = element.decode(wanted);
+        if tolerance == 0.0 {
+            return Err(format!(
+                "output {} is {value:?} ({}), not {right:?} ({}): the same bits are expected",
+                place(),
+                bits(got),
+                bits(wanted)
+            ));
+        }
         // A value near zero is judged against the typical one.
         let error = if value == right { 0.0 } else { (value - right).abs() / right.abs().max(typical) };
-        if tolerance == 0.0 || error.is_nan() || error > tolerance {
-            return Err(mismatch(&format!("{} [{index}]", output.name), value, right, error, tolerance));
+        if error.is_nan() || error > tolerance {
+            return Err(mismatch(&place(), value, right, error, tolerance));
         }
         max_error = max_error.max(error);
     }
@@ -111,13 +129,14 @@ fn median_magnitude(bytes: &[u8], buffer: &Buffer) -> f64 {
     *finite.select_nth_unstable_by(middle, f64::total_cmp).1
 }
 
+/// As one hexadecimal number. Two NaNs, or two large integers, may differ in nothing else that is printed.
+fn bits(element: &[u8]) -> String {
+    let highest_first: Vec<u8> = element.iter().rev().copied().collect();
+    format!("0x{}", hex::encode(highest_first))
+}
+
 fn mismatch(place: &str, value: f64, right: f64, error: f64, tolerance: f64) -> String {
-    let how = if tolerance == 0.0 {
-        "the same bits are expected".into()
-    } else {
-        format!("an error of {error:.1e}, above {tolerance:.0e}")
-    };
-    format!("output {place} is {value:.7}, not {right:.7}: {how}")
+    format!("output {place} is {value:.7e}, not {right:.7e}: an error of {error:.1e}, above {tolerance:.1e}")
 }
 
 #[cfg(test)]
@@ -142,7 +161,11 @@ mod tests {
     #[test]
     fn no_tolerance_means_the_same_bits() {
         assert_eq!(compare(&[1.0, f32::NAN], &[1.0, f32::NAN], 0.0), Ok(0.0));
-        assert!(compare(&[1.0, -0.0], &[1.0, 0.0], 0.0).unwrap_err().contains("y [1]"));
+        assert!(
+            compare(&[1.0, -0.0], &[1.0, 0.0], 0.0)
+                .unwrap_err()
+                .contains("y [1] is -0.0 (0x80000000), not 0.0 (0x00000000)")
+        );
     }
 
     #[test]

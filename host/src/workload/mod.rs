@@ -10,12 +10,14 @@ pub mod element;
 pub mod formula;
 pub mod random;
 pub mod shape;
+pub mod trusted;
 mod validate;
 
 use argument::Argument;
 use buffer::{Buffer, Fill, Reference};
 use serde::{Deserialize, Serialize};
 use shape::Shape;
+use trusted::TrustedCubin;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -84,6 +86,15 @@ impl Workload {
         Ok(())
     }
 
+    /// The same buffers, with the arguments and the launch that this reference takes.
+    pub fn for_trusted(&self, trusted: &TrustedCubin) -> Self {
+        Self {
+            arguments: trusted.arguments.as_ref().unwrap_or(&self.arguments).clone(),
+            launch: trusted.launch.unwrap_or(self.launch),
+            ..self.clone()
+        }
+    }
+
     /// The paths of the files that it names: recorded bytes, and cubins to compare with.
     pub fn files_mut(&mut self) -> Vec<&mut String> {
         let mut paths = Vec::new();
@@ -92,7 +103,8 @@ impl Workload {
                 paths.push(path);
             }
             match buffer.expect.as_mut().map(|expect| &mut expect.reference) {
-                Some(Reference::Recorded(path) | Reference::Cubin(path)) => paths.push(path),
+                Some(Reference::Recorded(path)) => paths.push(path),
+                Some(Reference::Cubin(trusted)) => paths.push(&mut trusted.file),
                 Some(Reference::Formula(_)) | None => {}
             }
         }

@@ -3,6 +3,7 @@
 use super::argument::{Argument, Content, Field, Pointer, TensorMap};
 use super::buffer::{self, Buffer, Fill, Reference, Role};
 use super::shape::Shape;
+use super::trusted::TrustedCubin;
 
 /// The most bytes of parameters that any GPU takes.
 const MAX_ARGUMENT_BYTES: u32 = 32_764;
@@ -48,7 +49,15 @@ fn buffer(buffer: &Buffer, all: &[Buffer]) -> Result<(), String> {
             buffer::operand(all, name)?;
         }
     }
+    if let Reference::Cubin(trusted) = &expect.reference {
+        trusted_cubin(trusted, all).map_err(|problem| format!("its reference: {problem}"))?;
+    }
     Ok(())
+}
+
+fn trusted_cubin(trusted: &TrustedCubin, buffers: &[Buffer]) -> Result<(), String> {
+    arguments(trusted.arguments.as_deref().unwrap_or_default(), buffers)?;
+    trusted.launch.as_ref().map_or(Ok(()), shape)
 }
 
 pub fn arguments(arguments: &[Argument], buffers: &[Buffer]) -> Result<(), String> {
