@@ -66,22 +66,22 @@ fn may_hold_device_code(path: &Path) -> bool {
 }
 
 fn read_file(path: &Path, options: &Options, tools: &Toolchain) -> Reading {
-    match file::read_if_device_code(path, options, tools) {
-        // Left out in silence, such an entry would pass a gate on the other GPU.
-        Ok(Some(reading)) if !reading.not_loadable.is_empty() && path.with_extension("ttir").is_file() => {
-            Skipped {
-                source: path.display().to_string(),
-                why:
-                    "Triton's metadata beside it is missing or damaged, so it cannot be built for another GPU"
-                        .into(),
-                fix: "copy the entry's .json file too, or have Triton write the entry again".into(),
-                digest: None,
-            }
-            .into()
+    let outcome = file::read_if_device_code(path, options, tools).map(Option::unwrap_or_default);
+    let does_not_serve =
+        options.arch.is_some() && !outcome.as_ref().is_ok_and(|read| read.not_loadable.is_empty());
+    // Left out in silence, such an entry would pass a gate on the other GPU.
+    if does_not_serve && path.with_extension("ttir").is_file() {
+        let why = "Triton's metadata beside it is missing or damaged, so it cannot be built for another GPU";
+        let fix = "copy the entry's .json file too; if Triton did not finish the entry, remove its folder";
+        return Skipped {
+            source: path.display().to_string(),
+            why: why.into(),
+            fix: fix.into(),
+            digest: None,
         }
-        Ok(reading) => reading.unwrap_or_default(),
-        Err(error) => Skipped::of_path(path, &error).into(),
+        .into();
     }
+    outcome.unwrap_or_else(|error| Skipped::of_path(path, &error).into())
 }
 
 struct Search<'a> {

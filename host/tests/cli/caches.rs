@@ -7,7 +7,7 @@ mod gpus;
 use crate::common::{Ran, Sandbox};
 use crate::{fixture, tools};
 use serde_json::Value;
-use std::path::PathBuf;
+use std::{path::PathBuf, process::Command};
 
 const PINNED: &str = "3.9.0";
 /// The release of torch 2.10, whose TTIR the pinned one does not read as it is.
@@ -33,11 +33,16 @@ fn installed(sandbox: &Sandbox, release: &str) -> PathBuf {
 
 /// Has a release write `folder`. `cases` are a GPU's number, and names from `write_cache.py`.
 fn write_cache(sandbox: &Sandbox, folder: &str, release: &str, cases: &str) {
+    Ran::of(&mut cache_writer(sandbox, folder, release, cases)).exits(0);
+}
+
+fn cache_writer(sandbox: &Sandbox, folder: &str, release: &str, cases: &str) -> Command {
     let packages = installed(sandbox, release);
     sandbox.write("write_cache.py", std::fs::read(fixture("caches/write_cache.py")).unwrap());
     let mut python = sandbox.program("python3", &format!("-S write_cache.py {cases}"));
     python.env("PYTHONPATH", packages).env("TRITON_CACHE_DIR", sandbox.path(folder));
-    Ran::of(python.env("TRITON_HOME", sandbox.path("home"))).exits(0);
+    python.env("TRITON_HOME", sandbox.path("home"));
+    python
 }
 
 /// The file of this name in each entry of `folder`.

@@ -37,8 +37,6 @@ fn compile_and_assemble(job: &Job<'_>, order: &Order, wanted: &Wanted) -> Result
              would make of the source is not shown",
             compiled.release
         ));
-    } else if wanted.back_end == BackEnd::Triton {
-        notes.extend(other_ptxas_in_cache(job));
     }
 
     let (cubin, log) = compiled.assemble(rebuilder.tools)?;
@@ -61,13 +59,15 @@ fn compile(job: &Job<'_>, order: &Order) -> Result<Compiled, NotBuilt> {
     }
 }
 
-/// Returns a note on each thing that had to change for it.
+/// Returns the notes on which ptxas that is, and on what had to change for it.
 fn use_wanted_ptxas(
     compiled: &mut Compiled,
     job: &Job<'_>,
     wanted: &Wanted,
 ) -> Result<Vec<String>, NotBuilt> {
-    let BackEnd::Ptxas(release) = &wanted.back_end else { return Ok(Vec::new()) };
+    let BackEnd::Ptxas(release) = &wanted.back_end else {
+        return Ok(Vec::from_iter(compiled.ptxas_note.take()));
+    };
     compiled.ptxas = job.rebuilder.tools.ptxas(release.as_deref())?;
     let (ptx, lowered) = within_version(&compiled.ptx, compiled.ptxas.abilities().max_ptx);
     compiled.ptx = ptx;
@@ -87,19 +87,4 @@ fn build_an_empty_kernel(job: &Job<'_>, order: &Order, wanted: &Wanted) -> Resul
     let mut compiled = job.rebuilder.empty_kernel(job.entry, &order)?;
     use_wanted_ptxas(&mut compiled, job, wanted)?;
     compiled.assemble(job.rebuilder.tools).map(drop)
-}
-
-/// Says so if the cache was not assembled by the ptxas that its Triton brings, as under `TRITON_PTXAS_PATH`.
-fn other_ptxas_in_cache(job: &Job<'_>) -> Option<String> {
-    let used = job.entry.ptxas_release()?;
-    let as_written = job.rebuilder.empty_kernel(job.entry, &Order::of(job.entry)).ok()?;
-    let brought = &as_written.ptxas.version;
-    // Older cubins give only two of the three numbers.
-    let is_the_same = used.split('.').zip(brought.split('.')).all(|(used, brought)| used == brought);
-    (!is_the_same).then(|| {
-        format!(
-            "the cache was assembled by ptxas {used}, and Triton {} brings {brought}; name yours with --assembler",
-            as_written.release
-        )
-    })
 }

@@ -19,6 +19,8 @@ pub struct Compiled {
     pub flags: Vec<String>,
     /// Threads, dynamic shared memory and tensor memory.
     pub stated: Stated,
+    /// Why `ptxas` is what it is, if the cache was not assembled by Triton's own.
+    pub ptxas_note: Option<String>,
 }
 
 /// Why an entry was not built.

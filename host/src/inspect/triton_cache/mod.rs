@@ -2,6 +2,7 @@
 //!
 //! Only files that Triton wrote are read. The kernels' Python source is never run or imported.
 
+mod cached_ptxas;
 pub mod compiled;
 pub mod config;
 pub mod entry;

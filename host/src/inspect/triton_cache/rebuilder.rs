@@ -1,5 +1,6 @@
 //! Compiles entries again, each with the Triton release that it needs.
 
+use super::cached_ptxas::{self, Choice};
 use super::compiled::{Compiled, NotBuilt};
 use super::release::{Input, Triton};
 use super::{entry::Entry, options::CompileOptions};
@@ -44,15 +45,43 @@ impl<'a> Rebuilder<'a> {
         Self { tools, releases: Mutex::default() }
     }
 
-    /// The PTX in the cache, with the ptxas that its Triton brings and the flags that it passes.
+    /// The PTX in the cache, with the ptxas that assembled it and the flags that its Triton passes.
     pub fn as_cached(&self, entry: &Entry) -> Result<Compiled, NotBuilt> {
         let ptx = text_of(entry, "ptx")?;
-        let empty = self.empty_kernel(entry, &Order::of(entry))?;
-        Ok(Compiled { ptx, stated: entry.stated, ..empty })
+        let order = Order::of(entry);
+        let empty = self.empty_kernel(entry, &order)?;
+        let choice = self.choose_ptxas(entry, &order)?;
+        Ok(with_ptxas(Compiled { ptx, stated: entry.stated, ..empty }, choice))
     }
 
     /// From its TTIR to PTX.
     pub fn compile(&self, entry: &Entry, order: &Order) -> Result<Compiled, NotBuilt> {
+        let choice = self.choose_ptxas(entry, order)?;
+        let mut order = order.clone();
+        // Triton writes the newest PTX that its ptxas reads.
+        if let Some(newest) = choice.ptxas.as_ref().and_then(|ptxas| ptxas.abilities().max_ptx) {
+            let version = 10 * newest.major + newest.minor;
+            order.options.options.entry("ptx_version".into()).or_insert(version.into());
+        }
+        Ok(with_ptxas(self.compile_ttir(entry, &order)?, choice))
+    }
+
+    /// Another release is taken with the ptxas that it brings.
+    fn choose_ptxas(&self, entry: &Entry, order: &Order) -> Result<Choice, NotBuilt> {
+        if order.changes_the_release_of(entry) {
+            return Ok(Choice::default());
+        }
+        let triton = self.triton_for(entry, order)?;
+        let brought_for = |sm| triton.empty_kernel(&CompileOptions::default(), sm, self.tools);
+        Ok(cached_ptxas::choose(
+            entry,
+            &brought_for(entry.sm)?.ptxas,
+            &brought_for(order.sm)?.ptxas,
+            self.tools,
+        ))
+    }
+
+    fn compile_ttir(&self, entry: &Entry, order: &Order) -> Result<Compiled, NotBuilt> {
         // The TTIR has been through passes that depend on the release, and on whether the GPU has descriptors.
         let has_descriptors = |sm| sm >= FIRST_SM_WITH_DESCRIPTORS;
         let changes_descriptors = has_descriptors(entry.sm) != has_descriptors(order.sm);
@@ -93,6 +122,10 @@ impl<'a> Rebuilder<'a> {
             .or_insert_with(|| Triton::find(release, self.tools).map(Arc::new));
         Ok(found.as_ref().map(Arc::clone).map_err(Error::again)?)
     }
+}
+
+fn with_ptxas(compiled: Compiled, choice: Choice) -> Compiled {
+    Compiled { ptxas: choice.ptxas.unwrap_or(compiled.ptxas), ptxas_note: choice.note, ..compiled }
 }
 
 /// A file that is missing or cannot be read costs only its own entry.

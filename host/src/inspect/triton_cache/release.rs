@@ -122,7 +122,7 @@ impl Triton {
                     tensor_memory_columns: Some(tensor_memory_columns),
                 };
                 let ptxas = self.ptxas_at(&ptxas, tools)?;
-                Ok(Compiled { ptx, release: self.release.clone(), ptxas, flags, stated })
+                Ok(Compiled { ptx, release: self.release.clone(), ptxas, flags, stated, ptxas_note: None })
             }
             Outcome::Unreadable(why) => {
                 Err(NotBuilt::Unknown(format!("Triton {} cannot read its TTIR: {why}", self.release)))

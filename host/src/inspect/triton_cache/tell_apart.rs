@@ -8,15 +8,16 @@ use std::collections::{BTreeMap, BTreeSet};
 type Facts = BTreeMap<String, Value>;
 
 /// What may tell entries apart whose options, tiles and types agree, from the most telling to the least.
-/// Each is given an entry, and all that it is confused with, itself among them.
-const CLUES: [fn(&Entry, &[&Entry]) -> Facts; 7] = [
-    |entry, _| fact("triton", json!(entry.release)),
-    arguments,
+/// Each is given entries that are confused with each other, and returns the facts of each.
+const CLUES: [fn(&[&Entry]) -> Vec<Facts>; 8] = [
+    |rivals| each(rivals, |entry| fact("triton", json!(entry.release))),
+    |rivals| each(rivals, arguments),
     constants,
-    |entry, rivals| operations(entry, rivals, |name| !name.starts_with("arith.")),
-    |entry, rivals| operations(entry, rivals, |_| true),
-    |entry, _| fact("source", json!(entry.outline.place)),
-    |entry, _| fact("entry", json!(entry.id)),
+    |rivals| operations(rivals, |name| !name.starts_with("arith.")),
+    |rivals| operations(rivals, |_| true),
+    first_difference,
+    |rivals| each(rivals, |entry| fact("source", json!(entry.outline.place))),
+    |rivals| each(rivals, |entry| fact("entry", json!(entry.id))),
 ];
 /// A clue adds no more facts than this, and a list no more items. Later clues settle what that leaves open.
 const MOST_FACTS: usize = 4;
@@ -26,7 +27,7 @@ pub fn tell_apart(entries: &mut [Entry]) {
     for clue in CLUES {
         for group in confused(entries) {
             let rivals: Vec<&Entry> = group.iter().map(|&index| &entries[index]).collect();
-            let facts: Vec<Facts> = rivals.iter().map(|entry| clue(entry, &rivals)).collect();
+            let facts = clue(&rivals);
             for key in keys_that_split(&facts) {
                 for (&index, own) in group.iter().zip(&facts) {
                     entries[index].config.set(key, own.get(key).cloned().unwrap_or_default());
@@ -67,29 +68,57 @@ fn keys_that_split(facts: &[Facts]) -> Vec<&String> {
     chosen
 }
 
+fn each(rivals: &[&Entry], facts_of: impl Fn(&Entry) -> Facts) -> Vec<Facts> {
+    rivals.iter().map(|entry| facts_of(entry)).collect()
+}
+
 fn fact(key: &str, value: Value) -> Facts {
     [(key.into(), value)].into()
 }
 
 /// An argument that was 1 or `None` became a constant, and is missing here.
-fn arguments(entry: &Entry, _: &[&Entry]) -> Facts {
+fn arguments(entry: &Entry) -> Facts {
     entry.outline.arguments.iter().map(|(name, kind)| (format!("%{name}"), json!(kind))).collect()
 }
 
-fn constants(entry: &Entry, rivals: &[&Entry]) -> Facts {
-    let is_in_all = |constant: &String| rivals.iter().all(|rival| rival.outline.constants.contains(constant));
-    let own = entry.outline.constants.iter().filter(|constant| !is_in_all(constant));
-    fact("constants", own.take(MOST_FACTS).cloned().collect())
+fn constants(rivals: &[&Entry]) -> Vec<Facts> {
+    let mut in_all = rivals[0].outline.constants.clone();
+    for rival in rivals {
+        in_all.retain(|constant| rival.outline.constants.contains(constant));
+    }
+    each(rivals, |entry| {
+        fact("constants", entry.outline.constants.difference(&in_all).take(MOST_FACTS).cloned().collect())
+    })
 }
 
 /// A switch such as `CAUSAL` shows as a different number of some operation. One that only some of the
 /// entries have says most.
-fn operations(entry: &Entry, rivals: &[&Entry], is_telling: fn(&str) -> bool) -> Facts {
-    let count = |entry: &Entry, name: &str| entry.outline.operations.get(name).copied().unwrap_or(0);
-    let all: BTreeSet<&String> = rivals.iter().flat_map(|rival| rival.outline.operations.keys()).collect();
-    let differs = |name: &str| rivals.iter().any(|rival| count(rival, name) != count(entry, name));
-    let mut differing: Vec<&String> =
-        all.into_iter().filter(|name| is_telling(name) && differs(name)).collect();
-    differing.sort_by_key(|name| rivals.iter().all(|rival| count(rival, name) > 0));
-    differing.into_iter().take(MOST_FACTS).map(|name| (name.clone(), json!(count(entry, name)))).collect()
+fn operations(rivals: &[&Entry], is_telling: fn(&str) -> bool) -> Vec<Facts> {
+    let counts: Vec<BTreeMap<&str, usize>> = rivals.iter().map(|rival| count_operations(rival)).collect();
+    let all: BTreeSet<&str> = counts.iter().flat_map(BTreeMap::keys).copied().collect();
+    let differs = |name: &str| counts.iter().any(|own| own.get(name) != counts[0].get(name));
+    let mut differing: Vec<&str> = all.into_iter().filter(|name| is_telling(name) && differs(name)).collect();
+    differing.sort_by_key(|name| counts.iter().all(|own| own.contains_key(name)));
+    differing.truncate(MOST_FACTS);
+    let facts_of = |own: &BTreeMap<&str, usize>| {
+        differing.iter().map(|&name| (name.into(), json!(own.get(name).unwrap_or(&0)))).collect()
+    };
+    counts.iter().map(facts_of).collect()
+}
+
+fn count_operations(entry: &Entry) -> BTreeMap<&str, usize> {
+    let mut counts = BTreeMap::new();
+    for name in &entry.outline.operations {
+        *counts.entry(name.as_str()).or_default() += 1;
+    }
+    counts
+}
+
+/// A switch may only exchange operations, as between a rotation and its inverse.
+fn first_difference(rivals: &[&Entry]) -> Vec<Facts> {
+    let first = &rivals[0].outline.operations;
+    let differs_at =
+        |index: usize| rivals.iter().any(|rival| rival.outline.operations.get(index) != first.get(index));
+    let Some(index) = (0..first.len()).find(|&index| differs_at(index)) else { return Vec::new() };
+    each(rivals, |entry| fact("first_difference", json!(entry.outline.operations.get(index))))
 }

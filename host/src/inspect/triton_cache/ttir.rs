@@ -16,8 +16,8 @@ pub struct Outline {
     /// The type of each argument by its name, with `:16` if it is known to be a multiple of 16.
     pub arguments: BTreeMap<String, String>,
     pub constants: BTreeSet<String>,
-    /// How often each operation occurs.
-    pub operations: BTreeMap<String, usize>,
+    /// The names of its operations, in their order.
+    pub operations: Vec<String>,
     /// The name and line of the source file.
     pub place: Option<String>,
     /// Of all but its source locations.
@@ -108,12 +108,12 @@ fn plain_number(text: &str) -> String {
     }
 }
 
-fn operations(code: &str) -> BTreeMap<String, usize> {
-    let mut counts = BTreeMap::new();
+fn operations(code: &str) -> Vec<String> {
     let operation = pattern!(r#"(?m)^ *(?:%[^=\n]*= )?"?([a-z]+\.[a-z_0-9.]+)"#);
-    let ends_a_region = |name: &str| name.ends_with(".return") || name == "scf.yield";
-    for found in operation.captures_iter(code).filter(|found| !ends_a_region(&found[1])) {
-        *counts.entry(found[1].into()).or_default() += 1;
-    }
-    counts
+    let ends_a_region = |name: &String| name.ends_with(".return") || name == "scf.yield";
+    operation
+        .captures_iter(code)
+        .map(|found| found[1].to_owned())
+        .filter(|name| !ends_a_region(name))
+        .collect()
 }

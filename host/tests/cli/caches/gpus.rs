@@ -1,7 +1,7 @@
 //! `inspect` on a cache, for its own GPU and for others.
 
-use super::{OLDER, PINNED, builds, files_named, kernels, write_cache};
-use crate::common::Sandbox;
+use super::{OLDER, PINNED, builds, cache_writer, files_named, kernels, write_cache};
+use crate::common::{Ran, Sandbox};
 use serde_json::{Value, json};
 
 #[test]
@@ -21,6 +21,20 @@ fn a_rebuild_is_the_build_that_triton_makes_of_the_source() {
             assert_eq!(rebuilt, builds(&sandbox, &direct), "{release} sm_{sm}");
         }
     }
+}
+
+#[test]
+fn a_cache_that_another_ptxas_assembled_is_built_with_that_one() {
+    let sandbox = Sandbox::new();
+    let ptxas = crate::nvidia(&sandbox, "ptxas");
+    for sm in [89, 90, 100] {
+        let mut as_inductor_does =
+            cache_writer(&sandbox, &format!("on_{sm}"), OLDER, &format!("{sm} capped"));
+        Ran::of(as_inductor_does.env("TRITON_PTXAS_PATH", &ptxas)).exits(0);
+        let rebuilt = builds(&sandbox, &format!("on_89 --arch sm_{sm} --triton {OLDER}"));
+        assert_eq!(rebuilt, builds(&sandbox, &format!("on_{sm}")), "sm_{sm}");
+    }
+    sandbox.run("inspect on_89 --arch sm_90").exits(0).says("by ptxas 13.4.92, and not by Triton's own");
 }
 
 #[test]
