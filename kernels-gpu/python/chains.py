@@ -14,28 +14,35 @@ import triton
 import triton.language as tl
 
 @triton.jit
-def unroll(x, y, a, b, trips, THREADS: tl.constexpr):
-    element = tl.program_id(0) * THREADS + tl.arange(0, THREADS)
-    chain{c} = tl.load(x + element + {start})
+def unroll(x, y, a, b, trips, THREADS: tl.constexpr, DESCRIPTOR: tl.constexpr):
+    first = tl.program_id(0) * THREADS
+    element = first + tl.arange(0, THREADS)
+    chain{c} = x.load([first + {start}]) if DESCRIPTOR else tl.load(x + element + {start})
     for _ in range(trips):
         chain{c} = tl.fma(chain{c}, a, b)
     total = tl.zeros([THREADS], tl.float32)
     total += chain{c}
-    tl.store(y + element, total)
+    if DESCRIPTOR:
+        y.store([first], total)
+    else:
+        tl.store(y + element, total)
 """
 
 CUTILE = """\
 import cuda.tile as ct
 
 @ct.kernel
-def unroll(x, y, a: float, b: float, trips: int, THREADS: ct.Constant[int], FTZ: ct.Constant[bool]):
+def unroll(
+    x, y, a: float, b: float, trips: int,
+    THREADS: ct.Constant[int], FTZ: ct.Constant[bool], DESCRIPTOR: ct.Constant[bool],
+):
     block = ct.bid(0)
-    chain{c} = ct.load(x, (block + {start} // THREADS,), (THREADS,), allow_tma=False, check_bounds=False)
+    chain{c} = ct.load(x, (block + {start} // THREADS,), (THREADS,), allow_tma=DESCRIPTOR, check_bounds=False)
     for _ in range(trips):
         chain{c} = ct.add(ct.mul(chain{c}, a, flush_to_zero=FTZ), b, flush_to_zero=FTZ)
     total = ct.zeros((THREADS,), ct.float32)
     total = ct.add(total, chain{c}, flush_to_zero=FTZ)
-    ct.store(y, (block,), total, allow_tma=False, check_bounds=False)
+    ct.store(y, (block,), total, allow_tma=DESCRIPTOR, check_bounds=False)
 """
 
 

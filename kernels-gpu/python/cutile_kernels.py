@@ -3,9 +3,12 @@
 `DESCRIPTOR` lets the compiler use TMA. Bounds checks are off, as in the other front ends.
 """
 
+import math
+
 import cuda.tile as ct
 
 EPSILON = 1e-5
+LOG2_E = math.log2(math.e)
 
 
 def load_tile(array: ct.Array, index: tuple[int, int], shape: tuple[int, int], tma: bool) -> ct.Tile:
@@ -84,3 +87,39 @@ def tile(
 
 # The same source: fp16 inputs put the product on the tensor cores.
 matmul = tile
+
+
+@ct.kernel
+def attention(
+    q: ct.Array,
+    k: ct.Array,
+    v: ct.Array,
+    o: ct.Array,
+    sequence: int,
+    scale: float,
+    BLOCK_M: ct.Constant[int],
+    BLOCK_N: ct.Constant[int],
+    HEAD_DIM: ct.Constant[int],
+    DESCRIPTOR: ct.Constant[bool],
+) -> None:
+    head, first_query = ct.bid(1), ct.bid(0) * BLOCK_M
+    query_tile, first_key_tile = head * (sequence // BLOCK_M) + ct.bid(0), head * (sequence // BLOCK_N)
+    query_places = first_query + ct.arange(BLOCK_M, dtype=ct.int32)[:, None]
+    queries = load_tile(q, (query_tile, 0), (BLOCK_M, HEAD_DIM), DESCRIPTOR)
+    highest = ct.full((BLOCK_M, 1), -math.inf, ct.float32)
+    total = ct.zeros((BLOCK_M, 1), ct.float32)
+    acc = ct.zeros((BLOCK_M, HEAD_DIM), ct.float32)
+    for step in range(ct.cdiv(first_query + BLOCK_M, BLOCK_N)):
+        keys = load_tile(k, (first_key_tile + step, 0), (BLOCK_N, HEAD_DIM), DESCRIPTOR)
+        scores = ct.mma(queries, keys.transpose(), ct.zeros((BLOCK_M, BLOCK_N), ct.float32)) * (scale * LOG2_E)
+        key_places = step * BLOCK_N + ct.arange(BLOCK_N, dtype=ct.int32)[None, :]
+        scores = ct.where(key_places <= query_places, scores, -math.inf)
+        new_highest = ct.maximum(highest, ct.max(scores, 1, keepdims=True))
+        # Triton's exp2 flushes denormals, and its `/` is the "full" approximation.
+        weights = ct.exp2(scores - new_highest, flush_to_zero=True)
+        decay = ct.exp2(highest - new_highest, flush_to_zero=True)
+        highest = new_highest
+        total = total * decay + ct.sum(weights, 1, keepdims=True)
+        values = load_tile(v, (first_key_tile + step, 0), (BLOCK_N, HEAD_DIM), DESCRIPTOR)
+        acc = ct.mma(weights.astype(ct.float16), values, acc * decay)
+    store_tile(o, (query_tile, 0), ct.truediv(acc, total, rounding_mode=ct.RoundingMode.FULL), DESCRIPTOR)

@@ -3,11 +3,14 @@
 With `DESCRIPTOR` set, the arrays arrive as tensor descriptors, and otherwise as pointers.
 """
 
+import math
+
 import triton
 import triton.language as tl
 from triton.language.extra import libdevice
 
 EPSILON = tl.constexpr(1e-5)
+LOG2_E = tl.constexpr(math.log2(math.e))
 
 
 @triton.jit
@@ -95,3 +98,36 @@ def tile(
 
 # The same source: fp16 inputs put the product on the tensor cores.
 matmul = tile
+
+
+@triton.jit
+def attention(
+    q: tl.tensor,
+    k: tl.tensor,
+    v: tl.tensor,
+    o: tl.tensor,
+    sequence: tl.tensor,
+    scale: tl.tensor,
+    BLOCK_M: tl.constexpr,
+    BLOCK_N: tl.constexpr,
+    HEAD_DIM: tl.constexpr,
+    DESCRIPTOR: tl.constexpr,
+) -> None:
+    head_start, first_query = tl.program_id(1) * sequence, tl.program_id(0) * BLOCK_M
+    query_places = first_query + tl.arange(0, BLOCK_M)[:, None]
+    queries = load_tile(q, head_start + first_query, 0, HEAD_DIM, BLOCK_M, HEAD_DIM, DESCRIPTOR)
+    highest = tl.full([BLOCK_M, 1], -math.inf, tl.float32)
+    total = tl.zeros([BLOCK_M, 1], tl.float32)
+    acc = tl.zeros([BLOCK_M, HEAD_DIM], tl.float32)
+    for first_key in range(0, first_query + BLOCK_M, BLOCK_N):
+        keys = load_tile(k, head_start + first_key, 0, HEAD_DIM, BLOCK_N, HEAD_DIM, DESCRIPTOR)
+        scores = tl.dot(queries, keys.T) * (scale * LOG2_E)
+        scores = tl.where(first_key + tl.arange(0, BLOCK_N)[None, :] <= query_places, scores, -math.inf)
+        new_highest = tl.maximum(highest, tl.max(scores, 1, keep_dims=True))
+        weights = tl.exp2(scores - new_highest)
+        decay = tl.exp2(highest - new_highest)
+        highest = new_highest
+        total = total * decay + tl.sum(weights, 1, keep_dims=True)
+        values = load_tile(v, head_start + first_key, 0, HEAD_DIM, BLOCK_N, HEAD_DIM, DESCRIPTOR)
+        acc = tl.dot(weights.to(tl.float16), values, acc * decay)
+    store_tile(o, head_start + first_query, 0, HEAD_DIM, acc / total, DESCRIPTOR)

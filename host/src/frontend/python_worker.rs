@@ -49,7 +49,7 @@ pub struct Built {
 #[derive(Serialize, Deserialize)]
 pub struct TensorMapLayout {
     pub swizzle: u32,
-    pub block_size: [u32; 2],
+    pub block_size: Vec<u32>,
 }
 
 #[derive(Deserialize)]

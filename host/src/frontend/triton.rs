@@ -91,7 +91,7 @@ fn launch(built: &Built, problem: &Problem, params: &Params) -> Launch {
             args.push(Arg::Array(index));
         } else if let Some(map) = built.tensor_maps.get(index) {
             // Without a map the arguments will not fit the kernel, and the row will say so.
-            args.push(Arg::TensorMap { array: index, tile: map.block_size, swizzle: map.swizzle });
+            args.push(Arg::TensorMap { array: index, tile: map.block_size.clone(), swizzle: map.swizzle });
             args.extend(tiled::descriptor_shape(array));
         }
     }

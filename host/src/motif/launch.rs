@@ -35,7 +35,7 @@ pub enum Arg {
     /// A TMA descriptor of an array, passed by value.
     TensorMap {
         array: usize,
-        tile: [u32; 2],
+        tile: Vec<u32>,
         swizzle: u32,
     },
 }
@@ -103,14 +103,17 @@ fn argument(arg: &Arg, problem: &Problem) -> Option<Argument> {
         },
         Arg::U32(value) => Content::Bytes(value.to_le_bytes().into()),
         Arg::U64(value) => Content::Bytes(value.to_le_bytes().into()),
-        Arg::TensorMap { array, tile: [tile_rows, tile_columns], swizzle } => {
+        Arg::TensorMap { array, ref tile, swizzle } => {
             let array = problem.arrays.get(array)?;
-            let [rows, columns] = array.shape[..] else { return None };
+            // The driver counts from the innermost side, which has no stride of its own.
+            let outer_strides = array.strides().into_iter().rev().skip(1);
             Content::TensorMap(TensorMap {
                 base: start_of(array),
-                dimensions: vec![columns.into(), rows.into()],
-                strides: vec![u64::from(columns) * array.element.bytes() as u64],
-                tile: vec![tile_columns, tile_rows],
+                dimensions: array.shape.iter().rev().copied().map(u64::from).collect(),
+                strides: outer_strides
+                    .map(|stride| u64::from(stride) * array.element.bytes() as u64)
+                    .collect(),
+                tile: tile.iter().rev().copied().collect(),
                 element_steps: Vec::new(),
                 swizzle,
                 interleave: 0,

@@ -1,5 +1,6 @@
 //! The motifs: what each computes, on which inputs, and how much work that is.
 
+mod attention;
 pub mod launch;
 pub mod params;
 pub mod problem;
@@ -12,8 +13,14 @@ mod unroll;
 use params::Params;
 use problem::{Motif, Problem, Shapes};
 
-pub const ALL: &[&dyn Motif] =
-    &[&unroll::Unroll, &product::Tile, &rows::Reduction, &product::Matmul, &rows::Softmax];
+pub const ALL: &[&dyn Motif] = &[
+    &unroll::Unroll,
+    &product::Tile,
+    &rows::Reduction,
+    &product::Matmul,
+    &rows::Softmax,
+    &attention::Attention,
+];
 
 pub fn find(name: &str) -> Option<&'static dyn Motif> {
     ALL.iter().copied().find(|motif| motif.name() == name)

@@ -38,14 +38,22 @@ pub struct Problem {
     pub grid: [u32; 2],
     /// The values that a block keeps alive.
     pub block_values: u32,
-    /// The trips of the main loop, if there is one.
-    pub trips: Option<u32>,
+    pub trips: Trips,
     pub flops: u64,
     pub limit: Option<Limit>,
     /// The right output.
     pub formula: Formula,
     /// The largest error allowed, relative to the scale that the formula gives.
     pub tolerance: f64,
+}
+
+/// How often the main loop runs.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Trips {
+    NoLoop,
+    Always(u32),
+    /// Some blocks make more trips than others.
+    ByBlock,
 }
 
 /// A dense, row-major array of one or two dimensions.

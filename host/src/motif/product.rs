@@ -1,7 +1,7 @@
 //! `tile` (f32) and `matmul` (fp16): `c = alpha * a * b`, with `size` accumulators in each thread.
 
 use super::params::{ACCESS, Axis, Params, Steps};
-use super::problem::{Array, Motif, Problem, Scalar, Shapes};
+use super::problem::{Array, Motif, Problem, Scalar, Shapes, Trips};
 use crate::workload::{Limit, element::Element, formula::Formula, random::Uniform};
 
 // The defaults do the work of 4096³ in four times as many blocks, so that the last wave matters less.
@@ -62,7 +62,7 @@ fn problem(params: &Params, element: Element, tile: TileShape, tolerance: f64) -
         .into(),
         grid: [n / tile.n, m / tile.m],
         block_values: tile.m * tile.n,
-        trips: Some(k / tile.k),
+        trips: Trips::Always(k / tile.k),
         flops: 2 * u64::from(m) * u64::from(n) * u64::from(k),
         limit: (element == Element::F32).then_some(Limit::CublasSgemm([params.number(M), n, k])),
         formula: Formula::Product { a: "a".into(), b: "b".into(), alpha, tile: [tile.m, tile.n] },

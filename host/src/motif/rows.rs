@@ -1,7 +1,7 @@
 //! `reduction` (layer norm) and `softmax`: a block keeps one row of `size` elements in registers.
 
 use super::params::{ACCESS, APPROX, Axis, FTZ, Params, Steps};
-use super::problem::{Array, Motif, Problem, Shapes};
+use super::problem::{Array, Motif, Problem, Shapes, Trips};
 use crate::workload::{Limit, element::Element, formula::Formula, random::Uniform};
 
 /// The default moves 1 GiB, which is 8 times the largest L2 of any supported GPU (128 MiB).
@@ -44,7 +44,7 @@ fn problem(params: &Params, values: Uniform, formula: Formula) -> Problem {
         constants: [("SIZE", size), ("VECTORS", size / (4 * threads)), ("THREADS", threads)].into(),
         grid: [rows, 1],
         block_values: size,
-        trips: None,
+        trips: Trips::NoLoop,
         flops: FLOPS_PER_ELEMENT * u64::from(rows * size),
         formula,
         tolerance: 2e-5,

@@ -3,7 +3,8 @@
 use super::launch::Launch;
 use super::params::{Params, Value};
 use super::problem::{Problem, Scalar};
-use crate::workload::{Workload, check::Spots};
+use crate::workload::{Workload, check::Spots, element::Element};
+use half::f16;
 
 const SEED: u32 = 7;
 
@@ -30,7 +31,11 @@ fn verdict(problem: &Problem, row: impl Fn(u32) -> Vec<f32>) -> Result<f64, Stri
     let workload = Workload::parse(&stored).unwrap();
     let output = workload.buffers.last().unwrap();
     let spots = Spots::choose(output, &problem.formula, SEED);
-    let bytes = |(index, _): &(u32, _)| row(*index).into_iter().flat_map(f32::to_le_bytes).collect();
+    let encode = |value: f32| match output.element {
+        Element::F16 => f16::from_f32(value).to_le_bytes().to_vec(),
+        _ => value.to_le_bytes().to_vec(),
+    };
+    let bytes = |(index, _): &(u32, _)| row(*index).into_iter().flat_map(encode).collect();
     let got: Vec<Vec<u8>> = spots.rows.iter().map(bytes).collect();
     spots.compare(&got, output, &problem.formula, problem.tolerance, &workload.buffers, SEED)
 }
@@ -99,4 +104,38 @@ fn tf32_products_do_not_pass_for_f32() {
     };
     assert!(product(!0).is_ok());
     assert!(product(!0x1fff).is_err());
+}
+
+/// Attention in f32 over two heads. Each query sees the keys from its head's start up to `last_seen`.
+fn attention(last_seen: impl Fn(u32) -> u32, rescales: bool) -> Result<f64, String> {
+    let problem = problem("attention", 16, &[("heads", 2), ("sequence", 512), ("head_dim", 32)]);
+    let [q, k, v] = [0, 1, 2].map(|array| {
+        let element = |index| f16::from_f32(input(&problem, array, index)).to_f32();
+        (0..1024 * 32).map(element).collect::<Vec<f32>>()
+    });
+    let row_of = |array: &[f32], row: u32| array[32 * row as usize..][..32].to_vec();
+    verdict(&problem, |row| {
+        let (mut highest, mut total, mut acc) = (f32::NEG_INFINITY, 0.0, [0.0; 32]);
+        for key in row / 512 * 512..=last_seen(row) {
+            let products = row_of(&q, row).into_iter().zip(row_of(&k, key)).map(|(q, k)| q * k);
+            let score = scalar(&problem, 1) * products.sum::<f32>();
+            let decay = (highest - highest.max(score)).exp();
+            highest = highest.max(score);
+            let weight = (score - highest).exp();
+            total = total * decay + weight;
+            for (sum, value) in acc.iter_mut().zip(row_of(&v, key)) {
+                *sum = *sum * if rescales { decay } else { 1.0 } + weight * value;
+            }
+        }
+        acc.map(|sum| sum / total).into()
+    })
+}
+
+#[test]
+fn attention_with_a_wrong_mask_or_no_rescaling_is_caught() {
+    assert!(attention(|row| row, true).unwrap() < 1e-3);
+    assert!(attention(|row| row, false).is_err());
+    assert!(attention(|row| (row + 1).min(1023), true).is_err());
+    // A mistake that only the later queries show, among hundreds of keys.
+    assert!(attention(|row| if row % 512 < 256 { row } else { row - 1 }, true).is_err());
 }

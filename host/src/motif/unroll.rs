@@ -1,13 +1,15 @@
 //! `unroll`: `size` independent FMA chains in each thread.
 
-use super::params::{Axis, FTZ, Params, Steps};
-use super::problem::{Array, Motif, Problem, Scalar, Shapes};
+use super::params::{ACCESS, Axis, FTZ, Params, Steps};
+use super::problem::{Array, Motif, Problem, Scalar, Shapes, Trips};
 use crate::workload::{Limit, element::Element, formula::Formula, random::Uniform};
 
 /// Beyond 4,096, two dropped iterations would hide in the tolerance.
 const TRIPS: Axis = Axis::number("trips", 1, 4096, Steps::MultiplesOf(1), 512);
 /// The default divides evenly among the 132 SMs of Hopper and the 148 of a B200.
 const ELEMENTS: Axis = Axis::number("elements", 1024, 1 << 28, Steps::MultiplesOf(1024), 1221 * 1024);
+/// Stored points of this motif have no `access`, and keep their ids.
+const AXES: &[Axis] = &[TRIPS, ELEMENTS, FTZ, ACCESS.only_if_named()];
 const CHAIN_STRIDE: u32 = 1024;
 const MAX_CHAINS: u32 = 2048;
 
@@ -19,7 +21,7 @@ impl Motif for Unroll {
     }
 
     fn axes(&self) -> &'static [Axis] {
-        &[TRIPS, ELEMENTS, FTZ]
+        AXES
     }
 
     fn check_size(&self, params: &Params, _: Shapes) -> Result<(), String> {
@@ -56,7 +58,7 @@ impl Motif for Unroll {
             constants: [("CHAINS", chains), ("THREADS", threads)].into(),
             grid: [elements / threads, 1],
             block_values: chains * threads,
-            trips: Some(trips),
+            trips: Trips::Always(trips),
             flops: 2 * u64::from(elements) * u64::from(chains) * u64::from(trips),
             limit: Some(Limit::Fp32Peak),
             formula: Formula::FmaChains {

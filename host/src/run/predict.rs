@@ -3,7 +3,7 @@
 //! Compilers unroll, peel and pipeline the main loop, so the source's trip count is not the machine
 //! loop's. The work is the same, though: the products in a loop's body show how many trips it stands for.
 
-use crate::motif::problem::Problem;
+use crate::motif::problem::{Problem, Trips};
 use tilespill_cubin::flow::Flow;
 use tilespill_cubin::sass::Instruction;
 use tilespill_cubin::{Body, Kernel, Origin};
@@ -29,11 +29,11 @@ pub fn spill_instructions(kernel: &Kernel<'_>, problem: &Problem, warps: u32) ->
     let flow = Flow::of(body);
     let all_warps = u64::from(problem.grid[0]) * u64::from(problem.grid[1]) * u64::from(warps);
     let iterations = match problem.trips {
-        Some(trips) => {
+        Trips::Always(trips) => {
             let products_per_thread = problem.flops / 2 / (32 * all_warps);
             iterations(body, &flow, trips.into(), products_per_thread / u64::from(trips))
         }
-        None => vec![None; flow.loops.len()],
+        Trips::NoLoop | Trips::ByBlock => vec![None; flow.loops.len()],
     };
     let mut per_warp = 0;
     for spill in spills {

@@ -5,6 +5,7 @@
 use super::element::Element;
 use super::random::Uniform;
 use serde::{Deserialize, Serialize};
+use std::ops::RangeInclusive;
 
 /// Fields that are text name buffers.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -18,6 +19,8 @@ pub enum Formula {
     LayerNorm { x: String, epsilon: f64 },
     /// Of each row.
     Softmax { x: String },
+    /// Causal, within each run of `sequence` rows. A block computes `queries` rows.
+    Attention { q: String, k: String, v: String, scale: Uniform, sequence: u32, queries: u32 },
 }
 
 /// A right answer, and the magnitude against which an error in it is judged.
@@ -51,6 +54,7 @@ impl Formula {
     pub fn operands(&self) -> Vec<&str> {
         match self {
             Self::Product { a, b, .. } => vec![a, b],
+            Self::Attention { q, k, v, .. } => vec![q, k, v],
             Self::FmaChains { x, .. } | Self::LayerNorm { x, .. } | Self::Softmax { x } => vec![x],
         }
     }
@@ -60,6 +64,7 @@ impl Formula {
         match *self {
             Self::FmaChains { block, .. } => [1, block],
             Self::Product { tile, .. } => tile,
+            Self::Attention { sequence, queries, .. } => [queries.min(sequence), output_columns],
             Self::LayerNorm { .. } | Self::Softmax { .. } => [1, output_columns],
         }
     }
@@ -97,6 +102,11 @@ impl Formula {
                 let share = |&column: &u32| x.at(seed, row, column).exp() / total;
                 columns.iter().map(share).map(|value| Expected { value, scale: value }).collect()
             }
+            Self::Attention { scale, sequence, .. } => {
+                let visible = row - row % sequence..=row;
+                let weights = attention_weights(x.row(seed, row), operands[1], scale, seed, visible.clone());
+                weighted_rows(&weights, operands[2], seed, visible, columns)
+            }
         }
     }
 }
@@ -108,6 +118,40 @@ fn product(a: Operand, b: Operand, alpha: f64, seed: u32, row: u32, columns: &[u
     let expected = |&column: &u32| {
         let sum: f64 = (0..).zip(&left).map(|(step, left)| left * b.at(seed, step, column)).sum();
         Expected { value: alpha * sum, scale: alpha.abs() * sum.abs().max(typical) }
+    };
+    columns.iter().map(expected).collect()
+}
+
+/// The softmax of one query's scores against some rows of `keys`.
+fn attention_weights(
+    query: Vec<f64>,
+    keys: Operand,
+    scale: Uniform,
+    seed: u32,
+    rows: RangeInclusive<u32>,
+) -> Vec<f64> {
+    let scale = f64::from(scale.scalar(seed));
+    let score = |row| scale * query.iter().zip(keys.row(seed, row)).map(|(q, k)| q * k).sum::<f64>();
+    let scores: Vec<f64> = rows.map(score).collect();
+    let highest = scores.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+    let powers: Vec<f64> = scores.iter().map(|score| (score - highest).exp()).collect();
+    let total: f64 = powers.iter().sum();
+    powers.iter().map(|power| power / total).collect()
+}
+
+fn weighted_rows(
+    weights: &[f64],
+    values: Operand,
+    seed: u32,
+    rows: RangeInclusive<u32>,
+    columns: &[u32],
+) -> Vec<Expected> {
+    let typical =
+        weights.iter().map(|weight| weight * weight).sum::<f64>().sqrt() * root_mean_square(values.values);
+    let expected = |&column: &u32| {
+        let value: f64 =
+            rows.clone().zip(weights).map(|(row, weight)| weight * values.at(seed, row, column)).sum();
+        Expected { value, scale: value.abs().max(typical) }
     };
     columns.iter().map(expected).collect()
 }

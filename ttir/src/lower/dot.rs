@@ -22,7 +22,9 @@ pub fn lower(context: &mut Context<'_>, op: &Op) -> Result<Option<Value>> {
             builder.tile(builder.start(Opcode::MmaI, &[left, right, sum]).attrs(signs), builder.type_of(sum))
         }
         (ScalarType::F32, "tf32") => product_in(builder, ScalarType::TF32, [left, right], sum),
-        (ScalarType::F32, "tf32x3") => three_products(builder, [left, right], sum),
+        (ScalarType::F32, "tf32x3") => in_pieces(builder, ScalarType::TF32, 2, [left, right], sum),
+        (ScalarType::F32, "bf16x3") => in_pieces(builder, ScalarType::BF16, 2, [left, right], sum),
+        (ScalarType::F32, "bf16x6") => in_pieces(builder, ScalarType::BF16, 3, [left, right], sum),
         (ScalarType::F32, other) if other != "ieee" => {
             return Err(op.unsupported(format!("there is no rule for the precision `{other}`")));
         }
@@ -45,19 +47,38 @@ fn product_in(builder: &mut Builder, element: ScalarType, factors: [Value; 2], s
     builder.tile(builder.start(Opcode::MmaF, &[left, right, sum]), builder.type_of(sum))
 }
 
-/// Splits each f32 into the part that TF32 holds and the rest, and leaves out only the product of the rests.
-fn three_products(builder: &mut Builder, factors: [Value; 2], sum: Value) -> Value {
-    let [(left, left_rest), (right, right_rest)] = factors.map(|factor| {
-        let narrow = builder.to_float(factor, ScalarType::TF32);
-        let held = builder.to_float(narrow, ScalarType::F32);
-        (narrow, builder.subtract(factor, held))
-    });
+/// `count` narrow floats that add up to nearly `tile`, the largest first.
+fn pieces(builder: &mut Builder, tile: Value, element: ScalarType, count: usize) -> Vec<Value> {
+    let mut pieces = Vec::new();
+    let mut rest = tile;
+    for _ in 0..count {
+        let piece = builder.to_float(rest, element);
+        let held = builder.to_float(piece, ScalarType::F32);
+        rest = builder.subtract(rest, held);
+        pieces.push(piece);
+    }
+    pieces
+}
+
+/// A product of f32 from those of its pieces, the smallest first. Two pieces need three of them, and three need six.
+fn in_pieces(
+    builder: &mut Builder,
+    element: ScalarType,
+    count: usize,
+    factors: [Value; 2],
+    sum: Value,
+) -> Value {
+    let [left, right] = factors.map(|factor| pieces(builder, factor, element, count));
     let zeros = builder.constant_like(sum, 0.0);
-    let small = product_in(builder, ScalarType::TF32, [left_rest, right], zeros);
-    let small = product_in(builder, ScalarType::TF32, [left, right_rest], small);
+    let mut small = zeros;
+    for smallness in (1..count).rev() {
+        for index in 0..=smallness {
+            small = product_in(builder, element, [left[index], right[smallness - index]], small);
+        }
+    }
     // The rest of an infinite factor is NaN, which must not spoil a product that is just infinite.
     let is_spoilt = builder.is_nan(small);
     let small = builder.select(is_spoilt, zeros, small);
-    let whole = product_in(builder, ScalarType::TF32, [left, right], small);
+    let whole = product_in(builder, element, [left[0], right[0]], small);
     builder.add(whole, sum)
 }

@@ -6,6 +6,7 @@ use super::pairs::{self, RowPair};
 use super::vary;
 use crate::assemble::Assembler;
 use crate::motif::params as axis;
+use crate::motif::problem::Trips;
 use crate::report::quantities::problem_of;
 use crate::run::{Point, Row, Run, onset};
 use std::cmp::Ordering;
@@ -67,11 +68,11 @@ fn spills(row: &Row) -> bool {
 
 /// Only a motif says whether it has a main loop. Of a user's kernel, neither this nor the next holds.
 fn has_a_loop(row: &Row) -> bool {
-    problem_of(row).is_some_and(|problem| problem.trips.is_some())
+    problem_of(row).is_some_and(|problem| problem.trips != Trips::NoLoop)
 }
 
 fn has_no_loop(row: &Row) -> bool {
-    problem_of(row).is_some_and(|problem| problem.trips.is_none())
+    problem_of(row).is_some_and(|problem| problem.trips == Trips::NoLoop)
 }
 
 fn out_of_a_collapse<'a>(runs: &[&'a Run]) -> Vec<RowPair<'a>> {
