@@ -27,11 +27,11 @@ fn divisible(context: &mut Context<'_>, tile: Value, divisor: u64, run: Option<(
     assume_about(context, tile, Attribute::DivBy(DivBy { divisor, every, along }))
 }
 
-pub fn multiple_of(context: &mut Context<'_>, tile: Value, divisor: u64) -> Value {
+fn multiple_of(context: &mut Context<'_>, tile: Value, divisor: u64) -> Value {
     divisible(context, tile, divisor, None)
 }
 
-pub fn at_least(context: &mut Context<'_>, tile: Value, least: i64) -> Value {
+fn at_least(context: &mut Context<'_>, tile: Value, least: i64) -> Value {
     if !context.follows(Rule::Signs) {
         return tile;
     }

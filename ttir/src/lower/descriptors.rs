@@ -1,19 +1,21 @@
 //! Tensor descriptors, as Tile IR's views.
 
 use super::context::{Binding, Context};
-use super::{assumptions, memory};
+use super::memory;
 use crate::emit::attributes::{choice, ordering, scope, segments, signedness};
 use crate::emit::types;
 use crate::error::Result;
 use crate::ir::{Function, Op, Type, ValueId};
 use cutile_ir::bytecode::Opcode;
 use cutile_ir::ir::{
-    self as tile_ir, DYNAMIC, MemoryOrdering, MemoryScope, PaddingValue, PointerType, ScalarType, Signedness,
+    self as tile_ir, Attribute, Bounded, DYNAMIC, DivBy, MemoryOrdering, MemoryScope, PaddingValue, PointerType, ScalarType, Signedness,
     StridedViewType, TensorViewType, TileElementType, TileType, Value,
 };
 
 /// Triton requires that a described tensor, and each of its rows, starts at a multiple of this.
 const ALIGNMENT_BYTES: u64 = 16;
+/// The most that a tensor map can hold.
+const MAX_STRIDE_BYTES: u64 = (1 << 40) - 1;
 /// The number of Triton's `PAD_NAN`.
 const PAD_WITH_NAN: i64 = 2;
 
@@ -73,20 +75,20 @@ fn tensor(context: &mut Context<'_>, op: &Op, block: &TileType, parts: &[ValueId
     let parts = parts.get(..2 * rank).ok_or_else(|| op.malformed("lacks a descriptor's sides or strides"))?;
     let parts = context.tiles(op, parts)?;
 
-    let mut operands = vec![assumptions::multiple_of(context, parts[0], ALIGNMENT_BYTES)];
+    // These hold for every descriptor. Unless it is told so, tileiras does not use TMA.
+    let builder = &mut context.builder;
+    let up_to = |most: i64| Attribute::Bounded(Bounded { lb: Some(0), ub: Some(most) });
+    let multiple_of = |divisor: u64| Attribute::DivBy(DivBy { divisor, every: None, along: None });
+    let width = element.byte_width() as u64;
+    let mut operands = vec![builder.assume(parts[0], multiple_of(ALIGNMENT_BYTES))];
     for side in &parts[1..=rank] {
         // Tile IR wants sides and strides of one type.
-        let side =
-            context.builder.convert(Opcode::ExtI, *side, ScalarType::I64, [signedness(Signedness::Signed)]);
-        operands.push(assumptions::at_least(context, side, 0));
+        let side = builder.convert(Opcode::ExtI, *side, ScalarType::I64, [signedness(Signedness::Signed)]);
+        operands.push(builder.assume(side, up_to(i32::MAX.into())));
     }
     for stride in &parts[1 + rank..] {
-        let stride = assumptions::at_least(context, *stride, 0);
-        operands.push(assumptions::multiple_of(
-            context,
-            stride,
-            ALIGNMENT_BYTES / element.byte_width() as u64,
-        ));
+        let stride = builder.assume(*stride, up_to((MAX_STRIDE_BYTES / width).cast_signed()));
+        operands.push(builder.assume(stride, multiple_of(ALIGNMENT_BYTES / width)));
     }
     let view =
         context.builder.start(Opcode::MakeTensorView, &operands).attrs([segments(&[1, rank, rank - 1])]);
