@@ -170,8 +170,12 @@ impl Op {
         Error::Malformed { line: self.line, problem: format!("`{}` {problem}", self.name) }
     }
 
+    pub fn lacks_type(&self, name: &str) -> Error {
+        self.unsupported(format!("Tile IR lacks `{name}`"))
+    }
+
     pub fn misplaced_descriptor(&self) -> Error {
-        self.unsupported("Tile IR cannot pass a tensor descriptor through a loop or out of a branch")
+        self.unsupported("Tile IR cannot pass a tensor descriptor through a loop, a branch or a choice")
     }
 
     pub fn unsupported(&self, why: impl ToString) -> Error {
@@ -189,7 +193,7 @@ impl Type {
         match self {
             Self::Tile(tile) => Ok(tile),
             Self::Descriptor { .. } => Err(op.misplaced_descriptor()),
-            Self::Foreign(name) => Err(op.unsupported(format!("Tile IR lacks `{name}`"))),
+            Self::Foreign(name) => Err(op.lacks_type(name)),
         }
     }
 }

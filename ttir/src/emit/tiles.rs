@@ -2,7 +2,7 @@
 
 use super::{Builder, attributes, types};
 use cutile_ir::bytecode::Opcode;
-use cutile_ir::ir::{Attribute, DenseElements, ScalarType, TileType, Type, Value};
+use cutile_ir::ir::{Attribute, DenseElements, ScalarType, Signedness, TileType, Type, Value};
 use half::{bf16, f16};
 
 impl Builder {
@@ -73,6 +73,10 @@ impl Builder {
             return tile;
         }
         self.convert(Opcode::FToF, tile, element, [attributes::to_nearest()])
+    }
+
+    pub fn to_i64(&mut self, signed: Value) -> Value {
+        self.convert(Opcode::ExtI, signed, ScalarType::I64, [attributes::signedness(Signedness::Signed)])
     }
 
     pub fn bitcast(&mut self, tile: Value, element: ScalarType) -> Value {

@@ -10,13 +10,14 @@ use cutile_ir::bytecode::Opcode;
 use cutile_ir::ir::{Attribute, Value};
 
 /// An `if` whose sides are written by `side`, which is told which one it is: 0 for true, 1 for false.
-fn either(
+pub fn either(
     context: &mut Context<'_>,
     op: &Op,
+    condition: Value,
     effect: Effect,
     side: impl Fn(&mut Context<'_>, usize) -> Result<Vec<Value>>,
 ) -> Result<Vec<Value>> {
-    let mut if_op = context.builder.start(Opcode::If, &context.operands::<1>(op)?);
+    let mut if_op = context.builder.start(Opcode::If, &[condition]);
     let mut result_types = Vec::new();
     for which in 0..2 {
         let body = context.builder.body(&[]);
@@ -33,7 +34,8 @@ fn either(
 }
 
 pub fn structured(context: &mut Context<'_>, op: &Op) -> Result<Vec<Value>> {
-    either(context, op, Effect::of(op), |context, which| match op.regions.get(which) {
+    let [condition] = context.operands(op)?;
+    either(context, op, condition, Effect::of(op), |context, which| match op.regions.get(which) {
         Some(_) => context.block_yielding(op, op.block(which)?, "scf.yield"),
         None => Ok(Vec::new()),
     })
@@ -56,9 +58,12 @@ fn onwards_from(context: &mut Context<'_>, function: &Function, block: &Block) -
     match &ending.successors[..] {
         [] => context.tiles(ending, &ending.operands),
         [only] => in_line(context, ending, |context| jump(context, function, ending, only)),
-        [if_true, if_false] => either(context, ending, Effect::of(&function.op), |context, which| {
-            jump(context, function, ending, [if_true, if_false][which])
-        }),
+        [if_true, if_false] => {
+            let [condition] = context.operands(ending)?;
+            either(context, ending, condition, Effect::of(&function.op), |context, which| {
+                jump(context, function, ending, [if_true, if_false][which])
+            })
+        }
         _ => Err(ending.malformed("has too many targets")),
     }
 }

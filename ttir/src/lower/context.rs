@@ -5,18 +5,32 @@ use crate::emit::{Builder, types};
 use crate::error::Result;
 use crate::ir::{Block, Module, Op, ValueId};
 use crate::options::{Options, Rule};
-use cutile_ir::ir::{BlockId, Location, PaddingValue, ScalarType, TileType, Value};
-use std::collections::HashMap;
+use cutile_ir::ir::{BlockId, Location, PaddingValue, ScalarType, TensorViewType, TileType, Value};
+use std::{collections::HashMap, rc::Rc};
 
 /// Calls are inlined and the code after a branch is copied, so a short text could grow without end.
 const MAX_OPERATIONS: usize = 500_000;
 const MAX_DEPTH: u32 = 100;
 
 /// What a value of the TTIR has become.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub enum Binding {
     Tile(Value),
-    Descriptor { tensor: Value, padding: PaddingValue },
+    Descriptor(Rc<Tensor>),
+}
+
+/// What a descriptor describes.
+pub struct Tensor {
+    pub view: Value,
+    pub view_type: TensorViewType,
+    pub address: Value,
+    pub sides: Vec<Value>,
+    /// Of all sides but the last, in elements.
+    pub strides: Vec<Value>,
+    /// What one access moves.
+    pub block: TileType,
+    pub is_unsigned: bool,
+    pub padding: PaddingValue,
 }
 
 type Apply = fn(&mut Context<'_>, &Op) -> Result<()>;
@@ -110,13 +124,13 @@ impl<'a> Context<'a> {
     }
 
     pub fn binding(&self, op: &Op, value: ValueId) -> Result<Binding> {
-        self.bindings[value.0].ok_or_else(|| op.malformed("uses a value that is out of its reach"))
+        self.bindings[value.0].clone().ok_or_else(|| op.malformed("uses a value that is out of its reach"))
     }
 
     pub fn tile(&self, op: &Op, value: ValueId) -> Result<Value> {
         match self.binding(op, value)? {
             Binding::Tile(tile) => Ok(tile),
-            Binding::Descriptor { .. } => Err(op.misplaced_descriptor()),
+            Binding::Descriptor(_) => Err(op.misplaced_descriptor()),
         }
     }
 

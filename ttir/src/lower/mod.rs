@@ -17,6 +17,7 @@ mod reductions;
 mod rules;
 mod shapes;
 mod signs;
+mod tensors;
 
 use crate::emit::{Builder, attributes};
 use crate::error::{Error, Result};
@@ -38,7 +39,7 @@ pub fn kernel(module: &Module, options: &Options) -> Result<tile_ir::Module> {
         let argument = assumptions::from_hints(&mut context, *argument, hints);
         context.bind(*parameter, argument);
     }
-    descriptors::bind_parameters(&mut context, kernel)?;
+    tensors::bind_parameters(&mut context, kernel)?;
     branches::function_body(&mut context, kernel)?;
 
     let mut builder = context.builder;
@@ -74,7 +75,7 @@ fn parameter_types(module: &Module, kernel: &Function) -> Result<Vec<tile_ir::Ty
     let mut types = Vec::new();
     for (parameter, _) in &kernel.parameters {
         types.push(tile_ir::Type::Tile(match module.type_of(*parameter) {
-            Type::Descriptor { block, .. } => descriptors::address_type(&kernel.op, block)?,
+            Type::Descriptor { block, .. } => tensors::address_type(&kernel.op, block)?,
             other => other.as_tile(&kernel.op)?.clone(),
         }));
     }

@@ -3,7 +3,7 @@
 use super::context::Context;
 use super::{
     assumptions, branches, conversions, descriptors, dot, floats, integers, library, loops, memory,
-    reductions, shapes, signs,
+    reductions, shapes, signs, tensors,
 };
 use crate::error::Result;
 use crate::ir::Op;
@@ -11,7 +11,7 @@ use cutile_ir::ir::Value;
 
 pub fn apply(context: &mut Context<'_>, op: &Op) -> Result<()> {
     if op.name == "tt.make_tensor_descriptor" {
-        return descriptors::make(context, op);
+        return tensors::make(context, op);
     }
     let mut results = results_of(context, op)?;
     if let [result] = &mut results[..] {
