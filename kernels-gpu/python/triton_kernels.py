@@ -113,6 +113,7 @@ def attention(
     HEAD_DIM: tl.constexpr,
     DESCRIPTOR: tl.constexpr,
 ) -> None:
+    tl.assume(sequence > 0)
     head_start, first_query = tl.program_id(1) * sequence, tl.program_id(0) * BLOCK_M
     query_places = first_query + tl.arange(0, BLOCK_M)[:, None]
     queries = load_tile(q, head_start + first_query, 0, HEAD_DIM, BLOCK_M, HEAD_DIM, DESCRIPTOR)

@@ -179,11 +179,15 @@ impl Op {
     }
 
     pub fn unsupported(&self, why: impl ToString) -> Error {
-        let place = match &self.source {
+        Error::Unsupported { operation: self.name.clone(), place: self.place(), why: why.to_string() }
+    }
+
+    /// Where it comes from, for messages.
+    pub fn place(&self) -> String {
+        match &self.source {
             Some(Source { file, line, .. }) => format!("{file}:{line}"),
             None => format!("line {} of the TTIR", self.line),
-        };
-        Error::Unsupported { operation: self.name.clone(), place, why: why.to_string() }
+        }
     }
 }
 

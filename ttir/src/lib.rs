@@ -25,11 +25,13 @@ pub struct Lowered {
     pub symbol: String,
     /// What tileiras reads.
     pub bytecode: Vec<u8>,
+    /// Where the code is right, but holds more than Triton's own would.
+    pub warnings: Vec<String>,
 }
 
 /// Lowers the one kernel of a TTIR module.
 pub fn lower(ttir: &str, options: &Options) -> Result<Lowered, Error> {
-    let module = lower::kernel(&parse::module(ttir)?, options)?;
+    let (module, warnings) = lower::kernel(&parse::module(ttir)?, options)?;
     let bytecode = write_bytecode_version(&module, BYTECODE_VERSION)?;
-    Ok(Lowered { symbol: module.name, bytecode })
+    Ok(Lowered { symbol: module.name, bytecode, warnings })
 }

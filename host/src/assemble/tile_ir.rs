@@ -13,7 +13,7 @@ const OUTPUT_NAME: &str = "output.cubin";
 
 /// The kernel's symbol, and its cubin.
 pub fn build(tools: &Toolchain, ttir: &str, options: &Options) -> Result<(String, Vec<u8>), Failure> {
-    let Lowered { symbol, bytecode } = lower(ttir, options)?;
+    let Lowered { symbol, bytecode, .. } = lower(ttir, options)?;
     Ok((symbol, assemble(tools, &bytecode, options.sm)?))
 }
 

@@ -32,10 +32,9 @@ fn multiple_of(context: &mut Context<'_>, tile: Value, divisor: u64) -> Value {
 }
 
 fn at_least(context: &mut Context<'_>, tile: Value, least: i64) -> Value {
-    if !context.follows(Rule::Signs) {
-        return tile;
-    }
-    assume_about(context, tile, Attribute::Bounded(Bounded { lb: Some(least), ub: None }))
+    // A new value even with no bound, so that what is noted of it stays within the assumption's reach.
+    let bounds = Bounded { lb: context.follows(Rule::Signs).then_some(least), ub: None };
+    assume_about(context, tile, Attribute::Bounded(bounds))
 }
 
 /// Applies `tl.multiple_of`, `tl.max_contiguous`, `tl.max_constancy` and the alignment of an argument.

@@ -46,6 +46,7 @@ pub struct Context<'a> {
     pub indices: HashMap<Value, u64>,
     /// The factors of each product that one sum may absorb, and the block that it stands in.
     pub products: HashMap<Value, ([Value; 2], BlockId)>,
+    pub warnings: Vec<String>,
     bindings: Vec<Option<Binding>>,
     definitions: HashMap<ValueId, &'a Op>,
     uses: Vec<u32>,
@@ -79,6 +80,7 @@ impl<'a> Context<'a> {
             stages: options.num_stages,
             indices: HashMap::new(),
             products: HashMap::new(),
+            warnings: Vec::new(),
             bindings: vec![None; module.types.len()],
             definitions,
             uses,

@@ -101,7 +101,15 @@ pub fn load(context: &mut Context<'_>, op: &Op) -> Result<Vec<Value>> {
         let load = context.builder.start(Opcode::LoadPtrTko, &operands).attrs(memory::plain(context));
         memory::access(context, op, load.result(block.clone()), &[1, 1, 1])
     };
-    let loaded = match any_is_negative(context, &place.offsets) {
+    let begins_before = any_is_negative(context, &place.offsets);
+    if begins_before.is_some() {
+        context.warnings.push(format!(
+            "the descriptor load at {} has a second path for negative offsets, which costs registers; \
+             tl.assume(offset >= 0) removes it",
+            op.place()
+        ));
+    }
+    let loaded = match begins_before {
         None => through_the_view(context),
         Some(begins_before) => {
             branches::either(context, op, begins_before, Effect::Read, |context, side| {

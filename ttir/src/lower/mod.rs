@@ -27,8 +27,8 @@ use context::{Context, location_of};
 use cutile_ir::bytecode::Opcode;
 use cutile_ir::ir::{self as tile_ir, Attribute, FuncType};
 
-/// A module that has the kernel's name, and holds just it.
-pub fn kernel(module: &Module, options: &Options) -> Result<tile_ir::Module> {
+/// A module that has the kernel's name and holds just it, and the warnings.
+pub fn kernel(module: &Module, options: &Options) -> Result<(tile_ir::Module, Vec<String>)> {
     let kernel = the_kernel(module)?;
     let parameters = parameter_types(module, kernel)?;
     let location = location_of(&kernel.op).unwrap_or(tile_ir::Location::Unknown);
@@ -42,7 +42,9 @@ pub fn kernel(module: &Module, options: &Options) -> Result<tile_ir::Module> {
     tensors::bind_parameters(&mut context, kernel)?;
     branches::function_body(&mut context, kernel)?;
 
-    let mut builder = context.builder;
+    let Context { mut builder, mut warnings, .. } = context;
+    warnings.sort();
+    warnings.dedup();
     builder.end(Opcode::Return, &[]);
     let hints = [
         ("num_cta_in_cga", Some(options.num_ctas).filter(|blocks| *blocks > 1)),
@@ -58,7 +60,7 @@ pub fn kernel(module: &Module, options: &Options) -> Result<tile_ir::Module> {
         .region(body.region)
         .build(&mut builder.module);
     builder.module.functions.push(entry);
-    Ok(builder.module)
+    Ok((builder.module, warnings))
 }
 
 fn the_kernel(module: &Module) -> Result<&Function> {
