@@ -15,7 +15,7 @@ use tilespill_ptx::{scan::Module, setmaxnreg::Split};
 pub type Parser = fn(&[u8]) -> bool;
 
 /// By the names that `fuzz/parsers.rs` selects them with.
-pub const PARSERS: [(&str, Parser); 10] = [
+pub const PARSERS: [(&str, Parser); 11] = [
     ("cubin", |bytes| tilespill_cubin::is_cubin(bytes) && inspect_and_gate(bytes)),
     ("fatbin", unpack),
     ("ptx", edit_ptx),
@@ -28,6 +28,9 @@ pub const PARSERS: [(&str, Parser); 10] = [
     }),
     ("workload", |bytes| Workload::parse(&files::decode(bytes)).is_ok()),
     ("row", read_row),
+    ("ttir", |bytes| {
+        tilespill_ttir::lower(&files::decode(bytes), &tilespill_ttir::Options::for_sm(90)).is_ok()
+    }),
 ];
 
 /// Gives `bytes` to each parser, and returns how many of them found something in it.

@@ -11,6 +11,8 @@ mod ir;
 mod lower;
 mod options;
 mod parse;
+#[cfg(test)]
+mod tests;
 
 use cutile_ir::bytecode::{BytecodeVersion, write_bytecode_version};
 pub use error::Error;
