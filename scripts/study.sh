@@ -8,7 +8,7 @@
 set -uo pipefail
 tilespill=${TILESPILL_BIN:-tilespill}
 status=0
-for sweep in speed unroll tile reduction limits backend onset occupancy access num-ctas math-mode; do
+for sweep in speed unroll tile reduction limits backend onset occupancy access num-ctas math-mode lowering; do
     "$tilespill" sweep "$sweep" --out "runs/study/$sweep" "$@" >/dev/null || status=$?
 done
 # Without Nsight Compute, or leave to use it, the study shows predicted spills in place of executed ones.

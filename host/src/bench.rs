@@ -50,6 +50,7 @@ impl Bench {
         let named = |variable| std::env::var_os(variable).map(Into::into);
         let choices = Choices {
             ptxas: named("TILESPILL_PTXAS"),
+            tileiras: named("TILESPILL_TILEIRAS"),
             python: named("TILESPILL_PYTHON"),
             ..Choices::default()
         };

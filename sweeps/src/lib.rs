@@ -18,5 +18,6 @@ pub const ALL: &[(&str, &str)] = embed!(
     "access",
     "num-ctas",
     "math-mode",
+    "lowering",
     "bench"
 );
