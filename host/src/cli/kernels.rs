@@ -3,9 +3,10 @@
 use crate::assemble::Assembler;
 use crate::base::error::Error;
 use crate::figures::launchable::Stated;
+use crate::inspect::reading::{Reading, Skipped};
 use crate::inspect::rebuild::wanted::{BackEnd, Wanted};
 use crate::inspect::triton_cache::{rebuilder::Rebuilder, release::numbers_of};
-use crate::inspect::{self, input::Options, reading::Reading};
+use crate::inspect::{self, input::Options};
 use anyhow::{Result, bail};
 use clap::{Args, value_parser};
 use std::path::Path;
@@ -125,6 +126,13 @@ pub fn warn_of_unused_ptxas(reading: &Reading, wanted: &Wanted, rebuilder: &Rebu
 /// Why what was read is no answer: a GPU has no kernels, or not one entry could be built.
 pub fn require_an_answer(reading: &Reading, wanted: &Wanted) -> Result<()> {
     if let Some(gpu) = wanted.gpus.iter().find(|gpu| !reading.gpus.contains(gpu)) {
+        if let Some(Skipped { source, why, fix, .. }) = reading.skipped.first() {
+            bail!(Error::input(
+                source,
+                format!("no kernel was found for {gpu}, and this was skipped: {why}"),
+                fix
+            ));
+        }
         let fix = "check --arch and --kernel, or build for that GPU; only PTX and Triton caches are built for it here";
         bail!(Error::input("--arch", format!("no kernel was found for {gpu}"), fix));
     }

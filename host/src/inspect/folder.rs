@@ -54,11 +54,6 @@ impl Found {
     }
 }
 
-/// The distinct entries of the Triton caches in a folder.
-pub fn entries(root: &Path) -> Result<Vec<Entry>> {
-    Ok(Found::in_folder(root, &Options::default())?.entries)
-}
-
 /// False only for a host file that is seen to have none.
 fn may_hold_device_code(path: &Path) -> bool {
     let (Ok(true), Ok(host_file)) = (file::is_host_file_at(path), File::open(path)) else { return true };
@@ -70,16 +65,13 @@ fn read_file(path: &Path, options: &Options, tools: &Toolchain) -> Reading {
     let does_not_serve =
         options.arch.is_some() && !outcome.as_ref().is_ok_and(|read| read.not_loadable.is_empty());
     // Left out in silence, such an entry would pass a gate on the other GPU.
-    if does_not_serve && path.with_extension("ttir").is_file() {
-        let why = "Triton's metadata beside it is missing or damaged, so it cannot be built for another GPU";
+    if does_not_serve
+        && path.with_extension("ttir").is_file()
+        && let Err(fault) = Entry::id_beside(path)
+    {
+        let why = format!("Triton's metadata beside it {fault}, so it cannot be built for another GPU");
         let fix = "copy the entry's .json file too; if Triton did not finish the entry, remove its folder";
-        return Skipped {
-            source: path.display().to_string(),
-            why: why.into(),
-            fix: fix.into(),
-            digest: None,
-        }
-        .into();
+        return Skipped { source: path.display().to_string(), why, fix: fix.into(), digest: None }.into();
     }
     outcome.unwrap_or_else(|error| Skipped::of_path(path, &error).into())
 }
@@ -144,7 +136,7 @@ impl<'a> Search<'a> {
         if extension == "ttir" {
             // An entry that has lost its code can still be built.
             let has_code = ["cubin", "ptx"].iter().any(|code| path.with_extension(code).exists());
-            return Ok(!has_code && Entry::id_beside(path).is_some_and(|id| self.contents.insert(id)));
+            return Ok(!has_code && Entry::id_beside(path).is_ok_and(|id| self.contents.insert(id)));
         }
         let start = file::start_of(path)?;
         // Any data may begin as a COFF object does, so on its own that counts only under an object's name.

@@ -67,6 +67,6 @@ fn add_loops(kernel: &mut Inspected, run: &Run, row: &Row) {
         && let Ok(parsed) = Cubin::parse(&bytes)
         && let Some(found) = row.symbol.as_ref().and_then(|symbol| parsed.kernel(symbol))
     {
-        cubin::add_places(kernel, found, &Lines::default());
+        cubin::add_places(kernel, found, &Lines::of(&bytes));
     }
 }

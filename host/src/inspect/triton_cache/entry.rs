@@ -51,9 +51,7 @@ pub struct Entry {
 impl Entry {
     /// The entry that `file` is a part of, if Triton's metadata for an NVIDIA GPU lies beside it.
     pub fn beside(file: &Path) -> Option<Self> {
-        let metadata_file = file.with_extension("json");
-        let text = read_if_there(&metadata_file)?;
-        let mut entry = Self::of_metadata(&text, metadata_file)?;
+        let mut entry = Self::of_metadata_beside(file).ok()?;
         // The metadata counts the warps that warp specialisation adds. TTGIR has the number that was asked for.
         if let Some(warps) = read_if_there(&entry.file("ttgir")).as_deref().and_then(warps_asked_for) {
             entry.options = entry.options.with("num_warps", warps);
@@ -65,19 +63,24 @@ impl Entry {
         Some(entry)
     }
 
-    /// The [`Self::id`] of that entry, for which only its metadata is read.
-    pub fn id_beside(file: &Path) -> Option<String> {
-        let metadata_file = file.with_extension("json");
-        Some(Self::of_metadata(&read_if_there(&metadata_file)?, metadata_file)?.id)
+    /// The [`Self::id`] of that entry, for which only its metadata is read, or what is wrong with that.
+    pub fn id_beside(file: &Path) -> Result<String, String> {
+        Ok(Self::of_metadata_beside(file)?.id)
     }
 
-    fn of_metadata(text: &str, metadata_file: PathBuf) -> Option<Self> {
-        let fields: Map<String, Value> = serde_json::from_str(text).ok()?;
-        let metadata = Metadata::deserialize(&fields).ok().filter(|found| found.target.backend == "cuda")?;
+    fn of_metadata_beside(file: &Path) -> Result<Self, String> {
+        let metadata_file = file.with_extension("json");
+        let text = read_if_there(&metadata_file).ok_or("is missing")?;
+        let damaged = |error| format!("is damaged ({error})");
+        let metadata: Metadata = serde_json::from_str(&text).map_err(damaged)?;
+        let fields: Map<String, Value> = serde_json::from_str(&text).map_err(damaged)?;
+        if metadata.target.backend != "cuda" {
+            return Err(format!("is for the back end `{}`", metadata.target.backend));
+        }
         let library = metadata.extern_libs.into_iter().flatten().find(|(name, _)| name != "libdevice");
         let options = CompileOptions::of_metadata(&fields);
         let other_file = library.map(|(_, path)| path).or(options.path_for_ptxas().map(String::from));
-        Some(Self {
+        Ok(Self {
             name: metadata.name,
             id: files::short_digest(&[text.as_bytes()]),
             release: metadata.triton_version,

@@ -41,7 +41,7 @@ fn metadata_that_is_not_enough_to_build_from_gives_unknown() {
         assert_unknown_on_blackwell(&sandbox, reason);
     }
     std::fs::write(&path, &original.to_string()[..100]).unwrap();
-    sandbox.run("diff cache --new-arch sm_100").exits(1).says("metadata beside it is missing or damaged");
+    sandbox.run("diff cache --new-arch sm_100").exits(1).says("metadata beside it is damaged (EOF");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! `diff` on a cache: another GPU, Triton, ptxas or back end, and an edited kernel.
 
-use super::{OLDER, PINNED, builds, kernels, write_cache};
-use crate::common::Sandbox;
+use super::{OLDER, PINNED, builds, files_named, kernels, write_cache};
+use crate::common::{Ran, Sandbox};
 use serde_json::{Value, json};
 
 #[test]
@@ -52,9 +52,9 @@ fn another_ptxas_assembles_the_cached_ptx_with_tritons_flags() {
     let sandbox = Sandbox::new();
     write_cache(&sandbox, "cache", OLDER, "90 capped");
     let ptxas = crate::nvidia(&sandbox, "ptxas");
-    let ptx = &super::files_named(&sandbox, "cache", "norm.ptx")[0];
+    let ptx = &files_named(&sandbox, "cache", "norm.ptx")[0];
     let by_hand = format!("-lineinfo -O1 -arch=sm_90a {} -o by_hand.cubin", ptx.display());
-    crate::common::Ran::of(&mut sandbox.program(&ptxas, &by_hand)).exits(0);
+    Ran::of(&mut sandbox.program(&ptxas, &by_hand)).exits(0);
 
     let rebuilt = &kernels(&sandbox, "cache --assembler ptxas")[0];
     assert_eq!(rebuilt["digest"], kernels(&sandbox, "by_hand.cubin")[0]["digest"]);
@@ -65,6 +65,25 @@ fn another_ptxas_assembles_the_cached_ptx_with_tritons_flags() {
         .run(&format!("diff cache cache --ptxas {}", ptxas.display()))
         .exits(0)
         .says("add `--assembler ptxas`");
+}
+
+#[test]
+fn tile_ir_is_built_with_the_entrys_options_and_named_as_our_lowering() {
+    let sandbox = Sandbox::new();
+    write_cache(&sandbox, "cache", OLDER, "90 short_two_stages hopper_only");
+    let ttir = &files_named(&sandbox, "cache", "norm.ttir")[0];
+    sandbox
+        .run(&format!("lower {} --arch sm_100 --num-stages 2 --out lowered.cubin", ttir.display()))
+        .exits(0);
+    let rebuilt = &kernels(&sandbox, "cache --tile-ir --arch sm_100 --kernel norm")[0];
+    assert_eq!(rebuilt["digest"], kernels(&sandbox, "lowered.cubin")[0]["digest"]);
+    assert_eq!(json!([rebuilt["origin"], rebuilt["launches"]]), json!(["tileir", true]));
+    assert_eq!(rebuilt["rebuilt"]["by"], "TileSpill's lowering into NVIDIA's tileiras 13.4.92");
+
+    // Inline PTX has no form in Tile IR, which is no fault of the kernel.
+    let diff = sandbox.run("diff cache --tile-ir --json").exits(1).json();
+    let refused = diff["kernels"].as_array().unwrap().iter().find(|change| change["name"] == "hopper_only");
+    assert_eq!(refused.unwrap()["status"], "unknown");
 }
 
 #[test]
