@@ -5,9 +5,10 @@ use super::{outcome::Outcome, terminal::print};
 use crate::base::{files::pretty_json, stored::Stored};
 use crate::diff;
 use crate::inspect::reading::{Reading, Skipped};
+use crate::inspect::rebuild::{self, wanted::Wanted};
 use crate::inspect::record::{Inspected, worst_first};
+use crate::inspect::triton_cache::rebuilder::Rebuilder;
 use crate::inspect::{self, Listing, Totals};
-use crate::inspect::{rebuild, triton_cache::rebuilder::Rebuilder};
 use crate::toolchain::Toolchain;
 use anyhow::Result;
 use clap::Args;
@@ -53,7 +54,11 @@ pub fn run(args: &InspectArgs, tools: &Toolchain) -> Result<Outcome> {
     if is_an_answer.is_ok() || !kernels.is_empty() {
         diff::compare_with_cached(&mut kernels);
         worst_first(&mut kernels);
-        print(if args.json { listing(args, kernels, skipped) } else { tables(args, kernels, &skipped) })?;
+        print(if args.json {
+            listing(args, kernels, skipped)
+        } else {
+            tables(args, &wanted, kernels, &skipped)
+        })?;
     }
     is_an_answer.map(|()| Outcome::Done)
 }
@@ -71,9 +76,10 @@ fn listing(args: &InspectArgs, kernels: Vec<Inspected>, skipped: Vec<Skipped>) -
 }
 
 /// A cache with builds to compare has a table of its own, after that of any other kernels.
-fn tables(args: &InspectArgs, kernels: Vec<Inspected>, skipped: &[Skipped]) -> String {
-    let has_other_builds =
-        kernels.iter().any(|kernel| kernel.cached.is_some() && !kernel.is_the_cached_build());
+fn tables(args: &InspectArgs, wanted: &Wanted, kernels: Vec<Inspected>, skipped: &[Skipped]) -> String {
+    let asks_for_others = !wanted.gpus.is_empty() || wanted.changes_a_compiler();
+    let has_other_builds = asks_for_others
+        && kernels.iter().any(|kernel| kernel.cached.is_some() && !kernel.is_the_cached_build());
     let (of_caches, others): (Vec<_>, Vec<_>) =
         kernels.into_iter().partition(|kernel| has_other_builds && kernel.cached.is_some());
 

@@ -1,7 +1,7 @@
 //! Whether one kernel has got worse.
 
 use super::judgement::{Judgement, Thresholds};
-use super::{identity, memory, warps};
+use super::{identity, memory, per_block, warps};
 use crate::base::text::pattern;
 use crate::inspect::rebuilt::Rebuilt;
 use crate::inspect::record::{Form, Inspected};
@@ -40,7 +40,8 @@ pub fn judge(old: Option<&Inspected>, new: &Inspected, allowed: Thresholds) -> J
         return judgement;
     }
 
-    memory::judge(old, new, allowed, &mut judgement);
+    let spread_out = old.and_then(|old| per_block::old_on_the_new_threads(old, new));
+    memory::judge(spread_out.as_ref().or(old), new, allowed, &mut judgement);
     if let Some(old) = old {
         warps::judge(old, new, allowed, &mut judgement);
     }

@@ -6,6 +6,7 @@ mod judgement;
 mod memory;
 mod outcome;
 mod pairing;
+mod per_block;
 pub mod view;
 mod warps;
 

@@ -15,7 +15,7 @@ const LIKENESSES: [fn(&Inspected) -> Option<String>; 11] = [
     |kernel| Some(kernel.config.as_ref()?.to_string()),
     |kernel| Some(format!("{} {} {}", kernel.digest.as_ref()?, resources(kernel), launch(kernel))),
     |kernel| kernel.ptx_digest.clone(),
-    |kernel| Some(kernel.config.as_ref()?.chosen().to_string()),
+    chosen_config,
     |kernel| Some(format!("{} {} {:?}", resources(kernel), launch(kernel), kernel.spills_by_loop_depth)),
     |kernel| Some(resources(kernel)),
     registers_of_an_export,
@@ -42,29 +42,36 @@ fn launch(kernel: &Inspected) -> String {
     format!("{} {}", kernel.figures.threads, kernel.figures.shared_bytes)
 }
 
-/// A cache that was built again for a GPU that the old side lacks is compared with the GPU that wrote it.
-pub fn pair(old: Vec<Inspected>, new: Vec<Inspected>) -> Vec<Pair> {
+/// A config that was built again for a GPU on which the old side lacks it is compared with the GPU that wrote it.
+pub fn pair(mut old: Vec<Inspected>, new: Vec<Inspected>) -> Vec<Pair> {
+    let config_on_gpu = |kernel: &Inspected| (kernel.name.clone(), chosen_config(kernel), kernel.arch);
+    let in_old: HashSet<_> = old.iter().map(config_on_gpu).collect();
     let old_archs: HashSet<Option<Arch>> = old.iter().map(|kernel| kernel.arch).collect();
     let mut moved = BTreeMap::<_, Vec<Inspected>>::new();
     let mut stayed = Vec::new();
     for kernel in new {
-        match kernel.rebuilt.as_ref().map(|rebuilt| Some(rebuilt.cached_arch)) {
-            Some(from) if old_archs.contains(&from) && !old_archs.contains(&kernel.arch) => {
-                moved.entry((from, kernel.arch)).or_default().push(kernel);
-            }
-            _ => stayed.push(kernel),
+        let home = kernel.rebuilt.as_ref().map_or(kernel.arch, |rebuilt| Some(rebuilt.cached_arch));
+        if home != kernel.arch && old_archs.contains(&home) && !in_old.contains(&config_on_gpu(&kernel)) {
+            moved.entry((home, kernel.arch)).or_default().push(kernel);
+        } else {
+            stayed.push(kernel);
         }
     }
     let mut pairs = Vec::new();
-    let has_others = moved.is_empty() || !stayed.is_empty();
-    for ((from, _), kernels) in moved {
-        let at_home = old.iter().filter(|kernel| kernel.arch == from).cloned().collect();
+    let mut homes: HashSet<Option<Arch>> = moved.keys().map(|&(home, _)| home).collect();
+    for ((home, _), kernels) in moved {
+        let at_home = old.iter().filter(|kernel| kernel.arch == home).cloned().collect();
         pairs.extend(pair_by_name(at_home, kernels));
     }
-    if has_others {
-        pairs.extend(pair_by_name(old, stayed));
-    }
+    // The old kernels of a GPU that the new side has left behind have had their comparison.
+    homes.retain(|&home| stayed.iter().all(|kernel| kernel.arch != home));
+    old.retain(|kernel| !homes.contains(&kernel.arch));
+    pairs.extend(pair_by_name(old, stayed));
     pairs
+}
+
+fn chosen_config(kernel: &Inspected) -> Option<String> {
+    Some(kernel.config.as_ref()?.chosen().to_string())
 }
 
 fn pair_by_name(mut old: Vec<Inspected>, mut new: Vec<Inspected>) -> Vec<Pair> {

@@ -19,10 +19,10 @@ use std::sync::Arc;
 use tilespill_ptx::Arch;
 use wanted::{BackEnd, Wanted};
 
-/// One config of one kernel: an entry for each GPU that the cache has it for. Builds start from the first.
+/// One config of one kernel: an entry for each GPU that the cache has it for. The earliest GPU comes first.
 struct Twins<'a> {
     entries: Vec<&'a Entry>,
-    /// The first one's kernel, with which the others are compared.
+    /// The first one's kernel. Other builds start from that entry, and are compared with this.
     cached: Arc<Inspected>,
 }
 
@@ -41,9 +41,8 @@ pub fn read(
     let tools = rebuilder.tools;
     // An entry's cubin is read only for a GPU that it serves, and its PTX is never retargeted.
     let options = &Options { arch: None, ..options.clone() };
-    let groups: Vec<_> = by_config(entries, options);
     let all_twins: Vec<Twins<'_>> =
-        groups.into_par_iter().map(|group| Twins::of(group, options, tools)).collect();
+        by_config(entries, options).into_par_iter().map(|group| Twins::of(group, options, tools)).collect();
 
     let mut steps = Vec::new();
     for twins in &all_twins {
@@ -56,7 +55,9 @@ pub fn read(
             Step::Read(entry) => entries::read(entry, options, tools),
             Step::Build(job) => {
                 let kernel = build(job, wanted)?;
-                progress.iter().for_each(|progress| progress.advance(1));
+                if let Some(progress) = &progress {
+                    progress.advance(1);
+                }
                 vec![kernel].into()
             }
         };
@@ -107,9 +108,10 @@ impl<'a> Twins<'a> {
         if wanted.gpus.is_empty() {
             return self.entries.iter().map(|entry| step_for(entry, entry.sm)).collect();
         }
-        let nearest = |sm: u32| self.entries.iter().find(|entry| entry.sm == sm).unwrap_or(&self.entries[0]);
+        let entry_for =
+            |sm: u32| self.entries.iter().find(|entry| entry.sm == sm).unwrap_or(&self.entries[0]);
         let sms: BTreeSet<u32> = wanted.gpus.iter().map(|gpu| gpu.sm).collect();
-        sms.into_iter().map(|sm| step_for(nearest(sm), sm)).collect()
+        sms.into_iter().map(|sm| step_for(entry_for(sm), sm)).collect()
     }
 }
 

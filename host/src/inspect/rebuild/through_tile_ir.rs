@@ -11,6 +11,7 @@ use tilespill_ttir::{Flush, Options, Rule};
 const ROUTE: &str = "TileSpill's lowering into NVIDIA's tileiras";
 const CAVEAT: &str = "tileiras chooses the warps and registers itself, so `num_warps`, `maxnreg` and `ptx_options` \
     do not apply, and NVIDIA's own Tile IR back end for Triton may give other figures";
+const OTHER_THREADS: &str = "where tileiras gave a block other threads, spills are shown for each thread and compared for the whole block";
 
 /// Whatever fails here may be the lowering's fault, so it is never a verdict on the kernel.
 pub fn build(job: &Job<'_>) -> Result<Built, NotBuilt> {
@@ -27,6 +28,10 @@ pub fn build(job: &Job<'_>) -> Result<Built, NotBuilt> {
     let kernels = cubin::kernels(&parsed, &job.entry.source(), |_| stated);
     let mut built = Built::of(kernels, "TTIR", format!("{ROUTE} {}", tools.tileiras()?.version), job)?;
     built.kernel.notes.push(CAVEAT.into());
+    let figures = &built.kernel.figures;
+    if figures.threads.value() != job.entry.stated.threads && figures.warp_specialised.is_false() {
+        built.kernel.notes.push(OTHER_THREADS.into());
+    }
     Ok(built)
 }
 

@@ -158,6 +158,9 @@ fn state(build: &Inspected) -> String {
     }
     let Some(registers) = figures.registers.value() else { return "unknown".into() };
     let mut parts = vec![format!("{registers} regs")];
+    if build.cached.as_ref().is_some_and(|cached| cached.figures.threads != figures.threads) {
+        parts.insert(0, format!("{} threads", figures.threads));
+    }
     parts.extend(figures.occupancy.value().map(percent));
     if build.spills().is_true() {
         let verb = if build.has_collapsed() { "collapses" } else { "spills" };

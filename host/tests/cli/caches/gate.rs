@@ -35,6 +35,17 @@ fn each_new_gpu_is_compared_with_the_one_that_wrote_the_cache() {
 }
 
 #[test]
+fn a_cache_of_two_gpus_is_compared_config_by_config() {
+    let sandbox = Sandbox::new();
+    write_cache(&sandbox, "cache", PINNED, "90 short capped");
+    write_cache(&sandbox, "cache", PINNED, "100 short");
+    let diff =
+        sandbox.run("diff cache --new-arch sm_100 --max-spill-increase 400 --max-stack-increase 400 --json");
+    let diff = diff.exits(0).json();
+    assert!(diff["kernels"].as_array().unwrap().iter().all(|change| change["status"] != "added"), "{diff}");
+}
+
+#[test]
 fn a_later_triton_builds_what_it_would_from_the_source() {
     let sandbox = Sandbox::new();
     let cases = "90 centred copy_tile";

@@ -1,6 +1,6 @@
 //! `inspect` on a cache, for its own GPU and for others.
 
-use super::{OLDER, PINNED, builds, cache_writer, files_named, kernels, write_cache};
+use super::{OLDER, PINNED, builds, cache_writer, files_named, installed, kernels, write_cache};
 use crate::common::{Ran, Sandbox};
 use serde_json::{Value, json};
 
@@ -134,6 +134,22 @@ fn a_gpu_with_no_answer_is_an_error() {
     too_old.says("these compilers build nothing for sm_100");
     sandbox.run("inspect alone.cubin --triton 3.9.0").exits(2).says("no entry of a Triton cache");
     sandbox.run("inspect cache --triton latest").exits(2).says("such as 3.9.0");
+}
+
+#[test]
+fn the_users_interpreter_serves_for_the_release_that_it_has() {
+    let sandbox = Sandbox::new();
+    write_cache(&sandbox, "cache", OLDER, "90 short");
+    let packages = installed(&sandbox, OLDER);
+    let body =
+        format!("echo \"$@\" >> {:?}\nPYTHONPATH={packages:?} exec python3 -S \"$@\"", sandbox.path("calls"));
+    crate::script(&sandbox, "own-python", &body);
+    sandbox.run("inspect cache --arch sm_100 --python ./own-python").exits(0).says("by Triton 3.6.0");
+    assert!(sandbox.read("calls").lines().any(|call| call.ends_with("from-ttir")));
+    sandbox
+        .run("inspect cache --triton 3.9.0 --python ./own-python")
+        .exits(0)
+        .says("--python has triton 3.6.0, so the published Triton 3.9.0 is used");
 }
 
 #[test]
