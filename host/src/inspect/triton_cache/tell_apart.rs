@@ -7,9 +7,11 @@ use std::collections::{BTreeMap, BTreeSet};
 /// Facts of one entry, by the keys that they would have in its config.
 type Facts = BTreeMap<String, Value>;
 
+/// It is given entries that are confused with each other, and returns the facts of each.
+type Clue = fn(&[&Entry]) -> Vec<Facts>;
+
 /// What may tell entries apart whose options, tiles and types agree, from the most telling to the least.
-/// Each is given entries that are confused with each other, and returns the facts of each.
-const CLUES: [fn(&[&Entry]) -> Vec<Facts>; 8] = [
+const CLUES: [Clue; 8] = [
     |rivals| each(rivals, |entry| fact("triton", json!(entry.release))),
     |rivals| each(rivals, arguments),
     constants,
