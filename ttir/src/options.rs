@@ -43,13 +43,15 @@ pub enum Rule {
     Latency,
     /// A product and the sum that it feeds become one fused multiply-add.
     Fusion,
+    /// A loop of products may fetch ahead, where the data orders its loads before the next write.
+    Prefetch,
 }
 
 impl Rule {
     /// Each rule, in the order of [`Rule::NAMES`].
-    pub const ALL: [Self; 4] = [Self::Divisibility, Self::Signs, Self::Latency, Self::Fusion];
+    pub const ALL: [Self; 5] = [Self::Divisibility, Self::Signs, Self::Latency, Self::Fusion, Self::Prefetch];
     /// What users call them.
-    pub const NAMES: [&str; 4] = ["divisibility", "signs", "latency", "fusion"];
+    pub const NAMES: [&str; 5] = ["divisibility", "signs", "latency", "fusion", "prefetch"];
 
     /// The rule of one of [`Rule::NAMES`].
     pub fn named(name: &str) -> Option<Self> {

@@ -13,7 +13,14 @@ use tilespill_ttir::{Flush, Options, Rule};
 
 const LEAVE_OUT: Axis = Axis::new(
     "leave_out",
-    Domain::Words(&["nothing", Rule::NAMES[0], Rule::NAMES[1], Rule::NAMES[2], Rule::NAMES[3]]),
+    Domain::Words(&[
+        "nothing",
+        Rule::NAMES[0],
+        Rule::NAMES[1],
+        Rule::NAMES[2],
+        Rule::NAMES[3],
+        Rule::NAMES[4],
+    ]),
 )
 .only_if_named();
 

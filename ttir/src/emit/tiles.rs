@@ -28,7 +28,7 @@ impl Builder {
             _ if number.to_bits() == 0 => 0,
             _ => {
                 let wide = self.constant(shape, ScalarType::F32, number);
-                return self.to_float(wide, element);
+                return self.round_to(wide, element);
             }
         };
         self.constant_bits(shape, element, bits)
@@ -48,7 +48,7 @@ impl Builder {
     }
 
     pub fn reshape(&mut self, tile: Value, shape: &[i64]) -> Value {
-        self.to_shape(Opcode::Reshape, tile, shape)
+        self.change_shape(Opcode::Reshape, tile, shape)
     }
 
     /// Repeats a scalar, or a tile along its sides of length 1.
@@ -56,10 +56,10 @@ impl Builder {
         if self.type_of(tile).shape.is_empty() {
             tile = self.reshape(tile, &vec![1; shape.len()]);
         }
-        self.to_shape(Opcode::Broadcast, tile, shape)
+        self.change_shape(Opcode::Broadcast, tile, shape)
     }
 
-    fn to_shape(&mut self, opcode: Opcode, tile: Value, shape: &[i64]) -> Value {
+    fn change_shape(&mut self, opcode: Opcode, tile: Value, shape: &[i64]) -> Value {
         let before = self.type_of(tile);
         if before.shape == shape {
             return tile;
@@ -68,14 +68,15 @@ impl Builder {
     }
 
     /// The nearest floats of another type.
-    pub fn to_float(&mut self, tile: Value, element: ScalarType) -> Value {
+    pub fn round_to(&mut self, tile: Value, element: ScalarType) -> Value {
         if self.element(tile) == element {
             return tile;
         }
         self.convert(Opcode::FToF, tile, element, [attributes::to_nearest()])
     }
 
-    pub fn to_i64(&mut self, signed: Value) -> Value {
+    /// The same signed integers in 64 bits.
+    pub fn widen(&mut self, signed: Value) -> Value {
         self.convert(Opcode::ExtI, signed, ScalarType::I64, [attributes::signedness(Signedness::Signed)])
     }
 

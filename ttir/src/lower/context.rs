@@ -6,7 +6,8 @@ use crate::error::Result;
 use crate::ir::{Block, Module, Op, ValueId};
 use crate::options::{Options, Rule};
 use cutile_ir::ir::{BlockId, Location, PaddingValue, ScalarType, TensorViewType, TileType, Value};
-use std::{collections::HashMap, rc::Rc};
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
 /// Calls are inlined and the code after a branch is copied, so a short text could grow without end.
 const MAX_OPERATIONS: usize = 500_000;
@@ -46,6 +47,8 @@ pub struct Context<'a> {
     pub indices: HashMap<Value, u64>,
     /// The factors of each product that one sum may absorb, and the block that it stands in.
     pub products: HashMap<Value, ([Value; 2], BlockId)>,
+    /// What the loads yield that no write has to wait for.
+    pub prefetched: HashSet<ValueId>,
     pub warnings: Vec<String>,
     bindings: Vec<Option<Binding>>,
     definitions: HashMap<ValueId, &'a Op>,
@@ -80,6 +83,7 @@ impl<'a> Context<'a> {
             stages: options.num_stages,
             indices: HashMap::new(),
             products: HashMap::new(),
+            prefetched: HashSet::new(),
             warnings: Vec::new(),
             bindings: vec![None; module.types.len()],
             definitions,

@@ -20,7 +20,7 @@ pub fn lower(context: &mut Context<'_>, op: &Op) -> Result<Option<Value>> {
         "arith.fptosi" => |builder, tile, to| to_integer(builder, tile, to, Signed),
         "arith.fptoui" => |builder, tile, to| to_integer(builder, tile, to, Unsigned),
         "tt.fp_to_fp" if op.attributes.word("rounding") == Some("rtz") => toward_zero,
-        "tt.fp_to_fp" | "arith.extf" | "arith.truncf" => Builder::to_float,
+        "tt.fp_to_fp" | "arith.extf" | "arith.truncf" => Builder::round_to,
         "tt.ptr_to_int" => |builder, tile, to| builder.convert(Opcode::PtrToInt, tile, to, []),
         "tt.int_to_ptr" => return to_pointer(context, op, Opcode::IntToPtr).map(Some),
         "tt.bitcast" if types::number_in(&context.result_type(op)?).is_none() => {
@@ -57,8 +57,8 @@ pub fn to_integer(builder: &mut Builder, tile: Value, to: ScalarType, sign: Sign
 
 /// Tile IR rounds only to the nearest. Where that went away from zero, the float before it is the one.
 fn toward_zero(builder: &mut Builder, tile: Value, to: ScalarType) -> Value {
-    let nearest = builder.to_float(tile, to);
-    let widened = builder.to_float(nearest, builder.element(tile));
+    let nearest = builder.round_to(tile, to);
+    let widened = builder.round_to(nearest, builder.element(tile));
     let size = builder.unary(Opcode::AbsF, tile);
     let rounded_size = builder.unary(Opcode::AbsF, widened);
     let went_away = builder.is_less(size, rounded_size);

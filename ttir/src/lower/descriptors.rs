@@ -77,7 +77,7 @@ impl Place {
 fn positions(builder: &mut Builder, shape: &[i64], axis: usize, first: Value) -> Value {
     let length = [shape[axis]];
     let from_zero = builder.tile(builder.start(Opcode::Iota, &[]), types::tile_of(&length, ScalarType::I64));
-    let first = builder.to_i64(first);
+    let first = builder.widen(first);
     let first = builder.broadcast(first, &length);
     let counted = builder.apply(Opcode::AddI, &[from_zero, first], [wrapping()]);
     let mut along_the_axis = vec![1; shape.len()];

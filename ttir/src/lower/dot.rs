@@ -43,7 +43,7 @@ pub fn lower(context: &mut Context<'_>, op: &Op) -> Result<Option<Value>> {
 }
 
 fn product_in(builder: &mut Builder, element: ScalarType, factors: [Value; 2], sum: Value) -> Value {
-    let [left, right] = factors.map(|factor| builder.to_float(factor, element));
+    let [left, right] = factors.map(|factor| builder.round_to(factor, element));
     builder.tile(builder.start(Opcode::MmaF, &[left, right, sum]), builder.type_of(sum))
 }
 
@@ -52,8 +52,8 @@ fn pieces(builder: &mut Builder, tile: Value, element: ScalarType, count: usize)
     let mut pieces = Vec::new();
     let mut rest = tile;
     for _ in 0..count {
-        let piece = builder.to_float(rest, element);
-        let held = builder.to_float(piece, ScalarType::F32);
+        let piece = builder.round_to(rest, element);
+        let held = builder.round_to(piece, ScalarType::F32);
         rest = builder.subtract(rest, held);
         pieces.push(piece);
     }

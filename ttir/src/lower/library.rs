@@ -9,6 +9,10 @@ use crate::options::Flush;
 use cutile_ir::bytecode::Opcode;
 use cutile_ir::ir::{RoundingMode, ScalarType, Signedness, Value};
 
+/// The approximations that Tile IR lacks.
+const ONLY_EXACT: [&str; 8] =
+    ["fast_sin", "fast_cos", "fast_tan", "fast_log", "fast_log2", "fast_log10", "fast_exp10", "fast_pow"];
+
 pub fn lower(context: &mut Context<'_>, op: &Op) -> Result<Option<Value>> {
     if let Some(name) = op.name.strip_prefix("math.") {
         let operands = context.tiles(op, &op.operands)?;
@@ -25,6 +29,12 @@ pub fn lower(context: &mut Context<'_>, op: &Op) -> Result<Option<Value>> {
     if let (Some(name), Some(first)) = (symbol.strip_prefix("__nv_"), operands.first()) {
         let name = for_any_type(name, context.builder.element(*first));
         result = function(context, op, &name, &operands)?;
+        if ONLY_EXACT.contains(&name.as_str()) {
+            let place = op.place();
+            context
+                .warnings
+                .push(format!("`{symbol}` at {place} became the exact function, since Tile IR has no other"));
+        }
     }
     result.map(Some).ok_or_else(|| op.unsupported(format!("there is no rule for the function `{symbol}`")))
 }

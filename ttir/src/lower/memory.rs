@@ -18,7 +18,8 @@ pub fn access(context: &mut Context<'_>, op: &Op, access: OpBuilder, groups: &[u
     let effect = Effect::of(op);
     let access = access.operand(context.order.before(effect)).attrs([segments(&[groups, &[1]].concat())]);
     let mut results = context.builder.append(access.result(Type::Token));
-    if let Some(token) = results.pop() {
+    let is_prefetched = op.results.iter().any(|loaded| context.prefetched.contains(loaded));
+    if let Some(token) = results.pop().filter(|_| !is_prefetched) {
         context.order.after(effect, token, &mut context.builder);
     }
     results

@@ -13,6 +13,7 @@ mod library;
 mod loops;
 mod memory;
 mod order;
+mod prefetch;
 mod reductions;
 mod rules;
 mod shapes;
@@ -22,7 +23,7 @@ mod tensors;
 use crate::emit::{Builder, attributes};
 use crate::error::{Error, Result};
 use crate::ir::{Function, Module, Type};
-use crate::options::Options;
+use crate::options::{Options, Rule};
 use context::{Context, location_of};
 use cutile_ir::bytecode::Opcode;
 use cutile_ir::ir::{self as tile_ir, Attribute, FuncType};
@@ -34,6 +35,9 @@ pub fn kernel(module: &Module, options: &Options) -> Result<(tile_ir::Module, Ve
     let location = location_of(&kernel.op).unwrap_or(tile_ir::Location::Unknown);
     let (builder, body) = Builder::for_kernel(&kernel.name, &parameters, location);
     let mut context = Context::new(module, options, builder, rules::apply);
+    if context.follows(Rule::Prefetch) {
+        context.prefetched = prefetch::loads(module, kernel);
+    }
 
     for ((parameter, hints), argument) in kernel.parameters.iter().zip(&body.arguments) {
         let argument = assumptions::from_hints(&mut context, *argument, hints);

@@ -2,6 +2,7 @@
 //!
 //! Tile IR keeps only the order that its tokens state. Triton lets any two pointers alias, so each read
 //! waits for the last write, and each write for every access before it. Reads do not wait for each other.
+//! `prefetch` has the one exception.
 
 use crate::emit::Builder;
 use crate::ir::Op;

@@ -75,7 +75,7 @@ fn describe(
     let mut sides = Vec::new();
     for side in &parts[1..=rank] {
         // Tile IR wants sides and strides of one type.
-        let side = builder.to_i64(*side);
+        let side = builder.widen(*side);
         sides.push(builder.assume(side, up_to(i32::MAX.into())));
     }
     let mut strides = Vec::new();

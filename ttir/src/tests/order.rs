@@ -1,6 +1,7 @@
 //! Which access waits for which.
 
 use super::Kernel;
+use crate::{Options, Rule};
 use cutile_ir::bytecode::Opcode::{self, LoadPtrTko, StorePtrTko};
 use cutile_ir::ir::{Operation, Type, Value, ValueProducer};
 
@@ -93,4 +94,33 @@ fn volatile_loads_keep_their_order() {
     );
     let loads = kernel.all(LoadPtrTko);
     assert!(kernel.waits_for(loads[1], loads[0]));
+}
+
+/// Whether the store of `value` through `target` waits for a load from `%x` in a loop of products.
+fn store_waits_for_a_factor(target: &str, value: &str, options: &Options) -> bool {
+    let body = format!(
+        "%zeros = arith.constant dense<0.0> : tensor<16x16xf32>
+        %xs = tt.splat %x : !tt.ptr<f32> -> tensor<16x16x!tt.ptr<f32>>
+        %ys = tt.splat %y : !tt.ptr<f32> -> tensor<16x16x!tt.ptr<f32>>
+        %anywhere = tt.int_to_ptr %stride : i64 -> !tt.ptr<f32>
+        %zs = tt.splat %anywhere : !tt.ptr<f32> -> tensor<16x16x!tt.ptr<f32>>
+        %sum = scf.for %i = %0 to %n step %1 iter_args(%acc = %zeros) -> (tensor<16x16xf32>) : i32 {{
+          %v = tt.load %xs : tensor<16x16x!tt.ptr<f32>>
+          %next = tt.dot %v, %v, %acc : tensor<16x16xf32> * tensor<16x16xf32> -> tensor<16x16xf32>
+          scf.yield %next : tensor<16x16xf32>
+        }}
+        tt.store {target}, {value} : tensor<16x16x!tt.ptr<f32>>"
+    );
+    let kernel = Kernel::with(&body, options);
+    kernel.waits_for(kernel.all(StorePtrTko)[0], kernel.all(LoadPtrTko)[0])
+}
+
+#[test]
+fn a_factors_token_is_dropped_only_where_the_data_gives_the_order() {
+    let usual = Options::for_sm(90);
+    assert!(!store_waits_for_a_factor("%ys", "%sum", &usual));
+    assert!(store_waits_for_a_factor("%xs", "%sum", &usual));
+    assert!(store_waits_for_a_factor("%zs", "%sum", &usual));
+    assert!(store_waits_for_a_factor("%ys", "%zeros", &usual));
+    assert!(store_waits_for_a_factor("%ys", "%sum", &Options { left_out: vec![Rule::Prefetch], ..usual }));
 }
