@@ -111,7 +111,8 @@ def attention(
     acc = ct.zeros((BLOCK_M, HEAD_DIM), ct.float32)
     for step in range(ct.cdiv(first_query + BLOCK_M, BLOCK_N)):
         keys = load_tile(k, (first_key_tile + step, 0), (BLOCK_N, HEAD_DIM), DESCRIPTOR)
-        scores = ct.mma(queries, keys.transpose(), ct.zeros((BLOCK_M, BLOCK_N), ct.float32)) * (scale * LOG2_E)
+        products = ct.mma(queries, keys.transpose(), ct.zeros((BLOCK_M, BLOCK_N), ct.float32))
+        scores = products * (scale * LOG2_E)
         key_places = step * BLOCK_N + ct.arange(BLOCK_N, dtype=ct.int32)[None, :]
         scores = ct.where(key_places <= query_places, scores, -math.inf)
         new_highest = ct.maximum(highest, ct.max(scores, 1, keepdims=True))
