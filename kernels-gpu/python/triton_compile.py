@@ -1,6 +1,7 @@
 """Compiles a Triton kernel ahead of time, to PTX, to TTIR alone, or through Triton's Tile IR back end."""
 
 import hashlib
+import re
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ from triton.compiler import ASTSource, make_backend
 
 # The newest PTX that every CUDA 13 driver reads. Triton's own choice needs the latest driver.
 PTX_VERSION = 90
+# Each kind of scratch memory that a release knows is one more pointer after the kernel's own arguments.
+SCRATCH = ("global_scratch_size", "profile_scratch_size")
 TYPES = {"f32": "fp32", "f16": "fp16", "u32": "i32"}
 
 
@@ -39,17 +42,17 @@ def source(request: dict[str, Any]) -> ASTSource:
 
 
 def portable(ttir: str) -> str:
-    """Line information names the motifs' folder, which is no part of the result."""
-    return ttir.replace(f"{Path(__file__).parent}/", "")
+    """Line information names folders of this machine, which are no part of the result."""
+    return re.sub(r'"/[^"\n]*/([^"/\n]*":\d+:\d+)', r'"\1', ttir)
 
 
 def hash_of(ttir: str) -> str:
     return hashlib.sha256(portable(ttir).encode()).hexdigest()
 
 
-def build_ttir(request: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
+def build_ttir(kernel: ASTSource, request: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
     """Runs the first stage of `triton.compile`, which has no way to stop there."""
-    kernel, target = source(request), GPUTarget("cuda", request["sm"], 32)
+    target = GPUTarget("cuda", request["sm"], 32)
     backend = make_backend(target)
     parsed = backend.parse_options(options)
     context = ir.context()
@@ -65,26 +68,32 @@ def build_ttir(request: dict[str, Any], options: dict[str, Any]) -> dict[str, An
 
 
 def build(backend: str, request: dict[str, Any]) -> dict[str, Any]:
+    built = build_kernel(backend, source(request), request)
+    if any(built.get("scratch_bytes", [])):
+        raise NotImplementedError("the kernel needs scratch memory, which a motif's launch does not provide")
+    return built
+
+
+def build_kernel(backend: str, kernel: ASTSource, request: dict[str, Any]) -> dict[str, Any]:
     """Writes the PTX, the TTIR or the cubin to `request["output"]` and says how to launch it."""
     options = {**request["options"], "enable_fp_fusion": True}
     if backend == "ttir-tileir":
-        return build_ttir(request, options)
+        return build_ttir(kernel, request, options)
     if backend == "triton":
         target, artefact = GPUTarget("cuda", request["sm"], 32), "ptx"
         options["ptx_version"] = PTX_VERSION
     else:
         target, artefact = GPUTarget("tileir", request["sm"], 32), "cubin"
-    compiled = triton.compile(source(request), target=target, options=options)
+    compiled = triton.compile(kernel, target=target, options=options)
     code = compiled.asm[artefact]
     Path(request["output"]).write_bytes(code.encode() if isinstance(code, str) else code)
     facts = compiled.metadata._asdict()
-    if facts.get("global_scratch_size") or facts.get("profile_scratch_size"):
-        raise NotImplementedError("the kernel needs scratch memory, which the launcher does not provide")
     return {
         "symbol": facts["name"],
         "ttir_hash": hash_of(compiled.asm["ttir"]),
         "warps": facts["num_warps"],
         "shared_bytes": facts.get("shared", 0),
         "tensor_memory_columns": facts.get("tmem_size") or 0,
+        "scratch_bytes": [facts[kind] or 0 for kind in SCRATCH if kind in facts],
         "tensor_maps": facts.get("tensordesc_meta") or [],
     }

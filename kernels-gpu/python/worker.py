@@ -15,6 +15,8 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+from source import Mistake
+
 Json = dict[str, Any]
 
 COMPILERS = {
@@ -24,6 +26,8 @@ COMPILERS = {
     "from-ttir": "ttir_compile",
     "tileir": "cutile_compile",
 }
+# For a user's own kernel.
+SOURCE_COMPILERS = {"triton": "triton_source", "ttir-tileir": "triton_source", "tileir": "cutile_source"}
 
 
 def version(backend: str) -> str:
@@ -77,11 +81,17 @@ def serve(backend: str) -> None:
     # Compilers print as they please; only replies may reach the host's end of the pipe.
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
-    compiler = importlib.import_module(COMPILERS[backend])
+    compiler = None
     for line in sys.stdin:
+        request = json.loads(line)
+        compiler = compiler or importlib.import_module(
+            (SOURCE_COMPILERS if "source" in request else COMPILERS)[backend]
+        )
         try:
             with assembler_flags(skip_ptxas=backend in ("triton", "from-ttir")) as flags:
-                reply = {"Ok": {**compiler.build(backend, json.loads(line)), "flags": flags}}
+                reply = {"Ok": {**compiler.build(backend, request), "flags": flags}}
+        except Mistake as mistake:
+            reply = {"Err": {"message": " ".join(str(mistake).split())}}
         except Exception as error:
             reply = {"Err": {"message": f"{type(error).__name__}: {error}"}}
         print(json.dumps(reply), file=replies, flush=True)

@@ -36,5 +36,5 @@ pub const CUDA_FILES: &[SourceFile] = embed!("../cuda/": "reduction.cu", "tile.c
 pub const PYTHON_FILES: &[SourceFile] = embed!(
     "../python/":
     "worker.py", "chains.py", "triton_kernels.py", "triton_compile.py", "cutile_kernels.py", "cutile_compile.py",
-    "ttir_compile.py"
+    "ttir_compile.py", "source.py", "triton_source.py", "cutile_source.py"
 );

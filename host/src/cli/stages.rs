@@ -24,6 +24,10 @@ pub fn sweep(args: &SweepArgs, tools: &Toolchain) -> Result<Outcome> {
         Terminal.warn(warning);
     }
     sweep.narrow(&args.arch, &args.frontend)?;
+    let context = sweep::Context::new(tools);
+    for warning in sweep.examine_sources(&context)? {
+        Terminal.warn(&warning);
+    }
     let plan = sweep.plan(args.shard)?;
     let manifest = sweep.manifest(args.shard, tools);
     // A wrong path should stop the command, not mark each point.
@@ -33,7 +37,7 @@ pub fn sweep(args: &SweepArgs, tools: &Toolchain) -> Result<Outcome> {
     let root = args.out.clone().unwrap_or_else(|| default_folder(&manifest));
     let mut folder = Folder::create(&root, manifest)?;
     Terminal.note(&format!("building {} into {}", count(plan.len(), "point"), root.display()));
-    sweep::run(&plan, &mut folder, tools)?;
+    sweep::run_in(context, &plan, &mut folder)?;
     if args.live_registers {
         live_registers::add(&folder, tools)?;
     }

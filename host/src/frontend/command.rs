@@ -1,7 +1,8 @@
 //! `command`: the user's own build, run once for each point and never through a shell.
 
 use super::interface::{Compiled, Context, Emitted, Frontend, Invocation, Order, run_compiler};
-use super::settings::{Amount, CommandTable, Tables, Writes, fill_in, placeholders_in};
+use super::settings::{CommandTable, Tables, Writes, fill_in, placeholders_in};
+use super::source::workload::with_files_beside;
 use crate::assemble::{Assembler, Failure};
 use crate::base::{files, scratch::Scratch};
 use crate::motif::{launch::Launch, params};
@@ -122,34 +123,16 @@ fn interpret(bytes: Vec<u8>, writes: Writes, arch: Arch, compiler: &str) -> Resu
 }
 
 fn dynamic_shared(table: &CommandTable, values: &BTreeMap<&str, String>) -> Result<Option<u32>, Failure> {
-    match &table.dynamic_shared {
-        None => Ok(None),
-        Some(Amount::Fixed(bytes)) => Ok(Some(*bytes)),
-        Some(Amount::Template(template)) => {
-            let filled = fill_in(template, values);
-            let mut bytes = 1_u32;
-            for factor in filled.split('*') {
-                let product = factor.trim().parse().ok().and_then(|factor| bytes.checked_mul(factor));
-                bytes = product.ok_or_else(|| {
-                    Failure::Build(format!(
-                        "`dynamic_shared` is `{filled}`; it must be a number of bytes, or a product"
-                    ))
-                })?;
-            }
-            Ok(Some(bytes))
-        }
-    }
+    let Some(amount) = &table.dynamic_shared else { return Ok(None) };
+    amount.bytes(|template| Ok(fill_in(template, values))).map(Some).map_err(Failure::Build)
 }
 
 /// It is read after the command has run, which may therefore write it. Its files lie beside it.
 fn read_workload(folder: &Path, file: &str) -> Result<Workload, Failure> {
     let path = folder.join(file);
     let text = files::read_text(&path).map_err(|error| Failure::Build(error.one_line()))?;
-    let mut workload = Workload::parse(&text).map_err(|problem| {
+    let workload = Workload::parse(&text).map_err(|problem| {
         Failure::Build(format!("{file}: {problem}; fix: see docs/workloads.md for the format"))
     })?;
-    for named in workload.files_mut() {
-        *named = path.with_file_name("").join(&named).display().to_string();
-    }
-    Ok(workload)
+    Ok(with_files_beside(workload, &path))
 }

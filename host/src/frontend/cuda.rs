@@ -1,13 +1,15 @@
 //! `cuda`: CUDA C++, through nvcc as far as PTX.
 
-use super::interface::{Context, Emitted, Frontend, Order, run_compiler};
+use super::interface::{BuildsSources, Context, Emitted, Frontend, Order, run_compiler};
+use super::language::{self, per_thread};
+use super::source::{order::SourceOrder, outline::Outline, table::SourceTable};
 use super::tuning;
 use crate::assemble::{Failure, within_version};
 use crate::base::{files, scratch::Scratch};
-use crate::motif::params::Axis;
+use crate::motif::params::{Axis, Params};
 use crate::toolchain::{Toolchain, variables};
 use tilespill_kernels::CUDA_FILES;
-use tilespill_ptx::PtxVersion;
+use tilespill_ptx::{Arch, PtxVersion};
 
 /// The newest PTX that every CUDA 13 driver reads. nvcc states its own release's, and the motifs need nothing of that.
 const PORTABLE_PTX: PtxVersion = PtxVersion { major: 9, minor: 0 };
@@ -27,6 +29,10 @@ impl Frontend for Cuda {
         tools.nvcc().map(drop)
     }
 
+    fn for_sources(&self) -> Option<&dyn BuildsSources> {
+        Some(self)
+    }
+
     fn emit(&self, context: &Context<'_>, order: &Order<'_>) -> Result<Emitted, Failure> {
         let file = CUDA_FILES.iter().find(|(name, _)| name.strip_suffix(".cu") == Some(order.motif));
         let (Some((_, source)), Some(problem)) = (file, order.problem) else {
@@ -37,6 +43,32 @@ impl Frontend for Cuda {
         let (ptx, _) = within_version(&compile(context.tools, source, &arguments)?, Some(PORTABLE_PTX));
         let compiler = format!("nvcc {}", context.tools.nvcc()?.version);
         tuning::finish(&ptx, order, problem, compiler, Vec::new())
+    }
+}
+
+impl BuildsSources for Cuda {
+    fn wants_instead(&self, table: &SourceTable) -> Option<&'static str> {
+        language::cuda::wants_instead(table)
+    }
+
+    fn source_axes(&self) -> &'static [Axis] {
+        language::cuda::AXES
+    }
+
+    fn outline(
+        &self,
+        context: &Context<'_>,
+        table: &SourceTable,
+        first: &Params,
+        arch: Arch,
+    ) -> Result<Outline, Failure> {
+        language::cuda::outline(context.tools, table, first, arch)
+    }
+
+    fn emit_source(&self, context: &Context<'_>, order: &SourceOrder<'_>) -> Result<Emitted, Failure> {
+        let (ptx, symbol) = language::cuda::compile(context, order)?;
+        let compiler = format!("nvcc {}", context.tools.nvcc()?.version);
+        per_thread::finish(&ptx, &symbol, order, compiler, order.table.flags.clone())
     }
 }
 

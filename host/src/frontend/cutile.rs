@@ -1,14 +1,18 @@
 //! `tileir`: cuTile, and then tileiras.
 
-use super::interface::{Context, Emitted, Frontend, Order};
+use super::interface::{BuildsSources, Compiled, Context, Emitted, Frontend, Order};
+use super::language::{self, python::Importer};
+use super::source::{order::SourceOrder, outline::Outline, signature::Type, table::SourceTable};
 use super::{python_worker::Task, settings::Tables, tiled};
 use crate::assemble::{Assembler, Failure};
-use crate::motif::params::{self as axis, Axis};
+use crate::motif::params::{self as axis, Axis, Params};
 use crate::motif::{launch::Arg, problem::Shapes};
 use crate::toolchain::{Toolchain, python::Python, tileiras};
+use crate::workload::Workload;
+use crate::workload::argument::{Argument, Content, Field};
 use serde_json::json;
 use std::sync::Arc;
-use tilespill_ptx::Suffix;
+use tilespill_ptx::{Arch, Suffix};
 
 const PINNED: [&str; 2] = ["cuda-tile==1.7.0", "typing-extensions==4.16.0"];
 const OPTIONS: [(&str, Axis); 3] = [
@@ -24,6 +28,10 @@ impl CuTile {
         let mut pins = PINNED.map(String::from).to_vec();
         pins.extend(tileiras::pins());
         tiled::stock_python(tools, self.name(), pins)
+    }
+
+    fn importer(&self, tools: &Toolchain) -> crate::Result<Importer> {
+        Ok(Importer { name: self.name(), python: self.python(tools)?, options: &OPTIONS })
     }
 }
 
@@ -48,6 +56,10 @@ impl Frontend for CuTile {
         self.python(tools).map(drop)
     }
 
+    fn for_sources(&self) -> Option<&dyn BuildsSources> {
+        Some(self)
+    }
+
     fn emit(&self, context: &Context<'_>, order: &Order<'_>) -> Result<Emitted, Failure> {
         let problem = order.problem.ok_or_else(|| order.not_written_for(self))?;
         tiled::check_target(self.name(), order, &[Suffix::Plain])?;
@@ -67,4 +79,95 @@ impl Frontend for CuTile {
         }
         Ok(tiled::from_tileiras(built, cubin, problem, args, &python))
     }
+}
+
+impl BuildsSources for CuTile {
+    fn wants_instead(&self, table: &SourceTable) -> Option<&'static str> {
+        language::python::wants_instead(table)
+    }
+
+    fn source_axes(&self) -> &'static [Axis] {
+        self.axes()
+    }
+
+    fn outline(
+        &self,
+        context: &Context<'_>,
+        table: &SourceTable,
+        _: &Params,
+        arch: Arch,
+    ) -> Result<Outline, Failure> {
+        self.importer(context.tools)?.outline(context, table, arch)
+    }
+
+    fn rehearse(&self, context: &Context<'_>, order: &SourceOrder<'_>) -> Result<(), Failure> {
+        self.importer(context.tools)?.rehearse(context, order)
+    }
+
+    fn emit_source(&self, context: &Context<'_>, order: &SourceOrder<'_>) -> Result<Emitted, Failure> {
+        tiled::check_arch(self.name(), order.arch, &order.knobs, &[Suffix::Plain])?;
+        let importer = self.importer(context.tools)?;
+        let (built, cubin) = importer.compile(context, importer.request(order)?)?;
+
+        let mut workload = tiled::tile_ir_workload(order)?;
+        if let Some(workload) = &mut workload {
+            workload.arguments = with_array_shapes(workload, &built.arguments, order)?;
+        }
+        let compiler = importer.python.version.clone();
+        let flags = tiled::tileiras_flags(&built);
+        let emitted = Emitted::of_source(Compiled::Cubin(cubin), &built.symbol, workload, compiler, flags);
+        Ok(Emitted { stated_dynamic_shared: Some(0), ..emitted })
+    }
+}
+
+/// A user's workload passes an array as a pointer to a buffer. The kernel wants its sides and strides after that.
+fn with_array_shapes(
+    workload: &Workload,
+    names: &[String],
+    order: &SourceOrder<'_>,
+) -> Result<Vec<Argument>, Failure> {
+    if workload.arguments.len() != names.len() {
+        let given = workload.arguments.len();
+        return Err(Failure::Build(format!(
+            "the kernel takes {}, and its workload gives {given} arguments",
+            names.join(", ")
+        )));
+    }
+    let types = order.types()?;
+    let mut arguments = Vec::new();
+    for (argument, name) in workload.arguments.iter().zip(names) {
+        arguments.push(argument.clone());
+        if let Some(&Type::Pointer { rank, alignment, .. }) = types.get(name.as_str()) {
+            let numbers = sides_and_strides(workload, argument, rank, alignment)
+                .map_err(|needed| Failure::Build(format!("its workload must give `{name}` {needed}")))?;
+            arguments
+                .extend(numbers.into_iter().map(|number| Content::Bytes(number.to_le_bytes().into()).into()));
+        }
+    }
+    Ok(arguments)
+}
+
+/// An error says what the argument would have to be.
+fn sides_and_strides(
+    workload: &Workload,
+    argument: &Argument,
+    rank: usize,
+    alignment: u32,
+) -> Result<Vec<i32>, String> {
+    let buffer = match &argument.fields[..] {
+        [Field { content: Content::Pointer(pointer), .. }] if pointer.offset == 0 => {
+            workload.buffers.iter().find(|buffer| buffer.name == pointer.buffer)
+        }
+        _ => None,
+    };
+    let sides = &buffer.ok_or("a pointer to the start of a buffer")?.shape;
+    if sides.len() != rank {
+        return Err(format!("a buffer whose shape has {rank} sides, as the signature says"));
+    }
+    if !sides[rank - 1].is_multiple_of(alignment.into()) {
+        return Err(format!("rows of a multiple of {alignment} elements, unless its type ends in `:1`"));
+    }
+    let strides = (1..=rank).map(|inner| sides[inner..].iter().product());
+    let numbers = sides.iter().copied().chain(strides).map(i32::try_from);
+    numbers.collect::<Result<_, _>>().map_err(|_| "a buffer whose sides and strides fit 32 bits".into())
 }

@@ -1,13 +1,15 @@
 //! What a front end is given, and what it gives back.
 
+use super::source::{order::SourceOrder, outline::Outline, table::SourceTable};
 use super::{python_worker::Workers, settings::Tables};
 use crate::assemble::{Assembler, Failure};
-use crate::base::{process, text::last_lines};
+use crate::base::{process, scratch::Scratch, text::last_lines};
 use crate::motif::launch::Launch;
 use crate::motif::params::{Axis, Params};
 use crate::motif::problem::{Problem, Shapes};
-use crate::toolchain::Toolchain;
+use crate::toolchain::{Toolchain, store::Store};
 use crate::workload::Workload;
+use std::{path::Path, sync::OnceLock};
 use tilespill_ptx::Arch;
 
 pub trait Frontend: Sync {
@@ -52,17 +54,62 @@ pub trait Frontend: Sync {
     }
 
     fn emit(&self, context: &Context<'_>, order: &Order<'_>) -> Result<Emitted, Failure>;
+
+    /// Itself, if it builds a `[source]` too.
+    fn for_sources(&self) -> Option<&dyn BuildsSources> {
+        None
+    }
+}
+
+/// A front end's way with a user's own source. A failure's message may end in `; fix: …`.
+pub trait BuildsSources {
+    /// If the source is not in its language, what it does take.
+    fn wants_instead(&self, table: &SourceTable) -> Option<&'static str>;
+
+    /// The axes that it honours. None has a default, so that the code is built as it was written.
+    fn source_axes(&self) -> &'static [Axis];
+
+    /// Reads what the source declares, which may run the user's code. `first` has a value of each axis.
+    fn outline(
+        &self,
+        context: &Context<'_>,
+        table: &SourceTable,
+        first: &Params,
+        arch: Arch,
+    ) -> Result<Outline, Failure>;
+
+    /// Tries one point far enough to find the mistakes that would fail every point.
+    fn rehearse(&self, _context: &Context<'_>, _order: &SourceOrder<'_>) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    fn emit_source(&self, context: &Context<'_>, order: &SourceOrder<'_>) -> Result<Emitted, Failure>;
 }
 
 /// What the builds of one sweep share.
 pub struct Context<'a> {
     pub tools: &'a Toolchain,
     pub(super) workers: Workers,
+    scratch: OnceLock<Scratch>,
 }
 
 impl<'a> Context<'a> {
     pub fn new(tools: &'a Toolchain) -> Self {
-        Self { tools, workers: Workers::default() }
+        Self { tools, workers: Workers::default(), scratch: OnceLock::new() }
+    }
+
+    /// A folder that lasts as long as the sweep.
+    pub(super) fn folder_of_this_sweep(&self) -> crate::Result<&Path> {
+        if self.scratch.get().is_none() {
+            // Another thread may be first, and then this folder goes at once.
+            let _ = self.scratch.set(Scratch::new()?);
+        }
+        Ok(self.scratch.get().expect("it has just been set").path())
+    }
+
+    /// For builds whose inputs are not all known, which points may share but a later sweep must not.
+    pub(super) fn store_of_this_sweep(&self) -> crate::Result<Store> {
+        Ok(Store::new(self.folder_of_this_sweep()?.join("builds")))
     }
 }
 
@@ -124,6 +171,25 @@ impl Emitted {
             compiled,
             symbol,
             invocation: Invocation::OnProblem(launch),
+            stated_dynamic_shared: None,
+            compiler,
+            flags,
+            ttir_hash: None,
+        }
+    }
+
+    /// A kernel of a user's source.
+    pub(super) fn of_source(
+        compiled: Compiled,
+        symbol: &str,
+        workload: Option<Workload>,
+        compiler: String,
+        flags: Vec<String>,
+    ) -> Self {
+        Self {
+            compiled,
+            symbol: Some(symbol.into()),
+            invocation: workload.map_or(Invocation::Unknown, |workload| Invocation::Own(Box::new(workload))),
             stated_dynamic_shared: None,
             compiler,
             flags,

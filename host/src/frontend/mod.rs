@@ -1,14 +1,17 @@
 //! Front ends: what turns a point into PTX or a cubin, and says how to launch it.
 
+pub mod amount;
 mod command;
 mod cuda;
 mod cutile;
 mod hand_built;
 pub mod interface;
+mod language;
 pub mod python_worker;
 mod rust;
 mod rust_nvvm;
 pub mod settings;
+pub mod source;
 mod tiled;
 mod triton;
 mod triton_tileir;

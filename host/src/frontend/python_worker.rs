@@ -5,7 +5,7 @@ use crate::base::text::{last_lines, pattern};
 use crate::base::{files, process::Worker, scratch::Scratch, sync::lock};
 use crate::toolchain::python::{Python, sources_digest};
 use crate::toolchain::{Toolchain, variables};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use std::collections::HashMap;
 use std::sync::{LazyLock, Mutex};
@@ -13,6 +13,8 @@ use std::sync::{LazyLock, Mutex};
 /// The folders that the compilers write to, which each worker has for itself.
 const PRIVATE_FOLDERS: [&str; 5] =
     ["TRITON_CACHE_DIR", "TRITON_HOME", "CUDA_TILE_CACHE_DIR", "CUDA_TILE_TEMP_DIR", "TMPDIR"];
+
+const OUTPUT: &str = "output";
 
 /// Variables that a worker is started with.
 pub type Variables = Vec<(&'static str, &'static str)>;
@@ -44,6 +46,12 @@ pub struct Built {
     pub tensor_memory_columns: u32,
     #[serde(default)]
     pub tensor_maps: Vec<TensorMapLayout>,
+    /// For each of Triton's hidden pointers, the memory that a block needs there.
+    #[serde(default)]
+    pub scratch_bytes: Vec<u64>,
+    /// The names of what a cuTile kernel is passed.
+    #[serde(default)]
+    pub arguments: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -60,45 +68,107 @@ struct Refusal {
 struct Started {
     worker: Worker,
     scratch: Scratch,
+    is_sound: bool,
 }
 
-/// Idle workers, by front end and environment.
+/// A digest of all that a user's source contributes to one build.
+#[derive(Deserialize)]
+struct Fingerprint {
+    fingerprint: String,
+}
+
+/// The workers that can stand in for each other.
+#[derive(PartialEq, Eq, Hash)]
+struct Kind {
+    name: &'static str,
+    variables: Variables,
+    /// The user's source that they have imported, if any.
+    source: String,
+}
+
+/// The idle workers.
 #[derive(Default)]
-pub struct Workers(Mutex<HashMap<(&'static str, Variables), Vec<Started>>>);
+pub struct Workers(Mutex<HashMap<Kind, Vec<Started>>>);
 
 impl Workers {
     /// The PTX or the cubin, from the cache if it is there.
     pub fn compile(&self, task: &Task<'_>, tools: &Toolchain) -> Result<(Built, Vec<u8>), Failure> {
-        static SAME_FOR_ALL: LazyLock<String> =
-            LazyLock::new(|| format!("{}{:?}", sources_digest(), variables::of_compilers()));
-        let Task { name, python, variables, request } = task;
-        let interpreter = python.interpreter.display();
-        let key =
-            format!("{name} {interpreter} {} {variables:?} {request} {}", python.version, *SAME_FOR_ALL);
-        tools.store().get_or(&[key.as_bytes()], || self.ask_a_worker(task, tools))
+        let build = || self.with_a_worker(task, |started| started.build(task, tools));
+        tools.store().get_or(&[task.key().as_bytes()], build)
     }
 
-    fn ask_a_worker(&self, task: &Task<'_>, tools: &Toolchain) -> Result<(Built, Vec<u8>), Failure> {
-        let kind = (task.name, task.variables.clone());
+    /// The same for a user's source. No list of files could say what Python code depends on, so the compiler's
+    /// quick first stage always runs, and the cache is keyed on what that gives.
+    pub fn compile_source(&self, task: &Task<'_>, tools: &Toolchain) -> Result<(Built, Vec<u8>), Failure> {
+        // One worker takes both steps, so that both see the source as it was at one import.
+        self.with_a_worker(task, |started| {
+            let Fingerprint { fingerprint } = started.ask(task, "fingerprint", tools)?;
+            tools
+                .store()
+                .get_or(&[task.key().as_bytes(), fingerprint.as_bytes()], || started.build(task, tools))
+        })
+    }
+
+    /// A step whose answer is never cached.
+    pub fn ask_about_source<T: DeserializeOwned>(
+        &self,
+        task: &Task<'_>,
+        step: &str,
+        tools: &Toolchain,
+    ) -> Result<T, Failure> {
+        self.with_a_worker(task, |started| started.ask(task, step, tools))
+    }
+
+    fn with_a_worker<T>(
+        &self,
+        task: &Task<'_>,
+        work: impl FnOnce(&mut Started) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let source = task.request["source"].to_string();
+        let kind = Kind { name: task.name, variables: task.variables.clone(), source };
         let idle = lock(&self.0).get_mut(&kind).and_then(Vec::pop);
         let mut started = match idle {
             Some(started) => started,
             None => start(task)?,
         };
-        let output = started.scratch.join("output");
-        let mut request = task.request.clone();
-        request["output"] = json!(output.to_string_lossy());
+        let result = work(&mut started);
         // A worker that has crashed or hung is dropped here. One that has refused goes back for more.
-        let reply: Result<Built, Refusal> = started
-            .worker
-            .call(&request, tools.compile_limit())
-            .map_err(|error| Failure::of(task.name, &error))?;
-        let result = match reply {
-            Ok(built) => Ok((built, files::read(&output)?)),
-            Err(refusal) => Err(Failure::Build(last_lines(&refusal.message, 4))),
-        };
-        lock(&self.0).entry(kind).or_default().push(started);
+        if started.is_sound {
+            lock(&self.0).entry(kind).or_default().push(started);
+        }
         result
+    }
+}
+
+impl Task<'_> {
+    fn key(&self) -> String {
+        static SAME_FOR_ALL: LazyLock<String> =
+            LazyLock::new(|| format!("{}{:?}", sources_digest(), variables::of_compilers()));
+        let Self { name, python, variables, request } = self;
+        let interpreter = python.interpreter.display();
+        format!("{name} {interpreter} {} {variables:?} {request} {}", python.version, *SAME_FOR_ALL)
+    }
+}
+
+impl Started {
+    fn build(&mut self, task: &Task<'_>, tools: &Toolchain) -> Result<(Built, Vec<u8>), Failure> {
+        let built = self.ask(task, "build", tools)?;
+        Ok((built, files::read(&self.scratch.join(OUTPUT))?))
+    }
+
+    fn ask<T: DeserializeOwned>(
+        &mut self,
+        task: &Task<'_>,
+        step: &str,
+        tools: &Toolchain,
+    ) -> Result<T, Failure> {
+        let mut request = task.request.clone();
+        request["step"] = json!(step);
+        request["output"] = json!(self.scratch.join(OUTPUT).to_string_lossy());
+        let answer = self.worker.call::<Result<T, Refusal>>(&request, tools.compile_limit());
+        self.is_sound = answer.is_ok();
+        let reply = answer.map_err(|error| Failure::of(task.name, &error))?;
+        reply.map_err(|refusal| Failure::Build(last_lines(&refusal.message, 4)))
     }
 }
 
@@ -113,7 +183,7 @@ fn start(task: &Task<'_>) -> Result<Started, Failure> {
     command.env("TRITON_DEFAULT_FP_FUSION", "1").env_remove("TRITON_INTERPRET");
     command.envs(task.variables.iter().copied());
     let worker = Worker::start(&mut command).map_err(|error| Failure::of(task.name, &error))?;
-    Ok(Started { worker, scratch })
+    Ok(Started { worker, scratch, is_sound: true })
 }
 
 /// Line information names the kernels' folder, which is no part of the result.

@@ -1,23 +1,19 @@
 //! `rust`: the const-generic kernels, through LLVM's NVPTX back end.
 
-use super::interface::{Context, Emitted, Frontend, Order, run_compiler};
+use super::interface::{BuildsSources, Context, Emitted, Frontend, Order, run_compiler};
+use super::language::rust::{OPTIMISE, UNROLL_FULLY};
+use super::language::{self, per_thread};
+use super::source::{order::SourceOrder, outline::Outline, table::SourceTable};
 use super::tuning;
 use crate::assemble::Failure;
 use crate::base::{files, scratch::Scratch};
-use crate::motif::params::Axis;
+use crate::motif::params::{Axis, Params};
 use crate::motif::problem::{Problem, Scalar};
 use crate::toolchain::Toolchain;
 use tilespill_kernels::{RUST_FILES, RUST_KERNELS};
 use tilespill_ptx::Arch;
 
-pub const CODEGEN_FLAGS: [&str; 4] = [
-    "-Copt-level=3",
-    "-Ccodegen-units=1",
-    // An array stays in registers only if every loop over it is unrolled. LLVM's default gives up at 32.
-    "-Cllvm-args=-unroll-threshold=1000000",
-    // That threshold must not reach the timed loop, whose trip count is an argument.
-    "-Cllvm-args=-unroll-runtime=false",
-];
+pub const CODEGEN_FLAGS: [&str; 4] = [OPTIMISE[0], OPTIMISE[1], UNROLL_FULLY[0], UNROLL_FULLY[1]];
 
 pub struct Rust;
 
@@ -34,11 +30,42 @@ impl Frontend for Rust {
         tools.rustc().map(drop)
     }
 
+    fn for_sources(&self) -> Option<&dyn BuildsSources> {
+        Some(self)
+    }
+
     fn emit(&self, context: &Context<'_>, order: &Order<'_>) -> Result<Emitted, Failure> {
         let (root, problem) = crate_root(order).ok_or_else(|| order.not_written_for(self))?;
         let ptx = compile(context.tools, &root, order.arch, "asm")?;
         let compiler = format!("rustc {}", context.tools.rustc()?.version);
         tuning::finish(&ptx, order, problem, compiler, CODEGEN_FLAGS.map(String::from).into())
+    }
+}
+
+impl BuildsSources for Rust {
+    fn wants_instead(&self, table: &SourceTable) -> Option<&'static str> {
+        language::rust::wants_instead(table)
+    }
+
+    fn source_axes(&self) -> &'static [Axis] {
+        language::rust::AXES
+    }
+
+    fn outline(
+        &self,
+        context: &Context<'_>,
+        table: &SourceTable,
+        first: &Params,
+        arch: Arch,
+    ) -> Result<Outline, Failure> {
+        language::rust::outline(context, table, first, arch)
+    }
+
+    fn emit_source(&self, context: &Context<'_>, order: &SourceOrder<'_>) -> Result<Emitted, Failure> {
+        let (ptx, symbol) = language::rust::tidy(&language::rust::compile(context, order)?, order.table)?;
+        let compiler = format!("rustc {}", context.tools.rustc()?.version);
+        let flags = [language::rust::flags(&order.knobs), order.table.flags.clone()].concat();
+        per_thread::finish(&ptx, &symbol, order, compiler, flags)
     }
 }
 

@@ -1,11 +1,13 @@
 //! `rust-nvvm`: the Rust kernels as LLVM IR, and from there through libnvvm.
 
-use super::interface::{Context, Emitted, Frontend, Order, run_compiler};
+use super::interface::{BuildsSources, Context, Emitted, Frontend, Order, run_compiler};
+use super::language::{self, per_thread};
+use super::source::{order::SourceOrder, outline::Outline, table::SourceTable};
 use super::{rust, tuning};
 use crate::assemble::Failure;
 use crate::base::{files, process, scratch::Scratch, text::pattern};
 use crate::gpu::nvvm;
-use crate::motif::params::Axis;
+use crate::motif::params::{Axis, Params};
 use crate::toolchain::{PINNED_NVVM, Toolchain};
 use tilespill_ptx::Arch;
 
@@ -27,25 +29,73 @@ impl Frontend for RustNvvm {
         tools.libnvvm().map(drop)
     }
 
+    fn for_sources(&self) -> Option<&dyn BuildsSources> {
+        Some(self)
+    }
+
     fn emit(&self, context: &Context<'_>, order: &Order<'_>) -> Result<Emitted, Failure> {
         let tools = context.tools;
         let (root, problem) = rust::crate_root(order).ok_or_else(|| order.not_written_for(self))?;
-        if order.arch.sm < 100 {
-            let why = "below sm_100, libnvvm reads only LLVM 7's IR, which rustc no longer writes";
-            return Err(Failure::Unsupported(why.into()));
-        }
+        check_arch(order.arch)?;
         let ir = rust::compile(tools, &root, order.arch, "llvm-ir")?;
         let ptx = through_nvvm(tools, &for_nvvm(&ir), order.arch)?;
-        let compiler = format!("rustc {}, libnvvm {PINNED_NVVM}", tools.rustc()?.version);
         let flags = rust::CODEGEN_FLAGS.into_iter().chain([OPTIMISE]).map(String::from).collect();
-        tuning::finish(&ptx, order, problem, compiler, flags)
+        tuning::finish(&ptx, order, problem, compiler(tools)?, flags)
     }
+}
+
+impl BuildsSources for RustNvvm {
+    fn wants_instead(&self, table: &SourceTable) -> Option<&'static str> {
+        language::rust::wants_instead(table)
+    }
+
+    fn source_axes(&self) -> &'static [Axis] {
+        language::rust::AXES
+    }
+
+    fn outline(
+        &self,
+        context: &Context<'_>,
+        table: &SourceTable,
+        first: &Params,
+        arch: Arch,
+    ) -> Result<Outline, Failure> {
+        language::rust::outline(context, table, first, arch)
+    }
+
+    fn emit_source(&self, context: &Context<'_>, order: &SourceOrder<'_>) -> Result<Emitted, Failure> {
+        check_arch(order.arch)?;
+        let mut code = language::rust::compile(context, order)?;
+        code.ptx = through_nvvm(context.tools, &for_nvvm(&code.ir), order.arch)?;
+        let (ptx, symbol) = language::rust::tidy(&code, order.table)?;
+        let flags =
+            [language::rust::flags(&order.knobs), order.table.flags.clone(), vec![OPTIMISE.into()]].concat();
+        per_thread::finish(&ptx, &symbol, order, compiler(context.tools)?, flags)
+    }
+}
+
+fn check_arch(arch: Arch) -> Result<(), Failure> {
+    if arch.sm < 100 {
+        let why = "below sm_100, libnvvm reads only LLVM 7's IR, which rustc no longer writes";
+        return Err(Failure::Unsupported(why.into()));
+    }
+    Ok(())
+}
+
+fn compiler(tools: &Toolchain) -> crate::Result<String> {
+    Ok(format!("rustc {}, libnvvm {PINNED_NVVM}", tools.rustc()?.version))
 }
 
 /// libnvvm's LLVM is a little older than rustc's, and wants the NVVM IR version stated.
 fn for_nvvm(ir: &str) -> String {
-    let without_new_attributes = pattern!(r#"nocreateundeforpoison |"target-cpu"="\w+""#).replace_all(ir, "");
-    let in_old_words = without_new_attributes.replace("captures(none)", "nocapture");
+    let new_attributes = pattern!(
+        r#"nocreateundeforpoison |"target-cpu"="\w+"| captures\((?:address|ret|read_provenance)[^)]*\)"#
+    );
+    let without_new_attributes = new_attributes.replace_all(ir, "");
+    // The marks of a local array's lifetime have lost a parameter. They only let arrays share a place in the frame.
+    let without_lifetimes =
+        pattern!(r"(?m)^.*@llvm\.lifetime\..*\n").replace_all(&without_new_attributes, "");
+    let in_old_words = without_lifetimes.replace("captures(none)", "nocapture");
     in_old_words + "\n!nvvmir.version = !{!999999}\n!999999 = !{i32 2, i32 0}\n"
 }
 

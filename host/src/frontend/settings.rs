@@ -1,5 +1,7 @@
 //! The tables of a sweep file that belong to a front end.
 
+use super::amount::Amount;
+use super::source::table::SourceTable;
 use crate::base::text::pattern;
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, path::PathBuf};
@@ -9,6 +11,8 @@ use std::{collections::BTreeMap, path::PathBuf};
 pub struct Tables {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub command: Option<CommandTable>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<SourceTable>,
 }
 
 /// The placeholders that need no axis.
@@ -20,14 +24,6 @@ pub enum Writes {
     #[default]
     Ptx,
     Cubin,
-}
-
-/// A number, or a template that gives one.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(untagged)]
-pub enum Amount {
-    Fixed(u32),
-    Template(String),
 }
 
 /// The `[command]` table.

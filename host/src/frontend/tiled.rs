@@ -2,16 +2,18 @@
 
 use super::interface::{Compiled, Emitted, Order};
 use super::python_worker::Built;
+use super::source::{order::SourceOrder, workload};
 use crate::assemble::Failure;
 use crate::motif::launch::{Arg, Launch};
-use crate::motif::params::{self as axis, Axis};
+use crate::motif::params::{self as axis, Axis, Params};
 use crate::motif::problem::{Array, Problem, Scalar};
 use crate::occupancy::TENSOR_MEMORY_COLUMNS;
 use crate::toolchain::Toolchain;
 use crate::toolchain::python::{Packages, Python, Requirement};
+use crate::workload::{Workload, shape::Shape};
 use serde_json::{Value, json};
 use std::sync::Arc;
-use tilespill_ptx::Suffix;
+use tilespill_ptx::{Arch, Suffix};
 
 /// The user's interpreter if they named one, and else these pinned packages.
 pub fn stock_python(
@@ -30,14 +32,18 @@ pub fn stock_python(
 
 /// `suffixes` are those that the compiler lets a sweep ask for.
 pub fn check_target(name: &str, order: &Order<'_>, suffixes: &[Suffix]) -> Result<(), Failure> {
-    let sm = order.arch.sm;
+    check_arch(name, order.arch, order.params, suffixes)
+}
+
+pub fn check_arch(name: &str, arch: Arch, params: &Params, suffixes: &[Suffix]) -> Result<(), Failure> {
+    let sm = arch.sm;
     let problem = if sm < 80 {
         format!("{name} needs sm_80 or later")
-    } else if !suffixes.contains(&order.arch.suffix) {
+    } else if !suffixes.contains(&arch.suffix) {
         format!("{name} chooses its own suffix; write sm_{sm}")
-    } else if sm < 90 && order.params.number(axis::NUM_CTAS) > 1 {
+    } else if sm < 90 && params.number(axis::NUM_CTAS) > 1 {
         "clusters need sm_90 or later".into()
-    } else if sm < 90 && order.params.uses_descriptors() {
+    } else if sm < 90 && params.uses_descriptors() {
         "descriptors need TMA, which came with sm_90".into()
     } else {
         return Ok(());
@@ -60,12 +66,6 @@ pub fn request(order: &Order<'_>, problem: &Problem, options: &[(&str, Axis)]) -
     constants["APPROX"] = json!(params.flag(axis::APPROX));
     constants["DESCRIPTOR"] = json!(params.uses_descriptors());
     constants["FTZ"] = json!(false);
-    let mut set_options = json!({});
-    for &(option, axis) in options {
-        if let Some(value) = params.get(axis) {
-            set_options[option] = json!(value);
-        }
-    }
     let array = |array: &Array| json!({"element": array.element, "tile": array.tile});
     let scalar = |scalar: &Scalar| match scalar {
         Scalar::Count(count) => json!({"kind": "u32", "multiple_of_16": count.is_multiple_of(16)}),
@@ -75,10 +75,21 @@ pub fn request(order: &Order<'_>, problem: &Problem, options: &[(&str, Axis)]) -
         "motif": order.motif,
         "sm": order.arch.sm,
         "constants": constants,
-        "options": set_options,
+        "options": self::options(params, options),
         "arrays": problem.arrays.iter().map(array).collect::<Value>(),
         "scalars": problem.scalars.iter().map(scalar).collect::<Value>(),
     })
+}
+
+/// Those of a compiler's options whose axes the point sets.
+pub fn options(params: &Params, all: &[(&str, Axis)]) -> Value {
+    let mut set = json!({});
+    for &(option, axis) in all {
+        if let Some(value) = params.get(axis) {
+            set[option] = json!(value);
+        }
+    }
+    set
 }
 
 /// What follows a descriptor among Triton's arguments: 32-bit sides, then 64-bit strides.
@@ -96,9 +107,19 @@ pub fn from_tileiras(
     python: &Python,
 ) -> Emitted {
     let launch = Launch::with_arrays(&built.symbol, problem, 1, args);
-    let mut flags = built.flags;
-    // Remarks go to a scratch file, and do not shape the code.
-    flags.retain(|flag| !flag.starts_with("--remark"));
+    let flags = tileiras_flags(&built);
     let emitted = Emitted::of_motif(Compiled::Cubin(cubin), launch, python.version.clone(), flags);
     Emitted { ttir_hash: built.ttir_hash, ..emitted }
+}
+
+/// Remarks go to a scratch file, and do not shape the code.
+pub fn tileiras_flags(built: &Built) -> Vec<String> {
+    built.flags.iter().filter(|flag| !flag.starts_with("--remark")).cloned().collect()
+}
+
+/// A user's workload for a cubin of tileiras, which is launched with a block of 1 whatever the file says.
+pub fn tile_ir_workload(order: &SourceOrder<'_>) -> Result<Option<Workload>, Failure> {
+    let Some(mut workload) = workload::read(order, Some(1))? else { return Ok(None) };
+    workload.launch = Shape { block: [1, 1, 1], cluster: None, dynamic_shared_bytes: 0, ..workload.launch };
+    Ok(Some(workload))
 }

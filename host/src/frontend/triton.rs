@@ -1,20 +1,30 @@
 //! `triton`: stock Triton as far as PTX, which then goes through the sweep's assemblers.
 
-use super::interface::{Compiled, Context, Emitted, Frontend, Order};
+use super::interface::{BuildsSources, Compiled, Context, Emitted, Frontend, Order};
+use super::language::{self, python::Importer};
 use super::python_worker::{Built, Task, without_folders};
+use super::source::{order::SourceOrder, outline::Outline, table::SourceTable, workload};
 use super::{tiled, tuning};
 use crate::assemble::Failure;
 use crate::base::files;
 use crate::motif::launch::{Arg, Launch};
-use crate::motif::params::{self as axis, Axis, Params};
+use crate::motif::params::{self as axis, Axis, Params, Steps};
 use crate::motif::problem::{Problem, Shapes};
 use crate::occupancy::register_budget;
 use crate::toolchain::{Toolchain, python::Python};
+use crate::workload::Workload;
+use crate::workload::argument::{Content, Pointer};
+use crate::workload::buffer::{Buffer, Role};
+use crate::workload::element::Element;
 use serde_json::{Value, json};
 use std::sync::Arc;
-use tilespill_ptx::{Suffix, scan::Module};
+use tilespill_ptx::{Arch, Suffix, scan::Module};
 
 const PINNED: &str = "triton==3.9.0";
+pub const NUM_STAGES: Axis = Axis::number("num_stages", 0, 16, Steps::MultiplesOf(1), 3).only_if_named();
+const OPTIONS: [(&str, Axis); 3] =
+    [("num_warps", axis::NUM_WARPS), ("num_ctas", axis::NUM_CTAS), ("num_stages", NUM_STAGES)];
+const SUFFIXES: [Suffix; 2] = [Suffix::Plain, Suffix::Specific];
 
 pub struct Triton;
 
@@ -29,7 +39,14 @@ impl Frontend for Triton {
     }
 
     fn axes(&self) -> &'static [Axis] {
-        &[axis::NUM_WARPS, axis::MAX_REGS, axis::MIN_BLOCKS_UNSET, axis::NUM_CTAS, axis::OWN_FLAGS]
+        &[
+            axis::NUM_WARPS,
+            axis::MAX_REGS,
+            axis::MIN_BLOCKS_UNSET,
+            axis::NUM_CTAS,
+            axis::OWN_FLAGS,
+            NUM_STAGES,
+        ]
     }
 
     fn shapes(&self) -> Shapes {
@@ -40,10 +57,14 @@ impl Frontend for Triton {
         python(tools, self.name()).map(drop)
     }
 
+    fn for_sources(&self) -> Option<&dyn BuildsSources> {
+        Some(self)
+    }
+
     fn emit(&self, context: &Context<'_>, order: &Order<'_>) -> Result<Emitted, Failure> {
         let problem = order.problem.ok_or_else(|| order.not_written_for(self))?;
         let params = order.params;
-        tiled::check_target(self.name(), order, &[Suffix::Plain, Suffix::Specific])?;
+        tiled::check_target(self.name(), order, &SUFFIXES)?;
         let python = python(context.tools, self.name())?;
         let task = Task {
             name: self.name(),
@@ -55,8 +76,7 @@ impl Frontend for Triton {
         tiled::check_tensor_memory(&built)?;
 
         let mut text = without_folders(&files::decode(&ptx));
-        let target =
-            Module::new(&text).target().ok_or_else(|| Failure::Build("Triton wrote no PTX".into()))?;
+        let target = target_of(&text)?;
         // Triton has no switch for `min_blocks` or `ftz`. Its own `maxnreg` has already been applied.
         if params.get(axis::MIN_BLOCKS).is_some() || params.flag(axis::FTZ) {
             text = tuning::with_limits(&text, params, order.arch)?;
@@ -69,14 +89,104 @@ impl Frontend for Triton {
     }
 }
 
-fn request(order: &Order<'_>, problem: &Problem) -> Value {
-    let params = order.params;
-    let mut request =
-        tiled::request(order, problem, &[("num_warps", axis::NUM_WARPS), ("num_ctas", axis::NUM_CTAS)]);
+impl BuildsSources for Triton {
+    fn wants_instead(&self, table: &SourceTable) -> Option<&'static str> {
+        language::python::wants_instead(table)
+    }
+
+    fn source_axes(&self) -> &'static [Axis] {
+        self.axes()
+    }
+
+    fn outline(
+        &self,
+        context: &Context<'_>,
+        table: &SourceTable,
+        _: &Params,
+        arch: Arch,
+    ) -> Result<Outline, Failure> {
+        self.importer(context.tools)?.outline(context, table, arch)
+    }
+
+    fn rehearse(&self, context: &Context<'_>, order: &SourceOrder<'_>) -> Result<(), Failure> {
+        self.importer(context.tools)?.rehearse(context, order)
+    }
+
+    fn emit_source(&self, context: &Context<'_>, order: &SourceOrder<'_>) -> Result<Emitted, Failure> {
+        let knobs = &order.knobs;
+        tiled::check_arch(self.name(), order.arch, knobs, &SUFFIXES)?;
+        let importer = self.importer(context.tools)?;
+        let mut request = importer.request(order)?;
+        add_register_cap(&mut request, knobs);
+        let (built, ptx) = importer.compile(context, request)?;
+        tiled::check_tensor_memory(&built)?;
+
+        let ptx = without_folders(&files::decode(&ptx));
+        // Triton has no switch for `min_blocks`. Its own `maxnreg` has already been applied.
+        let not_yet_applied = knobs.clone().without(axis::MAX_REGS.name);
+        let text = tuning::with_named_limits(&ptx, &built.symbol, &not_yet_applied, order.arch)?;
+        let has_own_flags = !knobs.has(axis::OWN_FLAGS) || knobs.flag(axis::OWN_FLAGS);
+        let ptxas_flags = if has_own_flags { built.flags.clone() } else { Vec::new() };
+        let compiled = Compiled::Ptx { target: target_of(&text)?, text, ptxas_flags };
+
+        let mut workload = workload::read(order, Some(32 * built.warps))?;
+        if let Some(workload) = &mut workload {
+            complete(workload, &built, knobs.number(axis::NUM_CTAS));
+        }
+        let compiler = importer.python.version.clone();
+        let emitted = Emitted::of_source(compiled, &built.symbol, workload, compiler, Vec::new());
+        Ok(Emitted { ttir_hash: built.ttir_hash, stated_dynamic_shared: Some(built.shared_bytes), ..emitted })
+    }
+}
+
+impl Triton {
+    fn importer(&self, tools: &Toolchain) -> crate::Result<Importer> {
+        Ok(Importer { name: self.name(), python: python(tools, self.name())?, options: &OPTIONS })
+    }
+}
+
+fn target_of(ptx: &str) -> Result<Arch, Failure> {
+    Module::new(ptx).target().ok_or_else(|| Failure::Build("Triton wrote no PTX".into()))
+}
+
+fn add_register_cap(request: &mut Value, params: &Params) {
     if let Some(cap) = params.get(axis::MAX_REGS) {
         // `maxnreg` overrides the launch bounds, so a cap above their budget would not launch.
         request["options"]["maxnreg"] = json!(cap.min(register_budget(params.nominal_threads(), 1)));
     }
+}
+
+/// Adds to a user's workload what Triton's own launcher would.
+fn complete(workload: &mut Workload, built: &Built, cluster: u32) {
+    let launch = &mut workload.launch;
+    launch.block = [32 * built.warps, 1, 1];
+    launch.dynamic_shared_bytes = built.shared_bytes;
+    launch.cluster = (cluster > 1).then_some([cluster, 1, 1]);
+    launch.grid[0] = launch.grid[0].saturating_mul(cluster);
+    let blocks = launch.blocks() as u64;
+    for (index, &bytes) in built.scratch_bytes.iter().enumerate() {
+        if bytes == 0 {
+            workload.arguments.push(Content::Bytes(vec![0; 8]).into());
+            continue;
+        }
+        let name = format!("Triton's scratch {index}");
+        workload.arguments.push(Content::Pointer(Pointer { buffer: name.clone(), offset: 0 }).into());
+        let shape = vec![blocks, bytes];
+        workload.buffers.push(Buffer {
+            name,
+            element: Element::U8,
+            shape,
+            role: Role::Scratch,
+            fill: None,
+            expect: None,
+        });
+    }
+}
+
+fn request(order: &Order<'_>, problem: &Problem) -> Value {
+    let params = order.params;
+    let mut request = tiled::request(order, problem, &OPTIONS);
+    add_register_cap(&mut request, params);
     if params.has(axis::APPROX) {
         // Left alone, Triton takes the forms of libdevice's functions that flush denormals.
         request["options"]["enable_reflect_ftz"] = json!(params.flag(axis::FTZ));

@@ -1,6 +1,8 @@
 //! `ttir-tileir`: stock Triton as far as TTIR, then TileSpill's lowering into NVIDIA's tileiras.
 
-use super::interface::{Compiled, Context, Emitted, Frontend, Order};
+use super::interface::{BuildsSources, Compiled, Context, Emitted, Frontend, Order};
+use super::language::{self, python::Importer};
+use super::source::{order::SourceOrder, outline::Outline, table::SourceTable};
 use super::{python_worker::Task, settings::Tables, tiled, triton};
 use crate::assemble::{Assembler, Failure, tile_ir};
 use crate::base::files;
@@ -8,7 +10,7 @@ use crate::motif::launch::{Arg, Launch};
 use crate::motif::params::{self as axis, Axis, Domain, Params};
 use crate::motif::problem::Shapes;
 use crate::toolchain::Toolchain;
-use tilespill_ptx::Suffix;
+use tilespill_ptx::{Arch, Suffix};
 use tilespill_ttir::{Flush, Options, Rule};
 
 const LEAVE_OUT: Axis = Axis::new(
@@ -23,6 +25,7 @@ const LEAVE_OUT: Axis = Axis::new(
     ]),
 )
 .only_if_named();
+const OPTIONS: [(&str, Axis); 1] = [("num_stages", triton::NUM_STAGES)];
 
 pub struct TtirTileIr;
 
@@ -32,7 +35,7 @@ impl Frontend for TtirTileIr {
     }
 
     fn axes(&self) -> &'static [Axis] {
-        &[axis::NUM_WORKER_WARPS, axis::OCCUPANCY_HINT, axis::NUM_CTAS, LEAVE_OUT]
+        &[axis::NUM_WORKER_WARPS, axis::OCCUPANCY_HINT, axis::NUM_CTAS, LEAVE_OUT, triton::NUM_STAGES]
     }
 
     fn shapes(&self) -> Shapes {
@@ -48,11 +51,15 @@ impl Frontend for TtirTileIr {
         tools.tileiras().map(drop)
     }
 
+    fn for_sources(&self) -> Option<&dyn BuildsSources> {
+        Some(self)
+    }
+
     fn emit(&self, context: &Context<'_>, order: &Order<'_>) -> Result<Emitted, Failure> {
         let problem = order.problem.ok_or_else(|| order.not_written_for(self))?;
         tiled::check_target(self.name(), order, &[Suffix::Plain])?;
         let python = triton::python(context.tools, self.name())?;
-        let request = tiled::request(order, problem, &[]);
+        let request = tiled::request(order, problem, &OPTIONS);
         let task = Task { name: self.name(), python: &python, variables: Vec::new(), request };
         let (built, ttir) = context.workers.compile(&task, context.tools)?;
         let options = Options { num_stages: built.stages, ..options(order.params, order.arch.sm) };
@@ -70,6 +77,50 @@ impl Frontend for TtirTileIr {
         let flags = tile_ir::FLAGS.map(String::from).into();
         let emitted = Emitted::of_motif(Compiled::Cubin(cubin), launch, compiler, flags);
         Ok(Emitted { ttir_hash: built.ttir_hash, ..emitted })
+    }
+}
+
+impl BuildsSources for TtirTileIr {
+    fn wants_instead(&self, table: &SourceTable) -> Option<&'static str> {
+        language::python::wants_instead(table)
+    }
+
+    fn source_axes(&self) -> &'static [Axis] {
+        self.axes()
+    }
+
+    fn outline(
+        &self,
+        context: &Context<'_>,
+        table: &SourceTable,
+        _: &Params,
+        arch: Arch,
+    ) -> Result<Outline, Failure> {
+        self.importer(context.tools)?.outline(context, table, arch)
+    }
+
+    fn rehearse(&self, context: &Context<'_>, order: &SourceOrder<'_>) -> Result<(), Failure> {
+        self.importer(context.tools)?.rehearse(context, order)
+    }
+
+    fn emit_source(&self, context: &Context<'_>, order: &SourceOrder<'_>) -> Result<Emitted, Failure> {
+        tiled::check_arch(self.name(), order.arch, &order.knobs, &[Suffix::Plain])?;
+        let importer = self.importer(context.tools)?;
+        let (built, ttir) = importer.compile(context, importer.request(order)?)?;
+        let options = Options { num_stages: built.stages, ..options(&order.knobs, order.arch.sm) };
+        let (symbol, cubin) = tile_ir::build(context.tools, &files::decode(&ttir), &options)?;
+
+        let workload = tiled::tile_ir_workload(order)?;
+        let compiler = format!("{}, tileiras {}", importer.python.version, context.tools.tileiras()?.version);
+        let flags = tile_ir::FLAGS.map(String::from).into();
+        let emitted = Emitted::of_source(Compiled::Cubin(cubin), &symbol, workload, compiler, flags);
+        Ok(Emitted { ttir_hash: built.ttir_hash, stated_dynamic_shared: Some(0), ..emitted })
+    }
+}
+
+impl TtirTileIr {
+    fn importer(&self, tools: &Toolchain) -> crate::Result<Importer> {
+        Ok(Importer { name: self.name(), python: triton::python(tools, self.name())?, options: &OPTIONS })
     }
 }
 

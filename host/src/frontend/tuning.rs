@@ -5,7 +5,8 @@ use crate::assemble::Failure;
 use crate::motif::params::{APPROX, Axis, FTZ, MAX_REGS, MIN_BLOCKS, Params, SMEM_SPILLING, THREADS};
 use crate::motif::{launch::Launch, problem::Problem};
 use crate::occupancy::{Sm, register_budget};
-use tilespill_ptx::{Arch, edit};
+use tilespill_ptx::edit::{self, Tuning};
+use tilespill_ptx::{Arch, scan::Module};
 
 /// The axes of front ends that write code for one thread.
 pub const PER_THREAD_AXES: &[Axis] = &[THREADS, MAX_REGS, MIN_BLOCKS, SMEM_SPILLING];
@@ -14,13 +15,7 @@ pub const PER_THREAD_AXES: &[Axis] = &[THREADS, MAX_REGS, MIN_BLOCKS, SMEM_SPILL
 pub fn with_limits(ptx: &str, params: &Params, arch: Arch) -> Result<String, Failure> {
     let threads = params.nominal_threads();
     let min_blocks = params.get(MIN_BLOCKS);
-    if let (Some(sm), Some(blocks)) = (Sm::of(arch), min_blocks)
-        && (blocks > sm.blocks || blocks * threads > 32 * sm.warps)
-    {
-        return Err(Failure::Unsupported(format!(
-            "an SM of {arch} cannot hold {blocks} blocks of {threads} threads"
-        )));
-    }
+    check_room(arch, min_blocks, threads)?;
     // `.maxnreg` overrides the launch bounds, so it must be the tighter of the two.
     let max_regs = params.get(MAX_REGS).map(|cap| cap.min(register_budget(threads, min_blocks.unwrap_or(1))));
     let tuned = edit::tune(ptx, |_, mut tuning| {
@@ -31,6 +26,45 @@ pub fn with_limits(ptx: &str, params: &Params, arch: Arch) -> Result<String, Fai
         Some(tuning)
     });
     Ok(if params.flag(FTZ) { edit::with_ftz(&tuned) } else { tuned })
+}
+
+/// For a user's kernel, which keeps its own directives but for those that the sweep names.
+pub fn with_named_limits(ptx: &str, symbol: &str, knobs: &Params, arch: Arch) -> Result<String, Failure> {
+    let module = Module::new(ptx);
+    let entry = module.entry(symbol).ok_or_else(|| Failure::Build(format!("{symbol} is no kernel")))?;
+    let mut tuning = Tuning::of(&module, &entry);
+    let bounds = &mut tuning.bounds;
+    if bounds.threads().is_none() && knobs.has(THREADS) {
+        bounds.max_threads = knobs.get(THREADS);
+        // As for the motifs, since bounds with no minimum of blocks invite a collapse.
+        bounds.min_blocks = (!knobs.has(MIN_BLOCKS)).then_some(1);
+    }
+    bounds.min_blocks = knobs.get(MIN_BLOCKS).or(bounds.min_blocks);
+    bounds.max_regs = knobs.get(MAX_REGS).or(bounds.max_regs);
+    tuning.smem_spilling |= knobs.flag(SMEM_SPILLING);
+
+    if let Some(threads) = bounds.threads() {
+        check_room(arch, knobs.get(MIN_BLOCKS), threads)?;
+        if knobs.get(MAX_REGS).or(knobs.get(MIN_BLOCKS)).is_some() {
+            let budget = register_budget(threads, bounds.min_blocks.unwrap_or(1));
+            bounds.max_regs = bounds.max_regs.map(|cap| cap.min(budget));
+        }
+    } else if knobs.get(MIN_BLOCKS).is_some() || knobs.flag(SMEM_SPILLING) {
+        let why = "`min_blocks` and `smem_spilling` need launch bounds; add a `threads` axis";
+        return Err(Failure::Unsupported(why.into()));
+    }
+    Ok(edit::tune(ptx, |other, _| (other.name == symbol).then_some(tuning)))
+}
+
+fn check_room(arch: Arch, min_blocks: Option<u32>, threads: u32) -> Result<(), Failure> {
+    if let (Some(sm), Some(blocks)) = (Sm::of(arch), min_blocks)
+        && (blocks > sm.blocks || blocks * threads > 32 * sm.warps)
+    {
+        return Err(Failure::Unsupported(format!(
+            "an SM of {arch} cannot hold {blocks} blocks of {threads} threads"
+        )));
+    }
+    Ok(())
 }
 
 /// Finishes the untuned PTX of a per-thread kernel that has the motif's plain signature.

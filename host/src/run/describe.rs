@@ -52,7 +52,7 @@ fn try_describe(
         ));
     }
 
-    let is_users = frontend::builds_users_code(&row.point.frontend);
+    let is_users = row.point.is_users_code();
     let workload = usable_workload(row, kernel, is_users, artifacts);
     // A user's kernel may well differ from its motif's. A workload that was written for it must fit.
     let is_written_for_it = row.launch.is_none() && row.workload.is_some();
@@ -93,8 +93,9 @@ fn try_describe(
     if let Some(problem) = &row.figures.launch_problem {
         return Err((Status::Unsupported, format!("it cannot launch: {problem}")));
     }
+    let were_limits_applied = !frontend::builds_users_code(&row.point.frontend);
     match confirm::limit_without_effect(&row.figures, &row.point.params) {
-        Some(problem) if !is_users => Err((Status::Unsupported, problem)),
+        Some(problem) if were_limits_applied => Err((Status::Unsupported, problem)),
         _ => Ok(()),
     }
 }
@@ -121,7 +122,7 @@ fn usable_workload(
     artifacts: Artifacts<'_>,
 ) -> Result<Workload, String> {
     let stored =
-        row.workload.as_ref().ok_or("it is not a built-in motif, and [command] names no `workload`")?;
+        row.workload.as_ref().ok_or("it is not a built-in motif, and its sweep file names no `workload`")?;
     let workload =
         artifacts.workload(stored).ok_or("its workload is missing; run the sweep again to restore it")?;
     workload.fits(&kernel.parameter_bytes)?;
@@ -129,7 +130,7 @@ fn usable_workload(
         kernel.dynamic_shared == DynamicShared::Used && workload.launch.dynamic_shared_bytes == 0;
     if is_users && lacks_its_shared_memory {
         return Err(
-            "it uses dynamic shared memory, and is given none; state that in [command] or in its workload"
+            "it uses dynamic shared memory, and is given none; state that in its sweep file or its workload"
                 .into(),
         );
     }

@@ -6,7 +6,7 @@ use super::snapshot::{FLAT_POINTS, POINTS, Run, SAMPLES, in_order};
 use super::{describe::describe, environment::Stage, flat, journal, onset, row::Row, timing::Samples};
 use crate::base::error::{At, Error, Result};
 use crate::base::{files, stored::Stored, sync::lock};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::{fs, sync::Mutex, time::Instant};
 
@@ -83,6 +83,20 @@ impl Folder {
             rows.insert(row.id.clone(), row.clone());
         }
         Ok(())
+    }
+
+    /// Drops every row but those of these ids, and their samples.
+    pub fn keep_only(&self, ids: &HashSet<String>) -> Result<()> {
+        let count_before = lock(&self.rows).len();
+        lock(&self.rows).retain(|id, _| ids.contains(id));
+        let rows = self.rows();
+        if rows.len() == count_before {
+            return Ok(());
+        }
+        rewrite_rows(&self.root, &rows)?;
+        let mut samples = Run::read(&self.root)?.samples()?;
+        samples.retain(|id, _| ids.contains(id));
+        journal::rewrite(&self.root.join(SAMPLES), samples.into_values())
     }
 
     pub fn record_samples(&self, samples: &Samples) -> Result<()> {

@@ -13,7 +13,9 @@ use toml::de::{DeTable, DeValue};
 pub fn built_in() -> impl Iterator<Item = &'static Axis> {
     let of_frontends = frontend::ALL.iter().flat_map(|frontend| frontend.axes());
     let of_motifs = motif::ALL.iter().flat_map(|motif| motif.axes());
-    [&SIZE].into_iter().chain(of_frontends).chain(of_motifs)
+    let for_sources = frontend::ALL.iter().filter_map(|frontend| frontend.for_sources());
+    let of_sources = for_sources.flat_map(|builder| builder.source_axes());
+    [&SIZE].into_iter().chain(of_frontends).chain(of_motifs).chain(of_sources)
 }
 
 /// The values of one axis, in order and each once.
@@ -27,8 +29,11 @@ pub fn read(
     let name = key.get_ref().as_ref();
     let motif = motif::find(&part.motif);
     let motifs_own = motif.map_or(&[][..], |motif| motif.axes());
-    let mut rule = motifs_own.iter().chain(built_in()).find(|axis| axis.name == name);
-    if part.has_free_axis(name) {
+    let mut rule = motifs_own.iter().chain(built_in()).find(|axis| axis.name == name).copied();
+    if part.tables.source.is_some() {
+        // Any other name is held against the source's constants once that has been read.
+        rule = part.honoured(name);
+    } else if part.has_free_axis(name) {
         // A user's own kernel may give a built-in name any meaning, but for these two.
         if motif.is_none() && name != SIZE.name && name != THREADS.name {
             rule = None;
@@ -36,7 +41,7 @@ pub fn read(
     } else if rule.is_none() {
         let names: BTreeSet<&str> = built_in().map(|axis| axis.name).collect();
         return Err(reader.error(key.span(), format!("`{name}` is not an axis"), text::suggest(name, names)));
-    } else if !part.honours(name) {
+    } else if part.honoured(name).is_none() {
         let place = reader.place(&key.span());
         warnings.push(format!(
             "{place}: `{name}` changes nothing for {} in {}",
@@ -65,10 +70,16 @@ pub fn read(
 fn values_of(reader: &Reader<'_>, node: &Node<'_>) -> Result<Vec<Value>> {
     Ok(match node.get_ref() {
         DeValue::Table(table) => range(reader, table, node.span())?.into_iter().map(Value::Number).collect(),
-        DeValue::Boolean(flag) => vec![Value::Flag(*flag)],
-        DeValue::String(word) if word == "none" => vec![Value::Unset],
-        DeValue::String(_) | DeValue::Float(_) => vec![Value::Word(reader.word(node).into())],
-        _ => vec![Value::Number(reader.integer(node)?)],
+        _ => vec![value_of(reader, node)?],
+    })
+}
+
+pub fn value_of(reader: &Reader<'_>, node: &Node<'_>) -> Result<Value> {
+    Ok(match node.get_ref() {
+        DeValue::Boolean(flag) => Value::Flag(*flag),
+        DeValue::String(word) if word == "none" => Value::Unset,
+        DeValue::String(_) | DeValue::Float(_) => Value::Word(reader.word(node).into()),
+        _ => Value::Number(reader.integer(node)?),
     })
 }
 

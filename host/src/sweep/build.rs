@@ -2,21 +2,38 @@
 
 use super::part::{Part, frontend_named};
 use crate::assemble::{Assembler, Failure, assemble, within_version};
-use crate::base::{error::Result, events::Progress, files, text::pattern};
-use crate::frontend::interface::{Compiled, Context, Invocation, Order};
+use crate::base::{error::Result, events::Progress, files, sync::lock, text::pattern};
+use crate::frontend::interface::{Compiled, Context, Emitted, Invocation, Order};
 use crate::motif::{self, params::SMEM_SPILLING};
 use crate::run::{Folder, Point, Row, Status};
 use crate::toolchain::ptxas::Ptxas;
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
 use tilespill_ptx::Arch;
 
 pub struct Builder<'a> {
-    pub context: Context<'a>,
+    context: Context<'a>,
     pub folder: &'a Folder,
     pub progress: &'a dyn Progress,
+    /// The ids of the rows that this sweep has built.
+    built: Mutex<HashSet<String>>,
 }
 
-impl Builder<'_> {
+impl<'a> Builder<'a> {
+    pub fn new(context: Context<'a>, folder: &'a Folder, progress: &'a dyn Progress) -> Self {
+        Self { context, folder, progress, built: Mutex::default() }
+    }
+
+    /// Since an earlier run, the user's code may have lost a config, or its onset may have moved so that
+    /// bisection tried other sizes. The rows left over show code that no longer exists.
+    pub fn drop_stale_rows(&self) -> Result<()> {
+        let mut kept = lock(&self.built).clone();
+        kept.extend(
+            self.folder.rows().into_iter().filter(|row| !row.point.is_users_code()).map(|row| row.id),
+        );
+        self.folder.keep_only(&kept)
+    }
+
     /// A point that fails is a row. An error means that the sweep cannot go on.
     pub fn build(&self, part: &Part, point: &Point) -> Result<Row> {
         let mut row = Row::new(point.clone());
@@ -37,13 +54,15 @@ impl Builder<'_> {
             self.carry_over(earlier, &mut row)?;
         }
         self.folder.record(&row)?;
+        lock(&self.built).insert(row.id.clone());
         self.progress.advance(1);
         Ok(row)
     }
 
     /// Keeps what an earlier run measured. Artifacts are named by their content, so the same names mean the same code.
     fn carry_over(&self, earlier: Row, row: &mut Row) -> Result<()> {
-        if row.status == Status::Unavailable {
+        // Only a motif is sure to be what it was when the tool was still there.
+        if row.status == Status::Unavailable && !row.point.is_users_code() {
             *row = earlier;
             return Ok(());
         }
@@ -68,15 +87,7 @@ impl Builder<'_> {
             motif.check_size(&point.params, frontend.shapes()).map_err(Failure::Unsupported)?;
         }
         let ptxas = self.ptxas_for(point)?;
-        let problem = point.problem();
-        let order = Order {
-            motif: &point.motif,
-            problem: problem.as_ref(),
-            params: &point.params,
-            arch: point.arch,
-            tables: &part.tables,
-        };
-        let emitted = frontend.emit(&self.context, &order)?;
+        let emitted = self.emit(part, point)?;
         row.symbol = emitted.symbol;
         row.ttir_hash = emitted.ttir_hash;
         row.compiler = Some(emitted.compiler);
@@ -95,6 +106,22 @@ impl Builder<'_> {
             }
         }
         Ok(())
+    }
+
+    fn emit(&self, part: &Part, point: &Point) -> Result<Emitted, Failure> {
+        let frontend = frontend_named(&point.frontend);
+        if let Some(source) = part.source_in(frontend) {
+            return source.builder.emit_source(&self.context, &source.order(&point.params, point.arch)?);
+        }
+        let problem = point.problem();
+        let order = Order {
+            motif: &point.motif,
+            problem: problem.as_ref(),
+            params: &point.params,
+            arch: point.arch,
+            tables: &part.tables,
+        };
+        frontend.emit(&self.context, &order)
     }
 
     /// The point's ptxas, if it goes through one, provided that this release can build it.
@@ -125,6 +152,8 @@ impl Builder<'_> {
                 self.folder.store_motifs_workload(row)?;
             }
             Invocation::Own(workload) => {
+                // A front end may have added to what the user wrote.
+                workload.validate().map_err(|problem| Failure::Build(format!("its workload: {problem}")))?;
                 if let Some(missing) =
                     workload.files().iter().find(|file| !std::path::Path::new(file).is_file())
                 {

@@ -1,8 +1,9 @@
 //! A sweep: its parts, from a file or a built-in.
 
-use super::{parse, part::Part, plan::Plan};
+use super::{examine, parse, part::Part, plan::Plan};
 use crate::base::error::{Error, Result};
 use crate::base::{files, text};
+use crate::frontend::interface::Context;
 use crate::run::{Manifest, SCHEMA, Shard, environment};
 use crate::toolchain::Toolchain;
 use std::path::Path;
@@ -63,6 +64,15 @@ impl Sweep {
         }
         self.parts.retain(|part| !part.frontends.is_empty());
         Ok(())
+    }
+
+    /// Reads each `[source]`, which may run the user's code, and holds the sweep against it. Gives warnings.
+    pub fn examine_sources(&mut self, context: &Context<'_>) -> Result<Vec<String>> {
+        let mut warnings = Vec::new();
+        for part in &mut self.parts {
+            examine::examine(part, context, &mut warnings)?;
+        }
+        Ok(warnings)
     }
 
     pub fn plan(&self, shard: Option<Shard>) -> Result<Plan<'_>> {

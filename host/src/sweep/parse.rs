@@ -1,8 +1,8 @@
 //! Reads the parts of a sweep file.
 
-use super::axes;
 use super::part::{Part, check_frontend, parse_arch};
 use super::toml_reader::{Node, Reader};
+use super::{axes, source_table};
 use crate::assemble::Assembler;
 use crate::base::error::{At, Result};
 use crate::base::text::{self, pattern};
@@ -13,8 +13,18 @@ use std::{ops::Range, path::Path};
 use toml::de::DeTable;
 
 /// The keys at the top of a file. A part takes all but the last.
-const KEYS: [&str; 9] =
-    ["description", "motif", "frontends", "archs", "assemblers", "refine_onset", "axes", "command", "part"];
+const KEYS: [&str; 10] = [
+    "description",
+    "motif",
+    "frontends",
+    "archs",
+    "assemblers",
+    "refine_onset",
+    "axes",
+    "command",
+    "source",
+    "part",
+];
 
 /// A part's own table and then the top of the file, whose settings it inherits.
 struct Scope<'a> {
@@ -90,13 +100,19 @@ impl<'a> Scope<'a> {
         if let Some(node) = table_node {
             part.tables.command = Some(command_table(reader, node)?);
         }
+        let sources: Vec<&Node<'_>> = self.tables.iter().filter_map(|table| table.get("source")).collect();
+        if let Some(own) = sources.first() {
+            part.tables.source = Some(source_table::read(reader, &sources)?);
+            part.places.insert("source".into(), reader.place(&own.span()));
+        }
         check_motif(reader, &part, motif)?;
 
         for (key, node) in axis_tables.into_iter().flatten() {
             let values = axes::read(reader, &part, key, node, warnings)?;
             part.axes.insert(key.get_ref().to_string(), values);
+            part.places.insert(key.get_ref().to_string(), reader.place(&key.span()));
         }
-        if !part.axes.contains_key(SIZE.name) {
+        if !part.axes.contains_key(SIZE.name) && part.tables.source.is_none() {
             return Err(reader.error(
                 self.span.clone(),
                 "there is no `size` axis",
@@ -126,13 +142,21 @@ impl<'a> Scope<'a> {
 
 /// A motif is a built-in one, or any plain name where all the code is the user's own.
 fn check_motif(reader: &Reader<'_>, part: &Part, node: &Node<'_>) -> Result<()> {
-    let is_users = part.each_frontend().all(|frontend| frontend.builds_users_code());
+    let has_a_source = part.tables.source.is_some();
+    let is_users = has_a_source || part.each_frontend().all(|frontend| frontend.builds_users_code());
+    let is_built_in = motif::find(&part.motif).is_some();
     let is_a_plain_name = pattern!(r"^[\w.-]{1,64}$").is_match(&part.motif);
-    if motif::find(&part.motif).is_some() || (is_users && is_a_plain_name) {
+    let (problem, fix) = if has_a_source && is_built_in {
+        ("is a built-in motif", format!("give your own kernel another name, such as \"my_{}\"", part.motif))
+    } else if is_built_in || (is_users && is_a_plain_name) {
         return Ok(());
-    }
-    let fix = text::suggest(&part.motif, motif::ALL.iter().map(|motif| motif.name()));
-    Err(reader.error(node.span(), format!("`{}` is not a motif", part.motif), fix))
+    } else if is_users {
+        ("is no plain name", "use up to 64 letters, digits, `_`, `.` and `-`".into())
+    } else {
+        let choices = text::suggest(&part.motif, motif::ALL.iter().map(|motif| motif.name()));
+        ("is not a motif", format!("{choices}; or add a [source] table"))
+    };
+    Err(reader.error(node.span(), format!("`{}` {problem}", part.motif), fix))
 }
 
 fn command_table(reader: &Reader<'_>, node: &Node<'_>) -> Result<CommandTable> {

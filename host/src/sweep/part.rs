@@ -1,13 +1,15 @@
 //! A part of a sweep: one motif over one product of axes.
 
-use crate::assemble::Assembler;
+use crate::assemble::{Assembler, Failure};
 use crate::base::text;
-use crate::frontend::{self, interface::Frontend, settings::Tables};
-use crate::motif::params::{ACCESS, APPROX, Axis, FTZ, SIZE, Value};
+use crate::frontend::interface::{BuildsSources, Frontend};
+use crate::frontend::source::{order::SourceOrder, outline::Outline, table::SourceTable};
+use crate::frontend::{self, settings::Tables};
+use crate::motif::params::{ACCESS, APPROX, Axis, FTZ, NUM_CTAS, Params, SIZE, Value};
 use crate::motif::{self, problem::Shapes};
 use crate::occupancy::{SMS, Sm};
 use serde::Serialize;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use tilespill_ptx::Arch;
 
 /// Stored in `run.json`, so a new field must be left out at its default.
@@ -21,6 +23,28 @@ pub struct Part {
     pub axes: BTreeMap<String, Vec<Value>>,
     #[serde(flatten)]
     pub tables: Tables,
+    /// Where `[source]` and each axis stand in the file, by their keys.
+    #[serde(skip)]
+    pub places: BTreeMap<String, String>,
+    /// What its source declares to each front end, once it has been examined.
+    #[serde(skip)]
+    pub outlines: BTreeMap<String, Outline>,
+    /// The names that the expressions of its source use.
+    #[serde(skip)]
+    pub in_expressions: BTreeSet<String>,
+}
+
+/// A part's `[source]`, as one front end sees it.
+pub struct Source<'a> {
+    pub builder: &'static dyn BuildsSources,
+    pub table: &'a SourceTable,
+    pub outline: &'a Outline,
+}
+
+impl<'a> Source<'a> {
+    pub fn order(&self, params: &Params, arch: Arch) -> Result<SourceOrder<'a>, Failure> {
+        SourceOrder::new(self.table, self.outline, params, self.builder.source_axes(), arch)
+    }
 }
 
 /// The front end of a name that has passed [`check_frontend`].
@@ -33,12 +57,21 @@ impl Part {
         self.frontends.iter().map(|name| frontend_named(name))
     }
 
+    pub fn source_in(&self, frontend: &'static dyn Frontend) -> Option<Source<'_>> {
+        Some(Source {
+            builder: frontend.for_sources()?,
+            table: self.tables.source.as_ref()?,
+            outline: self.outlines.get(frontend.name())?,
+        })
+    }
+
     /// The built-in axes that can shape its points in one front end.
     fn axes_in(&self, frontend: &dyn Frontend) -> Vec<Axis> {
         let mut axes = vec![SIZE];
         let Some(motif) = motif::find(&self.motif) else {
             // Nothing is assumed about a kernel of the user's own.
-            axes.extend(frontend.axes().iter().map(|axis| axis.only_if_named()));
+            let own = frontend.for_sources().map_or(frontend.axes(), |builder| builder.source_axes());
+            axes.extend(own.iter().map(|axis| axis.only_if_named()));
             return axes;
         };
         axes.extend(frontend.axes());
@@ -52,9 +85,15 @@ impl Part {
         axes
     }
 
-    /// Whether an axis of this name, once it is given, has an effect in some front end.
-    pub fn honours(&self, name: &str) -> bool {
-        self.each_frontend().flat_map(|frontend| self.axes_in(frontend)).any(|axis| axis.name == name)
+    /// The built-in axis of this name, if it has an effect in some front end once it is given.
+    pub fn honoured(&self, name: &str) -> Option<Axis> {
+        self.each_frontend().flat_map(|frontend| self.axes_in(frontend)).find(|axis| axis.name == name)
+    }
+
+    /// Whether an axis of this name sets a constant of the source, or enters one of its expressions.
+    pub fn reaches_the_source(&self, frontend: &dyn Frontend, name: &str) -> bool {
+        let Some(outline) = self.outlines.get(frontend.name()) else { return false };
+        outline.has_constant(name) || self.in_expressions.contains(name)
     }
 
     /// Whether some front end's table brings an axis of this name.
@@ -71,13 +110,54 @@ impl Part {
                 values.insert(axis.name.to_owned(), given.unwrap_or_else(|| vec![axis.default()]));
             }
         }
-        for name in frontend.free_axes(&self.tables) {
-            if let Some(given) = self.axes.get(name) {
-                values.insert(name.to_owned(), given.clone());
+        let free = frontend.free_axes(&self.tables);
+        for (name, given) in &self.axes {
+            if free.contains(&name.as_str()) || self.reaches_the_source(frontend, name) {
+                values.insert(name.clone(), given.clone());
             }
         }
         values.remove(SIZE.name);
         values
+    }
+
+    /// What the kernel's own configs add to the axes, each once. With none, there is one that adds nothing.
+    pub fn configs_in(&self, frontend: &dyn Frontend) -> BTreeSet<Params> {
+        let mut configs = BTreeSet::new();
+        if let (Some(table), Some(outline)) = (&self.tables.source, self.outlines.get(frontend.name()))
+            && table.autotune
+        {
+            // Every config states its `num_ctas`, and few mean anything by it.
+            let has_clusters = outline.configs.iter().any(|config| config.number(NUM_CTAS) > 1);
+            for config in &outline.configs {
+                let config =
+                    if has_clusters { config.clone() } else { config.clone().without(NUM_CTAS.name) };
+                configs.insert(self.left_open(config, table, frontend));
+            }
+        }
+        if configs.is_empty() { BTreeSet::from([Params::default()]) } else { configs }
+    }
+
+    /// The values of a config that mean something in this front end, and that the sweep file does not set.
+    fn left_open(&self, config: Params, table: &SourceTable, frontend: &dyn Frontend) -> Params {
+        let built_in = self.axes_in(frontend);
+        let mut open = Params::default();
+        for (name, value) in config.0 {
+            let has_meaning =
+                self.reaches_the_source(frontend, &name) || built_in.iter().any(|axis| axis.name == name);
+            let axis = if table.size.as_ref() == Some(&name) { SIZE.name } else { &name };
+            if has_meaning && !self.axes.contains_key(axis) && !table.constants.contains_key(&name) {
+                open = open.with(axis, value);
+            }
+        }
+        open
+    }
+
+    /// The sizes that go with a config. A source that has no size is built at one, which sets nothing.
+    pub fn sizes_with(&self, config: &Params) -> Vec<u32> {
+        match self.axes.get(SIZE.name) {
+            Some(sizes) => sizes.iter().filter_map(Value::number).collect(),
+            None => vec![config.size()],
+        }
     }
 
     pub fn assemblers_in(&self, frontend: &dyn Frontend) -> Vec<Assembler> {

@@ -64,14 +64,16 @@ impl<'a> Plan<'a> {
 }
 
 fn count_points(part: &Part, frontend: &dyn Frontend) -> usize {
-    let mut lengths = vec![part.axes[SIZE.name].len(), part.archs.len(), part.assemblers_in(frontend).len()];
+    let sizes = part.axes.get(SIZE.name).map_or(1, Vec::len);
+    let configs = part.configs_in(frontend).len();
+    let mut lengths = vec![sizes, configs, part.archs.len(), part.assemblers_in(frontend).len()];
     lengths.extend(part.values_in(frontend).values().map(Vec::len));
     lengths.into_iter().fold(1, usize::saturating_mul)
 }
 
-/// Every choice of one value for each axis.
-fn combinations(axes: &BTreeMap<String, Vec<Value>>) -> Vec<Params> {
-    let mut all = vec![Params::default()];
+/// Each config with every choice of one value for each axis.
+fn combinations(configs: BTreeSet<Params>, axes: &BTreeMap<String, Vec<Value>>) -> Vec<Params> {
+    let mut all = Vec::from_iter(configs);
     for (axis, values) in axes {
         let mut longer = Vec::new();
         for params in &all {
@@ -89,9 +91,10 @@ fn add_families<'a>(
     frontend: &dyn Frontend,
     source: &str,
 ) -> Result<()> {
-    let sizes: Vec<u32> = part.axes[SIZE.name].iter().filter_map(Value::number).collect();
     let assemblers = part.assemblers_in(frontend);
-    for params in combinations(&part.values_in(frontend)) {
+    for params in combinations(part.configs_in(frontend), &part.values_in(frontend)) {
+        let sizes = part.sizes_with(&params);
+        let params = params.without(SIZE.name);
         for &arch in &part.archs {
             let key = Point {
                 motif: part.motif.clone(),
@@ -105,8 +108,8 @@ fn add_families<'a>(
                 series: BTreeMap::new(),
                 refine_onset: false,
             });
-            if frontend.builds_users_code() && family.part.tables != part.tables {
-                let problem = format!("two parts build {} with different commands", part.motif);
+            if key.is_users_code() && family.part.tables != part.tables {
+                let problem = format!("two parts build {} from different commands or sources", part.motif);
                 return Err(Error::input(
                     source,
                     problem,

@@ -3,7 +3,7 @@
 use super::{build::Builder, part::frontend_named, plan::Family};
 use crate::assemble::Assembler;
 use crate::base::error::Result;
-use crate::motif;
+use crate::motif::{self, problem::Shapes};
 use crate::run::onset::{Onset, is_past_onset};
 use crate::run::{Point, Row};
 use std::collections::BTreeSet;
@@ -43,8 +43,9 @@ fn bisect(
         sizes.iter().filter_map(|&size| builder.folder.row(&series.at_size(size).id())).collect();
     let found = Onset::of(series.clone(), &rows.iter().collect::<Vec<_>>());
     let (Some(clean), Some(spilling)) = (found.last_clean, found.onset) else { return Ok(Vec::new()) };
-    let untried: Vec<u32> =
-        (clean + 1..spilling).filter(|size| !sizes.contains(size) && is_valid(series, *size)).collect();
+    let mut untried: Vec<u32> = (clean + 1..spilling).filter(|size| !sizes.contains(size)).collect();
+    let is_valid = valid_sizes(series, sizes);
+    untried.retain(|&size| is_valid(size));
 
     let mut built = Vec::new();
     let mut between = &untried[..];
@@ -62,9 +63,13 @@ fn bisect(
     Ok(built)
 }
 
-fn is_valid(series: &Point, size: u32) -> bool {
-    let Some(motif) = motif::find(&series.motif) else { return true };
-    motif
-        .check_size(&series.params.clone().with_size(size), frontend_named(&series.frontend).shapes())
-        .is_ok()
+fn valid_sizes(series: &Point, listed: &BTreeSet<u32>) -> impl Fn(u32) -> bool {
+    let shapes = frontend_named(&series.frontend).shapes();
+    // The sides of a tile are powers of two. A user's size is taken for one if all that they list are.
+    let is_a_side = shapes == Shapes::Tiles && listed.iter().all(|size| size.is_power_of_two());
+    let motif = motif::find(&series.motif);
+    move |size| match motif {
+        Some(motif) => motif.check_size(&series.params.clone().with_size(size), shapes).is_ok(),
+        None => !is_a_side || size.is_power_of_two(),
+    }
 }

@@ -3,13 +3,14 @@
 use super::cache::{Cache, FETCH_AGAIN};
 use super::ptxas::{PINNED_CUDA, tool_version};
 use crate::base::error::{Error, Result};
-use crate::base::{process, scratch::Scratch};
+use crate::base::{files, process, scratch::Scratch};
 use std::path::PathBuf;
 use std::{process::Command, time::Duration};
 
 /// libcu++, CUB and Thrust have release numbers of their own.
 const PINNED_CCCL: &str = "nvidia-cuda-cccl==13.3.5.0.6";
-const PACKAGES: [&str; 4] = ["nvidia-cuda-nvcc", "nvidia-nvvm", "nvidia-cuda-crt", "nvidia-cuda-runtime"];
+const PACKAGES: [&str; 5] =
+    ["nvidia-cuda-nvcc", "nvidia-nvvm", "nvidia-cuda-crt", "nvidia-cuda-runtime", "nvidia-cuda-profiler-api"];
 
 pub struct Nvcc {
     path: PathBuf,
@@ -21,7 +22,8 @@ impl Nvcc {
     pub fn pinned(cache: &Cache, probe_limit: Duration) -> Result<Self> {
         let mut pins = PACKAGES.map(|package| format!("{package}=={PINNED_CUDA}")).to_vec();
         pins.push(PINNED_CCCL.into());
-        let folder = cache.install(&format!("nvcc-{PINNED_CUDA}"), |folder| cache.pip(&pins, folder))?;
+        let name = format!("nvcc-{PINNED_CUDA}-{}", &files::digest(&[pins.join(" ").as_bytes()])[..8]);
+        let folder = cache.install(&name, |folder| cache.pip(&pins, folder))?;
         let path = folder.join("nvidia/cu13/bin/nvcc");
         let version = tool_version(&path, probe_limit)
             .map_err(|problem| Error::tool(path.display(), problem, FETCH_AGAIN))?;

@@ -61,10 +61,28 @@ impl Rustc {
 
     /// A command that compiles a library for the target.
     pub fn command(&self) -> Command {
+        let mut command = self.for_target();
+        command.args(["--crate-type=rlib", "--edition=2024"]);
+        command
+    }
+
+    /// A command with only the target set.
+    pub fn for_target(&self) -> Command {
         let mut command = Command::new(&self.path);
         // The kernel ABI and inline PTX are unstable features; this unlocks them on a stable compiler.
-        command.env("RUSTC_BOOTSTRAP", "1").arg("--sysroot").arg(&self.sysroot);
-        command.args(["--target", TARGET, "--crate-type=rlib", "--edition=2024"]);
+        command.env("RUSTC_BOOTSTRAP", "1").arg("--sysroot").arg(&self.sysroot).args(["--target", TARGET]);
+        command
+    }
+
+    /// A command of cargo's that builds for the target with this compiler, and gives it `flags`.
+    pub fn cargo(&self, subcommand: &str, flags: &[String]) -> Command {
+        let beside = self.path.with_file_name("cargo");
+        let mut command = Command::new(if beside.is_file() { &beside } else { Path::new("cargo") });
+        // Beside `--target`, these do not reach build scripts and macros, which run on this machine.
+        let flags = [flags, &[format!("--sysroot={}", self.sysroot.display())]].concat();
+        command.env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
+        command.env("RUSTC", &self.path).env("RUSTC_BOOTSTRAP", "1");
+        command.args([subcommand, "--target", TARGET]);
         command
     }
 

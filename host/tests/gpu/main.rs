@@ -4,6 +4,7 @@
 mod common;
 mod front_ends;
 mod own_kernels;
+mod sources;
 mod workloads;
 
 use common::{Ran, Sandbox, binary};

@@ -76,9 +76,13 @@ pub fn to_the_jit<'a>(runs: &[&'a Run]) -> Vec<RowPair<'a>> {
     let mut pairs = pairs::find(runs, every_row, |row| vec![row.point.through(Assembler::Jit)]);
     pairs.retain(|RowPair { before, after }| {
         let is_one_release = release(before).is_some() && release(before) == release(after);
-        is_one_release && before.flags == after.flags
+        is_one_release && flags_that_shape(before).eq(flags_that_shape(after))
     });
     pairs
+}
+
+fn flags_that_shape(row: &Row) -> impl Iterator<Item = &String> {
+    row.flags.iter().filter(|flag| *flag != "-lineinfo")
 }
 
 /// The 13.0 of 13.0.88.

@@ -2,10 +2,11 @@
 
 use super::onsets::{self, INCOMPLETE};
 use crate::base::table::Table;
+use crate::motif::{self, params::NUM_WARPS};
 use crate::report::named_run::NamedRun;
 use crate::report::names::{FrontendColumn, variant};
 use crate::report::quantities::duration;
-use crate::run::{Point, Row, Status};
+use crate::run::{Point, Row, Status, onset::by_series};
 use std::collections::{BTreeMap, BTreeSet};
 use tilespill_ptx::Arch;
 
@@ -32,20 +33,46 @@ struct Heading {
 }
 
 /// Sizes sort before the onset, which closes each group of lines.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum SizeOrOnset {
     Size(u32),
     Onset,
+}
+
+/// What a user's series has in common with its twins in other front ends and at other warps.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Twins {
+    motif: String,
+    arch: Arch,
+    variant: String,
+}
+
+impl Twins {
+    fn of(point: &Point) -> Self {
+        let params = point.params.clone().without(NUM_WARPS.name);
+        Self {
+            motif: point.motif.clone(),
+            arch: point.arch,
+            variant: variant(&Point { params, ..point.clone() }),
+        }
+    }
 }
 
 #[derive(Default)]
 struct Grid {
     columns: BTreeSet<FrontendColumn>,
     lines: BTreeMap<Heading, BTreeMap<FrontendColumn, String>>,
+    /// For a user's series that is swept over `num_warps`, the variants that this gives.
+    at_each_warps: BTreeMap<Twins, BTreeSet<String>>,
 }
 
 pub fn of(runs: &[NamedRun<'_>]) -> SideBySide {
     let mut grid = Grid::default();
+    for point in runs.iter().flat_map(|named| &named.run.rows).map(|row| &row.point) {
+        if point.is_users_code() && point.params.has(NUM_WARPS) {
+            grid.at_each_warps.entry(Twins::of(point)).or_default().insert(variant(point));
+        }
+    }
     let mut shows_an_array = false;
     for named in runs {
         for row in &named.run.rows {
@@ -54,7 +81,12 @@ pub fn of(runs: &[NamedRun<'_>]) -> SideBySide {
             }
             shows_an_array |= row.is_ok() && is_array_worth_showing(row);
         }
+        let series = by_series(&named.run.rows);
         for onset in onsets::of_attempted_series(&named.run.rows) {
+            // Each config of an autotuner is a series of one size, and its own line says all.
+            if motif::find(&onset.series.motif).is_none() && series[&onset.series].len() == 1 {
+                continue;
+            }
             let mut text = onsets::bracket_in_sizes(&onset);
             if named.why_incomplete.is_some() {
                 text += &format!(" ({INCOMPLETE})");
@@ -98,10 +130,16 @@ fn is_array_worth_showing(row: &Row) -> bool {
 impl Grid {
     fn set(&mut self, named: &NamedRun<'_>, point: &Point, subject: SizeOrOnset, text: String) {
         let column = FrontendColumn::new(&point.frontend, &named.name);
-        let heading =
-            Heading { motif: point.motif.clone(), arch: point.arch, variant: variant(point), subject };
-        self.columns.insert(column.clone());
-        self.lines.entry(heading).or_default().insert(column, text);
+        // Tile IR chooses its own warps, so its cell stands beside Triton's at each number of them.
+        let variants = match self.at_each_warps.get(&Twins::of(point)) {
+            Some(of_twins) if !point.params.has(NUM_WARPS) => of_twins.clone(),
+            _ => BTreeSet::from([variant(point)]),
+        };
+        for variant in variants {
+            let heading = Heading { motif: point.motif.clone(), arch: point.arch, variant, subject };
+            self.lines.entry(heading).or_default().insert(column.clone(), text.clone());
+        }
+        self.columns.insert(column);
     }
 
     fn into_table(self) -> Table {

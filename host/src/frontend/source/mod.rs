@@ -1,0 +1,8 @@
+//! A `[source]` as data: what the sweep file says of it, what it declares, and one point of it.
+
+pub mod expression;
+pub mod order;
+pub mod outline;
+pub mod signature;
+pub mod table;
+pub mod workload;

@@ -1,0 +1,91 @@
+use super::{assert_refused, example, rebuilt_ptx, row_with, spill_lines, spills};
+use crate::common::Sandbox;
+use serde_json::json;
+
+#[test]
+fn the_cure_moves_the_examples_array_into_registers_and_spills_have_its_lines() {
+    let sandbox = Sandbox::new();
+    example(&sandbox, "rust/chains.toml");
+    let at = |frontend, size, cure| {
+        row_with(
+            &sandbox,
+            json!({"frontend": frontend, "arch": "sm_100", "size": size, "unroll_arrays": cure}),
+        )
+    };
+    assert!(at("rust", 128, false)["loop_array_bytes"].as_u64() > Some(0));
+    let cured = at("rust", 128, true);
+    assert!(cured["stack_bytes"] == 0 && cured["registers"].as_u64() > Some(128), "{cured}");
+    assert!(cured["symbol"] == "chains" && cured["workload"].is_string());
+    for frontend in ["rust", "rust-nvvm"] {
+        let lines = spill_lines(&sandbox, &at(frontend, 288, true));
+        // Line 19 calls `mul_add`, which is inlined from `core`.
+        assert!(lines.contains(&"chains.rs:19".into()), "{lines:?}");
+        assert!(lines.iter().all(|line| line.starts_with("chains.rs:")), "{lines:?}");
+    }
+}
+
+#[test]
+fn the_example_crate_spills_with_many_taps() {
+    let sandbox = Sandbox::new();
+    example(&sandbox, "rust-crate/filter.toml");
+    let at = |size, rectify| row_with(&sandbox, json!({"size": size, "RECTIFY": rectify}));
+    assert!(!spills(&at(32, true)) && spills(&at(160, true)));
+    let rectifies = |row| sandbox.artifact("run", &row, "ptx").contains("max.f32");
+    assert!(rectifies(at(32, true)) && !rectifies(at(32, false)));
+}
+
+const SWEEP: &str = "motif = 'mine'\nfrontends = 'rust'\narchs = 100\naxes = { size = 4 }\n[source]\nfile = 'k.rs'\nkernel = 'fill'\nsize = 'N'\n";
+
+/// It has a bounds check, a type of its own, and no panic handler.
+const KERNEL: &str = "mod helpers;
+#[repr(C)]
+pub struct At(u32);
+pub fn fill<const N: usize>(x: &mut [u32; N], at: At) {
+    x[at.0 as usize] = helpers::value();
+}
+fn hidden() {}
+";
+
+#[test]
+fn an_edit_to_a_module_is_seen_and_a_bounds_check_builds() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.rs", KERNEL);
+    sandbox.write("run.toml", SWEEP);
+    for value in ["1111", "2222"] {
+        sandbox.write("helpers.rs", format!("#[inline(never)] pub fn value() -> u32 {{ {value} }}"));
+        let ptx = rebuilt_ptx(&sandbox);
+        assert!(ptx.contains(value) && ptx.contains("trap;"), "{ptx}");
+    }
+    // Timings are kept only for the very same cubin.
+    let before = sandbox.rows("run");
+    rebuilt_ptx(&sandbox);
+    assert_eq!(before[0]["cubin"], sandbox.rows("run")[0]["cubin"]);
+    sandbox.sweep("nvvm", &SWEEP.replace("'rust'", "'rust-nvvm'"), "--no-gpu").exits(0);
+    assert_eq!(sandbox.rows("nvvm")[0]["status"], "ok");
+
+    assert_refused(&sandbox, &SWEEP.replace("'fill'", "'fil'"), &["did you mean `fill`?"]);
+    assert_refused(&sandbox, &SWEEP.replace("'fill'", "'hidden'"), &["is private"]);
+    assert_refused(
+        &sandbox,
+        &SWEEP.replace("size = 4", "size = 4, M = 1"),
+        &["`M` is no constant", "are N."],
+    );
+    sandbox.write("helpers.rs", "pub fn value() -> u32 { 0.5 }");
+    assert_refused(&sandbox, SWEEP, &["helpers.rs:1", "mismatched types"]);
+}
+
+#[test]
+fn an_edit_to_a_crates_dependency_is_seen() {
+    let sandbox = Sandbox::new();
+    let manifest = |name: &str| format!("[package]\nname = '{name}'\nversion = '0.1.0'\nedition = '2021'\n");
+    sandbox
+        .write("kernels/Cargo.toml", manifest("kernels") + "[dependencies]\nhelpers.path = '../helpers'\n");
+    sandbox.write("kernels/src/lib.rs", KERNEL.replace("mod helpers;", "#![no_std]"));
+    sandbox.write("helpers/Cargo.toml", manifest("helpers"));
+    sandbox.write("run.toml", SWEEP.replace("k.rs", "kernels"));
+    for value in ["1111", "2222"] {
+        sandbox.write("helpers/src/lib.rs", format!("#![no_std]\npub fn value() -> u32 {{ {value} }}"));
+        assert!(rebuilt_ptx(&sandbox).contains(value));
+    }
+    assert!(!sandbox.path("kernels/target").exists());
+}

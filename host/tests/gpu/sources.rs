@@ -1,0 +1,23 @@
+//! The examples of `[source]` that have a workload.
+
+use crate::arch;
+use crate::common::{Ran, Sandbox};
+
+const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples");
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_users_source_is_checked_and_timed_in_each_language() {
+    for example in ["triton/norm.toml", "cutile/norm.toml", "rust/chains.toml", "cuda/source.toml"] {
+        let sandbox = Sandbox::new();
+        let mut sweep = sandbox.command(&format!("sweep --out run --arch {}", arch(&sandbox)));
+        Ran::of(sweep.arg(format!("{EXAMPLES}/{example}"))).exits(0);
+        let mut rows = sandbox.rows("run");
+        // libnvvm takes Rust only from sm_100 on.
+        rows.retain(|row| row["status"] != "unsupported" || row["frontend"] != "rust-nvvm");
+        assert!(!rows.is_empty());
+        for row in rows {
+            assert!(row["status"] == "ok" && row["timing"]["max_error"].is_number(), "{row}");
+        }
+    }
+}
