@@ -90,7 +90,8 @@ fn the_cuda_twins_spill_where_the_rust_kernels_do() {
 fn stock_triton(sandbox: &Sandbox) -> String {
     sandbox.run("setup --frontend triton --assembler ptxas").exits(0);
     let folders = std::fs::read_dir(tools(sandbox)).unwrap().map(|entry| entry.unwrap().path());
-    let triton = folders.into_iter().find(|folder| folder.join("triton").is_dir()).unwrap();
+    // The cache may hold other releases too.
+    let triton = folders.into_iter().find(|folder| folder.join("triton-3.9.0.dist-info").is_dir()).unwrap();
     format!("PYTHONPATH={} exec python3 \"$@\"", triton.display())
 }
 

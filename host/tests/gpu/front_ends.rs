@@ -18,7 +18,7 @@ const PARTS: &str = r#"part = [
 fn every_front_end_computes_every_motif_that_it_has() {
     let sandbox = Sandbox::new();
     let built = std::env::var("TILESPILL_FRONT_ENDS").unwrap_or_else(|_| {
-        let sweep = format!("{}{PARTS}", header(&sandbox, "'rust', 'ptx', 'triton', 'tileir'"));
+        let sweep = format!("{}{PARTS}", header(&sandbox, "'rust', 'ptx', 'triton', 'tileir', 'cuda'"));
         sandbox.sweep("built", &sweep, "--no-gpu").exits(0);
         "built".into()
     });
@@ -27,7 +27,7 @@ fn every_front_end_computes_every_motif_that_it_has() {
     for row in &rows {
         assert!(row["status"] == "ok" && row["timing"]["max_error"].is_number(), "{row}");
     }
-    for (frontend, points) in [("rust", 3), ("ptx", 3), ("triton", 6), ("tileir", 6)] {
+    for (frontend, points) in [("rust", 3), ("ptx", 3), ("triton", 6), ("tileir", 6), ("cuda", 3)] {
         assert_eq!(rows.iter().filter(|row| row["frontend"] == frontend).count(), points, "{frontend}");
     }
 }
