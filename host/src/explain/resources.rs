@@ -3,6 +3,7 @@
 use super::explanation::Explanation;
 use super::explanation::Severity::{Error, Note, Warning};
 use crate::base::text::count;
+use crate::figures::launchable::starvation;
 use crate::inspect::{reading::Reading, record::Inspected};
 use tilespill_ptx::{Arch, setmaxnreg::Fit};
 
@@ -70,17 +71,15 @@ pub fn add(explanations: &mut Vec<Explanation>, kernels: &[Inspected]) {
 fn starved_split(kernel: &Inspected) -> Option<Explanation> {
     let split = kernel.split.as_ref()?;
     let registers = kernel.figures.registers.value()?;
-    let (condition, fit) = match split.fit(registers) {
+    let (condition, problem) = match split.fit(registers) {
         Fit::Unproved => (
             "if its first warpgroup gives registers up and the others take them, as is usual, ",
-            split.with_usual_roles()?.fit(registers),
+            starvation(&split.with_usual_roles()?, registers)?,
         ),
-        proved => ("", proved),
+        _ => ("", starvation(split, registers)?),
     };
-    let Fit::Starves { needs, has } = fit else { return None };
     let cause = format!(
-        "{condition}{} asks with `setmaxnreg` for registers that no warp gives up: its split needs at least {needs}, and a block \
-         of {} threads at {registers} registers has {has}. It should wait for ever, so do not launch it",
+        "do not launch {} with {} threads at {registers} registers: {condition}{problem}",
         kernel.demangled, kernel.figures.threads
     );
     let fix = "lower the counts until their sum over the warpgroups fits, or lift the cap or the minimum of blocks; \
