@@ -22,6 +22,7 @@ pub fn is_cubin(bytes: &[u8]) -> bool {
 pub struct Header {
     pub target: Arch,
     pub assembler_version: Option<String>,
+    pub assembler_flags: Option<String>,
     pub marks_spills: bool,
     pub linked: bool,
     /// nvlink may have written it, from any number of modules. Older cubins do not say.
@@ -57,9 +58,12 @@ impl Header {
             None if new_abi => None,
             None => Some(format!("{}.{}", release / 10, release % 10)),
         };
+        // The tool's name, its release, its build and its command line each end in a NUL.
+        let command_line = pattern!(r"\x00ptxas\x00[^\x00]*\x00[^\x00]*\x00([^\x00]*)").captures(&note);
         Ok(Self {
             target: Arch { sm, suffix },
             assembler_version,
+            assembler_flags: command_line.map(|found| found[1].to_owned()),
             marks_spills: new_abi || release >= FIRST_MARKING_RELEASE,
             linked: u16_at(bytes, 16) == Some(EXECUTABLE),
             made_by_linker: note.contains("nvlink") || !new_abi,

@@ -13,6 +13,8 @@ pub struct Cubin<'a> {
     pub target: Arch,
     /// The version of the ptxas that made it, where the cubin says.
     pub assembler_version: Option<String>,
+    /// Its command line, where the cubin says. Flags that ptxas does not document are left out.
+    pub assembler_flags: Option<String>,
     /// The PTX that `-lineinfo` leaves in it, with a NUL for each line end. Empty if there is none.
     pub embedded_ptx: &'a [u8],
     /// Its entry functions.

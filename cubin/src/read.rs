@@ -50,6 +50,7 @@ pub fn cubin(bytes: &[u8]) -> Result<Cubin<'_>, Malformed> {
         target: header.target,
         embedded_ptx: elf.data(".nv_debug_ptx_txt"),
         assembler_version: header.assembler_version,
+        assembler_flags: header.assembler_flags,
         kernels,
         bytes,
     })

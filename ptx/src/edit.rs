@@ -7,6 +7,9 @@ use std::ops::Range;
 const SMEM_SPILLING: &str = "\n\t.pragma \"enable_smem_spilling\";";
 /// The PTX version that introduced the pragma.
 const SMEM_SPILLING_VERSION: PtxVersion = PtxVersion { major: 8, minor: 7 };
+/// Dynamic shared memory that stands alone starts at a multiple of this, whatever it is declared with.
+/// Swizzled tiles may rely on that.
+const DYNAMIC_SHARED_ALIGNMENT: u32 = 1024;
 
 /// How one entry should be compiled.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -59,6 +62,24 @@ pub fn tune(text: &str, mut choose: impl FnMut(&Entry, Tuning) -> Option<Tuning>
     }
     let tuned = apply(text, edits);
     if added_pragma { with_version_at_least(&tuned, SMEM_SPILLING_VERSION) } else { tuned }
+}
+
+/// Gives the module's one array of dynamic shared memory a fixed size. `None` if it has none, or several.
+pub fn with_static_shared(text: &str, bytes: u32) -> Option<String> {
+    let module = Module::new(text);
+    let declaration = pattern!(r"\.extern\s+\.shared\b[^;]*\.[bus]8\s+([\w$%]+)\s*\[\s*\]");
+    let found = declaration.captures(&module.code).filter(|_| module.dynamic_shared_names().len() == 1)?;
+    let fixed = format!(".shared .align {DYNAMIC_SHARED_ALIGNMENT} .b8 {}[{}]", &found[1], bytes.max(1));
+    Some(apply(text, [(found.get_match().range(), fixed)]))
+}
+
+/// The module that `-lineinfo` left in a cubin. Its lines end in NUL there, and what remains of its line
+/// information refers to files that it no longer names.
+pub fn from_embedded(embedded: &str) -> String {
+    let text = embedded.replace('\0', "\n");
+    let tile_source = pattern!(r"(?s)\.nv_intermediate_source_section\b.*\.source_end[\s}]*");
+    let line_information = pattern!(r"(?m)^\s*\.(?:loc|file)\s[^\n]*|\.section\s+\.debug_\w+\s*\{[^}]*\}");
+    line_information.replace_all(&tile_source.replace(&text, ""), "").into_owned()
 }
 
 /// Sets `.version`.
@@ -139,6 +160,16 @@ mod tests {
         assert!(
             with_target(TWO, "sm_121a".parse().unwrap()).contains(".version 8.8\n.target debug, sm_121a\n")
         );
+    }
+
+    #[test]
+    fn only_a_single_dynamic_array_gets_a_size() {
+        let one = "// .extern .shared .b8 no[];\n.extern .shared .align 16 .b8 global_smem[];\n";
+        let sized = "// .extern .shared .b8 no[];\n.shared .align 1024 .b8 global_smem[128];\n";
+        assert_eq!(with_static_shared(one, 128).as_deref(), Some(sized));
+        // Two such arrays start at one address, which static ones would not.
+        assert_eq!(with_static_shared(&format!("{one}.extern .shared .b8 alias[];"), 128), None);
+        assert_eq!(with_static_shared(TWO, 128), None);
     }
 
     #[test]

@@ -9,6 +9,9 @@ pub mod edit;
 pub mod motifs;
 pub mod scan;
 pub mod setmaxnreg;
+mod statement;
+pub mod unroll;
+mod values;
 
 pub use arch::{Arch, ParseError, PtxVersion, Suffix};
 

@@ -3,9 +3,7 @@
 //! A block starts with the same count in every thread, and that is all that it will ever hold. A warpgroup
 //! that asks for more waits until others have given up enough, and waits for ever if they never do.
 
-mod statement;
 mod trace;
-mod values;
 
 use crate::pattern;
 use crate::scan::{Entry, Module};

@@ -3,10 +3,10 @@
 //! Only the thread's index and constants are known. Where a branch depends on anything else, both ways
 //! are taken, so the result may hold too many trades but never too few.
 
-use super::Trade;
-use super::statement::Statement;
-use super::values::Known;
+use super::{MOST, Trade};
 use crate::pattern;
+use crate::statement::{Statement, number};
+use crate::values::Known;
 use std::collections::{BTreeSet, HashMap};
 
 /// After this many steps the trace gives up, and every trade counts as reachable.
@@ -52,7 +52,7 @@ impl<'a> Program<'a> {
             while let Some(statement) = self.statements.get(at) {
                 steps += 1;
                 if steps > MAX_STEPS {
-                    return self.statements.iter().filter_map(Statement::trade).collect();
+                    return self.statements.iter().filter_map(trade_of).collect();
                 }
                 // Where paths meet, only what they agree on stays known. If that is no news, this one ends.
                 if is_labelled.contains(&at) {
@@ -64,12 +64,9 @@ impl<'a> Program<'a> {
                     }
                     known_at_labels.insert(at, known.clone());
                 }
-                let runs = match statement.guard {
-                    Some((predicate, wanted)) => known.value(predicate).map(|value| (value != 0) == wanted),
-                    None => Some(true),
-                };
+                let runs = known.runs(statement);
                 if runs != Some(false) {
-                    trades.extend(statement.trade());
+                    trades.extend(trade_of(statement));
                     for target in self.targets(at) {
                         waiting.push((target, known.clone()));
                     }
@@ -97,4 +94,16 @@ impl<'a> Program<'a> {
             _ => Vec::new(),
         }
     }
+}
+
+fn trade_of(statement: &Statement<'_>) -> Option<Trade> {
+    if statement.operation() != "setmaxnreg" {
+        return None;
+    }
+    let registers = number(statement.operands.first()?)?.min(MOST.into()) as u32;
+    Some(if statement.opcode.contains(".inc") {
+        Trade::RaiseTo(registers)
+    } else {
+        Trade::LowerTo(registers)
+    })
 }

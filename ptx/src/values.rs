@@ -1,7 +1,7 @@
-//! The registers whose values follow from a thread's index, and the integer instructions that carry them on.
+//! The registers whose values follow from constants and a thread's index, and the integer instructions that
+//! carry them on.
 
-use super::statement::{Statement, number};
-use crate::pattern;
+use crate::statement::{Statement, number};
 use std::collections::HashMap;
 
 /// Values are forgotten beyond this many, which keeps the copy at each branch cheap.
@@ -46,22 +46,30 @@ impl<'a> Known<'a> {
         self.0.get(operand).copied().or_else(|| number(operand))
     }
 
+    /// Whether the statement's guard lets it run, if that is known.
+    pub fn runs(&self, statement: &Statement<'_>) -> Option<bool> {
+        match statement.guard {
+            Some((predicate, wanted)) => self.value(predicate).map(|value| (value != 0) == wanted),
+            None => Some(true),
+        }
+    }
+
+    pub fn set(&mut self, register: &'a str, value: u64) {
+        self.0.insert(register, value);
+    }
+
     pub fn keep_common(&mut self, other: &Self) {
         self.0.retain(|register, value| other.0.get(register) == Some(value));
     }
 
     /// If it is not `certain` that the statement runs, what it writes becomes unknown.
     pub fn execute(&mut self, statement: &Statement<'a>, certain: bool) {
-        let Some(written) = statement.operands.first().filter(|first| !first.starts_with('[')) else {
-            return;
-        };
         let result = if certain { self.result(statement) } else { None };
-        let registers: Vec<&str> =
-            pattern!(r"[%\w$.]+").find_iter(written).map(|name| name.as_str()).collect();
+        let registers = statement.written();
         for register in &registers {
             self.0.remove(register);
         }
-        let is_vector = written.starts_with('{');
+        let is_vector = statement.operands.first().is_some_and(|written| written.starts_with('{'));
         if let (Some(value), Some(register)) = (result, registers.first())
             && !is_vector
             && self.0.len() < MOST_KNOWN
@@ -77,12 +85,17 @@ impl<'a> Known<'a> {
         let operand = |index: usize| Some(kind.read(self.value(statement.operands.get(index)?)?));
         let shift = |index: usize| u32::try_from(operand(index)?).ok().filter(|&bits| bits < 64);
         let value = match operation {
-            "mov" | "cvt.u16" | "cvt.s16" | "cvt.u32" | "cvt.s32" | "cvt.u64" | "cvt.s64" => operand(1)?,
+            "mov" => operand(1)?,
+            "cvt.u16" | "cvt.s16" | "cvt.u32" | "cvt.s32" | "cvt.u64" | "cvt.s64" => {
+                IntegerType::parse(operation.strip_prefix("cvt.")?)?.read(operand(1)? as u64)
+            }
             // This thread is lane 0, so a shuffle from lane 0 gives its own value.
             "shfl.sync.idx" if operand(2)? == 0 => operand(1)?,
             "add" => operand(1)? + operand(2)?,
             "sub" => operand(1)? - operand(2)?,
             "mul.lo" | "mul.wide" => operand(1)?.checked_mul(operand(2)?)?,
+            "mad.lo" => operand(1)?.checked_mul(operand(2)?)?.checked_add(operand(3)?)?,
+            "neg" => -operand(1)?,
             "mul.hi" => operand(1)?.checked_mul(operand(2)?)? >> kind.bits,
             "div" => operand(1)?.checked_div(operand(2)?)?,
             "rem" => operand(1)?.checked_rem(operand(2)?)?,

@@ -1,6 +1,5 @@
 //! One statement of PTX, split into its guard, opcode and operands.
 
-use super::{MOST, Trade};
 use crate::pattern;
 
 /// One instruction, or a directive that ends in a semicolon.
@@ -32,20 +31,22 @@ impl<'a> Statement<'a> {
         self.opcode.split('.').next().unwrap_or_default()
     }
 
-    pub fn trade(&self) -> Option<Trade> {
-        if self.operation() != "setmaxnreg" {
-            return None;
+    /// The registers that it may write: those of its first operand, unless that is an address.
+    pub fn written(&self) -> Vec<&'a str> {
+        match self.operands.first().filter(|first| !first.starts_with('[')) {
+            Some(first) => pattern!(r"[%\w$.]+").find_iter(first).map(|name| name.as_str()).collect(),
+            None => Vec::new(),
         }
-        let registers = number(self.operands.first()?)?.min(MOST.into()) as u32;
-        Some(if self.opcode.contains(".inc") { Trade::RaiseTo(registers) } else { Trade::LowerTo(registers) })
     }
 }
 
 /// A decimal or hexadecimal literal, as bits.
 pub fn number(text: &str) -> Option<u64> {
     let text = text.trim_end_matches('U');
+    let is_octal = pattern!(r"\A-?0[0-9]").is_match(text);
     match text.strip_prefix("0x") {
         Some(digits) => u64::from_str_radix(digits, 16).ok(),
+        None if is_octal => None,
         None => text.parse::<i64>().ok().map(i64::cast_unsigned),
     }
 }
