@@ -1,21 +1,27 @@
 //! What is said of one kernel, as `advise --json` prints it.
 
 use super::language::Language;
-use super::ranking::Trial;
-use super::variant::{Subject, Variant};
+use super::variant::{Subject, Trial, Variant};
+use super::{effects, verdict};
 use crate::base::stored::{HasFigures, Stored, Visit};
-use crate::base::text::{count, percent};
 use crate::figures::Figures;
 use crate::inspect::record::Inspected;
 use serde::{Serialize, Serializer};
 
+const OTHER_ORDER: &str = "the order of sums may change, and with it the last bits of results";
+
 #[derive(Clone, Serialize)]
 pub struct Advice {
-    /// In the language that the PTX came from.
+    /// In the kernel's own language.
     pub change: String,
     pub ptx_change: String,
-    /// The ptxas release, if that is the change.
+    /// False if that language has no way to ask for it.
+    pub can_be_written: bool,
+    pub reorders_sums: bool,
+    /// The ptxas release, if that is part of the change.
     pub ptxas: Option<String>,
+    /// All the flags that it was assembled with.
+    pub ptxas_flags: Vec<String>,
     /// What improves that `before` and `after` do not show.
     pub gains: Vec<String>,
     pub gives_up: Vec<String>,
@@ -23,6 +29,10 @@ pub struct Advice {
     pub before: Figures,
     #[serde(serialize_with = "as_stored")]
     pub after: Figures,
+    /// Where its cubin was saved.
+    pub cubin: Option<String>,
+    #[serde(skip)]
+    pub code: Vec<u8>,
     #[serde(skip)]
     pub(super) variant: Variant,
 }
@@ -31,13 +41,59 @@ fn as_stored<S: Serializer>(figures: &Figures, serializer: S) -> Result<S::Ok, S
     Stored::new(figures.clone()).serialize(serializer)
 }
 
+fn as_stored_if_any<S: Serializer>(figures: &Option<Figures>, serializer: S) -> Result<S::Ok, S::Error> {
+    figures.clone().map(Stored::new).serialize(serializer)
+}
+
+impl Advice {
+    pub(super) fn new(subject: &Subject<'_>, trial: Trial) -> Self {
+        let Trial { variant, kernel: after, cubin, assembler } = trial;
+        let (release, flags) = assembler.unzip();
+        let own_release = subject.recipe.assembly().map(|assembly| &assembly.ptxas.version);
+        let mut gives_up = effects::gives_up(subject.kernel, &after);
+        gives_up.extend(variant.caveats().into_iter().map(String::from));
+        gives_up.extend(variant.reorders_sums().then(|| OTHER_ORDER.into()));
+        Self {
+            change: variant.in_words(subject, subject.language),
+            ptx_change: variant.in_words(subject, Language::Ptx),
+            can_be_written: variant.can_be_written(subject),
+            reorders_sums: variant.reorders_sums(),
+            ptxas: release.filter(|release| Some(release) != own_release),
+            ptxas_flags: flags.unwrap_or_default().words(),
+            gains: effects::gains(subject.kernel, &after),
+            gives_up,
+            before: subject.kernel.figures.clone(),
+            after: after.figures,
+            cubin: None,
+            code: cubin,
+            variant,
+        }
+    }
+}
+
+/// The build that all changes are held against.
+#[derive(Serialize)]
+pub struct Build {
+    /// Such as `ptxas 12.8.93`.
+    pub assembler: String,
+    pub flags: Vec<String>,
+    /// Whether it has the very code of the user's cubin. `None` if the input has no cubin.
+    pub reproduced: Option<bool>,
+    /// The figures in that cubin, where it was not reproduced.
+    #[serde(serialize_with = "as_stored_if_any")]
+    pub yours: Option<Figures>,
+}
+
 #[derive(Serialize)]
 pub struct Advised {
     #[serde(flatten)]
     pub kernel: Inspected,
-    /// Its spills lie outside all loops, so a change is unlikely to pay.
+    pub build: Build,
+    /// Its spills are few and lie outside all loops, so a change is unlikely to pay.
     pub leave_it: bool,
     pub verdict: String,
+    /// How many variants were built.
+    pub tried: usize,
     pub advice: Vec<Advice>,
 }
 
@@ -53,130 +109,19 @@ impl HasFigures for Advised {
 
 impl Advised {
     /// `helpful` are the best of the `tried` variants.
-    pub(super) fn new(subject: &Subject<'_>, helpful: Vec<Trial>, tried: usize) -> Self {
-        let kernel = subject.kernel;
-        let mut advice = Vec::new();
-        for (variant, after) in helpful {
-            advice.push(Advice {
-                change: variant.in_words(subject, subject.language),
-                ptx_change: variant.in_words(subject, Language::Ptx),
-                ptxas: variant.release.as_ref().map(|ptxas| ptxas.version.clone()),
-                gains: gains(kernel, &after),
-                gives_up: gives_up(kernel, &after),
-                before: kernel.figures.clone(),
-                after: after.figures,
-                variant,
-            });
-        }
-        let leave_it = is_best_left(kernel);
-        let verdict = if leave_it {
-            "leave it: its spills lie outside all loops, so each runs once a thread".into()
+    pub(super) fn new(subject: &Subject<'_>, build: Build, helpful: Vec<Trial>, tried: usize) -> Self {
+        let kernel = subject.kernel.clone();
+        let advice: Vec<Advice> = helpful.into_iter().map(|trial| Advice::new(subject, trial)).collect();
+        let is_another_build = build.reproduced == Some(false);
+        let leave_it = verdict::is_best_left(&kernel) && !is_another_build;
+        let mut verdict = if leave_it {
+            verdict::LEAVE_IT.into()
         } else {
-            verdict(subject, !advice.is_empty(), tried)
+            verdict::in_words(&kernel, subject.language, !advice.is_empty(), tried)
         };
-        Self { kernel: kernel.clone(), leave_it, verdict, advice }
-    }
-}
-
-fn is_best_left(kernel: &Inspected) -> bool {
-    let figures = &kernel.figures;
-    let spills_only_outside_loops = figures.spills().is_true() && kernel.spills_from_depth(1) == Some(0.0);
-    let has_another_fault =
-        kernel.has_collapsed() || figures.launches.is_false() || !figures.has_array_in_loop().is_false();
-    spills_only_outside_loops && kernel.callees.is_empty() && !has_another_fault
-}
-
-fn verdict(subject: &Subject<'_>, has_advice: bool, tried: usize) -> String {
-    let kernel = subject.kernel;
-    let figures = &kernel.figures;
-    let mut faults = Vec::new();
-    if let Some(problem) = &figures.launch_problem {
-        faults.push(format!("it will not launch: {problem}"));
-    }
-    let cure = subject.language.cure_for_an_array();
-    if figures.has_array_in_loop().is_true() {
-        faults.push(format!(
-            "an array lives in local memory inside a loop, which is as bad as a spill: {cure}"
-        ));
-    } else if let Some(why) =
-        figures.has_array_in_loop().why().filter(|_| kernel.local_array_or_call.is_true())
-    {
-        faults.push(format!("an array may live in local memory inside a loop, as {why}; if so, {cure}"));
-    }
-    let spills = kernel.spills();
-    if let Some(why) = spills.why() {
-        faults.push(format!("whether it spills is not known: {why}"));
-    } else if spills.is_true() {
-        faults.push(how_it_spills(kernel, has_advice, tried));
-    }
-    match (faults.is_empty(), has_advice) {
-        (false, _) => faults.join("; "),
-        (true, false) => "nothing to do: it does not spill".into(),
-        (true, true) => {
-            "it does not spill, and more blocks would fit without spilling; time that before you keep it"
-                .into()
+        if is_another_build {
+            verdict.insert_str(0, "your build could not be reproduced; as it is built here, ");
         }
+        Self { kernel, build, leave_it, verdict, tried, advice }
     }
-}
-
-fn how_it_spills(kernel: &Inspected, has_advice: bool, tried: usize) -> String {
-    if !has_advice {
-        format!("none of {} helped: give each thread fewer values to keep", count(tried, "change"))
-    } else if kernel.has_collapsed() {
-        "it spills with far fewer registers than it could have".into()
-    } else if kernel.spills_from_depth(1) > Some(0.0) {
-        "it spills inside a loop".into()
-    } else {
-        "it spills".into()
-    }
-}
-
-/// The figures give bytes, and not where they lie.
-fn gains(before: &Inspected, after: &Inspected) -> Vec<String> {
-    let mut gains = Vec::new();
-    if before.figures.launches.is_false() {
-        gains.push("nothing is then seen to keep it from launching".into());
-    }
-    let from_depth = |kernel: &Inspected, depth: u32| -> u32 {
-        kernel.memory_by_depth.range(depth..).map(|(_, spilled)| spilled.traffic.bytes()).sum()
-    };
-    for &depth in before.memory_by_depth.keys().filter(|&&depth| depth > 0) {
-        let [old, new] = [before, after].map(|kernel| from_depth(kernel, depth));
-        if new < old {
-            let place = if depth == 1 { "inside loops".into() } else { format!("{depth} loops deep") };
-            gains.push(format!("stores and loads {place} fall from {old} to {new} bytes"));
-        }
-    }
-    let [old, new] =
-        [before, after].map(|kernel| crate::inspect::record::Callee::total(&kernel.callees).bytes());
-    if new < old {
-        gains.push(format!("its callees' spills fall from {old} to {new} bytes"));
-    }
-    gains
-}
-
-fn gives_up(before: &Inspected, after: &Inspected) -> Vec<String> {
-    let [old, new] = [&before.figures, &after.figures];
-    let mut losses = Vec::new();
-    match (old.occupancy.most(), new.occupancy.most()) {
-        (Some(from), Some(to)) if to < from => {
-            let verb = if new.occupancy.is_known() { "falls" } else { "may fall" };
-            losses.push(format!("occupancy {verb} from {} to {}", percent(from), percent(to)));
-        }
-        (Some(_), Some(_)) => {}
-        _ if new.registers.least() > old.registers.least() => {
-            losses.push(format!("registers rise from {} to {}", old.registers, new.registers));
-        }
-        _ => {}
-    }
-    let more_shared = new.shared_bytes.least().saturating_sub(old.shared_bytes.least());
-    if more_shared > 0 {
-        losses.push(format!("{more_shared} more bytes of shared memory a block"));
-    }
-    if let (Some(from), Some(to)) = (before.largest_block, after.largest_block)
-        && to < from
-    {
-        losses.push(format!("blocks above {to} threads no longer launch"));
-    }
-    losses
 }

@@ -1,122 +1,91 @@
-//! Recompiles the user's PTX under candidate changes, and keeps those that were seen to help.
+//! Builds the user's kernel again as they run it, then under each variant, and keeps those that were seen to help.
 
 mod advice;
+mod advisor;
+mod bytecode;
+mod effects;
+mod flags;
+mod inputs;
 mod kinds;
 mod language;
+mod original;
 mod ranking;
+mod recipe;
+mod release;
+mod search;
 mod variant;
+mod verdict;
 pub mod view;
 
-use crate::assemble::{Failure, within_version};
 use crate::base::error::{Error, Result};
-use crate::inspect::input::Request;
-use crate::inspect::ptx::Prepared;
-use crate::inspect::record::{Inspected, worst_first};
-use crate::toolchain::ptxas::Ptxas;
-use language::Language;
+use crate::inspect::reading::Skipped;
+use crate::toolchain::Toolchain;
+use advisor::Advisor;
+use inputs::{Code, Input};
 use rayon::prelude::*;
-use std::{collections::HashMap, sync::Arc};
-use tilespill_ptx::{edit::Tuning, scan::Module};
-use variant::{Subject, Variant};
+use std::{cmp::Reverse, path::Path};
 
 pub use advice::Advised;
+pub use advisor::Wishes;
+pub use flags::Flags;
+pub use ranking::Route;
 
-pub struct Advisor<'a> {
-    original: &'a str,
-    prepared: Prepared,
-    request: Request<'a>,
-    ptxas: Arc<Ptxas>,
+#[derive(Default)]
+pub struct Report {
+    /// Worst first.
+    pub kernels: Vec<Advised>,
+    pub skipped: Vec<Skipped>,
+    /// For [`Route::PtxFile`], the user's module with each kernel's first choice applied.
+    pub changed_ptx: Option<String>,
 }
 
-impl<'a> Advisor<'a> {
-    pub fn new(modules: &'a [String], request: Request<'a>) -> Result<Self> {
-        let [original] = modules else {
-            let problem = if modules.is_empty() {
-                "it is not PTX, and only PTX can be compiled again"
-            } else {
-                "it holds several PTX modules"
-            };
-            let fix = "give one module, from `nvcc -ptx`, `cuobjdump -xptx all` or Triton's cache";
-            return Err(Error::input(request.source, problem, fix));
-        };
-        let ptxas = request.tools.ptxas(None)?;
-        Ok(Self { original, prepared: Prepared::new(original, &request, &ptxas)?, request, ptxas })
+pub fn advise(path: &Path, wishes: &Wishes, tools: &Toolchain) -> Result<Report> {
+    let mut report = Report::default();
+    let mut modules = Vec::new();
+    for part in inputs::read(path, &wishes.options, tools)? {
+        match part {
+            Ok(input) => modules.push(input),
+            Err(skipped) => report.skipped.push(skipped),
+        }
+    }
+    if modules.len() > 1 {
+        modules.retain(|input| input.may_have_a_kernel_for(&wishes.options));
+    }
+    if wishes.route == Route::PtxFile && !modules.is_empty() {
+        require_one_ptx_module(path, &modules)?;
     }
 
-    /// `releases` are other ptxas versions to try.
-    pub fn advise(&self, releases: &[String]) -> Result<Vec<Advised>> {
-        let built = self.prepared.kernels(&self.prepared.text, &[], &self.request, &self.ptxas);
-        let mut kernels = built.map_err(|failure| failure.into_error(self.request.source))?;
-        kernels.retain(|kernel| self.request.options.wants(kernel));
-        worst_first(&mut kernels);
-        let other_releases =
-            if kernels.iter().any(Inspected::may_spill) { self.fetch(releases) } else { Vec::new() };
-
-        let module = Module::new(&self.prepared.text);
-        let tunings: HashMap<String, Tuning> = module
-            .entries()
-            .into_iter()
-            .map(|entry| (entry.name.clone(), Tuning::of(&module, &entry)))
-            .collect();
-        let language = Language::of(self.original);
-        let has_dynamic_shared = module.has_dynamic_shared();
-        let advise_one = |kernel: &Inspected| {
-            self.advise_on(&Subject {
-                kernel,
-                tuning: tunings.get(&kernel.name).copied().unwrap_or_default(),
-                language,
-                has_dynamic_shared,
-                other_releases: &other_releases,
-            })
-        };
-        kernels.par_iter().map(advise_one).collect()
-    }
-
-    /// A release that cannot be had is left out with a warning.
-    fn fetch(&self, releases: &[String]) -> Vec<Arc<Ptxas>> {
-        let tools = self.request.tools;
-        let mut fetched = Vec::new();
-        for release in releases.iter().filter(|release| **release != self.ptxas.version) {
-            match tools.ptxas(Some(release)) {
-                Ok(ptxas) => fetched.push(ptxas),
-                Err(error) => {
-                    tools.listener.warn(&format!("ptxas {release} is not tried: {}", error.one_line()))
-                }
+    let advisor = Advisor::new(wishes, tools);
+    let progress = tools.listener.begin("trying changes", Some(modules.len()));
+    let advise_on = |input| {
+        let outcome = advisor.on_module(input);
+        progress.advance(1);
+        outcome
+    };
+    let outcomes: Vec<_> = modules.par_iter().map(advise_on).collect();
+    for (input, outcome) in modules.iter().zip(outcomes) {
+        match outcome {
+            Ok((kernels, changed_ptx)) => {
+                report.kernels.extend(kernels);
+                report.changed_ptx = changed_ptx;
             }
-        }
-        fetched
-    }
-
-    fn advise_on(&self, subject: &Subject<'_>) -> Result<Advised> {
-        let variants = kinds::all_for(subject);
-        let built: Vec<Option<Inspected>> =
-            variants.par_iter().map(|variant| self.build(subject, variant)).collect::<Result<_>>()?;
-        let tried = variants.len();
-        let trials =
-            variants.into_iter().zip(built).filter_map(|(variant, after)| Some((variant, after?))).collect();
-        Ok(Advised::new(subject, ranking::best_first(subject.kernel, trials), tried))
-    }
-
-    /// The kernel under one change, unless ptxas refuses it.
-    fn build(&self, subject: &Subject<'_>, variant: &Variant) -> Result<Option<Inspected>> {
-        let name = &subject.kernel.name;
-        let ptxas = variant.release.as_ref().unwrap_or(&self.ptxas);
-        let (text, _) = within_version(&variant.apply(&self.prepared.text, name), ptxas.abilities().max_ptx);
-        match self.prepared.kernels(&text, &[format!("--entry={name}")], &self.request, ptxas) {
-            Ok(kernels) => Ok(kernels.into_iter().find(|kernel| kernel.name == *name)),
-            Err(Failure::Fatal(error)) => Err(error),
-            Err(_) => Ok(None),
+            Err(error @ Error::Input { .. }) => report.skipped.push(Skipped::of(&input.source, &error, None)),
+            Err(error) => return Err(error),
         }
     }
-
-    /// The user's module with each kernel's first choice applied.
-    pub fn changed_ptx(&self, advised: &[Advised]) -> String {
-        let mut text = self.original.to_owned();
-        for one in advised.iter().filter(|one| !one.leave_it) {
-            if let Some(first) = one.advice.first() {
-                text = first.variant.apply(&text, &one.kernel.name);
-            }
-        }
-        text
+    if let Some(first) = report.skipped.first().filter(|_| report.kernels.is_empty()) {
+        return Err(Error::input(&first.source, &first.why, &first.fix));
     }
+    report.kernels.sort_by_cached_key(|Advised { kernel, .. }| {
+        (!kernel.figures.launches.is_false(), Reverse(ranking::cost(kernel) as u64), kernel.name.clone())
+    });
+    Ok(report)
+}
+
+fn require_one_ptx_module(path: &Path, modules: &[Input]) -> Result<()> {
+    if let [Input { code: Code::Ptx(_), .. }] = modules {
+        return Ok(());
+    }
+    let fix = "narrow it down with --kernel and --arch, or save cubins with --cubins";
+    Err(Error::input(path.display(), "--write needs an input that holds exactly one PTX module", fix))
 }

@@ -1,59 +1,148 @@
-//! A variant: one other way to build a kernel.
+//! A variant: one other way to build a kernel, made of one change or several.
 
-use super::language::Language;
+use super::flags::Flags;
+use super::language::{Language, Step};
+use super::recipe::{Assembly, Recipe};
+use crate::assemble::Failure;
+use crate::base::error::Result;
 use crate::inspect::record::Inspected;
-use crate::toolchain::ptxas::Ptxas;
+use crate::inspect::triton_cache::{entry::Entry, rebuilder::Rebuilder};
+use crate::toolchain::{Toolchain, ptxas::Ptxas};
 use std::sync::Arc;
-use tilespill_ptx::edit::{self, Tuning};
-use tilespill_ptx::setmaxnreg;
+use tilespill_ptx::edit::Tuning;
 
 /// A kernel as it is built now.
 pub struct Subject<'a> {
     pub kernel: &'a Inspected,
+    pub recipe: &'a Recipe,
     pub tuning: Tuning,
     pub language: Language,
-    /// Its module declares shared memory whose size is given at launch.
-    pub has_dynamic_shared: bool,
-    pub other_releases: &'a [Arc<Ptxas>],
+    /// The entry of Triton's cache that it comes from.
+    pub entry: Option<&'a Entry>,
+    /// Those that may be tried, oldest first. Its own is not among them.
+    pub other_releases: Vec<Arc<Ptxas>>,
+    pub rebuilder: &'a Rebuilder<'a>,
+    pub tools: &'a Toolchain,
+}
+
+impl Subject<'_> {
+    pub fn has_a_fault(&self) -> bool {
+        self.kernel.may_spill() || self.kernel.figures.launches.is_false()
+    }
+
+    /// What the user gives Triton as `ptx_options`.
+    pub fn ptx_options(&self) -> Flags {
+        self.entry.map(Flags::of_ptx_options).unwrap_or_default()
+    }
+}
+
+/// Where in a build a change is made. Changes are applied in this order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    /// In the compiler that writes the PTX.
+    Compiler,
+    Ptx,
+    /// In the PTX, and in how it is launched.
+    PtxAndLaunch,
+    Assembler,
+}
+
+pub trait Change: Send + Sync {
+    /// What it sets. A variant has at most one change for each setting.
+    fn setting(&self) -> &'static str;
+
+    fn stage(&self) -> Stage;
+
+    fn apply(&self, recipe: &mut Recipe, subject: &Subject<'_>) -> Result<(), Failure>;
+
+    /// How a user of `language` makes it.
+    fn steps(&self, subject: &Subject<'_>, language: Language) -> Vec<Step>;
+
+    /// What it may cost that no figure shows.
+    fn caveat(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Whether the results may differ in their last bits.
+    fn reorders_sums(&self) -> bool {
+        false
+    }
 }
 
 #[derive(Clone)]
-pub struct Variant {
-    pub tuning: Tuning,
-    /// Other counts for `setmaxnreg.dec` and `setmaxnreg.inc`.
-    pub split: Option<(u32, u32)>,
-    /// Another ptxas.
-    pub release: Option<Arc<Ptxas>>,
-}
+pub struct Variant(Vec<Arc<dyn Change>>);
 
-impl From<Tuning> for Variant {
-    fn from(tuning: Tuning) -> Self {
-        Self { tuning, split: None, release: None }
-    }
+/// A variant, and what it gave.
+#[derive(Clone)]
+pub struct Trial {
+    pub variant: Variant,
+    pub kernel: Inspected,
+    pub cubin: Vec<u8>,
+    /// The release of the ptxas that it took, and its flags. `None` for Tile IR.
+    pub assembler: Option<(String, Flags)>,
 }
 
 impl Variant {
-    /// `ptx` with the change made to one entry.
-    pub fn apply(&self, ptx: &str, entry_name: &str) -> String {
-        let tuned = edit::tune(ptx, |entry, _| (entry.name == entry_name).then_some(self.tuning));
-        match self.split {
-            Some((low, high)) => setmaxnreg::with_counts(&tuned, entry_name, low, high),
-            None => tuned,
-        }
+    pub fn of(change: impl Change + 'static) -> Self {
+        Self(vec![Arc::new(change)])
     }
 
-    /// What to do, in the user's language.
+    /// This, with those changes of `other` that set something else.
+    pub fn and(&self, other: &Self) -> Self {
+        let is_new = |change: &&Arc<dyn Change>| self.0.iter().all(|own| own.setting() != change.setting());
+        let mut changes: Vec<_> = self.0.iter().chain(other.0.iter().filter(is_new)).cloned().collect();
+        changes.sort_by_key(|change| change.stage());
+        Self(changes)
+    }
+
+    pub fn changes(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn is_all_in(&self, stage: Stage) -> bool {
+        self.0.iter().all(|change| change.stage() == stage)
+    }
+
+    pub fn reorders_sums(&self) -> bool {
+        self.0.iter().any(|change| change.reorders_sums())
+    }
+
+    pub fn caveats(&self) -> Vec<&'static str> {
+        self.0.iter().filter_map(|change| change.caveat()).collect()
+    }
+
+    pub fn apply(&self, mut recipe: Recipe, subject: &Subject<'_>) -> Result<Recipe, Failure> {
+        for change in &self.0 {
+            change.apply(&mut recipe, subject)?;
+        }
+        Ok(recipe)
+    }
+
+    pub fn build(&self, subject: &Subject<'_>) -> Result<Trial, Failure> {
+        let Inspected { name, source, .. } = subject.kernel;
+        let recipe = self.apply(subject.recipe.clone(), subject)?;
+        let built = recipe.build(&[name], source, subject.tools)?;
+        let kernel = built.kernels.into_iter().find(|kernel| kernel.name == *name);
+        Ok(Trial {
+            variant: self.clone(),
+            kernel: kernel.ok_or_else(|| Failure::Build(format!("its build has no kernel {name}")))?,
+            cubin: built.cubin,
+            assembler: recipe
+                .assembly()
+                .map(|Assembly { ptxas, flags, .. }| (ptxas.version.clone(), flags.clone())),
+        })
+    }
+
+    fn steps(&self, subject: &Subject<'_>, language: Language) -> Vec<Step> {
+        self.0.iter().flat_map(|change| change.steps(subject, language)).collect()
+    }
+
+    /// Whether the kernel's language has a way to ask for it.
+    pub fn can_be_written(&self, subject: &Subject<'_>) -> bool {
+        !self.steps(subject, subject.language).iter().any(|step| matches!(step, Step::OutOfReach(_)))
+    }
+
     pub fn in_words(&self, subject: &Subject<'_>, language: Language) -> String {
-        let mut steps = language.steps(subject.tuning, self.tuning);
-        let current_split = subject.kernel.split.as_ref().and_then(|split| split.low_and_high());
-        if let (Some((low, high)), Some((old_low, old_high))) = (self.split, current_split) {
-            steps.push(format!(
-                "split the registers {low}/{high} with `setmaxnreg`, in place of {old_low}/{old_high}"
-            ));
-        }
-        if let Some(ptxas) = &self.release {
-            steps.push(format!("assemble with ptxas {}", ptxas.version));
-        }
-        steps.join(", and ")
+        language.sentence(self.steps(subject, language), &subject.ptx_options())
     }
 }

@@ -1,9 +1,10 @@
 //! Advice as the terminal shows it.
 
-use super::advice::Advised;
+use super::advice::{Advice, Advised, Build};
 use crate::base::figure::Figure;
 use crate::base::text::{or_dash, percent};
 use crate::figures::Figures;
+use crate::inspect::reading::Skipped;
 
 fn in_brief(figures: &Figures) -> String {
     let Figures { registers, spill_store_bytes: local, shared_spill_store_bytes: shared, .. } = figures;
@@ -20,35 +21,71 @@ fn in_brief(figures: &Figures) -> String {
     }
 }
 
-pub fn render(advised: &[Advised]) -> String {
-    let mut shown = String::new();
-    for Advised { kernel, leave_it, verdict, advice } in advised {
-        shown += &format!("{} ({}): {verdict}\n", kernel.demangled, or_dash(kernel.target));
-        shown += &format!("  now: {}\n", in_brief(&kernel.figures));
-        for note in kernel.notes.iter().map(String::as_str).chain(kernel.figures.occupancy.why()) {
-            shown += &format!("  note: {note}\n");
-        }
-        for notice in &kernel.notices {
-            shown += &format!("  note: ptxas said: {}\n", notice.text);
-        }
-        if kernel.figures.warp_specialised.is_true() {
-            shown += "  note: its warps trade registers, so only changes that keep its `setmaxnreg` split served are shown\n";
-        }
-        if *leave_it && !advice.is_empty() {
-            shown += "  If a profile says otherwise, these reduce them:\n";
-        }
-        for (number, advice) in (1..).zip(advice) {
-            shown += &format!("  {number}. {}\n     after: {}\n", advice.change, in_brief(&advice.after));
-            if !advice.gains.is_empty() {
-                shown += &format!("     gains: {}\n", advice.gains.join("; "));
-            }
-            let losses = if advice.gives_up.is_empty() {
-                "nothing that the cubin shows".into()
-            } else {
-                advice.gives_up.join("; ")
-            };
-            shown += &format!("     gives up: {losses}\n");
-        }
+pub fn render(advised: &[Advised], skipped: &[Skipped]) -> String {
+    let mut shown: String = advised.iter().map(of_kernel).collect();
+    for Skipped { source, why, .. } in skipped {
+        shown += &format!("skipped {source}: {why}\n");
     }
     shown
+}
+
+fn of_kernel(advised: &Advised) -> String {
+    let Advised { kernel, build, leave_it, verdict, advice, .. } = advised;
+    let mut shown = format!("{} ({}): {verdict}\n", kernel.demangled, or_dash(kernel.target));
+    if let Some(config) = &kernel.config {
+        shown += &format!("  config: {config}\n");
+    }
+    shown += &of_build(build);
+    shown += &format!("  now: {}\n", in_brief(&kernel.figures));
+    for note in kernel.notes.iter().map(String::as_str).chain(kernel.figures.occupancy.why()) {
+        shown += &format!("  note: {note}\n");
+    }
+    for notice in &kernel.notices {
+        shown += &format!("  note: ptxas said: {}\n", notice.text);
+    }
+    if kernel.figures.warp_specialised.is_true() {
+        shown += "  note: its warps trade registers, so only changes that keep its `setmaxnreg` split served are shown\n";
+    }
+    if *leave_it && !advice.is_empty() {
+        shown += "  If a profile says otherwise, these reduce them:\n";
+    }
+    for (number, advice) in (1..).zip(advice) {
+        shown += &format!("  {number}. {}", of_advice(advice));
+    }
+    shown
+}
+
+fn of_build(build: &Build) -> String {
+    let command = [std::slice::from_ref(&build.assembler), &build.flags].concat().join(" ");
+    let outcome = match build.reproduced {
+        Some(true) => "which gives the very code of your cubin",
+        Some(false) => {
+            "which does not give the code of your cubin; name yours with --ptxas and --ptxas-flags"
+        }
+        None => "with no cubin of yours to compare with",
+    };
+    let yours = build.yours.as_ref().map(|yours| format!("  yours: {}\n", in_brief(yours)));
+    format!("  build: {command}, {outcome}\n{}", yours.unwrap_or_default())
+}
+
+fn of_advice(advice: &Advice) -> String {
+    let mut lines = vec![advice.change.clone()];
+    if !advice.can_be_written {
+        lines.push("its compiler has no setting for this: your program must load another cubin, which --cubins saves".into());
+    }
+    let threads = &advice.after.threads;
+    let block =
+        if *threads == advice.before.threads { String::new() } else { format!("{threads} threads, ") };
+    lines.push(format!("after: {block}{}", in_brief(&advice.after)));
+    if !advice.gains.is_empty() {
+        lines.push(format!("gains: {}", advice.gains.join("; ")));
+    }
+    let losses = if advice.gives_up.is_empty() {
+        "nothing that the cubin shows".into()
+    } else {
+        advice.gives_up.join("; ")
+    };
+    lines.push(format!("gives up: {losses}"));
+    lines.extend(advice.cubin.iter().map(|path| format!("cubin: {path}")));
+    lines.join("\n     ") + "\n"
 }

@@ -1,31 +1,38 @@
 //! `tilespill advise`.
 
 use super::{kernels::KernelArgs, outcome::Outcome, terminal::print};
-use crate::advise::{self, Advisor};
+use crate::advise::{self, Advised, Flags, Report, Route, Wishes};
 use crate::assemble::Assembler;
 use crate::base::files::{self, pretty_json};
 use crate::base::{error::Error, stored::Stored};
-use crate::inspect::{self, Listing, input::Request, triton};
-use crate::toolchain::Toolchain;
+use crate::inspect::Listing;
+use crate::toolchain::{PINNED_CUDA, Toolchain};
 use anyhow::{Result, bail};
 use clap::Args;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(Args)]
-#[command(
-    after_help = "Examples:\n  tilespill advise kernel.ptx\n  tilespill advise kernel.ptx --threads 256 --write better.ptx"
-)]
+#[command(after_help = "Examples:\n  tilespill advise ~/.triton/cache --kernel layer_norm\n  \
+    tilespill advise libmine.so --arch sm_90 --threads 256\n  \
+    tilespill advise kernel.ptx --ptxas-flags=\"--maxrregcount=64\" --write better.ptx")]
 pub struct AdviseArgs {
-    /// A PTX file
+    /// PTX, a Triton or Inductor cache, a cubin or binary that holds PTX, or Tile IR bytecode
+    #[arg(value_name = "PATH")]
     pub file: PathBuf,
     #[command(flatten)]
     pub kernels: KernelArgs,
+    /// The flags that your build gives ptxas, where the input does not show them
+    #[arg(long, value_name = "FLAGS", allow_hyphen_values = true, value_parser = Flags::typed)]
+    pub ptxas_flags: Option<Flags>,
     /// Other ptxas releases to try, or "none"
-    #[arg(long, value_delimiter = ',', default_value = "13.0.88", value_name = "V,W")]
+    #[arg(long, value_delimiter = ',', default_values = ["13.0.88", PINNED_CUDA], value_name = "V,W")]
     pub try_ptxas: Vec<String>,
-    /// Write the PTX with each kernel's first choice applied
+    /// Put first the changes that PTX alone can hold, and write the PTX with each kernel's first choice applied
     #[arg(long, value_name = "FILE")]
     pub write: Option<PathBuf>,
+    /// Save the cubin of each change that is shown in this folder
+    #[arg(long, value_name = "DIR")]
+    pub cubins: Option<PathBuf>,
     /// Print JSON
     #[arg(long)]
     pub json: bool,
@@ -39,23 +46,40 @@ pub fn run(args: &AdviseArgs, tools: &Toolchain) -> Result<Outcome> {
         let fix = "write a full version such as 13.0.88, or none";
         bail!(Error::input("--try-ptxas", format!("`{wrong}` is not a release"), fix));
     }
-    let modules = inspect::ptx::modules(&files::read_text(&args.file)?);
-    let source = args.file.display().to_string();
-    let mut options = args.kernels.options();
-    options.stated = triton::with_metadata(options.stated, &args.file);
-
-    let advisor = Advisor::new(&modules, Request { source: &source, options: &options, tools })?;
-    let advised = advisor.advise(&releases)?;
-    if advised.is_empty() {
-        tools.listener.warn(&format!("{source} has no kernels to advise on"));
+    let wishes = Wishes {
+        options: args.kernels.options(),
+        flags: args.ptxas_flags.clone().unwrap_or_default(),
+        releases,
+        route: if args.write.is_some() { Route::PtxFile } else { Route::Source },
+    };
+    let Report { mut kernels, skipped, changed_ptx } = advise::advise(&args.file, &wishes, tools)?;
+    if kernels.is_empty() {
+        tools.listener.warn(&format!("{} has no kernels to advise on", args.file.display()));
     }
-    if let Some(path) = &args.write {
-        files::write_through(path, advisor.changed_ptx(&advised))?;
+    if let (Some(path), Some(ptx)) = (&args.write, changed_ptx) {
+        files::write_through(path, ptx)?;
+    }
+    if let Some(folder) = &args.cubins {
+        save_cubins(&mut kernels, folder)?;
     }
     if args.json {
-        print(pretty_json(&Listing::new(advised.into_iter().map(Stored::new).collect())))?;
+        print(pretty_json(&Listing {
+            skipped,
+            ..Listing::new(kernels.into_iter().map(Stored::new).collect())
+        }))?;
     } else {
-        print(advise::view::render(&advised))?;
+        print(advise::view::render(&kernels, &skipped))?;
     }
     Ok(Outcome::Done)
+}
+
+/// Each is named by its content, since kernels may share a name and a symbol may be too long for a file's.
+fn save_cubins(kernels: &mut [Advised], folder: &Path) -> Result<()> {
+    files::create_folder(folder)?;
+    for advice in kernels.iter_mut().flat_map(|kernel| &mut kernel.advice) {
+        let path = folder.join(format!("{}.cubin", files::short_digest(&[&advice.code])));
+        files::write(&path, &advice.code)?;
+        advice.cubin = Some(path.display().to_string());
+    }
+    Ok(())
 }

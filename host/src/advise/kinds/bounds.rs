@@ -1,9 +1,12 @@
 //! Launch bounds and caps, at the occupancy cliffs on either side of the kernel.
 
-use crate::advise::language::Language;
-use crate::advise::variant::{Subject, Variant};
+use crate::advise::language::{Language, Step};
+use crate::advise::recipe::Recipe;
+use crate::advise::variant::{Change, Stage, Subject, Variant};
+use crate::assemble::Failure;
 use crate::occupancy::{MAX_REGISTERS, register_budget};
-use tilespill_ptx::{edit::Tuning, scan::Bounds};
+use tilespill_ptx::edit::{self, Tuning};
+use tilespill_ptx::scan::Bounds;
 
 /// The block size at which cliffs are sought when the real one is not known.
 const USUAL_THREADS: u32 = 128;
@@ -16,33 +19,130 @@ const MOST_BLOCKS: u32 = 32;
 const LEAST_REGISTERS: u32 = 24;
 
 pub fn variants(subject: &Subject<'_>) -> Vec<Variant> {
-    tunings(subject).into_iter().map(Variant::from).collect()
+    if subject.recipe.assembly().is_none() {
+        return Vec::new();
+    }
+    let now = blocks_now(subject);
+    let mut counts: Vec<u32> = (now + 1..=now + STEPS_UP).collect();
+    // Fewer blocks can only be seen to help a kernel that has a fault.
+    if subject.has_a_fault() {
+        counts.splice(0..0, [1].into_iter().chain(now.saturating_sub(STEPS_DOWN).max(2)..=now));
+    }
+    let possible = counts.into_iter().filter(|&blocks| budget(subject, blocks) >= LEAST_REGISTERS);
+    let mut limits: Vec<Limit> = possible.map(|blocks| Limit::for_blocks(subject, blocks)).collect();
+    limits.retain(|limit| limit.bounds != subject.tuning.bounds);
+    limits.dedup_by_key(|limit| limit.bounds);
+    limits.into_iter().map(Variant::of).collect()
 }
 
-/// Each is new, and differs from the others.
-pub fn tunings(subject: &Subject<'_>) -> Vec<Tuning> {
-    let current = subject.tuning;
-    let figures = &subject.kernel.figures;
-    let threads = current.bounds.threads().or(figures.threads.value());
-    let budget = |blocks: u32| register_budget(threads.unwrap_or(USUAL_THREADS), blocks);
-    let registers = figures.registers.value().unwrap_or(MAX_REGISTERS);
-    let blocks_now = (1..=MOST_BLOCKS).take_while(|&blocks| budget(blocks) >= registers).last().unwrap_or(1);
-    let nearby = blocks_now.saturating_sub(STEPS_DOWN).max(1)..=blocks_now + STEPS_UP;
+/// Launch bounds that state what the kernel has now, if its block size is known.
+pub fn as_it_is(subject: &Subject<'_>) -> Option<Variant> {
+    threads(subject)?;
+    Some(Variant::of(Limit::for_blocks(subject, blocks_now(subject))))
+}
 
-    let mut tunings = Vec::new();
-    for blocks in nearby.chain([1]).filter(|&blocks| budget(blocks) >= LEAST_REGISTERS) {
-        let bounds = match threads {
-            // Triton has no minimum of blocks, and without a block size nobody has.
-            Some(threads) if subject.language != Language::Triton => {
-                let max_threads = current.bounds.required_block.is_none().then_some(threads);
-                Bounds { max_threads, min_blocks: Some(blocks), max_regs: None, ..current.bounds }
+/// A cap at all the registers that one block of `threads` can have, which keeps ptxas from collapsing.
+pub fn whole_budget(threads: u32, subject: &Subject<'_>) -> Variant {
+    let bounds = Bounds { max_regs: Some(register_budget(threads, 1)), ..subject.tuning.bounds };
+    Variant::of(Limit { blocks: 1, bounds })
+}
+
+fn threads(subject: &Subject<'_>) -> Option<u32> {
+    subject.tuning.bounds.threads().or(subject.kernel.figures.threads.value())
+}
+
+fn budget(subject: &Subject<'_>, blocks: u32) -> u32 {
+    register_budget(threads(subject).unwrap_or(USUAL_THREADS), blocks)
+}
+
+/// As far as registers decide.
+fn blocks_now(subject: &Subject<'_>) -> u32 {
+    let registers = subject.kernel.figures.registers.value().unwrap_or(MAX_REGISTERS);
+    (1..=MOST_BLOCKS).take_while(|&blocks| budget(subject, blocks) >= registers).last().unwrap_or(1)
+}
+
+struct Limit {
+    blocks: u32,
+    bounds: Bounds,
+}
+
+impl Limit {
+    fn for_blocks(subject: &Subject<'_>, blocks: u32) -> Self {
+        let current = subject.tuning.bounds;
+        // Triton and Tile IR set only a cap, and without a block size nobody can set more.
+        let sets_a_cap = matches!(subject.language, Language::Triton | Language::TileIr);
+        let bounds = match threads(subject) {
+            Some(threads) if !sets_a_cap => {
+                let max_threads = current.required_block.is_none().then_some(threads);
+                Bounds { max_threads, min_blocks: Some(blocks), max_regs: None, ..current }
             }
-            _ => Bounds { max_regs: Some(budget(blocks)), ..current.bounds },
+            _ => Bounds { max_regs: Some(budget(subject, blocks)), ..current },
         };
-        let tuning = Tuning { bounds, ..current };
-        if tuning != current && !tunings.contains(&tuning) {
-            tunings.push(tuning);
+        Self { blocks, bounds }
+    }
+}
+
+impl Change for Limit {
+    fn setting(&self) -> &'static str {
+        "bounds"
+    }
+
+    fn stage(&self) -> Stage {
+        Stage::Ptx
+    }
+
+    fn apply(&self, recipe: &mut Recipe, subject: &Subject<'_>) -> Result<(), Failure> {
+        let assembly = recipe.assembly_mut()?;
+        assembly.ptx = edit::tune(&assembly.ptx, |entry, current| {
+            // An earlier change may have given it another block.
+            let bounds = Bounds { required_block: current.bounds.required_block, ..self.bounds };
+            (entry.name == subject.kernel.name).then_some(Tuning { bounds, ..current })
+        });
+        Ok(())
+    }
+
+    fn steps(&self, subject: &Subject<'_>, language: Language) -> Vec<Step> {
+        let (old, new) = (subject.tuning.bounds, self.bounds);
+        match language {
+            Language::Ptx => in_ptx(old, new).into_iter().map(Step::Write).collect(),
+            Language::Cuda => in_cuda(old, new).into_iter().map(Step::Write).collect(),
+            Language::Triton => {
+                new.max_regs.map(|cap| Step::Keyword(format!("maxnreg={cap}"))).into_iter().collect()
+            }
+            // There the hint changes the roles of the warps too.
+            Language::TileIr if subject.kernel.figures.warp_specialised.is_true() => {
+                in_ptx(old, new).into_iter().map(Step::OutOfReach).collect()
+            }
+            Language::TileIr => vec![Step::Keyword(format!("occupancy={}", self.blocks))],
         }
     }
-    tunings
+}
+
+fn in_ptx(old: Bounds, new: Bounds) -> Vec<String> {
+    let [before, after] = [old, new].map(|bounds| Tuning { bounds, ..Tuning::default() }.directives());
+    let keyword = |directive: &String| directive.split(' ').next().map(String::from);
+    let mut steps = Vec::new();
+    for directive in &before {
+        if !after.iter().any(|other| keyword(other) == keyword(directive)) {
+            steps.push(format!("remove `{directive}`"));
+        }
+    }
+    for directive in after.iter().filter(|directive| !before.contains(directive)) {
+        steps.push(format!("set `{directive}`"));
+    }
+    steps
+}
+
+fn in_cuda(old: Bounds, new: Bounds) -> Vec<String> {
+    let mut steps = Vec::new();
+    match new.max_regs {
+        _ if new.max_regs == old.max_regs => {}
+        Some(cap) => steps.push(format!("declare it `__maxnreg__({cap})`")),
+        None => steps.push("remove `__maxnreg__`".into()),
+    }
+    let bounds_differ = new.threads() != old.threads() || new.min_blocks != old.min_blocks;
+    if let Some(threads) = new.threads().filter(|_| bounds_differ) {
+        steps.push(format!("declare it `__launch_bounds__({threads}, {})`", new.min_blocks.unwrap_or(1)));
+    }
+    steps
 }

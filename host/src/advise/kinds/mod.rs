@@ -1,15 +1,43 @@
 //! The kinds of variant. Each proposes; what is safe and what helps is decided once they are built.
 
+mod allocator;
 mod bounds;
+mod hints;
+mod optimisation;
 mod releases;
 mod shared_spilling;
 mod splits;
+mod stages;
+mod unrolling;
+mod usage_level;
+mod warps;
+
+mod ptxas_flag;
+mod triton_option;
 
 use super::variant::{Subject, Variant};
 
-const KINDS: [fn(&Subject<'_>) -> Vec<Variant>; 4] =
-    [shared_spilling::variants, bounds::variants, splits::variants, releases::variants];
-
-pub fn all_for(subject: &Subject<'_>) -> Vec<Variant> {
-    KINDS.into_iter().flat_map(|kind| kind(subject)).collect()
+pub struct Kind {
+    pub variants: fn(&Subject<'_>) -> Vec<Variant>,
+    /// It aims at occupancy too, so a cubin can show its gain even in a kernel that has no fault.
+    pub raises_occupancy: bool,
 }
+
+const fn against_faults(variants: fn(&Subject<'_>) -> Vec<Variant>) -> Kind {
+    Kind { variants, raises_occupancy: false }
+}
+
+/// The slowest to build come first, so that no core waits for them at the end.
+pub const KINDS: [Kind; 11] = [
+    against_faults(warps::variants),
+    against_faults(stages::variants),
+    against_faults(hints::variants),
+    against_faults(unrolling::variants),
+    Kind { variants: bounds::variants, raises_occupancy: true },
+    against_faults(shared_spilling::variants),
+    against_faults(splits::variants),
+    against_faults(optimisation::variants),
+    against_faults(usage_level::variants),
+    against_faults(allocator::variants),
+    against_faults(releases::variants),
+];

@@ -1,0 +1,99 @@
+//! Builds each kind's variants, and then joins those that pay.
+
+use super::kinds::KINDS;
+use super::ranking::{self, Route, can_be_judged, cost, costs_clearly_less};
+use super::variant::{Subject, Trial, Variant};
+use crate::assemble::Failure;
+use crate::base::error::Result;
+use rayon::prelude::*;
+
+/// How often the best variant so far is given one more change.
+const ROUNDS: usize = 2;
+/// The kinds from which that change may come.
+const MOST_PARTNERS: usize = 6;
+
+#[derive(Default)]
+pub struct Search {
+    /// The variants that were built and are safe.
+    pub trials: Vec<Trial>,
+    pub tried: usize,
+    /// The tools that some variant needed, and why they were missing.
+    pub missing: Vec<String>,
+}
+
+impl Search {
+    pub fn of(subject: &Subject<'_>, route: Route) -> Result<Self> {
+        let has_a_fault = subject.has_a_fault();
+        let mut proposed = Vec::new();
+        for (index, kind) in KINDS.iter().enumerate().filter(|(_, kind)| has_a_fault || kind.raises_occupancy)
+        {
+            proposed.extend((kind.variants)(subject).into_iter().map(|variant| (index, variant)));
+        }
+        let mut search = Self::default();
+        let singles = search.build(subject, proposed)?;
+        let partners = partners(subject, &singles);
+        search.trials.extend(singles.into_iter().map(|(_, trial)| trial));
+        search.add_pairs(subject, &partners, route)?;
+        Ok(search)
+    }
+
+    /// Each variant has a label, which its trial keeps. One that a compiler refuses gives no trial.
+    fn build<T: Send>(
+        &mut self,
+        subject: &Subject<'_>,
+        variants: Vec<(T, Variant)>,
+    ) -> Result<Vec<(T, Trial)>> {
+        let one_at_a_time = variants.into_par_iter().with_max_len(1);
+        let outcomes: Vec<_> =
+            one_at_a_time.map(|(label, variant)| (label, variant.build(subject))).collect();
+        let mut trials = Vec::new();
+        for (label, outcome) in outcomes {
+            self.tried += usize::from(!matches!(outcome, Err(Failure::Unavailable(_))));
+            match outcome {
+                Ok(trial) if ranking::is_safe(subject.kernel, &trial) => trials.push((label, trial)),
+                Err(Failure::Fatal(error)) => return Err(error),
+                Err(Failure::Unavailable(error)) => self.missing.push(error.one_line()),
+                _ => {}
+            }
+        }
+        self.missing.dedup();
+        Ok(trials)
+    }
+
+    fn add_pairs(&mut self, subject: &Subject<'_>, partners: &[Trial], route: Route) -> Result<()> {
+        let mut last_cost = f64::INFINITY;
+        for _ in 0..ROUNDS {
+            let helpful = self.trials.iter().filter(|trial| ranking::helps(subject.kernel, &trial.kernel));
+            let best = helpful.min_by_key(|trial| (!route.allows(trial, subject), ranking::order(trial)));
+            let can_gain = |best: &&Trial| cost(&best.kernel) > 0.0 && cost(&best.kernel) != last_cost;
+            let Some(leader) = best.filter(can_gain).cloned() else { break };
+            last_cost = cost(&leader.kernel);
+
+            let mut pairs: Vec<_> =
+                partners.iter().map(|partner| (partner, leader.variant.and(&partner.variant))).collect();
+            pairs.retain(|(_, pair)| pair.changes() > leader.variant.changes());
+            for (partner, pair) in self.build(subject, pairs)? {
+                if [&leader, partner].iter().all(|part| costs_clearly_less(&pair.kernel, &part.kernel)) {
+                    self.trials.push(pair);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The best variant of each kind that moves the cost at all: one that costs more alone may pay beside another.
+/// `singles` are labelled by their kind.
+fn partners(subject: &Subject<'_>, singles: &[(usize, Trial)]) -> Vec<Trial> {
+    let before = subject.kernel;
+    let mut partners = Vec::new();
+    for of_a_kind in singles.chunk_by(|one, other| one.0 == other.0) {
+        let has_an_effect =
+            |trial: &&Trial| can_be_judged(before, &trial.kernel) && cost(&trial.kernel) != cost(before);
+        let trials = of_a_kind.iter().map(|(_, trial)| trial);
+        partners.extend(trials.filter(has_an_effect).min_by_key(|trial| ranking::order(trial)).cloned());
+    }
+    partners.sort_by_cached_key(ranking::order);
+    partners.truncate(MOST_PARTNERS);
+    partners
+}
