@@ -1,0 +1,170 @@
+"""Prints results/advice.md from the lines that `check_advice.py record` wrote.
+
+advice_page.py results/advice.jsonl > results/advice.md
+"""
+
+import json
+import statistics
+import sys
+from collections import Counter
+from pathlib import Path
+
+from runs import Row
+
+# The ranking's constants were chosen with the timings of these front ends' points in view.
+SEEN = ("rust", "ptx")
+# A smaller difference counts as none, as in the study.
+LEAST_GAIN = 1.02
+# The parameters that name a point, each with the value that goes without saying.
+USUAL: Row = {
+    "threads": 128,
+    "num_warps": 4,
+    "num_ctas": 1,
+    "access": "pointer",
+    "own_flags": True,
+    "min_blocks": None,
+    "max_regs": None,
+    "num_worker_warps": None,
+    "occupancy_hint": None,
+    "smem_spilling": False,
+    "approx": False,
+    "ftz": False,
+}
+
+
+def gain(change: Row) -> float | None:
+    """None unless both builds gave right results and were timed in turn."""
+    before, after = change["before"]["timing"], change["after"]["timing"]
+    if not before or not after or before["group"] != after["group"]:
+        return None
+    return float(before["median_us"] / after["median_us"])
+
+
+def verdict(change: Row) -> str:
+    ratio = gain(change)
+    if ratio is None:
+        failed = [change[side]["status"] for side in ("before", "after") if change[side]["status"] != "ok"]
+        return failed[0].replace("_", " ") if failed else "not timed"
+    before, after = change["before"]["timing"], change["after"]["timing"]
+    overlap = after["low_us"] <= before["high_us"] and before["low_us"] <= after["high_us"]
+    if overlap or max(ratio, 1 / ratio) < LEAST_GAIN:
+        return "the same"
+    return "faster" if ratio > 1 else "slower"
+
+
+def name(case: Row) -> str:
+    params = case["params"]
+    unusual = [f"{key}={params[key]}" for key, usual in USUAL.items() if params.get(key, usual) != usual]
+    return " ".join([case["motif"], str(params["size"]), *unusual]).lower()
+
+
+def table(header: str, lines: list[list[object]]) -> str:
+    rule = "|---" * (header.count("|") + 1) + "|"
+    return "\n".join([f"| {header} |", rule, *("| " + " | ".join(map(str, line)) + " |" for line in lines)])
+
+
+def times(ratio: float | None) -> str:
+    return "-" if ratio is None else f"{ratio:.2f}×"
+
+
+def summary(label: str, cases: list[Row]) -> list[object]:
+    firsts = [case["changes"][0] for case in cases if case["changes"] and not case["leave_it"]]
+    verdicts = Counter(map(verdict, firsts))
+    gains = [ratio for ratio in map(gain, firsts) if ratio is not None]
+    left = sum(case["leave_it"] for case in cases)
+    counts = [verdicts[word] for word in ("faster", "the same", "slower")]
+    spread = (
+        f"{times(statistics.median(gains))} ({times(min(gains))} to {times(max(gains))})" if gains else "-"
+    )
+    return [
+        label,
+        len(cases),
+        left,
+        len(cases) - left - len(firsts),
+        *counts,
+        len(firsts) - len(gains),
+        spread,
+    ]
+
+
+def summaries(cases: list[Row]) -> str:
+    lines = []
+    for label, is_seen in (("made from", True), ("held out", False)):
+        part = [case for case in cases if (case["frontend"] in SEEN) == is_seen]
+        lines.append(summary(f"**{label}**", part))
+        for frontend in sorted({case["frontend"] for case in part}):
+            lines.append(summary(f"`{frontend}`", [case for case in part if case["frontend"] == frontend]))
+    header = (
+        "points | all | left | nothing helped | faster | the same | slower | not timed | median gain (range)"
+    )
+    return table(header, lines)
+
+
+def left_alone(cases: list[Row]) -> str:
+    lines: list[list[object]] = []
+    for case in cases:
+        if case["leave_it"]:
+            best = max(case["changes"], key=lambda change: gain(change) or 0, default=None)
+            outcome = (
+                [best["change"], times(gain(best)), verdict(best)] if best else ["none helped", "-", "-"]
+            )
+            lines.append([case["frontend"], name(case), case["spill_store_bytes"], *outcome])
+    return table("front end | point | spill stores, bytes | fastest change shown | gain | verdict", lines)
+
+
+def first_choices(cases: list[Row]) -> str:
+    lines: list[list[object]] = []
+    for case in cases:
+        if case["leave_it"]:
+            continue
+        outcome = ["none helped", "-", "-"]
+        for first in case["changes"]:
+            mark = "" if first["can_be_written"] else " †"
+            outcome = [first["change"] + mark, times(gain(first)), verdict(first)]
+        lines.append([case["frontend"], name(case), case["spill_store_bytes"], *outcome])
+    return table("front end | point | spill stores, bytes | first choice | gain | verdict", lines)
+
+
+def page(cases: list[Row]) -> str:
+    timings = [change["before"]["timing"] for case in cases for change in case["changes"]]
+    devices = " and ".join(sorted({timing["device"] for timing in timings if timing}))
+    reproduced = sum(case["reproduced"] for case in cases)
+    seen = " and ".join(f"`{frontend}`" for frontend in SEEN)
+    return f"""# Does `advise` make kernels faster?
+
+[`advise`](../docs/advice.md) ranks changes from the cubin alone. This page times what it said of {len(cases)}
+points of the suite that spill on sm_90, on an {devices}. It was given what a user of each front end
+has: PTX, an entry of Triton's cache, or cuTile's bytecode. Its starting point had the very code of the
+point's own cubin in {reproduced} of them.
+
+Each build was checked against the motif's formula, and then timed in turn with the original. A gain is the
+ratio of two medians. It counts as a difference if it is {LEAST_GAIN - 1:.0%} or more and the two intervals
+do not overlap. `scripts/check_advice.py` recorded [the rows](advice.jsonl), and `scripts/advice_page.py`
+wrote this page from them.
+
+The ranking was **made from** earlier timings of the {seen} points, and from timings of Liger-Kernel's
+norms and activations, which are not on this page. The other points were **held out**: none of the ranking's
+constants was set from them. Which kinds of change are tried at all does draw on [the study](README.md),
+which has every point.
+
+{summaries(cases)}
+
+## Where it said "leave it"
+
+Each of these was timed against every change that `advise` showed for it.
+
+{left_alone(cases)}
+
+## Its first choices
+
+† marks a change that the point's compiler has no setting for.
+
+{first_choices(cases)}"""
+
+
+if __name__ == "__main__":
+    match sys.argv[1:]:
+        case [file]:
+            print(page([json.loads(line) for line in Path(file).read_text().splitlines()]))
+        case _:
+            sys.exit(__doc__)
