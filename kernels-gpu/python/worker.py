@@ -31,9 +31,15 @@ SOURCE_COMPILERS = {"triton": "triton_source", "ttir-tileir": "triton_source", "
 
 
 def version(backend: str) -> str:
-    """Names the installed compiler without importing it, which would take a second."""
+    """Names the installed compiler. Where it can, it does not import it, which would take a second."""
     if backend == "tileir":
-        return f"cuda-tile {metadata.version('cuda-tile')}, {tileiras_version()}"
+        return f"cuda-tile {metadata.version('cuda-tile')}, {cutiles_tileiras()}"
+    if backend == "triton-tileir":
+        return f"{triton_package(backend)}, {nvidias_tileiras()}"
+    return triton_package(backend)
+
+
+def triton_package(backend: str) -> str:
     for package in metadata.distributions():
         backends = package.entry_points.select(group="triton.backends").names
         if ("tileir" if backend == "triton-tileir" else "nvidia") in backends:
@@ -46,14 +52,25 @@ def version(backend: str) -> str:
     )
 
 
-def tileiras_version() -> str:
+def cutiles_tileiras() -> str:
     try:
         return f"tileiras {metadata.version('nvidia-cuda-tileiras')}"
     except metadata.PackageNotFoundError:
-        return (
-            "tileiras "
-            + subprocess.check_output(["tileiras", "--version"], text=True).split(", V")[-1].split()[0]
-        )
+        return tileiras_at("tileiras")
+
+
+def nvidias_tileiras() -> str:
+    """The one that NVIDIA's back end chooses. It is imported here, since many machines cannot do that."""
+    importlib.import_module("triton.backends.tileir.compiler")
+    program = importlib.import_module("triton.backends.tileir.conf").TileIREnvConf.get_tileiras_path()
+    if program is None:
+        raise LookupError("its Tile IR back end finds no tileiras")
+    return tileiras_at(program)
+
+
+def tileiras_at(program: str) -> str:
+    answer = subprocess.check_output([program, "--version"], text=True)
+    return f"tileiras {answer.split(', V')[-1].split()[0]}"
 
 
 @contextmanager
@@ -101,7 +118,7 @@ if __name__ == "__main__":
     if sys.argv[2:] == ["--version"]:
         try:
             print(version(sys.argv[1]))
-        except (LookupError, ImportError, OSError) as problem:
+        except Exception as problem:
             sys.exit(str(problem))
     else:
         serve(sys.argv[1])

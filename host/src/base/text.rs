@@ -7,8 +7,21 @@ const LEAST_LIKENESS: f64 = 0.75;
 
 /// The last `count` lines that say something, on one line.
 pub fn last_lines(text: &str, count: usize) -> String {
-    let lines: Vec<_> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+    let lines = lines_with_text(text);
     lines[lines.len().saturating_sub(count)..].join(" | ")
+}
+
+/// The first and the last `count` such lines. Some compilers state an error's cause first, and others last.
+pub fn both_ends(text: &str, count: usize) -> String {
+    let mut lines = lines_with_text(text);
+    if lines.len() > 2 * count {
+        lines.splice(count..lines.len() - count, ["…"]);
+    }
+    lines.join(" | ")
+}
+
+fn lines_with_text(text: &str) -> Vec<&str> {
+    text.lines().map(str::trim).filter(|line| !line.is_empty()).collect()
 }
 
 /// "1 point", "2 points".

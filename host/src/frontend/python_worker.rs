@@ -1,7 +1,7 @@
 //! Python processes that compile one kernel after another. Starting one costs a second of imports.
 
 use crate::assemble::Failure;
-use crate::base::text::{last_lines, pattern};
+use crate::base::text::{both_ends, pattern};
 use crate::base::{files, process::Worker, scratch::Scratch, sync::lock};
 use crate::toolchain::python::{Python, sources_digest};
 use crate::toolchain::{Toolchain, variables};
@@ -168,7 +168,7 @@ impl Started {
         let answer = self.worker.call::<Result<T, Refusal>>(&request, tools.compile_limit());
         self.is_sound = answer.is_ok();
         let reply = answer.map_err(|error| Failure::of(task.name, &error))?;
-        reply.map_err(|refusal| Failure::Build(last_lines(&refusal.message, 4)))
+        reply.map_err(|refusal| Failure::Build(both_ends(&refusal.message, 3)))
     }
 }
 

@@ -8,13 +8,14 @@ use crate::motif::params::{self as axis, Axis};
 use crate::motif::{launch::Arg, problem::Shapes};
 use crate::toolchain::Toolchain;
 use crate::toolchain::python::{Packages, Python, Requirement};
+use serde_json::json;
 use std::sync::Arc;
 use tilespill_ptx::Suffix;
 
-const HOW_TO_GET_IT: &str = "build github.com/triton-lang/Triton-to-tile-IR, which is not on PyPI, \
-    and name its interpreter with --triton-tileir-python";
-const OPTIONS: [(&str, Axis); 3] =
-    [("num_warps", axis::NUM_WARPS), ("occupancy", axis::OCCUPANCY_HINT), ("num_ctas", axis::NUM_CTAS)];
+const HOW_TO_GET_IT: &str = "take the nvtriton wheel from the releases of \
+    github.com/triton-lang/Triton-to-tile-IR, and name a Python that imports it with --triton-tileir-python; \
+    that needs torch, a C compiler and the driver. ttir-tileir needs none of these";
+const OPTIONS: [(&str, Axis); 2] = [("num_warps", axis::NUM_WARPS), ("num_ctas", axis::NUM_CTAS)];
 
 pub struct TritonTileIr;
 
@@ -66,12 +67,10 @@ impl Frontend for TritonTileIr {
         let switch = |axis| if order.params.flag(axis) { "1" } else { "0" };
         let variables =
             vec![("TILEIR_ENABLE_APPROX", switch(axis::APPROX)), ("TILEIR_ENABLE_FTZ", switch(axis::FTZ))];
-        let task = Task {
-            name: self.name(),
-            python: &python,
-            variables,
-            request: tiled::request(order, problem, &OPTIONS),
-        };
+        let mut request = tiled::request(order, problem, &OPTIONS);
+        // It has no way to give no hint: its default is 1. Stating that keeps it so in every release.
+        request["options"]["occupancy"] = json!(order.params.get(axis::OCCUPANCY_HINT).unwrap_or(1));
+        let task = Task { name: self.name(), python: &python, variables, request };
         let (built, cubin) = context.workers.compile(&task, context.tools)?;
         tiled::check_tensor_memory(&built)?;
 
