@@ -11,10 +11,16 @@ pub const FLAGS: [&str; 2] = ["-O3", "--lineinfo"];
 const INPUT_NAME: &str = "input.tilebc";
 const OUTPUT_NAME: &str = "output.cubin";
 
-/// The kernel's symbol, and its cubin.
-pub fn build(tools: &Toolchain, ttir: &str, options: &Options) -> Result<(String, Vec<u8>), Failure> {
-    let Lowered { symbol, bytecode, .. } = lower(ttir, options)?;
-    Ok((symbol, assemble(tools, &bytecode, options.sm)?))
+pub struct Built {
+    pub symbol: String,
+    pub cubin: Vec<u8>,
+    /// The lowering's.
+    pub warnings: Vec<String>,
+}
+
+pub fn build(tools: &Toolchain, ttir: &str, options: &Options) -> Result<Built, Failure> {
+    let Lowered { symbol, bytecode, warnings } = lower(ttir, options)?;
+    Ok(Built { symbol, cubin: assemble(tools, &bytecode, options.sm)?, warnings })
 }
 
 pub fn lower(ttir: &str, options: &Options) -> Result<Lowered, Failure> {
@@ -53,7 +59,7 @@ fn run(
         process::run(&mut command, tools.compile_limit()).map_err(|error| Failure::of("tileiras", &error))?;
     let cubin = std::fs::read(scratch.join(OUTPUT_NAME)).unwrap_or_default();
     if !output.success || Cubin::parse(&cubin).is_err() {
-        return Err(Failure::Build(format!("tileiras failed: {}", text::last_lines(&output.all(), 3))));
+        return Err(Failure::Build(format!("tileiras failed: {}", text::both_ends(&output.all(), 2))));
     }
     Ok(((), cubin))
 }

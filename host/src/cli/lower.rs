@@ -1,8 +1,8 @@
 //! `tilespill lower`.
 
-use super::outcome::Outcome;
+use super::{outcome::Outcome, terminal::Terminal};
 use crate::assemble::{Failure, tile_ir};
-use crate::base::{error::Error, files};
+use crate::base::{error::Error, events::Listener, files};
 use crate::sweep;
 use crate::toolchain::Toolchain;
 use anyhow::Result;
@@ -67,11 +67,11 @@ pub fn run(args: &LowerArgs, tools: &Toolchain) -> Result<Outcome> {
     };
     let ttir = files::read_text(&args.file)?;
     let made = if args.bytecode {
-        tile_ir::lower(&ttir, &options).map(|lowered| lowered.bytecode)
+        tile_ir::lower(&ttir, &options).map(|lowered| (lowered.bytecode, lowered.warnings))
     } else {
-        tile_ir::build(tools, &ttir, &options).map(|(_, cubin)| cubin)
+        tile_ir::build(tools, &ttir, &options).map(|built| (built.cubin, built.warnings))
     };
-    let bytes = made.map_err(|failure| match failure {
+    let (bytes, warnings) = made.map_err(|failure| match failure {
         Failure::Unavailable(error) | Failure::Fatal(error) => error,
         Failure::Unsupported(problem) | Failure::CannotLaunch(problem) => Error::input(
             args.file.display(),
@@ -83,5 +83,8 @@ pub fn run(args: &LowerArgs, tools: &Toolchain) -> Result<Outcome> {
         }
     })?;
     files::write_through(&args.out, bytes)?;
+    for warning in &warnings {
+        Terminal.warn(warning);
+    }
     Ok(Outcome::Done)
 }

@@ -88,6 +88,7 @@ impl Frontend for UsersCommand {
             compiler,
             flags,
             ttir_hash: None,
+            warnings: Vec::new(),
         })
     }
 }

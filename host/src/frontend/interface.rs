@@ -161,6 +161,7 @@ pub struct Emitted {
     pub flags: Vec<String>,
     /// The SHA-256 of the TTIR that it was made from.
     pub ttir_hash: Option<String>,
+    pub warnings: Vec<String>,
 }
 
 impl Emitted {
@@ -175,6 +176,7 @@ impl Emitted {
             compiler,
             flags,
             ttir_hash: None,
+            warnings: Vec::new(),
         }
     }
 
@@ -194,6 +196,7 @@ impl Emitted {
             compiler,
             flags,
             ttir_hash: None,
+            warnings: Vec::new(),
         }
     }
 }

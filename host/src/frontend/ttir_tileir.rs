@@ -63,7 +63,8 @@ impl Frontend for TtirTileIr {
         let task = Task { name: self.name(), python: &python, variables: Vec::new(), request };
         let (built, ttir) = context.workers.compile(&task, context.tools)?;
         let options = Options { num_stages: built.stages, ..options(order.params, order.arch.sm) };
-        let (symbol, cubin) = tile_ir::build(context.tools, &files::decode(&ttir), &options)?;
+        let tile_ir::Built { symbol, cubin, warnings } =
+            tile_ir::build(context.tools, &files::decode(&ttir), &options)?;
 
         let mut args = Vec::new();
         for (index, array) in problem.arrays.iter().enumerate() {
@@ -76,7 +77,7 @@ impl Frontend for TtirTileIr {
         let compiler = format!("{}, tileiras {}", python.version, context.tools.tileiras()?.version);
         let flags = tile_ir::FLAGS.map(String::from).into();
         let emitted = Emitted::of_motif(Compiled::Cubin(cubin), launch, compiler, flags);
-        Ok(Emitted { ttir_hash: built.ttir_hash, ..emitted })
+        Ok(Emitted { ttir_hash: built.ttir_hash, warnings, ..emitted })
     }
 }
 
@@ -108,13 +109,14 @@ impl BuildsSources for TtirTileIr {
         let importer = self.importer(context.tools)?;
         let (built, ttir) = importer.compile(context, importer.request(order)?)?;
         let options = Options { num_stages: built.stages, ..options(&order.knobs, order.arch.sm) };
-        let (symbol, cubin) = tile_ir::build(context.tools, &files::decode(&ttir), &options)?;
+        let tile_ir::Built { symbol, cubin, warnings } =
+            tile_ir::build(context.tools, &files::decode(&ttir), &options)?;
 
         let workload = tiled::tile_ir_workload(order)?;
         let compiler = format!("{}, tileiras {}", importer.python.version, context.tools.tileiras()?.version);
         let flags = tile_ir::FLAGS.map(String::from).into();
         let emitted = Emitted::of_source(Compiled::Cubin(cubin), &symbol, workload, compiler, flags);
-        Ok(Emitted { ttir_hash: built.ttir_hash, stated_dynamic_shared: Some(0), ..emitted })
+        Ok(Emitted { ttir_hash: built.ttir_hash, warnings, stated_dynamic_shared: Some(0), ..emitted })
     }
 }
 

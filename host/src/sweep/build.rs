@@ -105,6 +105,7 @@ impl<'a> Builder<'a> {
                 *row = row.awaiting_jit();
             }
         }
+        row.warnings.extend(emitted.warnings);
         Ok(())
     }
 

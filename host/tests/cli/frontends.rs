@@ -1,18 +1,20 @@
 use crate::common::{Ran, Sandbox};
 use crate::{script, tools};
-use serde_json::json;
+use serde_json::{Value, json};
 
 #[test]
 fn triton_and_tile_ir_build_every_motif() {
     let sandbox = Sandbox::new();
-    let sweep = "frontends = ['triton', 'tileir', 'triton-tileir']\narchs = ['sm_90', 'sm_100']\npart = [
+    let sweep = "frontends = ['triton', 'ttir-tileir', 'tileir', 'triton-tileir']\narchs = ['sm_90', 'sm_100']\npart = [
         { motif = 'unroll', axes.size = 24 },
         { motif = 'tile', axes.size = 16 },
         { motif = 'matmul', axes = { size = 128, access = ['pointer', 'descriptor'] } },
         { motif = 'reduction', axes = { size = [4096, 5000], num_ctas = [1, 2] } },
-        { motif = 'softmax', axes.size = 4096 }]";
+        { motif = 'softmax', axes.size = 4096 },
+        { motif = 'attention', axes = { size = 32, head_dim = 64, access = ['pointer', 'descriptor'] } }]";
     sandbox.sweep("run", sweep, "--no-gpu").exits(0).says("Triton-to-tile-IR").says("255*");
-    for row in sandbox.rows("run") {
+    let rows = sandbox.rows("run");
+    for row in rows.clone() {
         let frontend = row["frontend"].as_str().unwrap();
         if row["params"]["size"] == 5000 || frontend == "triton-tileir" {
             assert_eq!(
@@ -39,6 +41,11 @@ fn triton_and_tile_ir_build_every_motif() {
         if frontend == "triton" {
             assert_eq!(row["launch"]["cluster"], row["params"]["num_ctas"]);
             assert!(!sandbox.artifact("run", &row, "ptx").contains("tf32"));
+        }
+        if frontend == "ttir-tileir" {
+            let shares_its_ttir =
+                |other: &Value| other["frontend"] == "triton" && other["ttir_hash"] == row["ttir_hash"];
+            assert!(row["ttir_hash"].is_string() && rows.iter().any(shares_its_ttir), "{row}");
         }
     }
 }

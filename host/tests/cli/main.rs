@@ -11,6 +11,7 @@ mod faults;
 mod frontends;
 mod inspect;
 mod layers;
+mod lower;
 mod report;
 mod runs;
 mod source;

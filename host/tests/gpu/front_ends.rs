@@ -8,8 +8,9 @@ const PARTS: &str = r#"part = [
     { motif = "unroll", axes = { size = 8, elements = 65536, trips = 33 } },
     { motif = "tile", axes = { size = 64, m = 512, n = 512, k = 128 } },
     { motif = "reduction", axes = { size = 1024, elements = 1048576 } },
-    { motif = "softmax", frontends = ["triton", "tileir"], axes = { size = 1024, elements = 1048576 } },
-    { motif = "matmul", frontends = ["triton", "tileir"], axes = { size = 64, m = 512, n = 512, k = 128, access = ["pointer", "descriptor"] } },
+    { motif = "softmax", frontends = ["triton", "ttir-tileir", "tileir"], axes = { size = 1024, elements = 1048576 } },
+    { motif = "matmul", frontends = ["triton", "ttir-tileir", "tileir"], axes = { size = 64, m = 512, n = 512, k = 128, access = ["pointer", "descriptor"] } },
+    { motif = "attention", frontends = ["triton", "ttir-tileir", "tileir"], axes = { size = 64, heads = 2, sequence = 512, access = ["pointer", "descriptor"] } },
 ]"#;
 
 /// `TILESPILL_FRONT_ENDS` names a folder with a built run of these parts, for a GPU machine that lacks the compilers.
@@ -18,7 +19,10 @@ const PARTS: &str = r#"part = [
 fn every_front_end_computes_every_motif_that_it_has() {
     let sandbox = Sandbox::new();
     let built = std::env::var("TILESPILL_FRONT_ENDS").unwrap_or_else(|_| {
-        let sweep = format!("{}{PARTS}", header(&sandbox, "'rust', 'ptx', 'triton', 'tileir', 'cuda'"));
+        let sweep = format!(
+            "{}{PARTS}",
+            header(&sandbox, "'rust', 'ptx', 'triton', 'ttir-tileir', 'tileir', 'cuda'")
+        );
         sandbox.sweep("built", &sweep, "--no-gpu").exits(0);
         "built".into()
     });
@@ -27,7 +31,9 @@ fn every_front_end_computes_every_motif_that_it_has() {
     for row in &rows {
         assert!(row["status"] == "ok" && row["timing"]["max_error"].is_number(), "{row}");
     }
-    for (frontend, points) in [("rust", 3), ("ptx", 3), ("triton", 6), ("tileir", 6), ("cuda", 3)] {
+    for (frontend, points) in
+        [("rust", 3), ("ptx", 3), ("triton", 8), ("ttir-tileir", 8), ("tileir", 8), ("cuda", 3)]
+    {
         assert_eq!(rows.iter().filter(|row| row["frontend"] == frontend).count(), points, "{frontend}");
     }
 }

@@ -18,7 +18,7 @@ pub fn build(job: &Job<'_>) -> Result<Built, NotBuilt> {
     let tools = job.rebuilder.tools;
     let ttir = text_of(job.entry, "ttir")?;
     let outcome = tile_ir::build(tools, &ttir, &options_like(&job.entry.options, job.sm));
-    let (_, bytes) = outcome.map_err(|failure| match failure.into() {
+    let tile_ir::Built { cubin: bytes, warnings, .. } = outcome.map_err(|failure| match failure.into() {
         NotBuilt::Unknown(why) => NotBuilt::Unknown(format!("{ROUTE}: {why}")),
         other => other,
     })?;
@@ -28,6 +28,7 @@ pub fn build(job: &Job<'_>) -> Result<Built, NotBuilt> {
     let kernels = cubin::kernels(&parsed, &job.entry.source(), |_| stated);
     let mut built = Built::of(kernels, "TTIR", format!("{ROUTE} {}", tools.tileiras()?.version), job)?;
     built.kernel.notes.push(CAVEAT.into());
+    built.kernel.notes.extend(warnings);
     let figures = &built.kernel.figures;
     if figures.threads.value() != job.entry.stated.threads && figures.warp_specialised.is_false() {
         built.kernel.notes.push(OTHER_THREADS.into());
