@@ -106,7 +106,11 @@ impl<'a> Reader<'_, 'a> {
         let old_barriers = (text.flags >> 20 & 0x1f) as u32;
         let registers = self.elf.figure(attributes::REGCOUNT, symbol).or(old_registers);
         let is_tile_ir = match attribute(attributes::LANGUAGE) {
-            Some(language) => language.word(0) == Some(LANGUAGE_TILE_IR),
+            // A Tile IR kernel that calls a subroutine of libdevice lists PTX too, and first.
+            Some(languages) => {
+                let mut listed = (0..).map_while(|index| languages.word(index));
+                listed.any(|language| language == LANGUAGE_TILE_IR)
+            }
             None => self.elf.section(".nv.host").is_some(),
         };
         let frame_bytes = self.frame_bytes(symbol);
