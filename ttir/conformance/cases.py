@@ -125,8 +125,14 @@ class Case:
 CASES: list[Case] = []
 # Their parameter `FAULT` is set for the Tile IR build alone, so the two builds must not agree.
 CONTROLS: list[Case] = []
+# Their two builds are known to differ, and must do so for as long as the docs say it.
+DIFFERENCES: list[Case] = []
 # The lowering must refuse them. A comment in each kernel names the operation, on its line.
 REFUSALS: list[Case] = []
+
+
+def all_cases() -> list[Case]:
+    return CASES + CONTROLS + DIFFERENCES + REFUSALS
 
 
 def case(
@@ -141,7 +147,7 @@ def case(
 
     def add(kernel: Kernel) -> Kernel:
         name = f"{kernel.__name__}_{variant}" if variant else kernel.__name__
-        if any(listed.name == name for listed in CASES + CONTROLS + REFUSALS):
+        if any(listed.name == name for listed in all_cases()):
             raise ValueError(f"two cases are called {name}")
         if set(arguments) != set(kernel.arg_names):
             raise ValueError(f"{name} takes {kernel.arg_names}, and its case gives {list(arguments)}")

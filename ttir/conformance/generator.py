@@ -46,7 +46,7 @@ INTEGER_STEPS = (
     "({a} >> ({b} & 7)) + {b}",
     "tl.maximum({a}, {b}) - tl.minimum({a}, {constant})",
     "tl.where({a} < {b}, {a}, ~{b})",
-    "{a} + (column - row * {constant}) // 4",
+    "{a} + (3 * column - row * {constant}) // 4",
     "({a}.to(tl.int8).to(tl.float32) * -0.75 + {b}.to(tl.int8)).to(tl.int32)",
     "{b} + tl.sum({a}, {axis}, keep_dims=True)",
     "{b} ^ tl.max({a}, {axis}, keep_dims=True)",

@@ -12,7 +12,7 @@ import compiling
 import generator
 import kernels
 import workloads
-from cases import CASES, CONTROLS, REFUSALS, Case
+from cases import CASES, CONTROLS, DIFFERENCES, REFUSALS, Case, all_cases
 
 HERE = Path(__file__).resolve().parent
 
@@ -96,15 +96,16 @@ def main() -> None:
     def chosen(cases: list[Case]) -> list[Case]:
         return [case for case in cases if matches(case, options.only) and not matches(case, options.skip)]
 
-    if not chosen(CASES + CONTROLS + REFUSALS):
+    if not chosen(all_cases()):
         raise SystemExit(
             f"no case is called {' or '.join(options.only)}; their kernels are in {HERE}/kernels"
         )
-    for file, cases in (("cases.toml", chosen(CASES)), ("controls.toml", chosen(CONTROLS))):
+    sweeps = {"cases": chosen(CASES), "controls": chosen(CONTROLS), "differences": chosen(DIFFERENCES)}
+    for sweep, cases in sweeps.items():
         for case in cases:
             write_case(case, options)
         if cases:
-            write_sweep(file, cases, options)
+            write_sweep(f"{sweep}.toml", cases, options)
     refusals = []
     for case in chosen(REFUSALS):
         ttir = compiling.to_ttir(case, options.sm, {})

@@ -13,6 +13,13 @@ def uniform(low: float, high: float) -> Values:
     return lambda random, count: [random.uniform(low, high) for _ in range(count)]
 
 
+def scales(least: int, most: int) -> Values:
+    """Either sign, and magnitudes spread evenly from 2^least to 2^most."""
+    return lambda random, count: [
+        random.choice([-1, 1]) * 2 ** random.uniform(least, most) for _ in range(count)
+    ]
+
+
 def whole(low: int, high: int) -> Values:
     """Both ends are included. Small whole floats add up to the same bits in any order."""
     return lambda random, count: [random.randint(low, high) for _ in range(count)]

@@ -2,14 +2,7 @@
 
 import triton
 import triton.language as tl
-from cases import (
-    COUNT,
-    Scalar,
-    case,
-    given,
-    result,
-    rows,
-)
+from cases import COUNT, Scalar, case, given, result, rows
 from triton.language import tensor
 from values import listed, shuffled, whole
 
@@ -162,3 +155,25 @@ def assertion_that_holds(x: tensor, out: tensor) -> None:
     tl.device_assert(a < 100, "an index is out of range")
     tl.device_assert(tl.program_id(0) < 4, "too many blocks")
     put(out, a + 1)
+
+
+@case(x=given("f32", NUMBERS, (40, 72)), out=rows("f32", 2), stride=72)
+@triton.jit
+def hints_on_pointers_and_matrices(x: tensor, out: tensor, stride: tensor) -> None:
+    """A hint on a pointer counts bytes, so this one says that it is at every fourth element."""
+    start = tl.multiple_of(x + 4 * (tl.program_id(0) + stride), 16)
+    put(out, tl.load(start + tl.arange(0, BLOCK)))
+    at = (8 * tl.program_id(0) + tl.arange(0, 8))[:, None] * stride + tl.arange(0, 32)[None, :]
+    put_flat(out + ROW, tl.load(x + tl.max_contiguous(tl.multiple_of(at, [1, 8]), [1, 32])))
+
+
+@case(x=given("f16", NUMBERS, 2048), out=result("f16", 4096), starts=given("i32", listed(16, 3, 32, 5), 4))
+@triton.jit
+def hint_that_holds_in_one_branch(x: tensor, out: tensor, starts: tensor) -> None:
+    start = tl.load(starts + tl.program_id(0))
+    if start % 16 == 0:
+        tl.assume(start % 16 == 0)
+        value = tl.load(x + start + tl.arange(0, 1024)) + 1
+    else:
+        value = tl.load(x + start + tl.arange(0, 1024))
+    put_flat(out, value + start % 4)

@@ -2,17 +2,11 @@
 
 import triton
 import triton.language as tl
-from cases import (
-    case,
-    given,
-    result,
-    rows,
-    updated,
-)
+from cases import case, given, result, rows, updated
 from triton.language import tensor
 from values import among, any_integer, uniform, whole
 
-from kernels.common import BLOCK, get, lanes, put, put_rows
+from kernels.common import BLOCK, ROW, get, lanes, put, put_rows
 
 NUMBERS = whole(-50, 50)
 
@@ -110,3 +104,14 @@ def sum_under_a_lock(x: tensor, lock: tensor, total: tensor) -> None:
     tl.store(at, tl.load(at, cache_modifier=".cg") + a)
     tl.debug_barrier()
     tl.atomic_xchg(lock, 0)
+
+
+@case("f32", x=given("f32", whole(0, 3)), state=updated("f32", whole(0, 3)), seen=rows("f32", 2))
+@case("i64", x=given("i64", among(-1, 2**40)), state=updated("i64", among(-1, 2**40)), seen=rows("i64", 2))
+@triton.jit
+def exchanges(x: tensor, state: tensor, seen: tensor) -> None:
+    """What a masked atomic returns is defined only where it took place."""
+    a, at, inside = get(x), state + lanes(), lanes() % 3 == 0
+    put(seen, tl.atomic_cas(at, a, a + 10))
+    tl.debug_barrier()
+    tl.store(seen + ROW + lanes(), tl.atomic_xchg(at, a - 10, mask=inside), mask=inside)

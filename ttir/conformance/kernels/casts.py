@@ -4,12 +4,7 @@ import math
 
 import triton
 import triton.language as tl
-from cases import (
-    case,
-    given,
-    result,
-    rows,
-)
+from cases import case, given, result, rows
 from triton.language import tensor
 from values import among, any_integer, either, uniform
 

@@ -2,16 +2,9 @@
 
 import triton
 import triton.language as tl
-from cases import (
-    COUNT,
-    case,
-    given,
-    result,
-    rows,
-    updated,
-)
+from cases import COUNT, case, given, result, rows, updated
 from triton.language import tensor
-from values import listed, whole
+from values import among, listed, whole
 
 from kernels.common import BLOCK, ROW, get, lanes, put, put_rows
 
@@ -208,3 +201,29 @@ def calls_that_are_not_inlined(x: tensor, number: tensor) -> None:
     put(x, get(x) + 1)
     tl.debug_barrier()
     add_digits(x, tl.program_id(0) + 20)
+
+
+@case(first=given("u32", among(2**31 + 4), 1), out=result("u32", 2), grid=2)
+@triton.jit
+def loop_over_unsigned_numbers(first: tensor, out: tensor) -> None:
+    """The index lies past the signed range."""
+    start = tl.load(first) + tl.program_id(0)
+    history = start * 0
+    for index in range(start, start + 5):
+        history = history * 31 + index // 3
+    tl.store(out + tl.program_id(0), history)
+
+
+@case(x=given("i32", NUMBERS, 2 * COUNT), out=rows("i32", 2), trips=4)
+@triton.jit
+def while_inside_a_loop(x: tensor, out: tensor, trips: tensor) -> None:
+    """The inner loop carries a pointer, a truth value and a tile, and at first makes no trip."""
+    total, source = tl.zeros([BLOCK], tl.int32), x
+    for trip in range(trips):
+        left, is_due = trip, trip > tl.program_id(0) - 1
+        while is_due & (left > 0):
+            total = total * 3 + get(source)
+            source += 5
+            left -= 1
+            is_due = left != 1
+    put_rows(out, (total, get(source)))

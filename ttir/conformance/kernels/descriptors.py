@@ -2,14 +2,7 @@
 
 import triton
 import triton.language as tl
-from cases import (
-    Descriptor,
-    case,
-    given,
-    result,
-    rows,
-    updated,
-)
+from cases import Descriptor, case, given, result, rows, updated
 from triton.language import constexpr, tensor
 from values import whole
 
@@ -110,16 +103,6 @@ def descriptors_made_in_a_loop(x: tensor, out: tensor, batches: tensor) -> None:
     put_flat(out, total)
 
 
-@case(x=source("f32"), y=source("f32"), out=result("f32", 2048))
-@triton.jit
-def descriptor_chosen_by_a_branch(x: tl.tensor_descriptor, y: tl.tensor_descriptor, out: tensor) -> None:
-    if tl.program_id(0) % 2 == 0:
-        chosen = x
-    else:
-        chosen = y
-    put_flat(out, chosen.load([9 * tl.program_id(0), 8]))
-
-
 @case(
     x=given("i32", NUMBERS, 2048),
     out=Descriptor(updated("i32", NUMBERS, (32, 64)), sides=(20, 48), tile=(16, 32)),
@@ -127,3 +110,15 @@ def descriptor_chosen_by_a_branch(x: tl.tensor_descriptor, y: tl.tensor_descript
 @triton.jit
 def descriptor_atomic_add(x: tensor, out: tl.tensor_descriptor) -> None:
     out.atomic_add([3 * tl.program_id(0), 20], tl.load(x + tile(16, 32)))
+
+
+@case(x=given("f32", NUMBERS, (64, 128)), out=result("f32", 2048), height=50, start=-20)
+@triton.jit
+def descriptor_walks_in_from_outside(x: tensor, out: tensor, height: tensor, start: tensor) -> None:
+    """The tile lies wholly before the array, then partly, then inside it, and at last behind it."""
+    matrix = tl.make_tensor_descriptor(x, [height, 112], [128, 1], [16, 32], padding_option="nan")
+    total = tl.zeros([16, 32], tl.float32)
+    for row in tl.range(start, 70, 13, num_stages=1):
+        value = matrix.load([row, 36 * tl.program_id(0) - 8])
+        total = 2 * total + tl.where(value != value, -3.0, value)
+    put_flat(out, total)

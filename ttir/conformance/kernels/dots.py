@@ -4,13 +4,7 @@ from typing import Any
 
 import triton
 import triton.language as tl
-from cases import (
-    Descriptor,
-    case,
-    given,
-    result,
-    updated,
-)
+from cases import Descriptor, case, given, result, updated
 from triton.language import constexpr, tensor
 from values import Values, uniform, whole
 
@@ -28,14 +22,16 @@ def square(element: str, values: Values, total: str, ulps: float = 0) -> dict[st
 
 @case("f16", **square("f16", SMALL, "f32"), PRECISION=None)
 @case("f16_into_f16", **square("f16", SMALL, "f16"), PRECISION=None)
-@case("bf16", **square("bf16", REAL, "f32", ulps=16), PRECISION=None)
+@case("bf16", **square("bf16", REAL, "f32", ulps=4), PRECISION=None)
 @case("f8e4m3", **square("f8e4m3", SMALL, "f32"), PRECISION=None)
 @case("f8e5m2", **square("f8e5m2", SMALL, "f32"), PRECISION=None)
 @case("i8", **square("i8", whole(-128, 127), "i32"), PRECISION=None)
 @case("tf32_whole", **square("f32", whole(-300, 300), "f32"), PRECISION="tf32")
 # An input keeps 10 bits, whether it is cut off or rounded.
 @case("tf32", **square("f32", REAL, "f32", ulps=2**15), PRECISION="tf32")
-@case("tf32x3", **square("f32", REAL, "f32", ulps=32), PRECISION="tf32x3")
+@case("tf32x3", **square("f32", REAL, "f32", ulps=8), PRECISION="tf32x3")
+@case("bf16x3", **square("f32", REAL, "f32", ulps=8), PRECISION="bf16x3")
+@case("bf16x6", **square("f32", REAL, "f32", ulps=8), PRECISION="bf16x6")
 @case("ieee", **square("f32", REAL, "f32", ulps=16), PRECISION="ieee")
 @case("f64", **square("f64", REAL, "f64", ulps=16), PRECISION="ieee")
 @triton.jit
@@ -103,12 +99,11 @@ def descriptor_matmul(a: tl.tensor_descriptor, b: tl.tensor_descriptor, c: tl.te
     q=given("f16", REAL, (128, 32)),
     k=given("f16", REAL, (128, 32)),
     v=given("f16", REAL, (128, 32)),
-    out=result("f32", (128, 32), ulps=2**13),
+    out=result("f32", (128, 32), ulps=8),
     grid=2,
 )
 @triton.jit
 def causal_attention(q: tensor, k: tensor, v: tensor, out: tensor) -> None:
-    """The weights are rounded to f16, so a last bit of an exponential can become one of theirs."""
     queries = tl.load(q + tile(64, 32))
     row = tl.program_id(0) * 64 + tl.arange(0, 64)
     highest = tl.full([64], float("-inf"), tl.float32)
@@ -126,3 +121,20 @@ def causal_attention(q: tensor, k: tensor, v: tensor, out: tensor) -> None:
         total = tl.dot(weights.to(tl.float16), tl.load(v + at), total * fade[:, None])
         highest = higher
     put_flat(out, total / weight[:, None])
+
+
+@case(
+    a=Descriptor(given("f16", SMALL, (128, 256)), sides=(100, 200), tile=(64, 64)),
+    b=Descriptor(given("f16", SMALL, (256, 64)), sides=(200, 64), tile=(64, 64)),
+    c=result("f32", (128, 64)),
+    start=-24,
+    grid=2,
+)
+@triton.jit
+def descriptor_matmul_from_a_negative_offset(
+    a: tl.tensor_descriptor, b: tl.tensor_descriptor, c: tensor, start: tensor
+) -> None:
+    total = tl.zeros([64, 64], tl.float32)
+    for depth in range(start, a.shape[1], 64):
+        total = tl.dot(a.load([64 * tl.program_id(0) - 1, depth]), b.load([depth, 0]), total)
+    put_flat(c, total)

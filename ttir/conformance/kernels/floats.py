@@ -2,13 +2,9 @@
 
 import triton
 import triton.language as tl
-from cases import (
-    case,
-    given,
-    result,
-    rows,
-)
+from cases import case, given, result, rows
 from triton.language import constexpr, tensor
+from triton.language.extra import libdevice
 from values import SPECIAL_FLOATS, among, either, uniform, whole
 
 from kernels.common import BLOCK, ROW, get, put, put_rows
@@ -41,8 +37,8 @@ def products_and_sums(x: tensor, y: tensor, out: tensor) -> None:
     x=given("f32", NOT_ZERO),
     y=given("f32", NOT_ZERO),
     rounded=rows("f32", 2),
-    quotient=result("f32", ulps=4),
-    root=result("f32", ulps=2),
+    quotient=result("f32"),
+    root=result("f32"),
 )
 @triton.jit
 def quotients_and_roots(x: tensor, y: tensor, rounded: tensor, quotient: tensor, root: tensor) -> None:
@@ -52,7 +48,7 @@ def quotients_and_roots(x: tensor, y: tensor, rounded: tensor, quotient: tensor,
     put(root, tl.sqrt(tl.abs(a)))
 
 
-@case(x=given("f32", uniform(1e38, 3e38)), y=given("f32", uniform(1e38, 3e38)), out=result("f32", ulps=4))
+@case(x=given("f32", uniform(1e38, 3e38)), y=given("f32", uniform(1e38, 3e38)), out=result("f32"))
 @triton.jit
 def huge_divisors(x: tensor, y: tensor, out: tensor) -> None:
     """PTX's fastest division gives 0 for a divisor above 2^126. Triton's does not."""
@@ -60,7 +56,7 @@ def huge_divisors(x: tensor, y: tensor, out: tensor) -> None:
 
 
 @case("f64", x=given("f64", NOT_ZERO), y=given("f64", NOT_ZERO), out=result("f64"))
-@case("f16", x=given("f16", NOT_ZERO), y=given("f16", NOT_ZERO), out=result("f16", ulps=1))
+@case("f16", x=given("f16", NOT_ZERO), y=given("f16", NOT_ZERO), out=result("f16"))
 @triton.jit
 def quotient(x: tensor, y: tensor, out: tensor) -> None:
     put(out, get(x) / get(y))
@@ -110,3 +106,13 @@ def constants(x: tensor, single: tensor, half: tensor, brain: tensor, double: te
     put(half + ROW, tl.where(which, tl.full([BLOCK], 6e-8, tl.float16), tl.full([BLOCK], -65504, tl.float16)))
     put(brain, tl.where(which, tl.full([BLOCK], 0.3, tl.bfloat16), tl.full([BLOCK], -1e30, tl.bfloat16)))
     put(double, tl.where(which, tl.full([BLOCK], 1 / 3, tl.float64), tl.full([BLOCK], -1e300, tl.float64)))
+
+
+@case(x=given("f32", NOT_ZERO), y=given("f32", NOT_ZERO), out=rows("f32", 3))
+@triton.jit
+def products_that_must_be_rounded(x: tensor, y: tensor, out: tensor) -> None:
+    """Each is a rounding error, or exactly 0, and would be the other if it were fused differently."""
+    a, b = get(x), get(y)
+    rounded = libdevice.mul_rn(a, b)
+    narrowed = (a * b).to(tl.float16).to(tl.float32)
+    put_rows(out, (tl.fma(a, b, -rounded), libdevice.mul_rn(a, -b) + rounded, narrowed - rounded))

@@ -2,13 +2,7 @@
 
 import triton
 import triton.language as tl
-from cases import (
-    Scalar,
-    case,
-    given,
-    result,
-    rows,
-)
+from cases import Scalar, case, given, result, rows
 from triton.language import tensor
 from values import among, any_integer, either, whole
 
@@ -48,8 +42,9 @@ def division(x: tensor, y: tensor, out: tensor) -> None:
 @triton.jit
 def division_of_negative_indices(out: tensor, shift: tensor, divisor: tensor) -> None:
     """Each left side starts from indices, which are not negative, and becomes negative in its own way."""
+    # With an even number in place of 501, Triton's own PTX is wrong: it gives neighbours one quotient.
     at = lanes()
-    lowered, shifted, wrapped, narrowed = at - 500, at + shift, at * 4_194_304, at.to(tl.int8).to(tl.int32)
+    lowered, shifted, wrapped, narrowed = at - 501, at + shift, at * 4_194_304, at.to(tl.int8).to(tl.int32)
     put_rows(out, (lowered // 16, lowered % 16, shifted // 4, shifted % 4, wrapped // 3, narrowed % 8))
     block = tl.program_id(0) - 2
     put_rows(out + 6 * ROW, (at + block // 4, at + shift % 8, at // divisor // 4, tl.cdiv(shifted, 8)))
@@ -116,3 +111,27 @@ def scalar_arguments(
 ) -> None:
     at = lanes().to(tl.float64)
     put_rows(out, (at + tiny, at + wide, at + short, at + double, at + single, at + unsigned))
+
+
+@case(x=given("i32", any_integer("i32")), out=rows("i32", 12), shift=-37)
+@triton.jit
+def division_of_what_looks_positive(x: tensor, out: tensor, shift: tensor) -> None:
+    """The magnitude of the least integer is negative, and so is each of the others in some lane."""
+    a, at = get(x), lanes()
+    positive = a & 0x7FFF_FFFF
+    put_rows(out, (tl.abs(a) // 7, (a % 100) // 8, (a >> 4) % 8, (positive + positive) // 7))
+    put_rows(
+        out + 4 * ROW, ((at << 22) // 7, tl.minimum(at, shift) % 8, tl.where(a > 0, at, a) // 8, (at | a) % 8)
+    )
+    unsigned = (a.to(tl.uint32) // 1).to(tl.int32)
+    squares = (at * 99) * (at * 99)
+    put_rows(out + 8 * ROW, (unsigned // 7, squares % 7, (at ^ shift) // 8, tl.cumsum(positive, 0) % 7))
+
+
+@case(x=given("i32", whole(-99, 99)), out=rows("i32", 3), large=2**30 + 1, wide=Scalar("i64", 2**33 - 5))
+@triton.jit
+def division_of_scalars_that_wrap(x: tensor, out: tensor, large: tensor, wide: tensor) -> None:
+    tl.assume(large > 0)
+    tl.assume(wide > 0)
+    a, block = get(x), tl.program_id(0)
+    put_rows(out, (a + block * large % 7, a + (large + large) // 1024, a + wide.to(tl.int32) % 4))

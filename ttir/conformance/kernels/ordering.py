@@ -2,19 +2,11 @@
 
 import triton
 import triton.language as tl
-from cases import (
-    COUNT,
-    Alias,
-    case,
-    given,
-    result,
-    rows,
-    updated,
-)
+from cases import COUNT, Alias, Descriptor, case, given, result, rows, updated
 from triton.language import tensor
 from values import shuffled, whole
 
-from kernels.common import BLOCK, ROW, get, lanes, put, put_rows, tile
+from kernels.common import BLOCK, ROW, get, lanes, put, put_flat, put_rows, tile
 
 # In PTX, a thread sees its own accesses in order. So there is a barrier wherever an element passes from
 # one lane to another, and none elsewhere: there the lowering alone has to keep the order.
@@ -172,3 +164,55 @@ def dot_reads_the_last_trips_result(a: tensor, x: tensor, trips: tensor) -> None
         product = tl.dot(tl.load(a + at), tl.load(x + trip * 4096 + at))
         tl.store(x + (trip + 1) * 4096 + at, product.to(tl.int32) % 5)
         tl.debug_barrier()
+
+
+@case(x=updated("f32", NUMBERS, 4 * 8192), out=result("f32", 4 * 8192))
+@triton.jit
+def transpose_of_a_large_tile_in_place(x: tensor, out: tensor) -> None:
+    """Every warp reads what every other has written."""
+    a = tl.load(x + tile(64, 128))
+    tl.debug_barrier()
+    at = tl.arange(0, 64)[:, None] + 64 * tl.arange(0, 128)[None, :]
+    tl.store(x + tl.program_id(0) * 8192 + at, a)
+    tl.debug_barrier()
+    put_flat(out, tl.load(x + tile(64, 128)))
+
+
+@case(x=updated("i32", NUMBERS), same=Alias("x"), out=result("i32"), trips=4)
+@triton.jit
+def loops_in_a_row(x: tensor, same: tensor, out: tensor, trips: tensor) -> None:
+    """One loop only reads and the next only writes, in a branch. An outer loop repeats the pair."""
+    total = tl.zeros([BLOCK], tl.int32)
+    for outer in range(trips):
+        for inner in range(trips):
+            total = total * 3 + get(x) + inner
+        for inner in range(outer):
+            if (inner + tl.program_id(0)) % 2 == 0:
+                put(same, lanes() * outer + inner)
+    put(out, total)
+
+
+@case(x=updated("i32", NUMBERS), same=Alias("x"), out=result("i32"))
+@triton.jit
+def order_across_an_early_return(x: tensor, same: tensor, out: tensor) -> None:
+    before = get(x)
+    put(same, lanes())
+    if tl.program_id(0) == 1:
+        put(x, get(x) + before)
+        return
+    put(out, get(x) - before)
+    put(same, -lanes())
+
+
+@case(
+    x=Descriptor(updated("i32", NUMBERS, (64, 32)), sides=(64, 32), tile=(16, 32)),
+    same=Alias("x"),
+    out=result("i32", 2048),
+)
+@triton.jit
+def pointers_read_before_a_descriptor_writes(x: tl.tensor_descriptor, same: tensor, out: tensor) -> None:
+    before = tl.load(same + tile(16, 32))
+    total = tl.sum(before)
+    tl.debug_barrier()
+    x.store([16 * tl.program_id(0), 0], tile(16, 32))
+    put_flat(out, before + total)

@@ -4,13 +4,9 @@ import math
 
 import triton
 import triton.language as tl
-from cases import (
-    case,
-    given,
-    result,
-)
+from cases import case, given, result
 from triton.language import constexpr, tensor
-from values import among, any_integer, either, uniform, whole
+from values import among, any_integer, either, shuffled, uniform, whole
 
 from kernels.common import get, put_flat, tile
 
@@ -124,8 +120,8 @@ def merge_moments(
 
 @case(
     x=given("f32", uniform(1, 3)),
-    means=result("f32", 16, ulps=8),
-    squares=result("f32", 16, ulps=16),
+    means=result("f32", 16, ulps=2),
+    squares=result("f32", 16, ulps=4),
     counts=result("f32", 16),
     width=53,
 )
@@ -171,8 +167,8 @@ def operator_with_an_unusual_identity(x: tensor, out: tensor) -> None:
 
 @case(
     x=given("f32", uniform(-4, 4), (4, 1000)),
-    softmax=result("f32", (4, 1000), ulps=16),
-    norm=result("f32", (4, 1000), ulps=8),
+    softmax=result("f32", (4, 1000), ulps=4),
+    norm=result("f32", (4, 1000), ulps=4),
     width=1000,
     options={"num_warps": 8},
 )
@@ -193,3 +189,55 @@ def sort_and_flip(x: tensor, out: tensor) -> None:
     a = tl.load(x + tile(4, 8))
     put_flat(out, tl.sort(a, 1))
     put_flat(out + 128, tl.flip(a, 1))
+
+
+@triton.jit
+def plus(a: tensor, b: tensor) -> tensor:
+    return a + b
+
+
+@triton.jit
+def larger(a: tensor, b: tensor) -> tensor:
+    return tl.maximum(a, b).to(a.dtype)
+
+
+@case("f16", x=given("f16", whole(-7, -1)), out=result("f16", (3, 32)))
+@case("bf16", x=given("bf16", whole(-7, -1)), out=result("bf16", (3, 32)))
+@case("f64", x=given("f64", whole(-(2**40), -1)), out=result("f64", (3, 32)))
+@case("u8", x=given("u8", whole(0, 255)), out=result("u8", (3, 32)))
+@triton.jit
+def reductions_that_keep_their_type(x: tensor, out: tensor) -> None:
+    """`tl.sum` and `tl.max` would widen these. The last reduction is over one element."""
+    a = tl.load(x + tile(8, 32))
+    put_flat(out, tl.reduce(a, 1, plus))
+    put_flat(out + 32, tl.reduce(a, 1, larger))
+    put_flat(out + 64, tl.reduce(tl.load(x + tile(8, 1)), 1, plus))
+
+
+@triton.jit
+def larger_in_magnitude(a: tensor, b: tensor) -> tensor:
+    if tl.abs(a) > tl.abs(b):
+        return a
+    return b
+
+
+@case(x=given("i32", shuffled), out=result("i32", 32))
+@triton.jit
+def operator_with_a_branch(x: tensor, out: tensor) -> None:
+    put_flat(out, tl.reduce(4 * tl.load(x + tile(8, 32)) - 2047, 1, larger_in_magnitude))
+
+
+@triton.jit
+def merge_softmax(highest_a: tensor, sum_a: tensor, highest_b: tensor, sum_b: tensor) -> tl.tuple:
+    highest = tl.maximum(highest_a, highest_b)
+    return highest, sum_a * tl.exp2(highest_a - highest) + sum_b * tl.exp2(highest_b - highest)
+
+
+@case(x=given("f32", whole(-309, -300)), out=result("f32", (2, 32)))
+@triton.jit
+def online_softmax(x: tensor, out: tensor) -> None:
+    """Starting from minus infinity would give NaN, and starting from 0 would give 0."""
+    a = tl.load(x + tile(8, 32))
+    highest, total = tl.reduce((a, tl.full(a.shape, 1, tl.float32)), 1, merge_softmax)
+    put_flat(out, highest)
+    put_flat(out + 32, total)

@@ -2,7 +2,7 @@
 
 import triton
 import triton.language as tl
-from cases import REFUSALS, case, given, result
+from cases import REFUSALS, Descriptor, case, given, result
 from triton.language import constexpr, tensor
 from triton.language.extra import libdevice
 from values import uniform, whole
@@ -43,3 +43,15 @@ def refused_print_in_a_helper_in_a_loop(x: tensor, trips: tensor) -> None:
 def refused_libdevice_call(x: tensor, out: tensor) -> None:
     a = get(x)
     put(out, libdevice.j0(a))  # refused: __nv_j0f
+
+
+SOURCE = Descriptor(given("f32", uniform(0, 9), (64, 32)), sides=(64, 32), tile=(16, 32))
+
+
+@case(into=REFUSALS, x=SOURCE, y=SOURCE, out=result("f32", 2048))
+@triton.jit
+def refused_choice_of_descriptors(x: tl.tensor_descriptor, y: tl.tensor_descriptor, out: tensor) -> None:
+    chosen = x
+    if tl.program_id(0) % 2 == 0:  # refused: arith.select
+        chosen = y
+    put_flat(out, chosen.load([0, 0]))

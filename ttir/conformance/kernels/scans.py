@@ -2,12 +2,7 @@
 
 import triton
 import triton.language as tl
-from cases import (
-    case,
-    given,
-    result,
-    rows,
-)
+from cases import case, given, result, rows
 from triton.language import constexpr, tensor
 from values import among, any_integer, either, uniform, whole
 
@@ -32,7 +27,7 @@ def larger(a: tensor, b: tensor) -> tensor:
     return tl.maximum(a, b)
 
 
-@case(x=given("f32", uniform(0.9, 1.1)), product=result("f32", ulps=32), highest=result("f32"))
+@case(x=given("f32", uniform(0.9, 1.1)), product=result("f32", ulps=8), highest=result("f32"))
 @triton.jit
 def running_product_and_maximum(x: tensor, product: tensor, highest: tensor) -> None:
     put(product, tl.cumprod(get(x), 0))
@@ -65,7 +60,7 @@ ODD = among(-3, -1, 1, 3, 5)
     "f32",
     x=given("f32", uniform(0.5, 1)),
     y=given("f32", uniform(1, 2)),
-    out=rows("f32", 2, ulps=8),
+    out=rows("f32", 2, ulps=4),
     REVERSE=False,
 )
 @triton.jit
@@ -86,3 +81,16 @@ def add_within_segments(sum_a: tensor, starts_a: tensor, sum_b: tensor, starts_b
 def segmented_sum(x: tensor, flags: tensor, out: tensor) -> None:
     total, _ = tl.associative_scan((get(x), get(flags) == 0), 0, add_within_segments)
     put(out, total)
+
+
+@triton.jit
+def the_earlier(earlier: tensor, later: tensor) -> tensor:
+    return earlier
+
+
+@case(x=given("i32", whole(1, 999), 4 * 4096), first=result("i32", 4 * 4096), total=result("i64", 4 * 4096))
+@triton.jit
+def long_scan_with_no_identity(x: tensor, first: tensor, total: tensor) -> None:
+    a = tl.load(x + tile(2, 2048))
+    put_flat(first, tl.associative_scan(a, 1, the_earlier))
+    put_flat(total, tl.cumsum(a.to(tl.int64) << 30, 1, reverse=True))

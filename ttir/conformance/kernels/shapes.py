@@ -2,13 +2,7 @@
 
 import triton
 import triton.language as tl
-from cases import (
-    COUNT,
-    case,
-    given,
-    result,
-    rows,
-)
+from cases import COUNT, case, given, result, rows
 from triton.language import tensor
 from values import shuffled, whole
 

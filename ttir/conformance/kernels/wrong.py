@@ -2,13 +2,7 @@
 
 import triton
 import triton.language as tl
-from cases import (
-    CONTROLS,
-    case,
-    given,
-    result,
-    updated,
-)
+from cases import CONTROLS, case, given, result, updated
 from triton.language import constexpr, tensor
 from values import uniform, whole
 
