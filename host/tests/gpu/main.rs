@@ -2,12 +2,14 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod conformance;
 mod front_ends;
 mod own_kernels;
+mod sanitizer;
 mod sources;
 mod workloads;
 
-use common::{Ran, Sandbox, binary};
+use common::Sandbox;
 use serde_json::{Value, json};
 
 /// Small workloads of the three motifs. `tile` 24 also has a last copy that not every thread takes part in.
@@ -143,24 +145,5 @@ fn compute_sanitizer_finds_nothing() {
         sandbox.sweep("run", &format!("{}{PARTS}", header(&sandbox, "'rust', 'ptx'")), "--no-gpu").exits(0);
         "run".into()
     });
-    let job = |row: &Value| {
-        let workload: Value = serde_json::from_str(&sandbox.artifact(&run, row, "workload")).unwrap();
-        let symbol = &row["launch"]["symbol"];
-        json!({"folder": sandbox.path(&run), "cubin": row["cubin"], "symbol": symbol, "workload": workload})
-    };
-    let jobs: Vec<_> = sandbox.rows(&run).iter().map(job).collect();
-    assert!(jobs.len() >= 6);
-    sandbox.write(
-        "jobs.json",
-        json!([{"device": 0, "seed": 1, "launch_limit": {"secs": 60, "nanos": 0}}, jobs]).to_string(),
-    );
-    for tool in ["memcheck", "racecheck", "synccheck"] {
-        // Opening the GPU asks the driver for its PTX version with a module that it must refuse.
-        let mut sanitizer = sandbox.program(
-            "compute-sanitizer",
-            &format!("--tool {tool} --report-api-errors no --error-exitcode 9"),
-        );
-        let ran = Ran::of(sanitizer.arg(binary()).args(["__profiled", "jobs.json"])).exits(0).says(" 0 ");
-        assert_eq!(ran.stdout.matches("launched").count(), jobs.len(), "{tool}");
-    }
+    assert!(sanitizer::finds_nothing_in(&sandbox, &run) >= 6);
 }
