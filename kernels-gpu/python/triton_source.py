@@ -116,7 +116,8 @@ class Kernel:
             is_exempt = parameter.do_not_specialize or parameter.do_not_specialize_on_alignment
             if divisor > 1 and not is_exempt:
                 hints[(index,)] = [["tt.divisibility", divisor]]
-        options = dict(request["options"])
+        # As in a launch, a constant that is named like an option sets that too.
+        options = {**{name: values[name] for name in AXES if name in values}, **request["options"]}
         self.apply_heuristics(values, options, types)
         signature = {name: types.get(name, "constexpr") for name in self.function.arg_names}
         return ASTSource(self.function, signature, values, hints), options

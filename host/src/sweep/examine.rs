@@ -152,6 +152,9 @@ impl Examiner<'_> {
         if outline.has_argument(wrong) {
             return "it is an argument, whose type goes in `signature`".into();
         }
+        if self.part.honoured(wrong).is_some() {
+            return "move it under [axes]".into();
+        }
         let knobs = axes::built_in().filter(|axis| self.part.honoured(axis.name).is_some());
         let knobs: Vec<String> = knobs.map(|axis| axis.name.into()).collect();
         let suggestion = nearest(wrong, outline.constants.iter().chain(&knobs));

@@ -3,7 +3,7 @@
 use crate::base::text::pattern;
 use crate::motif::params::Value;
 use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, value::Serde};
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
@@ -58,6 +58,11 @@ fn as_value(json: Json) -> Value {
     serde_json::from_value(json.clone()).unwrap_or_else(|_| Value::Word(json.to_string()))
 }
 
+fn as_json(value: &Value) -> Json {
+    let fraction = value.to_string().parse::<serde_json::Number>().ok().filter(serde_json::Number::is_f64);
+    fraction.map_or_else(|| json!(value), Json::Number)
+}
+
 fn evaluate(text: &str, values: &Values) -> Result<Json, String> {
     let refuse = |why: &str| format!("`{{{text}}}` has no value: {why}");
     let failed = |error: Error| refuse(&error.detail().map_or(error.kind().to_string(), String::from));
@@ -68,7 +73,8 @@ fn evaluate(text: &str, values: &Values) -> Result<Json, String> {
             return Err(refuse(&format!("`{name}` is none of {}", known.join(", "))));
         }
     }
-    let value = expression.eval(Serde(values)).map_err(failed)?;
+    let typed: BTreeMap<&String, Json> = values.iter().map(|(name, value)| (name, as_json(value))).collect();
+    let value = expression.eval(Serde(typed)).map_err(failed)?;
     serde_json::to_value(&value).map_err(|error| refuse(&error.to_string()))
 }
 
@@ -95,7 +101,6 @@ fn ceiling_division(dividend: u64, divisor: u64) -> Result<u64, Error> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use serde_json::json;
 
     fn values() -> Values {
         Values::from([("size".into(), Value::Number(48)), ("T".into(), Value::Word("bf16".into()))])
@@ -104,6 +109,8 @@ mod tests {
     #[test]
     fn a_whole_expression_keeps_its_type_and_a_part_becomes_text() {
         assert_eq!(json_of("{cdiv(100, size)}", &values()), Ok(json!(3)));
+        let fraction = Values::from([("scale".into(), Value::Word("0.5".into()))]);
+        assert_eq!(json_of("{(4 * scale) | f32}", &fraction), Ok(json!("00000040")));
         assert_eq!(json_of("{size > 32}", &values()), Ok(json!(true)));
         assert_eq!(json_of("*{T}:{size // 3}", &values()), Ok(json!("*bf16:16")));
         assert_eq!(json_of("{size | i32}{2 | f32}", &values()), Ok(json!("3000000000000040")));

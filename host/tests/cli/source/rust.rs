@@ -63,6 +63,13 @@ fn an_edit_to_a_module_is_seen_and_a_bounds_check_builds() {
     sandbox.sweep("nvvm", &SWEEP.replace("'rust'", "'rust-nvvm'"), "--no-gpu").exits(0);
     assert_eq!(sandbox.rows("nvvm")[0]["status"], "ok");
 
+    // Its registers and spills would be a callee's, and the row would look clean.
+    sandbox.write("called.rs", KERNEL.replace("pub fn fill", "#[inline(never)] pub fn fill"));
+    sandbox
+        .sweep("called", &SWEEP.replace("k.rs", "called.rs"), "--no-gpu")
+        .exits(1)
+        .says("#[inline(always)]");
+
     assert_refused(&sandbox, &SWEEP.replace("'fill'", "'fil'"), &["did you mean `fill`?"]);
     assert_refused(&sandbox, &SWEEP.replace("'fill'", "'hidden'"), &["is private"]);
     assert_refused(
@@ -80,12 +87,16 @@ fn an_edit_to_a_crates_dependency_is_seen() {
     let manifest = |name: &str| format!("[package]\nname = '{name}'\nversion = '0.1.0'\nedition = '2021'\n");
     sandbox
         .write("kernels/Cargo.toml", manifest("kernels") + "[dependencies]\nhelpers.path = '../helpers'\n");
-    sandbox.write("kernels/src/lib.rs", KERNEL.replace("mod helpers;", "#![no_std]"));
+    sandbox.write("kernels/src/lib.rs", "#![no_std]\nmod inner;\npub use inner::{At, fill};");
+    sandbox.write("kernels/src/inner.rs", KERNEL.replace("mod helpers;", ""));
     sandbox.write("helpers/Cargo.toml", manifest("helpers"));
     sandbox.write("run.toml", SWEEP.replace("k.rs", "kernels"));
     for value in ["1111", "2222"] {
         sandbox.write("helpers/src/lib.rs", format!("#![no_std]\npub fn value() -> u32 {{ {value} }}"));
         assert!(rebuilt_ptx(&sandbox).contains(value));
     }
+    let before = sandbox.rows("run");
+    rebuilt_ptx(&sandbox);
+    assert_eq!(before[0]["cubin"], sandbox.rows("run")[0]["cubin"]);
     assert!(!sandbox.path("kernels/target").exists());
 }

@@ -2,7 +2,7 @@
 
 use crate::base::{files, text};
 use std::path::{Path, PathBuf};
-use syn::{GenericParam, Item, ItemFn, ItemMod, Visibility};
+use syn::{GenericParam, Item, ItemFn, ItemMod, UseTree, Visibility};
 
 /// `#[path]` can lead a module back to itself.
 const MOST_NESTED_MODULES: usize = 32;
@@ -15,15 +15,30 @@ pub struct Declaration {
     pub parameters: usize,
     /// It is a kernel already, rather than a function for one to call.
     pub is_entry: bool,
-    is_public: bool,
+    is_pub: bool,
+    is_in_a_public_module: bool,
+}
+
+/// A `pub use from::name` in the public module `into`. The name may be `*`.
+struct Export {
+    from: String,
+    name: String,
+    into: Vec<String>,
+}
+
+#[derive(Default)]
+struct Found {
+    functions: Vec<Declaration>,
+    exports: Vec<Export>,
 }
 
 impl Declaration {
     /// `name` is the function's path, or any end of that which no other function shares.
     pub fn find(root: &Path, name: &str) -> Result<Self, String> {
-        let mut all = Vec::new();
+        let mut found = Found::default();
         let place = Place { path: Vec::new(), folder: root.with_file_name(""), is_public: true };
-        collect(&parse(root)?, &place, root, &mut all)?;
+        collect(&parse(root)?, &place, root, &mut found)?;
+        let all = found.functions;
 
         let name = name.strip_prefix("crate::").unwrap_or(name);
         let is_exact = all.iter().any(|function| function.path == name);
@@ -37,17 +52,29 @@ impl Declaration {
             let paths: Vec<&str> = meant.iter().map(|function| function.path.as_str()).collect();
             return Err(format!("it has several `{name}`; fix: choose from {}", paths.join(", ")));
         }
-        match meant.pop() {
-            Some(function) if function.is_public => Ok(function),
-            Some(function) => {
-                Err(format!("`{}` is private; fix: make it `pub`, and each module round it", function.path))
-            }
-            None => {
-                let public = others.iter().filter(|function| function.is_public);
-                let fix = text::suggest(name, public.map(|function| function.path.as_str()));
-                Err(format!("it has no function `{name}`; fix: {fix}"))
-            }
+        let Some(mut function) = meant.pop() else {
+            let public = others.iter().filter(|function| function.is_pub);
+            let fix = text::suggest(name, public.map(|function| function.path.as_str()));
+            return Err(format!("it has no function `{name}`; fix: {fix}"));
+        };
+        let private = format!("`{}` is private; fix: make it `pub`, and each module round it", function.path);
+        function.path = function.public_path(&found.exports).ok_or(private)?;
+        Ok(function)
+    }
+
+    /// The path by which another crate can name it.
+    fn public_path(&self, exports: &[Export]) -> Option<String> {
+        if !self.is_pub {
+            return None;
         }
+        if self.is_in_a_public_module {
+            return Some(self.path.clone());
+        }
+        let mut parts = self.path.rsplit("::");
+        let (name, module) = (parts.next()?, parts.next()?);
+        let export =
+            exports.iter().find(|export| export.from == module && [name, "*"].contains(&&*export.name))?;
+        Some([&export.into[..], &[name.into()]].concat().join("::"))
     }
 
     fn of(function: &ItemFn, place: &Place) -> Self {
@@ -66,7 +93,8 @@ impl Declaration {
             generics,
             parameters: signature.inputs.len(),
             is_entry: abi.is_some_and(|abi| abi.value().ends_with("-kernel")),
-            is_public: place.is_public && matches!(function.vis, Visibility::Public(_)),
+            is_pub: is_pub(&function.vis),
+            is_in_a_public_module: place.is_public,
         }
     }
 }
@@ -86,10 +114,13 @@ fn parse(file: &Path) -> Result<Vec<Item>, String> {
     Ok(parsed.items)
 }
 
-fn collect(items: &[Item], place: &Place, file: &Path, found: &mut Vec<Declaration>) -> Result<(), String> {
+fn collect(items: &[Item], place: &Place, file: &Path, found: &mut Found) -> Result<(), String> {
     for item in items {
         match item {
-            Item::Fn(function) => found.push(Declaration::of(function, place)),
+            Item::Fn(function) => found.functions.push(Declaration::of(function, place)),
+            Item::Use(import) if place.is_public && is_pub(&import.vis) => {
+                collect_exports(&import.tree, "", place, &mut found.exports);
+            }
             Item::Mod(module) if place.path.len() < MOST_NESTED_MODULES => {
                 collect_in(module, place, file, found)?
             }
@@ -99,16 +130,11 @@ fn collect(items: &[Item], place: &Place, file: &Path, found: &mut Vec<Declarati
     Ok(())
 }
 
-fn collect_in(
-    module: &ItemMod,
-    outer: &Place,
-    file: &Path,
-    found: &mut Vec<Declaration>,
-) -> Result<(), String> {
+fn collect_in(module: &ItemMod, outer: &Place, file: &Path, found: &mut Found) -> Result<(), String> {
     let name = module.ident.to_string();
     let mut place = Place {
         folder: outer.folder.join(&name),
-        is_public: outer.is_public && matches!(module.vis, Visibility::Public(_)),
+        is_public: outer.is_public && is_pub(&module.vis),
         path: [&outer.path[..], &[name]].concat(),
     };
     if let Some((_, items)) = &module.content {
@@ -124,6 +150,25 @@ fn collect_in(
         Some(own_file) => collect(&parse(own_file)?, &place, own_file, found),
         None => Ok(()),
     }
+}
+
+fn collect_exports(tree: &UseTree, from: &str, place: &Place, exports: &mut Vec<Export>) {
+    let export = |name: String| Export { from: from.into(), name, into: place.path.clone() };
+    match tree {
+        UseTree::Path(path) => collect_exports(&path.tree, &path.ident.to_string(), place, exports),
+        UseTree::Group(group) => {
+            for item in &group.items {
+                collect_exports(item, from, place, exports);
+            }
+        }
+        UseTree::Name(name) => exports.push(export(name.ident.to_string())),
+        UseTree::Glob(_) => exports.push(export("*".into())),
+        UseTree::Rename(_) => {}
+    }
+}
+
+fn is_pub(visibility: &Visibility) -> bool {
+    matches!(visibility, Visibility::Public(_))
 }
 
 /// The text of `#[path = "…"]`.
