@@ -1,18 +1,18 @@
 //! `tileir`: cuTile, and then tileiras.
 
 use super::interface::{BuildsSources, Compiled, Context, Emitted, Frontend, Order};
-use super::language::{self, python::Importer};
-use super::source::{order::SourceOrder, outline::Outline, signature::Type, table::SourceTable};
+use super::language::python::{Importer, PythonFrontend};
+use super::source::{order::SourceOrder, signature::Type};
 use super::{python_worker::Task, settings::Tables, tiled};
 use crate::assemble::{Assembler, Failure};
-use crate::motif::params::{self as axis, Axis, Params};
+use crate::motif::params::{self as axis, Axis};
 use crate::motif::{launch::Arg, problem::Shapes};
 use crate::toolchain::{Toolchain, python::Python, tileiras};
 use crate::workload::Workload;
 use crate::workload::argument::{Argument, Content, Field};
 use serde_json::json;
 use std::sync::Arc;
-use tilespill_ptx::{Arch, Suffix};
+use tilespill_ptx::Suffix;
 
 const PINNED: [&str; 2] = ["cuda-tile==1.7.0", "typing-extensions==4.16.0"];
 const OPTIONS: [(&str, Axis); 3] = [
@@ -28,10 +28,6 @@ impl CuTile {
         let mut pins = PINNED.map(String::from).to_vec();
         pins.extend(tileiras::pins());
         tiled::stock_python(tools, self.name(), pins)
-    }
-
-    fn importer(&self, tools: &Toolchain) -> crate::Result<Importer> {
-        Ok(Importer { name: self.name(), python: self.python(tools)?, options: &OPTIONS })
     }
 }
 
@@ -81,30 +77,12 @@ impl Frontend for CuTile {
     }
 }
 
-impl BuildsSources for CuTile {
-    fn wants_instead(&self, table: &SourceTable) -> Option<&'static str> {
-        language::python::wants_instead(table)
+impl PythonFrontend for CuTile {
+    fn importer(&self, tools: &Toolchain) -> crate::Result<Importer> {
+        Ok(Importer { name: self.name(), python: self.python(tools)?, options: &OPTIONS })
     }
 
-    fn source_axes(&self) -> &'static [Axis] {
-        self.axes()
-    }
-
-    fn outline(
-        &self,
-        context: &Context<'_>,
-        table: &SourceTable,
-        _: &Params,
-        arch: Arch,
-    ) -> Result<Outline, Failure> {
-        self.importer(context.tools)?.outline(context, table, arch)
-    }
-
-    fn rehearse(&self, context: &Context<'_>, order: &SourceOrder<'_>) -> Result<(), Failure> {
-        self.importer(context.tools)?.rehearse(context, order)
-    }
-
-    fn emit_source(&self, context: &Context<'_>, order: &SourceOrder<'_>) -> Result<Emitted, Failure> {
+    fn emit_imported(&self, context: &Context<'_>, order: &SourceOrder<'_>) -> Result<Emitted, Failure> {
         tiled::check_arch(self.name(), order.arch, &order.knobs, &[Suffix::Plain])?;
         let importer = self.importer(context.tools)?;
         let (built, cubin) = importer.compile(context, importer.request(order)?)?;

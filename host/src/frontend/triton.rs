@@ -1,9 +1,9 @@
 //! `triton`: stock Triton as far as PTX, which then goes through the sweep's assemblers.
 
 use super::interface::{BuildsSources, Compiled, Context, Emitted, Frontend, Order};
-use super::language::{self, python::Importer};
+use super::language::python::{Importer, PythonFrontend};
 use super::python_worker::{Built, Task, without_folders};
-use super::source::{order::SourceOrder, outline::Outline, table::SourceTable, workload};
+use super::source::{order::SourceOrder, workload};
 use super::{tiled, tuning};
 use crate::assemble::Failure;
 use crate::base::files;
@@ -89,30 +89,12 @@ impl Frontend for Triton {
     }
 }
 
-impl BuildsSources for Triton {
-    fn wants_instead(&self, table: &SourceTable) -> Option<&'static str> {
-        language::python::wants_instead(table)
+impl PythonFrontend for Triton {
+    fn importer(&self, tools: &Toolchain) -> crate::Result<Importer> {
+        Ok(Importer { name: self.name(), python: python(tools, self.name())?, options: &OPTIONS })
     }
 
-    fn source_axes(&self) -> &'static [Axis] {
-        self.axes()
-    }
-
-    fn outline(
-        &self,
-        context: &Context<'_>,
-        table: &SourceTable,
-        _: &Params,
-        arch: Arch,
-    ) -> Result<Outline, Failure> {
-        self.importer(context.tools)?.outline(context, table, arch)
-    }
-
-    fn rehearse(&self, context: &Context<'_>, order: &SourceOrder<'_>) -> Result<(), Failure> {
-        self.importer(context.tools)?.rehearse(context, order)
-    }
-
-    fn emit_source(&self, context: &Context<'_>, order: &SourceOrder<'_>) -> Result<Emitted, Failure> {
+    fn emit_imported(&self, context: &Context<'_>, order: &SourceOrder<'_>) -> Result<Emitted, Failure> {
         let knobs = &order.knobs;
         tiled::check_arch(self.name(), order.arch, knobs, &SUFFIXES)?;
         let importer = self.importer(context.tools)?;
@@ -136,12 +118,6 @@ impl BuildsSources for Triton {
         let compiler = importer.python.version.clone();
         let emitted = Emitted::of_source(compiled, &built.symbol, workload, compiler, Vec::new());
         Ok(Emitted { ttir_hash: built.ttir_hash, stated_dynamic_shared: Some(built.shared_bytes), ..emitted })
-    }
-}
-
-impl Triton {
-    fn importer(&self, tools: &Toolchain) -> crate::Result<Importer> {
-        Ok(Importer { name: self.name(), python: python(tools, self.name())?, options: &OPTIONS })
     }
 }
 

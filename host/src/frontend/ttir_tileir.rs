@@ -1,8 +1,8 @@
 //! `ttir-tileir`: stock Triton as far as TTIR, then TileSpill's lowering into NVIDIA's tileiras.
 
 use super::interface::{BuildsSources, Compiled, Context, Emitted, Frontend, Order};
-use super::language::{self, python::Importer};
-use super::source::{order::SourceOrder, outline::Outline, table::SourceTable};
+use super::language::python::{Importer, PythonFrontend};
+use super::source::order::SourceOrder;
 use super::{python_worker::Task, settings::Tables, tiled, triton};
 use crate::assemble::{Assembler, Failure, tile_ir};
 use crate::base::files;
@@ -10,7 +10,7 @@ use crate::motif::launch::{Arg, Launch};
 use crate::motif::params::{self as axis, Axis, Domain, Params};
 use crate::motif::problem::Shapes;
 use crate::toolchain::Toolchain;
-use tilespill_ptx::{Arch, Suffix};
+use tilespill_ptx::Suffix;
 use tilespill_ttir::{Flush, Options, Rule};
 
 const LEAVE_OUT: Axis = Axis::new(
@@ -81,30 +81,12 @@ impl Frontend for TtirTileIr {
     }
 }
 
-impl BuildsSources for TtirTileIr {
-    fn wants_instead(&self, table: &SourceTable) -> Option<&'static str> {
-        language::python::wants_instead(table)
+impl PythonFrontend for TtirTileIr {
+    fn importer(&self, tools: &Toolchain) -> crate::Result<Importer> {
+        Ok(Importer { name: self.name(), python: triton::python(tools, self.name())?, options: &OPTIONS })
     }
 
-    fn source_axes(&self) -> &'static [Axis] {
-        self.axes()
-    }
-
-    fn outline(
-        &self,
-        context: &Context<'_>,
-        table: &SourceTable,
-        _: &Params,
-        arch: Arch,
-    ) -> Result<Outline, Failure> {
-        self.importer(context.tools)?.outline(context, table, arch)
-    }
-
-    fn rehearse(&self, context: &Context<'_>, order: &SourceOrder<'_>) -> Result<(), Failure> {
-        self.importer(context.tools)?.rehearse(context, order)
-    }
-
-    fn emit_source(&self, context: &Context<'_>, order: &SourceOrder<'_>) -> Result<Emitted, Failure> {
+    fn emit_imported(&self, context: &Context<'_>, order: &SourceOrder<'_>) -> Result<Emitted, Failure> {
         tiled::check_arch(self.name(), order.arch, &order.knobs, &[Suffix::Plain])?;
         let importer = self.importer(context.tools)?;
         let (built, ttir) = importer.compile(context, importer.request(order)?)?;
@@ -117,12 +99,6 @@ impl BuildsSources for TtirTileIr {
         let flags = tile_ir::FLAGS.map(String::from).into();
         let emitted = Emitted::of_source(Compiled::Cubin(cubin), &symbol, workload, compiler, flags);
         Ok(Emitted { ttir_hash: built.ttir_hash, warnings, stated_dynamic_shared: Some(0), ..emitted })
-    }
-}
-
-impl TtirTileIr {
-    fn importer(&self, tools: &Toolchain) -> crate::Result<Importer> {
-        Ok(Importer { name: self.name(), python: triton::python(tools, self.name())?, options: &OPTIONS })
     }
 }
 
