@@ -1,4 +1,4 @@
-use super::{assert_refused, example, rebuilt_ptx, row_with, spill_lines, spills};
+use super::{EXAMPLES, assert_refused, example, rebuilt_ptx, row_with, spill_lines, spills};
 use crate::common::Sandbox;
 use serde_json::json;
 
@@ -22,6 +22,18 @@ fn the_cure_moves_the_examples_array_into_registers_and_spills_have_its_lines() 
         assert!(lines.contains(&"chains.rs:19".into()), "{lines:?}");
         assert!(lines.iter().all(|line| line.starts_with("chains.rs:")), "{lines:?}");
     }
+}
+
+#[test]
+fn the_users_own_flags_reach_generic_code() {
+    let sandbox = Sandbox::new();
+    let sweep = format!(
+        "motif = 'mine'\nfrontends = 'rust'\narchs = 90\naxes.size = 128
+        [source]\nfile = '{EXAMPLES}/rust/chains.rs'\nkernel = 'chains'\nsize = 'CHAINS'
+        flags = ['--edition', '2024', '-C', 'llvm-args=-unroll-threshold=1000000', '-Cllvm-args=-unroll-runtime=false']"
+    );
+    sandbox.sweep("run", &sweep, "--no-gpu").exits(0);
+    assert_eq!(sandbox.rows("run")[0]["stack_bytes"], 0);
 }
 
 #[test]

@@ -117,6 +117,19 @@ fn axes_set_constants_and_types_and_only_valid_sizes_are_bisected() {
     assert!(rows.len() > 2 && rows.iter().all(|row| row["status"] == "ok"));
 }
 
+#[test]
+fn a_kernel_is_told_each_points_own_architecture() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "k.py",
+        KERNEL.replace("VALUE, mask", "1111 if tl.target_info.cuda_capability_geq(10) else 2222, mask"),
+    );
+    sandbox.sweep("run", SWEEP, "--no-gpu --arch sm_90,sm_100").exits(0);
+    for (arch, value) in [("sm_90", "2222"), ("sm_100", "1111")] {
+        assert!(sandbox.artifact("run", &row_with(&sandbox, json!({"arch": arch})), "ptx").contains(value));
+    }
+}
+
 /// It is in a package, asks for the GPU as Triton's tutorials do, and hides its kernel in a wrapper.
 const TANGLED: &str = "import functools, pathlib, triton
 import triton.language as tl

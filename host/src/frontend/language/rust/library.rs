@@ -22,6 +22,8 @@ pub struct Library {
     pub root: PathBuf,
     /// It or a dependency has a `#[panic_handler]`, of which there must be exactly one.
     pub handles_panics: bool,
+    /// Those of the user's flags that steer code generation. Generic code is generated where it is instantiated.
+    pub codegen_flags: Vec<String>,
     /// The folders of its dependencies.
     dependencies: Vec<PathBuf>,
 }
@@ -94,7 +96,26 @@ fn of_file(
         NO_LINTS,
     ]);
     run_compiler("rustc", command.arg(file).arg("-o").arg(&rlib), tools)?;
-    Ok(Library { rlib, root: file.into(), handles_panics: false, dependencies: Vec::new() })
+    Ok(Library {
+        rlib,
+        root: file.into(),
+        handles_panics: false,
+        codegen_flags: codegen_flags(&table.flags),
+        dependencies: Vec::new(),
+    })
+}
+
+fn codegen_flags(flags: &[String]) -> Vec<String> {
+    let mut chosen = Vec::new();
+    let mut words = flags.iter();
+    while let Some(word) = words.next() {
+        if word == "-C" || word == "-Z" {
+            chosen.extend(words.next().map(|value| format!("{word}{value}")));
+        } else if word.starts_with("-C") || word.starts_with("-Z") {
+            chosen.push(word.clone());
+        }
+    }
+    chosen
 }
 
 /// A line of cargo's output on something that it has built.
@@ -137,5 +158,11 @@ fn of_crate(
     // The crate is built after all that it depends on.
     let own = artifacts.last().and_then(|last| Some((last.filenames.first()?, &last.target.src_path)));
     let (rlib, root) = own.ok_or_else(|| Failure::Build("cargo built no library".into()))?;
-    Ok(Library { rlib: rlib.clone(), root: root.clone(), handles_panics: false, dependencies })
+    Ok(Library {
+        rlib: rlib.clone(),
+        root: root.clone(),
+        handles_panics: false,
+        codegen_flags: Vec::new(),
+        dependencies,
+    })
 }

@@ -86,7 +86,8 @@ pub fn compile(context: &Context<'_>, order: &SourceOrder<'_>) -> Result<Code, F
         let scratch = Scratch::new()?;
         scratch.write(entry::FILE, &source)?;
         let mut command = library.command_for_a_user(&*context.tools.rustc()?);
-        command.current_dir(scratch.path()).args(&flags).args(["--crate-type=staticlib", "-Clto=fat"]);
+        command.current_dir(scratch.path()).args(&flags).args(&library.codegen_flags);
+        command.args(["--crate-type=staticlib", "-Clto=fat"]);
         // Unless the archive is asked for too, rustc leaves the other crates out of the optimisation.
         command.args(["--emit=llvm-ir=ir,asm=ptx,link", entry::FILE]);
         run_compiler("rustc", &mut command, context.tools)?;
