@@ -61,7 +61,7 @@ pub enum Command {
     Study(StudyArgs),
     /// Show the registers, spills and occupancy of your own kernels
     Inspect(InspectArgs),
-    /// Recompile PTX under candidate changes, and show those that helped
+    /// Build your kernels again under other settings, and show those that helped
     Advise(AdviseArgs),
     /// Compare two builds kernel by kernel; exit 1 on a regression, or if one cannot be ruled out
     Diff(DiffArgs),

@@ -36,7 +36,7 @@ pub fn read(content: &Content<'_>, request: &Request<'_>) -> Result<Reading> {
             return Ok(Reading { not_loadable: [stated].into(), ..Reading::default() });
         }
         let prepared = Prepared::new(text, request, &ptxas)?;
-        let kernels = prepared.kernels(&prepared.text, &[], request, &ptxas);
+        let kernels = prepared.kernels(request, &ptxas);
         Ok(kernels.map_err(|failure| failure.into_error(request.source))?.into())
     };
     let parts: Vec<Reading> = modules.par_iter().map(read_module).collect::<Result<_>>()?;
@@ -123,15 +123,9 @@ impl Prepared {
         Ok(Self { text: ready, target, flags, notes, ptx_digest })
     }
 
-    /// Assembles `text`, which is this module or a variant of it.
-    pub fn kernels(
-        &self,
-        text: &str,
-        extra_flags: &[String],
-        request: &Request<'_>,
-        ptxas: &Ptxas,
-    ) -> Result<Vec<Inspected>, Failure> {
-        let mut flags = [&self.flags, extra_flags].concat();
+    fn kernels(&self, request: &Request<'_>, ptxas: &Ptxas) -> Result<Vec<Inspected>, Failure> {
+        let text = &self.text;
+        let mut flags = self.flags.clone();
         let mut notes = self.notes.clone();
         if self.ptx_digest.is_some() && major_release(&ptxas.version) >= Some(13) {
             flags.push(triton::PTXAS_FLAG.into());
