@@ -30,6 +30,9 @@ USUAL: Row = {
     "approx": False,
     "ftz": False,
 }
+SUMMARY_HEADER = (
+    "points | all | left | nothing helped | faster | the same | slower | not timed | median gain (range)"
+)
 
 
 def gain(change: Row) -> float | None:
@@ -87,17 +90,27 @@ def summary(label: str, cases: list[Row]) -> list[object]:
     ]
 
 
-def summaries(cases: list[Row]) -> str:
+def by_front_end(cases: list[Row]) -> str:
     lines = []
     for label, is_seen in (("made from", True), ("held out", False)):
         part = [case for case in cases if (case["frontend"] in SEEN) == is_seen]
         lines.append(summary(f"**{label}**", part))
         for frontend in sorted({case["frontend"] for case in part}):
             lines.append(summary(f"`{frontend}`", [case for case in part if case["frontend"] == frontend]))
-    header = (
-        "points | all | left | nothing helped | faster | the same | slower | not timed | median gain (range)"
-    )
-    return table(header, lines)
+    return table(SUMMARY_HEADER, lines)
+
+
+def by_motif(cases: list[Row]) -> str:
+    motifs = sorted({case["motif"] for case in cases})
+    lines = [summary(f"`{motif}`", [case for case in cases if case["motif"] == motif]) for motif in motifs]
+    return table(SUMMARY_HEADER, lines)
+
+
+def losses(cases: list[Row]) -> str:
+    firsts = [case["changes"][0] for case in cases if case["changes"] and not case["leave_it"]]
+    slower = [first for first in firsts if verdict(first) == "slower"]
+    with_o1 = sum("-O1" in first["change"] for first in slower)
+    return f"Of the {len(slower)} first choices that were slower, {with_o1} include `-O1`."
 
 
 def left_alone(cases: list[Row]) -> str:
@@ -129,6 +142,7 @@ def page(cases: list[Row]) -> str:
     timings = [change["before"]["timing"] for case in cases for change in case["changes"]]
     devices = " and ".join(sorted({timing["device"] for timing in timings if timing}))
     reproduced = sum(case["reproduced"] for case in cases)
+    trips = " or ".join(sorted({str(case["params"]["trips"]) for case in cases if case["motif"] == "unroll"}))
     seen = " and ".join(f"`{frontend}`" for frontend in SEEN)
     return f"""# Does `advise` make kernels faster?
 
@@ -139,15 +153,19 @@ point's own cubin in {reproduced} of them.
 
 Each build was checked against the motif's formula, and then timed in turn with the original. A gain is the
 ratio of two medians. It counts as a difference if it is {LEAST_GAIN - 1:.0%} or more and the two intervals
-do not overlap. `scripts/check_advice.py` recorded [the rows](advice.jsonl), and `scripts/advice_page.py`
-wrote this page from them.
+do not overlap. The `unroll` points made {trips} trips. `scripts/check_advice.py` recorded
+[the rows](advice.jsonl), and `scripts/advice_page.py` wrote this page from them.
 
 The ranking was **made from** earlier timings of the {seen} points, and from timings of Liger-Kernel's
 norms and activations, which are not on this page. The other points were **held out**: none of the ranking's
 constants was set from them. Which kinds of change are tried at all does draw on [the study](README.md),
 which has every point.
 
-{summaries(cases)}
+{by_front_end(cases)}
+
+{losses(cases)} The same points by motif:
+
+{by_motif(cases)}
 
 ## Where it said "leave it"
 

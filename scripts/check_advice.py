@@ -16,6 +16,8 @@ from unittest import mock
 from runs import Row, rows, tilespill
 
 FRONT_ENDS = ("rust", "ptx", "triton", "tileir")
+# A quarter of the suite's, since a collapsed `unroll` kernel takes most of a second. The code is the same.
+TRIPS = 128
 SWEEP = """frontends = ["command"]
 archs = ["sm_90"]
 
@@ -47,10 +49,11 @@ def toml_table(values: Row) -> str:
 
 def build_again(point: Row, folder: Path) -> Row:
     """Builds the point into `folder`/run, and has its compiler leave its intermediate files in `folder`."""
+    params = point["params"] | ({"trips": TRIPS} if "trips" in point["params"] else {})
     sweep = folder / "point.toml"
     sweep.write_text(
         f'motif = "{point["motif"]}"\nfrontends = ["{point["frontend"]}"]\narchs = ["sm_90"]\n'
-        f"axes = {toml_table(point['params'])}\n"
+        f"axes = {toml_table(params)}\n"
     )
     python = folder / "python3"
     python.write_text(KEEP_TRITONS_CACHE.format(python=shutil.which("python3")))
@@ -102,7 +105,7 @@ def advise_on(point: Row, folder: Path) -> Row:
         add_side(row, folder, str(side), Path(change["cubin"]), change["after"])
 
     (built,) = json.loads(tilespill("inspect", folder / "0.cubin", "--json"))["kernels"]
-    case = {field: row[field] for field in ("id", "motif", "frontend", "params", "registers")}
+    case = {field: row[field] for field in ("motif", "frontend", "params", "registers")}
     return case | {
         "spill_store_bytes": row["spill_store_bytes"] + row["shared_spill_store_bytes"],
         "reproduced": kernel["digest"] == built["digest"],

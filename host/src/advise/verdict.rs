@@ -5,7 +5,7 @@ use crate::base::text::count;
 use crate::inspect::record::Inspected;
 
 /// Spills are few if their stores and loads come to no more than this share of the bytes in a thread's
-/// registers. results/advice.md has the times of kernels on either side of it.
+/// registers. results/advice.md has the times of such kernels.
 const FEW: f64 = 0.1;
 const REGISTER_BYTES: f64 = 4.0;
 
