@@ -1,5 +1,6 @@
 //! Every parser, for the fuzzer and the property tests. None may panic or run a tool.
 
+use crate::advise::Bytecode;
 use crate::base::{events::Silent, files, stored::Stored};
 use crate::inspect::file::{Holds, format_of, read_content};
 use crate::inspect::input::{Content, Options, Request};
@@ -15,7 +16,7 @@ use tilespill_ptx::{scan::Module, setmaxnreg::Split};
 pub type Parser = fn(&[u8]) -> bool;
 
 /// By the names that `fuzz/parsers.rs` selects them with.
-pub const PARSERS: [(&str, Parser); 11] = [
+pub const PARSERS: [(&str, Parser); 12] = [
     ("cubin", |bytes| tilespill_cubin::is_cubin(bytes) && inspect_and_gate(bytes)),
     ("fatbin", unpack),
     ("ptx", edit_ptx),
@@ -31,6 +32,7 @@ pub const PARSERS: [(&str, Parser); 11] = [
     ("ttir", |bytes| {
         tilespill_ttir::lower(&files::decode(bytes), &tilespill_ttir::Options::for_sm(90)).is_ok()
     }),
+    ("bytecode", |bytes| Bytecode::parse(bytes).is_ok_and(|parsed| !parsed.to_bytes().is_empty())),
 ];
 
 /// Gives `bytes` to each parser, and returns how many of them found something in it.
