@@ -27,6 +27,7 @@ use std::{cmp::Reverse, path::Path};
 
 pub use advice::Advised;
 pub use advisor::Wishes;
+#[cfg(any(test, fuzzing))]
 pub use bytecode::Bytecode;
 pub use flags::Flags;
 pub use ranking::Route;
