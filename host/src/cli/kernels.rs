@@ -133,8 +133,11 @@ pub fn require_an_answer(reading: &Reading, wanted: &Wanted) -> Result<()> {
                 fix
             ));
         }
-        let fix = "check --arch and --kernel, or build for that GPU; only PTX and Triton caches are built for it here";
-        bail!(Error::input("--arch", format!("no kernel was found for {gpu}"), fix));
+        // For one GPU, an empty list is the answer and has its warning. Among several, the gap could go unseen.
+        if wanted.gpus.len() > 1 {
+            let fix = "check --arch and --kernel, or build for that GPU; only PTX and Triton caches are built for it here";
+            bail!(Error::input("--arch", format!("no kernel was found for {gpu}"), fix));
+        }
     }
     if let Some((gpu, why)) = reading.gpu_with_nothing_built() {
         let fix = "mend that, or run the program with the other compiler or GPU and inspect the cache that it writes";

@@ -126,9 +126,9 @@ fn a_gpu_with_no_answer_is_an_error() {
     let sandbox = Sandbox::new();
     write_cache(&sandbox, "cache", PINNED, "90 short");
     std::fs::copy(&files_named(&sandbox, "cache", "norm.cubin")[0], sandbox.path("alone.cubin")).unwrap();
-    sandbox.run("inspect alone.cubin --arch sm_100").exits(2).says("no kernel was found for sm_100");
+    sandbox.run("inspect alone.cubin --arch sm_100").exits(0).says("has no kernels that --arch");
     sandbox.run("inspect alone.cubin --arch sm_90,sm_100").exits(2).says("sm_90a").says("found for sm_100");
-    sandbox.run("inspect cache --arch sm_100 --kernel other").exits(2).says("no kernel was found for sm_100");
+    sandbox.run("inspect cache --arch sm_100,sm_120 --kernel other").exits(2).says("no kernel was found for sm_100");
     let too_old = sandbox.run("inspect cache --arch sm_100 --assembler ptxas@12.6.85 --json").exits(2);
     assert_eq!(too_old.json()["kernels"][0]["rebuilt"]["compiles"], Value::Null);
     too_old.says("these compilers build nothing for sm_100");
