@@ -60,11 +60,16 @@ fn kernels(sandbox: &Sandbox, arguments: &str) -> Vec<Value> {
 /// What settles how each kernel runs, in an order that does not depend on the listing.
 #[track_caller]
 fn builds(sandbox: &Sandbox, arguments: &str) -> Vec<String> {
+    builds_by("digest", sandbox, arguments)
+}
+
+/// The same, with the field that stands for the code.
+#[track_caller]
+fn builds_by(code: &str, sandbox: &Sandbox, arguments: &str) -> Vec<String> {
     let mut builds = Vec::new();
     for kernel in kernels(sandbox, arguments) {
-        assert!(kernel["digest"].is_string(), "{kernel}");
-        let fields =
-            ["name", "target", "digest", "registers", "spill_store_bytes", "shared_bytes", "threads"];
+        assert!(kernel[code].is_string(), "{kernel}");
+        let fields = ["name", "target", code, "registers", "spill_store_bytes", "shared_bytes", "threads"];
         builds.push(fields.map(|field| kernel[field].to_string()).join(" "));
     }
     builds.sort();

@@ -77,6 +77,8 @@ fn the_study_follows_from_the_stored_rows() {
     sandbox.write("results/README.md", "mine");
     sandbox.run("study results").exits(2).says("not a study");
 
+    // With that run too, there are more charts than one report draws.
+    runs.retain(|run| run != "results/lowering");
     sandbox.run(&format!("report {} --out all", runs.join(" "))).exits(0);
     let page = sandbox.read("all/report.html");
     assert_holds(&page, &["If you see", ">measured<", ">predicted<", ">compiled<"]);

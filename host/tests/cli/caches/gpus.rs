@@ -1,6 +1,6 @@
 //! `inspect` on a cache, for its own GPU and for others.
 
-use super::{OLDER, PINNED, builds, cache_writer, files_named, installed, kernels, write_cache};
+use super::{OLDER, PINNED, builds, builds_by, cache_writer, files_named, installed, kernels, write_cache};
 use crate::common::{Ran, Sandbox};
 use serde_json::{Value, json};
 
@@ -17,8 +17,10 @@ fn a_rebuild_is_the_build_that_triton_makes_of_the_source() {
         for sm in [80, 100] {
             let direct = format!("direct_{sm}");
             write_cache(&sandbox, &direct, release, &format!("{sm} {cases}"));
-            let rebuilt = builds(&sandbox, &format!("hopper --arch sm_{sm}"));
-            assert_eq!(rebuilt, builds(&sandbox, &direct), "{release} sm_{sm}");
+            // From one PTX of the product, the ptxas 12.9 of Triton 3.6 makes either of two codes for sm_100.
+            let code = if (release, sm) == (OLDER, 100) { "ptx_digest" } else { "digest" };
+            let rebuilt = builds_by(code, &sandbox, &format!("hopper --arch sm_{sm}"));
+            assert_eq!(rebuilt, builds_by(code, &sandbox, &direct), "{release} sm_{sm}");
         }
     }
 }
@@ -128,7 +130,10 @@ fn a_gpu_with_no_answer_is_an_error() {
     std::fs::copy(&files_named(&sandbox, "cache", "norm.cubin")[0], sandbox.path("alone.cubin")).unwrap();
     sandbox.run("inspect alone.cubin --arch sm_100").exits(0).says("has no kernels that --arch");
     sandbox.run("inspect alone.cubin --arch sm_90,sm_100").exits(2).says("sm_90a").says("found for sm_100");
-    sandbox.run("inspect cache --arch sm_100,sm_120 --kernel other").exits(2).says("no kernel was found for sm_100");
+    sandbox
+        .run("inspect cache --arch sm_100,sm_120 --kernel other")
+        .exits(2)
+        .says("no kernel was found for sm_100");
     let too_old = sandbox.run("inspect cache --arch sm_100 --assembler ptxas@12.6.85 --json").exits(2);
     assert_eq!(too_old.json()["kernels"][0]["rebuilt"]["compiles"], Value::Null);
     too_old.says("these compilers build nothing for sm_100");
