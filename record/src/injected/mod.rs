@@ -1,0 +1,182 @@
+//! What runs inside the user's program. Here are the functions that the driver and CUPTI call.
+
+mod calls;
+mod cupti;
+mod driver;
+mod gate;
+mod images;
+mod launch;
+mod library;
+mod link;
+mod observer;
+mod sites;
+mod snapshot;
+
+use crate::protocol::{Hello, Job, Report, Welcome};
+use cupti::{CallData, Cupti, ResourceData};
+use driver::{Driver, Handle};
+use library::{Failed, Library};
+use link::Link;
+use observer::{Observer, Sequel};
+use std::cell::Cell;
+use std::ffi::{c_int, c_void};
+use std::mem::ManuallyDrop;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::OnceLock;
+
+static OBSERVER: OnceLock<Observer> = OnceLock::new();
+
+// Neither has a destructor, since the driver is also called while a thread's own are running.
+thread_local! {
+    /// This thread is in one of the functions here, so the calls that it makes are not the program's.
+    static IS_INSIDE: Cell<bool> = const { Cell::new(false) };
+    /// For the call, by its number, that this thread is in.
+    static SEQUEL: ManuallyDrop<Cell<Option<(u32, Sequel)>>> = const { ManuallyDrop::new(Cell::new(None)) };
+}
+
+unsafe extern "C" {
+    safe fn atexit(function: extern "C" fn()) -> c_int;
+}
+
+/// The driver calls this while it starts. It always reports success, lest the driver fail too.
+#[allow(non_snake_case)]
+#[cfg_attr(injected, unsafe(no_mangle))]
+pub extern "C" fn InitializeInjection() -> c_int {
+    // The hook is this library's own, and the program's standard error is not.
+    std::panic::set_hook(Box::new(|_| {}));
+    if OBSERVER.get().is_none() {
+        let _ = catch_unwind(start);
+    }
+    1
+}
+
+fn start() {
+    let Some(link) = Link::connect() else { return };
+    let (driver, cupti, job) = match greet(&link) {
+        Ok(Some(found)) => found,
+        Ok(None) => return,
+        Err(trouble) => return link.tell(Report::Trouble(trouble)),
+    };
+    let observer = OBSERVER.get_or_init(|| Observer::new(driver, cupti, link, job));
+    if let Err(failed) = subscribe(observer) {
+        let trouble = match failed.status {
+            cupti::ALREADY_SUBSCRIBED => "a profiler holds CUPTI, which takes one at a time".into(),
+            _ => format!("CUPTI does not start: {failed}"),
+        };
+        observer.link.tell(Report::Trouble(trouble));
+        observer.link.break_off();
+    }
+}
+
+/// `None` if there is nothing to do.
+fn greet(link: &Link) -> Result<Option<(Driver, Cupti, Job)>, String> {
+    let libcuda = Library::loaded("libcuda.so.1").ok_or("the program has not loaded libcuda.so.1")?;
+    let driver = Driver::of(libcuda).map_err(|why| format!("the driver is too old: {why}"))?;
+    let own_cupti = cupti::NAMES.into_iter().find_map(Library::loaded);
+    let hello = Hello { cuda: driver.version(), has_cupti: own_cupti.is_some() };
+    let Some(Some(Welcome { job, cupti })) = link.ask(Report::Hello(hello)) else { return Ok(None) };
+    let path = cupti.unwrap_or_default();
+    let libcupti = own_cupti.or_else(|| Library::open(&path)).ok_or(format!("{path} cannot be loaded"))?;
+    let cupti = Cupti::of(libcupti).map_err(|why| format!("libcupti is not usable: {why}"))?;
+    Ok(Some((driver, cupti, job)))
+}
+
+fn subscribe(Observer { cupti, job, link, .. }: &Observer) -> Result<(), Failed> {
+    let subscriber = cupti.subscribe(on_callback)?;
+    cupti.hear_of(subscriber, cupti::RESOURCES, cupti::CONTEXT_ENDS)?;
+    if let Job::Swap(_) = job {
+        // Every call that is heard of costs the program time.
+        for (id, _) in calls::ALL {
+            cupti.hear_of(subscriber, cupti::DRIVER_CALLS, id)?;
+        }
+        return Ok(());
+    }
+    cupti.hear_of(subscriber, cupti::RESOURCES, cupti::MODULE_LOADED)?;
+    cupti.hear_of_all(subscriber, cupti::DRIVER_CALLS)?;
+    if let Err(failed) = cupti.time_kernels(on_times) {
+        link.tell(Report::Trouble(format!("CUPTI does not time kernels: {failed}")));
+    }
+    atexit(on_exit);
+    Ok(())
+}
+
+/// A panic must not reach the program. It ends all observing.
+fn guarded(work: impl FnOnce(&'static Observer)) {
+    let Some(observer) = OBSERVER.get() else { return };
+    let was_inside = IS_INSIDE.replace(true);
+    if catch_unwind(AssertUnwindSafe(|| work(observer))).is_err() {
+        observer.link.tell(Report::Trouble("the recording library has failed, which is a bug".into()));
+        observer.link.break_off();
+    }
+    IS_INSIDE.set(was_inside);
+}
+
+/// # Safety
+/// `data` is what CUPTI gives for this domain and number.
+unsafe extern "C" fn on_callback(_: *mut c_void, domain: u32, id: u32, data: *const c_void) {
+    let is_own_call = IS_INSIDE.get();
+    // SAFETY: the caller vouches for the data.
+    guarded(|observer| unsafe {
+        match domain {
+            cupti::DRIVER_CALLS if !is_own_call => on_call(observer, id, &*data.cast()),
+            cupti::RESOURCES => on_resource(observer, id, &*data.cast()),
+            _ => {}
+        }
+    });
+}
+
+/// # Safety
+/// `data` is that of the call with this number.
+unsafe fn on_call(observer: &'static Observer, id: u32, data: &CallData) {
+    let pending = SEQUEL.with(|pending| pending.take());
+    let next = match pending {
+        Some((entered, sequel)) if entered == id && data.is_exit != 0 => {
+            // SAFETY: on leaving a call, CUPTI points to its status.
+            sequel(unsafe { *data.status });
+            None
+        }
+        // What has been swapped stays so, or a graph would be updated with another function than it holds.
+        None if data.is_exit == 0 && (!observer.link.is_broken() || matches!(observer.job, Job::Swap(_))) => {
+            // SAFETY: the caller vouches for the data, and the sequel runs above when this call is left.
+            unsafe { observer.enter(id, data) }.map(|sequel| (id, sequel))
+        }
+        // This call is made inside another.
+        pending => pending,
+    };
+    SEQUEL.with(|pending| pending.set(next));
+}
+
+/// # Safety
+/// `data` is that of the event with this number.
+unsafe fn on_resource(observer: &Observer, id: u32, data: &ResourceData) {
+    if id == cupti::CONTEXT_ENDS {
+        observer.sites.forget_context(data.context);
+    }
+    // SAFETY: this event describes a module, whose cubin lives as long as the callback runs.
+    unsafe {
+        if id == cupti::MODULE_LOADED
+            && let Some(module) = data.module.as_ref().filter(|module| !module.cubin.is_null())
+        {
+            observer.cubin_loaded(std::slice::from_raw_parts(module.cubin, module.cubin_bytes));
+        }
+    }
+}
+
+/// # Safety
+/// CUPTI gives back a buffer with `used` bytes of records.
+unsafe extern "C" fn on_times(_: Handle, _: u32, buffer: *mut u8, _: usize, used: usize) {
+    guarded(|observer| {
+        // SAFETY: the caller vouches for the buffer.
+        let executions = unsafe { observer.cupti.take_executions(buffer, used) };
+        observer.link.tell(Report::Ran(executions));
+    });
+}
+
+extern "C" fn on_exit() {
+    guarded(|observer| {
+        // A forked child has CUPTI's state, and none of its threads.
+        if !observer.link.is_inherited() {
+            observer.cupti.flush_for_the_last_time();
+        }
+    });
+}

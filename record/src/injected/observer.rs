@@ -1,0 +1,217 @@
+//! What is done on entering each of the driver's calls, and on leaving it.
+
+use super::calls::{self, Call, Form};
+use super::cupti::{CallData, Cupti};
+use super::driver::{Driver, Handle};
+use super::gate::Gate;
+use super::images::{Content, Images};
+use super::launch::Launch;
+use super::library::text_at;
+use super::link::Link;
+use super::sites::{Replacement, Site, Sites, Sources};
+use super::snapshot::Recorder;
+use crate::protocol::{Job, Launched, Obstacle, Report};
+use std::ffi::{CStr, c_void};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::Duration;
+
+// From cuda.h.
+const SUCCESS: u32 = 0;
+const LINK_INPUT_PTX: u32 = 1;
+/// With these errors too, a stream's capture has ended: it was spoilt, or a stream was left unjoined.
+const CAPTURE_ENDED: [u32; 3] = [SUCCESS, 901, 904];
+
+/// What remains to be done when a call returns, with its status.
+pub type Sequel = Box<dyn FnOnce(u32)>;
+
+/// The first two parameters of the calls that give a handle.
+#[repr(C)]
+struct Giving<T> {
+    given: *const Handle,
+    source: T,
+}
+
+/// The start of `cuLinkAddData_v2_params`.
+#[repr(C)]
+struct LinkInput {
+    _state: Handle,
+    kind: u32,
+    data: *const u8,
+    bytes: usize,
+}
+
+pub struct Observer {
+    pub driver: Driver,
+    pub cupti: Cupti,
+    pub link: Link,
+    pub job: Job,
+    pub sites: Sites,
+    images: Images,
+    gate: Gate,
+    cubins_sent: AtomicU32,
+}
+
+impl Observer {
+    pub fn new(driver: Driver, cupti: Cupti, link: Link, job: Job) -> Self {
+        let (sites, images, gate, cubins_sent) = Default::default();
+        Self { driver, cupti, link, job, sites, images, gate, cubins_sent }
+    }
+
+    pub fn cubin_loaded(&self, cubin: &[u8]) {
+        self.link.tell(Report::Loaded(cubin.to_vec()));
+        self.cubins_sent.fetch_add(1, Relaxed);
+    }
+
+    /// # Safety
+    /// `data` is what CUPTI gives on entering the call with this number, and the sequel runs on leaving it.
+    pub unsafe fn enter(&'static self, id: u32, data: &CallData) -> Option<Sequel> {
+        let parameters = data.parameters;
+        // SAFETY: the parameters are read as the struct that CUPTI gives for the call.
+        unsafe {
+            match calls::find(id) {
+                Some(Call::Launch(form)) => self.enter_launch(form, data),
+                Some(Call::LoadImage) => self.enter_load(parameters, |image| Some(Content::at(image))),
+                Some(Call::LoadFile) => {
+                    self.enter_load(parameters, |path| Content::of_file(&text_at(path.cast())?))
+                }
+                Some(Call::Unload) => {
+                    self.sites.forget_image(self.images.remove(*parameters.cast()));
+                    None
+                }
+                Some(Call::ModuleOfLibrary) => self.enter_part(parameters, Some),
+                Some(Call::FunctionOfKernel) => {
+                    self.enter_part(parameters, |kernel| self.driver.library_of(kernel).ok())
+                }
+                Some(Call::LinkData) => {
+                    let LinkInput { kind, data, bytes, .. } = *parameters.cast();
+                    on_success(move || {
+                        if kind == LINK_INPUT_PTX {
+                            self.images.note_linked_ptx(std::slice::from_raw_parts(data, bytes).to_vec());
+                        }
+                    })
+                }
+                Some(Call::BeginCapture) => {
+                    let pass = self.gate.pass();
+                    on_success(move || {
+                        self.gate.capture_began();
+                        drop(pass);
+                    })
+                }
+                Some(Call::EndCapture) => Some(Box::new(|status| {
+                    if CAPTURE_ENDED.contains(&status) {
+                        self.gate.capture_ended();
+                    }
+                })),
+                None if calls::writes_memory(CStr::from_ptr(data.function_name).to_bytes()) => {
+                    until_it_returns(self.gate.pass())
+                }
+                None => None,
+            }
+        }
+    }
+
+    /// # Safety
+    /// The parameters begin as a [`Giving`] of a pointer. `content` runs only once the driver has loaded that.
+    unsafe fn enter_load(
+        &'static self,
+        parameters: *mut c_void,
+        content: impl FnOnce(*const u8) -> Option<Content> + 'static,
+    ) -> Option<Sequel> {
+        // SAFETY: the caller vouches for it.
+        let Giving { given, source } = unsafe { parameters.cast::<Giving<*const u8>>().read() };
+        let loaded_before = self.cubins_sent.load(Relaxed);
+        on_success(move || {
+            if let Some(content) = content(source) {
+                // SAFETY: the driver has written the handle there.
+                self.images.add(unsafe { *given }, content, loaded_before);
+            }
+        })
+    }
+
+    /// # Safety
+    /// The parameters begin as a [`Giving`] of a handle.
+    unsafe fn enter_part(
+        &'static self,
+        parameters: *mut c_void,
+        library_of: impl FnOnce(Handle) -> Option<Handle> + 'static,
+    ) -> Option<Sequel> {
+        // SAFETY: the caller vouches for it.
+        let Giving { given, source } = unsafe { parameters.cast::<Giving<Handle>>().read() };
+        on_success(move || {
+            if let Some(library) = library_of(source) {
+                // SAFETY: the driver has written the handle there.
+                self.images.add_part(unsafe { *given }, library);
+            }
+        })
+    }
+
+    /// # Safety
+    /// `data` is that of a call of this form.
+    unsafe fn enter_launch(&'static self, form: Form, data: &CallData) -> Option<Sequel> {
+        // SAFETY: the caller vouches for it, and the launch is not kept past this callback.
+        let launch = unsafe { Launch::read(form, data.parameters) }?;
+        let Self { driver, link, images, job, .. } = self;
+        let site = self.sites.of(&launch, data.context, Sources { driver, link, images, job }).ok()?;
+        match self.job {
+            Job::Record(milliseconds) => {
+                self.record(&launch, &site, data, Duration::from_millis(milliseconds))
+            }
+            Job::Swap(_) => {
+                let Replacement { function, block, dynamic_shared_bytes } = *site.replacement.as_ref()?;
+                until_it_returns(launch.redirect(function, block, dynamic_shared_bytes))
+            }
+        }
+    }
+
+    fn record(
+        &'static self,
+        launch: &Launch,
+        site: &Site,
+        data: &CallData,
+        patience: Duration,
+    ) -> Option<Sequel> {
+        let Self { driver, link, gate, .. } = self;
+        let number = site.number;
+        let runs_now =
+            launch.stream.is_some_and(|stream| !(gate.has_captures() && driver.is_capturing(stream)));
+        if !runs_now {
+            return on_success(move || link.tell(Report::Launched(Launched { site: number, call: None })));
+        }
+
+        // A site is offered ever more seldom, so that one which turns out to matter can still get in.
+        let nth = site.launches.fetch_add(1, Relaxed) + 1;
+        let mut snapshot = None;
+        if nth.is_power_of_two() {
+            if nth > 1 && !gate.has_captures() {
+                self.cupti.flush();
+            }
+            match (Recorder { driver, link, gate, context: data.context, patience }).begin(launch, site, nth)
+            {
+                Ok(begun) => snapshot = begun,
+                Err(obstacle) => link.tell_skipped(number, obstacle),
+            }
+        }
+        // CUPTI may report the kernel's time before this call has returned.
+        link.tell(Report::Launched(Launched { site: number, call: Some(data.call) }));
+        let Some(snapshot) = snapshot else { return until_it_returns(gate.pass()) };
+        Some(Box::new(move |status| {
+            let refused = Obstacle::Driver(format!("its launch failed with {status}"));
+            match if status == SUCCESS { snapshot.finish() } else { Err(refused) } {
+                Ok(()) => self.cupti.flush(),
+                Err(obstacle) => link.tell_skipped(number, obstacle),
+            }
+        }))
+    }
+}
+
+fn on_success(sequel: impl FnOnce() + 'static) -> Option<Sequel> {
+    Some(Box::new(|status| {
+        if status == SUCCESS {
+            sequel();
+        }
+    }))
+}
+
+fn until_it_returns(kept: impl Sized + 'static) -> Option<Sequel> {
+    Some(Box::new(|_| drop(kept)))
+}

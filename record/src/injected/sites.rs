@@ -1,0 +1,153 @@
+//! The sites of a process, each one kernel in one shape, and what `tilespill` wants of each.
+
+use super::driver::{self, Driver, Entry, Handle};
+use super::images::{Image, Images};
+use super::launch::Launch;
+use super::library::Failed;
+use super::link::{Link, lock};
+use crate::protocol::{self, Interest, Job, Report, Shape, Swap};
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+/// Larger clusters must be asked for.
+const LARGEST_PORTABLE_CLUSTER: u32 = 8;
+
+pub struct Site {
+    pub number: u32,
+    pub entry: Entry,
+    pub launches: AtomicU64,
+    pub replacement: Option<Replacement>,
+    image: Option<u32>,
+}
+
+pub struct Replacement {
+    pub function: Handle,
+    pub block: [u32; 3],
+    pub dynamic_shared_bytes: u32,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct Key {
+    context: Handle,
+    function: Handle,
+    shape: Shape,
+}
+
+/// The driver, and the process that is asked.
+#[derive(Clone, Copy)]
+pub struct Sources<'a> {
+    pub driver: &'a Driver,
+    pub link: &'a Link,
+    pub images: &'a Images,
+    pub job: &'a Job,
+}
+
+#[derive(Default)]
+pub struct Sites {
+    known: Mutex<HashMap<Key, Arc<Site>>>,
+    count: AtomicU32,
+    /// The variants that are loaded, by their context and number.
+    variants: Mutex<HashMap<(Handle, u32), Handle>>,
+}
+
+impl Sites {
+    /// Fails if the driver does not know the function, and will refuse the launch too.
+    pub fn of(&self, launch: &Launch, context: Handle, sources: Sources<'_>) -> Result<Arc<Site>, Failed> {
+        let key = Key { context, function: launch.function, shape: launch.shape };
+        if let Some(site) = lock(&self.known).get(&key) {
+            return Ok(Arc::clone(site));
+        }
+        // Two threads may both get here. The site then has two numbers, which does no harm.
+        let site = Arc::new(self.announce(&key, sources)?);
+        lock(&self.known).insert(key, Arc::clone(&site));
+        Ok(site)
+    }
+
+    fn announce(&self, key: &Key, sources: Sources<'_>) -> Result<Site, Failed> {
+        let Sources { driver, link, images, job } = sources;
+        let (entry, module) = driver.identify(key.function)?;
+        let image = images.get(key.function).or_else(|| images.get(module));
+        let mut site = Site {
+            number: self.count.fetch_add(1, Relaxed),
+            entry,
+            launches: AtomicU64::new(0),
+            replacement: None,
+            image: image.as_ref().map(|image| image.number),
+        };
+        let name = driver.name(entry)?;
+        if matches!(job, Job::Swap(names) if !names.contains(&name)) {
+            return Ok(site);
+        }
+        let (gpu, sm) = driver.describe(driver.device()?)?;
+        let report = protocol::Site {
+            number: site.number,
+            name: name.clone(),
+            image: site.image,
+            shape: key.shape,
+            gpu,
+            sm,
+        };
+        if let Some(swap) = interest_in(report, image.as_deref(), link).swap {
+            match driver.beside_any_capture(|| self.load(&swap, &name, entry, key, driver)) {
+                Ok(replacement) => {
+                    site.replacement = Some(replacement);
+                    link.tell(Report::Swapped(site.number));
+                }
+                Err(failed) => link.tell_skipped(site.number, failed.into()),
+            }
+        }
+        Ok(site)
+    }
+
+    fn load(
+        &self,
+        swap: &Swap,
+        name: &str,
+        original: Entry,
+        key: &Key,
+        driver: &Driver,
+    ) -> Result<Replacement, Failed> {
+        let loaded = lock(&self.variants).get(&(key.context, swap.number)).copied();
+        let function = match loaded {
+            Some(function) => function,
+            // SAFETY: `tilespill` has read the cubin, and found its sections to lie within it.
+            None => unsafe { driver.load(&swap.cubin, name) }?,
+        };
+        lock(&self.variants).insert((key.context, swap.number), function);
+
+        let Swap { block, dynamic_shared_bytes, .. } = *swap;
+        if dynamic_shared_bytes > 0 {
+            driver.set_attribute(function, driver::MAX_DYNAMIC_SHARED_BYTES, dynamic_shared_bytes as i32)?;
+        }
+        let cluster_blocks = key.shape.cluster.unwrap_or([1; 3]).into_iter().fold(1, u32::saturating_mul);
+        if cluster_blocks > LARGEST_PORTABLE_CLUSTER {
+            driver.set_attribute(function, driver::LARGE_CLUSTERS_ALLOWED, 1)?;
+        }
+        let carveout = driver.attribute(original, driver::PREFERRED_CARVEOUT)?;
+        driver.set_attribute(function, driver::PREFERRED_CARVEOUT, carveout)?;
+        Ok(Replacement { function, block, dynamic_shared_bytes })
+    }
+
+    /// The driver will use the handles of an unloaded image's functions again. `None` is for an unseen image.
+    pub fn forget_image(&self, number: Option<u32>) {
+        lock(&self.known).retain(|_, site| site.image != number);
+    }
+
+    pub fn forget_context(&self, context: Handle) {
+        lock(&self.known).retain(|key, _| key.context != context);
+        lock(&self.variants).retain(|(its_context, _), _| *its_context != context);
+    }
+}
+
+/// An image may take megabytes, so it is sent only when it is asked for.
+fn interest_in(site: protocol::Site, image: Option<&Image>, link: &Link) -> Interest {
+    let interest: Interest = link.ask(Report::Site(site.clone())).unwrap_or_default();
+    match image.filter(|_| interest.wants_image) {
+        Some(image) => {
+            link.tell(Report::Image(image.for_sending()));
+            link.ask(Report::Site(site)).unwrap_or_default()
+        }
+        None => interest,
+    }
+}
