@@ -15,7 +15,7 @@ mod values;
 
 pub use arch::{Arch, ParseError, PtxVersion, Suffix};
 
-/// The small kernels that the launcher itself needs: `fill`, `find_not_finite`, `checksum`, `gate` and `stamp`.
+/// The small kernels that the launcher itself needs, to fill and compare buffers and to time a launch.
 pub const SUPPORT_KERNELS: &str = include_str!("support.ptx");
 
 /// A regular expression, compiled on first use.
