@@ -203,6 +203,7 @@ messages! {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Wire;
 
     #[test]
     fn a_report_is_read_back_whole_or_not_at_all() {
