@@ -78,8 +78,13 @@ pub fn with_static_shared(text: &str, bytes: u32) -> Option<String> {
 pub fn from_embedded(embedded: &str) -> String {
     let text = embedded.replace('\0', "\n");
     let tile_source = pattern!(r"(?s)\.nv_intermediate_source_section\b.*\.source_end[\s}]*");
+    without_line_information(&tile_source.replace(&text, ""))
+}
+
+/// Without the directives and sections that say where in its source each instruction is from.
+pub fn without_line_information(text: &str) -> String {
     let line_information = pattern!(r"(?m)^\s*\.(?:loc|file)\s[^\n]*|\.section\s+\.debug_\w+\s*\{[^}]*\}");
-    line_information.replace_all(&tile_source.replace(&text, ""), "").into_owned()
+    line_information.replace_all(text, "").into_owned()
 }
 
 /// Sets `.version`.

@@ -6,6 +6,7 @@ mod arch;
 pub mod builder;
 pub mod cases;
 pub mod edit;
+pub mod memory;
 pub mod motifs;
 pub mod scan;
 pub mod setmaxnreg;

@@ -126,7 +126,7 @@ impl<'a> Module<'a> {
     }
 
     /// The brace that closes the one at `open`, or the end of a module that is cut off.
-    fn closing_brace(&self, open: usize) -> usize {
+    pub(crate) fn closing_brace(&self, open: usize) -> usize {
         let mut depth = 0;
         for (at, byte) in self.code.bytes().enumerate().skip(open) {
             match byte {
