@@ -118,7 +118,7 @@ records! {
 
     /// A variant to launch in a kernel's place, on the same grid and arguments.
     pub struct Swap {
-        /// The same for the same cubin.
+        /// The same for the same cubin, block and shared memory.
         pub number: u32,
         /// Its kernel has the original's name.
         pub cubin: Vec<u8>,

@@ -25,8 +25,8 @@ const POINTER_RANGE_SIZE: u32 = 12;
 const MEMORY_OF_A_DEVICE: u32 = 2;
 const CAPTURE_MODE_RELAXED: u32 = 2;
 pub const MAX_DYNAMIC_SHARED_BYTES: u32 = 8;
-pub const PREFERRED_CARVEOUT: u32 = 9;
-pub const LARGE_CLUSTERS_ALLOWED: u32 = 14;
+/// A function's preferred carveout, whether its cluster may be large, and that cluster's three sides.
+pub const SET_BY_PROGRAMS: [u32; 5] = [9, 14, 11, 12, 13];
 
 const POLL_EVERY: Duration = Duration::from_micros(200);
 

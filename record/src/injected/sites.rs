@@ -10,9 +10,6 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-/// Larger clusters must be asked for.
-const LARGEST_PORTABLE_CLUSTER: u32 = 8;
-
 pub struct Site {
     pub number: u32,
     pub entry: Entry,
@@ -120,12 +117,13 @@ impl Sites {
         if dynamic_shared_bytes > 0 {
             driver.set_attribute(function, driver::MAX_DYNAMIC_SHARED_BYTES, dynamic_shared_bytes as i32)?;
         }
-        let cluster_blocks = key.shape.cluster.unwrap_or([1; 3]).into_iter().fold(1, u32::saturating_mul);
-        if cluster_blocks > LARGEST_PORTABLE_CLUSTER {
-            driver.set_attribute(function, driver::LARGE_CLUSTERS_ALLOWED, 1)?;
+        for attribute in driver::SET_BY_PROGRAMS {
+            let value = driver.attribute(original, attribute)?;
+            // The driver refuses to set a cluster that is compiled in, even to what it is.
+            if driver.attribute(Entry::Function(function), attribute)? != value {
+                driver.set_attribute(function, attribute, value)?;
+            }
         }
-        let carveout = driver.attribute(original, driver::PREFERRED_CARVEOUT)?;
-        driver.set_attribute(function, driver::PREFERRED_CARVEOUT, carveout)?;
         Ok(Replacement { function, block, dynamic_shared_bytes })
     }
 
