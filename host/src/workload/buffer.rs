@@ -49,6 +49,36 @@ pub struct Expectation {
     pub reference: Reference,
     /// The largest error allowed, relative to the size of the right value. 0 asks for the same bits.
     pub tolerance: f64,
+    /// Ranges that are compared as another type, or with another tolerance. In order, and apart.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<Part>,
+}
+
+/// A tensor within an allocation that holds several.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Part {
+    /// In bytes, as `end` is.
+    pub start: u64,
+    pub end: u64,
+    pub element: Element,
+    pub tolerance: f64,
+}
+
+impl Expectation {
+    pub fn exactly(reference: Reference) -> Self {
+        Self { reference, tolerance: 0.0, parts: Vec::new() }
+    }
+
+    pub fn wants_same_bits(&self) -> bool {
+        self.tolerance == 0.0 && self.parts.is_empty()
+    }
+}
+
+impl Part {
+    pub fn range(&self) -> std::ops::Range<usize> {
+        self.start as usize..self.end as usize
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,8 +1,10 @@
 //! Compares what a kernel left in a buffer with what it should have. Each gives the largest error, or the
 //! first element that is out of tolerance.
 
-use super::buffer::{self, Buffer, POISON, Role};
+use super::buffer::{self, Buffer, POISON, Part, Role};
+use super::element::Element;
 use super::formula::Formula;
+use std::cell::LazyCell;
 
 const SAMPLED_ROWS: usize = 12;
 const SAMPLED_ELEMENTS: usize = 768;
@@ -85,19 +87,38 @@ pub fn is_met(got: &[u8], wanted: &[u8], output: &Buffer, tolerance: f64) -> boo
     compare_elements(got, wanted, output, tolerance).is_ok()
 }
 
+/// Each of the output's parts as what it is, and all between them as the output is.
 fn compare_elements(got: &[u8], wanted: &[u8], output: &Buffer, tolerance: f64) -> Result<f64, String> {
+    let between = |start, end| Part { start, end, element: output.element, tolerance };
+    let mut parts = Vec::new();
+    let mut done = 0;
+    for part in output.expect.iter().flat_map(|expect| &expect.parts) {
+        parts.extend([between(done, part.start), *part]);
+        done = part.end;
+    }
+    parts.push(between(done, wanted.len() as u64));
+    let mut max_error = 0.0_f64;
+    for part in parts {
+        max_error = max_error.max(compare_part(got, wanted, part, &output.name)?);
+    }
+    Ok(max_error)
+}
+
+/// `got` and `wanted` are the whole buffer, which has this name.
+pub fn compare_part(got: &[u8], wanted: &[u8], part: Part, name: &str) -> Result<f64, String> {
+    let Part { element, tolerance, .. } = part;
+    let (got, wanted) = (&got[part.range()], &wanted[part.range()]);
     if got == wanted {
         return Ok(0.0);
     }
-    let element = output.element;
-    let typical = median_magnitude(wanted, output);
+    let typical = LazyCell::new(|| median_magnitude(wanted, element));
+    let pairs = got.chunks(element.bytes()).zip(wanted.chunks(element.bytes()));
     let mut max_error = 0.0_f64;
-    for (index, (got, wanted)) in got.chunks(element.bytes()).zip(wanted.chunks(element.bytes())).enumerate()
-    {
+    for (index, (got, wanted)) in (part.start / element.bytes() as u64..).zip(pairs) {
         if got == wanted {
             continue;
         }
-        let place = || format!("{} [{index}]", output.name);
+        let place = || format!("{name} [{index}]");
         let value = element.decode(got);
         let right = element.decode(wanted);
         if tolerance == 0.0 {
@@ -109,7 +130,7 @@ fn compare_elements(got: &[u8], wanted: &[u8], output: &Buffer, tolerance: f64) 
             ));
         }
         // A value near zero is judged against the typical one.
-        let error = if value == right { 0.0 } else { (value - right).abs() / right.abs().max(typical) };
+        let error = if value == right { 0.0 } else { (value - right).abs() / right.abs().max(*typical) };
         if error.is_nan() || error > tolerance {
             return Err(mismatch(&place(), value, right, error, tolerance));
         }
@@ -119,8 +140,8 @@ fn compare_elements(got: &[u8], wanted: &[u8], output: &Buffer, tolerance: f64) 
 }
 
 /// Of the finite elements. Unlike a mean, it is not raised by a few huge ones, such as masked scores.
-fn median_magnitude(bytes: &[u8], buffer: &Buffer) -> f64 {
-    let magnitudes = bytes.chunks(buffer.element.bytes()).map(|bytes| buffer.element.decode(bytes).abs());
+fn median_magnitude(bytes: &[u8], element: Element) -> f64 {
+    let magnitudes = bytes.chunks(element.bytes()).map(|bytes| element.decode(bytes).abs());
     let mut finite: Vec<f64> = magnitudes.filter(|magnitude| magnitude.is_finite()).collect();
     if finite.is_empty() {
         return 0.0;
@@ -142,7 +163,7 @@ fn mismatch(place: &str, value: f64, right: f64, error: f64, tolerance: f64) -> 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::workload::element::Element;
+    use crate::workload::buffer::{Expectation, Reference};
 
     fn compare(got: &[f32], wanted: &[f32], tolerance: f64) -> Result<f64, String> {
         let shape = vec![wanted.len() as u64];
@@ -174,6 +195,24 @@ mod tests {
         assert!(compare(&[1.1, 1.0, -1e30], &[1.0, 1.0, -1e30], 1e-3).is_err());
         assert!(compare(&[1.0, f32::NAN], &[1.0, 1.0], 0.5).is_err());
         assert!(compare(&[1.0, 1.0], &[1.0, f32::INFINITY], 0.5).is_err());
+    }
+
+    #[test]
+    fn only_a_part_has_its_tolerance() {
+        let parts = vec![Part { start: 4, end: 8, element: Element::F32, tolerance: 1e-3 }];
+        let expect = Some(Expectation { parts, ..Expectation::exactly(Reference::Recorded(String::new())) });
+        let output = Buffer {
+            name: "y".into(),
+            element: Element::U8,
+            shape: vec![12],
+            role: Role::ReadWrite,
+            fill: None,
+            expect,
+        };
+        let bytes = |values: [f32; 3]| values.map(f32::to_le_bytes).concat();
+        let passes = |got| is_met(&bytes(got), &bytes([1.0; 3]), &output, 0.0);
+        assert!(passes([1.0, 1.0001, 1.0]));
+        assert!(!passes([1.0, 1.01, 1.0]) && !passes([1.0001, 1.0, 1.0]) && !passes([1.0, 1.0, 1.0001]));
     }
 
     #[test]

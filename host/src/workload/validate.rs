@@ -1,7 +1,8 @@
 //! The rules that a workload must keep. The launcher relies on them for every offset that it computes.
 
 use super::argument::{Argument, Content, Field, Pointer, TensorMap};
-use super::buffer::{self, Buffer, Fill, Reference, Role};
+use super::buffer::{self, Buffer, Fill, Part, Reference, Role};
+use super::element::Element;
 use super::shape::Shape;
 use super::trusted::TrustedCubin;
 
@@ -41,7 +42,9 @@ fn buffer(buffer: &Buffer, all: &[Buffer]) -> Result<(), String> {
     };
     require(is_output, "only the roles `write` and `read_write` take an `expect`")?;
     require((0.0..1.0).contains(&expect.tolerance), "its tolerance must be at least 0, and below 1")?;
+    parts(&expect.parts, buffer)?;
     if let Reference::Formula(formula) = &expect.reference {
+        require(expect.parts.is_empty(), "a formula takes no `parts`")?;
         let is_supported = buffer.element.exponent_masks().is_some() && has_short_indices;
         require(is_supported, "a formula gives up to 2³¹ elements of f32, f16 or bf16")?;
         require(!formula.tile(1).contains(&0), "its formula's tile is empty")?;
@@ -51,6 +54,19 @@ fn buffer(buffer: &Buffer, all: &[Buffer]) -> Result<(), String> {
     }
     if let Reference::Cubin(trusted) = &expect.reference {
         trusted_cubin(trusted, all).map_err(|problem| format!("its reference: {problem}"))?;
+    }
+    Ok(())
+}
+
+fn parts(parts: &[Part], buffer: &Buffer) -> Result<(), String> {
+    require(parts.is_empty() || buffer.element == Element::U8, "only a buffer of `u8` takes `parts`")?;
+    let mut free_from = 0;
+    for Part { start, end, element, tolerance } in parts {
+        let is_in_place = free_from <= *start && start < end && *end <= buffer.bytes();
+        require(is_in_place, "its `parts` must be in order, apart, and within it")?;
+        require((end - start).is_multiple_of(element.bytes() as u64), "a part ends within an element")?;
+        require((0.0..1.0).contains(tolerance), "a part's tolerance must be at least 0, and below 1")?;
+        free_from = *end;
     }
     Ok(())
 }
