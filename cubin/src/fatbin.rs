@@ -232,11 +232,16 @@ impl<'a> Container<'a> {
     /// What the driver would load on a GPU: the closest cubin that runs there, or else the closest PTX
     /// that compiles for it. Of two with the same number, `a` is closer than `f`, and `f` than neither.
     pub fn loaded_on(&self, gpu: Arch) -> Option<&Member<'a>> {
-        let closest = |kind: Kind, suits: fn(Arch, Arch) -> bool| {
-            let suited =
-                self.members.iter().filter(|member| member.kind == kind && suits(member.target, gpu));
-            suited.max_by_key(|member| member.target)
-        };
-        closest(Kind::Cubin, Arch::cubin_loads_on).or_else(|| closest(Kind::Ptx, Arch::ptx_compiles_for))
+        self.closest(Kind::Cubin, Arch::cubin_loads_on, gpu).or_else(|| self.ptx_for(gpu))
+    }
+
+    /// The closest PTX that compiles for a target.
+    pub fn ptx_for(&self, target: Arch) -> Option<&Member<'a>> {
+        self.closest(Kind::Ptx, Arch::ptx_compiles_for, target)
+    }
+
+    fn closest(&self, kind: Kind, suits: fn(Arch, Arch) -> bool, gpu: Arch) -> Option<&Member<'a>> {
+        let suited = self.members.iter().filter(|member| member.kind == kind && suits(member.target, gpu));
+        suited.max_by_key(|member| member.target)
     }
 }

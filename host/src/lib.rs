@@ -17,6 +17,7 @@ mod advise;
 mod assemble;
 mod base;
 pub mod bench;
+mod capture;
 #[doc(hidden)]
 pub mod cli;
 mod diff;
@@ -33,13 +34,16 @@ mod measure;
 mod motif;
 mod occupancy;
 mod profile;
+mod program;
 #[cfg(test)]
 mod reader_tests;
 mod report;
 mod run;
+mod swap;
 mod sweep;
 mod tool_output;
 mod toolchain;
+mod tune;
 mod workload;
 
 pub use base::error::{Error, Result};

@@ -33,6 +33,9 @@ pub struct Advice {
     pub cubin: Option<String>,
     #[serde(skip)]
     pub code: Vec<u8>,
+    /// Of its kernel's machine code.
+    #[serde(skip)]
+    pub digest: Option<String>,
     #[serde(skip)]
     pub(super) variant: Variant,
 }
@@ -66,6 +69,7 @@ impl Advice {
             after: after.figures,
             cubin: None,
             code: cubin,
+            digest: after.digest,
             variant,
         }
     }

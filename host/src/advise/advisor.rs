@@ -9,7 +9,7 @@ use super::ranking::{self, Route};
 use super::recipe::{Assembly, Recipe};
 use super::release;
 use super::search::Search;
-use super::variant::{Stage, Subject};
+use super::variant::{Reach, Stage, Subject};
 use crate::base::error::Result;
 use crate::inspect::triton_cache::rebuilder::Rebuilder;
 use crate::inspect::{input::Options, record::Inspected};
@@ -33,7 +33,7 @@ pub struct Wishes {
 
 pub struct Advisor<'a> {
     wishes: &'a Wishes,
-    tools: &'a Toolchain,
+    pub(super) tools: &'a Toolchain,
     rebuilder: Rebuilder<'a>,
     /// Those of the wishes, fetched once a kernel needs them.
     releases: OnceLock<Vec<Arc<Ptxas>>>,
@@ -45,12 +45,10 @@ impl<'a> Advisor<'a> {
     }
 
     /// For [`Route::PtxFile`], also gives the user's module with each kernel's first choice applied.
-    pub fn on_module(&self, input: &Input) -> Result<(Vec<Advised>, Option<String>)> {
-        let Self { wishes, tools, rebuilder, .. } = self;
-        let reproducer =
-            Reproducer { input, options: &wishes.options, typed_flags: &wishes.flags, rebuilder, tools };
-        let original = reproducer.original()?;
-        let subjects = self.subjects(input, &original);
+    pub(super) fn on_module(&self, input: &Input) -> Result<(Vec<Advised>, Option<String>)> {
+        let wishes = self.wishes;
+        let original = self.reproduce(input, &wishes.options)?;
+        let subjects = self.subjects(input, &original, Reach::Readable);
         let advise_on = |subject| self.on_kernel(subject, &original);
         let kernels: Vec<Advised> = subjects.par_iter().map(advise_on).collect::<Result<_>>()?;
 
@@ -64,7 +62,17 @@ impl<'a> Advisor<'a> {
         Ok((kernels, changed_ptx))
     }
 
-    fn subjects<'s>(&'s self, input: &'s Input, original: &'s Original) -> Vec<Subject<'s>> {
+    pub(super) fn reproduce(&self, input: &Input, options: &Options) -> Result<Original> {
+        let Self { wishes, tools, rebuilder, .. } = self;
+        Reproducer { input, options, typed_flags: &wishes.flags, rebuilder, tools }.original()
+    }
+
+    pub(super) fn subjects<'s>(
+        &'s self,
+        input: &'s Input,
+        original: &'s Original,
+        reach: Reach,
+    ) -> Vec<Subject<'s>> {
         let assembly = original.recipe.assembly();
         let module = Module::new(assembly.map_or("", |assembly| &assembly.ptx));
         let entries = module.entries();
@@ -72,7 +80,7 @@ impl<'a> Advisor<'a> {
         for kernel in original.kernels.iter().filter(|kernel| self.wishes.options.wants(kernel)) {
             let entry = entries.iter().find(|entry| entry.name == kernel.name);
             let mut other_releases = Vec::new();
-            if let Some(own) = assembly.filter(|_| kernel.may_spill()) {
+            if let Some(own) = assembly.filter(|_| reach != Reach::Readable || kernel.may_spill()) {
                 other_releases.extend(
                     self.releases().iter().filter(|other| other.version != own.ptxas.version).cloned(),
                 );
@@ -82,6 +90,7 @@ impl<'a> Advisor<'a> {
                 recipe: &original.recipe,
                 tuning: entry.map(|entry| Tuning::of(&module, entry)).unwrap_or_default(),
                 language: input.language,
+                reach,
                 entry: input.entry.as_ref(),
                 other_releases,
                 rebuilder: &self.rebuilder,
@@ -109,7 +118,7 @@ impl<'a> Advisor<'a> {
         })
     }
 
-    fn on_kernel(&self, subject: &Subject<'_>, original: &Original) -> Result<Advised> {
+    pub(super) fn on_kernel(&self, subject: &Subject<'_>, original: &Original) -> Result<Advised> {
         let search = Search::of(subject, self.wishes.route)?;
         let helpful = ranking::best_first(subject, search.trials, self.wishes.route);
         let mut advised =

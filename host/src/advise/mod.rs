@@ -16,21 +16,23 @@ mod search;
 mod variant;
 mod verdict;
 pub mod view;
+mod workshop;
 
 use crate::base::error::{Error, Result};
 use crate::inspect::reading::Skipped;
 use crate::toolchain::Toolchain;
-use advisor::Advisor;
 use inputs::{Code, Input};
 use rayon::prelude::*;
 use std::{cmp::Reverse, path::Path};
 
-pub use advice::Advised;
-pub use advisor::Wishes;
+pub use advice::{Advice, Advised};
+pub use advisor::{Advisor, Wishes};
 #[cfg(any(test, fuzzing))]
 pub use bytecode::Bytecode;
 pub use flags::Flags;
 pub use ranking::Route;
+pub use variant::Reach;
+pub use workshop::Workshop;
 
 #[derive(Default)]
 pub struct Report {

@@ -2,7 +2,7 @@
 
 use super::kinds::KINDS;
 use super::ranking::{self, Route, can_be_judged, cost, costs_clearly_less};
-use super::variant::{Subject, Trial, Variant};
+use super::variant::{Reach, Subject, Trial, Variant};
 use crate::assemble::Failure;
 use crate::base::error::Result;
 use rayon::prelude::*;
@@ -23,12 +23,12 @@ pub struct Search {
 
 impl Search {
     pub fn of(subject: &Subject<'_>, route: Route) -> Result<Self> {
-        let has_a_fault = subject.has_a_fault();
+        let tries_all = subject.is_worth_any_change();
         let mut proposed = Vec::new();
-        for (index, kind) in KINDS.iter().enumerate().filter(|(_, kind)| has_a_fault || kind.raises_occupancy)
-        {
+        for (index, kind) in KINDS.iter().enumerate().filter(|(_, kind)| tries_all || kind.raises_occupancy) {
             proposed.extend((kind.variants)(subject).into_iter().map(|variant| (index, variant)));
         }
+        proposed.retain(|(_, variant)| subject.reach != Reach::SameBits || !variant.reorders_sums());
         let mut search = Self::default();
         let singles = search.build(subject, proposed)?;
         let partners = partners(subject, &singles);
@@ -38,7 +38,7 @@ impl Search {
     }
 
     /// Each variant has a label, which its trial keeps. One that a compiler refuses gives no trial.
-    fn build<T: Send>(
+    pub fn build<T: Send>(
         &mut self,
         subject: &Subject<'_>,
         variants: Vec<(T, Variant)>,

@@ -11,12 +11,24 @@ use crate::toolchain::{Toolchain, ptxas::Ptxas};
 use std::sync::Arc;
 use tilespill_ptx::edit::Tuning;
 
+/// Which variants are proposed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reach {
+    /// Those whose gain a cubin can show.
+    Readable,
+    /// For a timer, which can find a gain in any kernel: all that give the same bits.
+    SameBits,
+    /// Also those that round differently.
+    AnyRounding,
+}
+
 /// A kernel as it is built now.
 pub struct Subject<'a> {
     pub kernel: &'a Inspected,
     pub recipe: &'a Recipe,
     pub tuning: Tuning,
     pub language: Language,
+    pub reach: Reach,
     /// The entry of Triton's cache that it comes from.
     pub entry: Option<&'a Entry>,
     /// Those that may be tried, oldest first. Its own is not among them.
@@ -28,6 +40,10 @@ pub struct Subject<'a> {
 impl Subject<'_> {
     pub fn has_a_fault(&self) -> bool {
         self.kernel.may_spill() || self.kernel.figures.launches.is_false()
+    }
+
+    pub fn is_worth_any_change(&self) -> bool {
+        self.reach != Reach::Readable || self.has_a_fault()
     }
 
     /// What the user gives Triton as `ptx_options`.

@@ -86,6 +86,11 @@ pub fn create_folder(path: &Path) -> Result<()> {
     fs::create_dir_all(path).at("create", path)
 }
 
+/// Closes a folder, and so all that is in it, to other users.
+pub fn make_private(folder: &Path) -> Result<()> {
+    fs::set_permissions(folder, fs::Permissions::from_mode(0o700)).at("make private", folder)
+}
+
 /// The SHA-256 of several parts, in hex. Lengths are hashed too, so parts cannot run together.
 pub fn digest(parts: &[&[u8]]) -> String {
     let mut hasher = Sha256::new();

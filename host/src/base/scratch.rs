@@ -20,6 +20,8 @@ impl Scratch {
         let mut live = lock(&LIVE);
         let made = tempfile::Builder::new().prefix(PREFIX).tempdir();
         let folder = made.at("create a folder in", &std::env::temp_dir())?;
+        // A program's data passes through some.
+        files::make_private(folder.path())?;
         live.insert(folder.path().into());
         Ok(Self(folder))
     }

@@ -45,6 +45,10 @@ pub fn or_dash(value: Option<impl ToString>) -> String {
     value.map_or("-".into(), |value| value.to_string())
 }
 
+pub fn size_in_words(bytes: u64) -> String {
+    bytesize::ByteSize(bytes).display().iec().to_string()
+}
+
 pub fn percent(fraction: f64) -> String {
     format!("{:.0}%", 100.0 * fraction)
 }

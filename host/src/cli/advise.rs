@@ -24,9 +24,8 @@ pub struct AdviseArgs {
     /// The flags that your build gives ptxas, where the input does not show them
     #[arg(long, value_name = "FLAGS", allow_hyphen_values = true, value_parser = Flags::typed)]
     pub ptxas_flags: Option<Flags>,
-    /// Other ptxas releases to try, or "none"
-    #[arg(long, value_delimiter = ',', default_values = ["13.0.88", PINNED_CUDA], value_name = "V,W")]
-    pub try_ptxas: Vec<String>,
+    #[command(flatten)]
+    pub releases: ReleaseArgs,
     /// Put first the changes that PTX alone can hold, and write the PTX with each kernel's first choice applied
     #[arg(long, value_name = "FILE")]
     pub write: Option<PathBuf>,
@@ -38,18 +37,32 @@ pub struct AdviseArgs {
     pub json: bool,
 }
 
-pub fn run(args: &AdviseArgs, tools: &Toolchain) -> Result<Outcome> {
-    let releases: Vec<String> = args.try_ptxas.iter().filter(|release| *release != "none").cloned().collect();
-    if let Some(wrong) =
-        releases.iter().find(|release| format!("ptxas@{release}").parse::<Assembler>().is_err())
-    {
-        let fix = "write a full version such as 13.0.88, or none";
-        bail!(Error::input("--try-ptxas", format!("`{wrong}` is not a release"), fix));
+#[derive(Args)]
+pub struct ReleaseArgs {
+    /// Other ptxas releases to try, or "none"
+    #[arg(long, value_delimiter = ',', default_values = ["13.0.88", PINNED_CUDA], value_name = "V,W")]
+    try_ptxas: Vec<String>,
+}
+
+impl ReleaseArgs {
+    pub fn checked(&self) -> Result<Vec<String>> {
+        let releases: Vec<String> =
+            self.try_ptxas.iter().filter(|release| *release != "none").cloned().collect();
+        if let Some(wrong) =
+            releases.iter().find(|release| format!("ptxas@{release}").parse::<Assembler>().is_err())
+        {
+            let fix = "write a full version such as 13.0.88, or none";
+            bail!(Error::input("--try-ptxas", format!("`{wrong}` is not a release"), fix));
+        }
+        Ok(releases)
     }
+}
+
+pub fn run(args: &AdviseArgs, tools: &Toolchain) -> Result<Outcome> {
     let wishes = Wishes {
         options: args.kernels.options(),
         flags: args.ptxas_flags.clone().unwrap_or_default(),
-        releases,
+        releases: args.releases.checked()?,
         route: if args.write.is_some() { Route::PtxFile } else { Route::Source },
     };
     let Report { mut kernels, skipped, changed_ptx } = advise::advise(&args.file, &wishes, tools)?;

@@ -2,6 +2,7 @@
 
 use super::lower::LowerArgs;
 use super::{advise::AdviseArgs, diff::DiffArgs, explain::ExplainArgs, inspect::InspectArgs};
+use super::{capture::CaptureArgs, run::RunArgs, tune::TuneArgs};
 use crate::gpu::device::Settings;
 use crate::run::Shard;
 use crate::sweep;
@@ -20,6 +21,7 @@ Examples:
   tilespill sweep quick               spill onsets and curves; timed too if there is a GPU
   tilespill inspect libmine.so        registers and spills of your own kernels
   tilespill advise kernel.ptx         changes that were tried, best first
+  tilespill tune -- python train.py   faster kernels, checked and timed on its own data
   make 2>&1 | tilespill explain       what a ptxas or driver error means
 
 Exit status: 0 done; 1 a check failed; 2 bad input or a missing tool."
@@ -63,6 +65,12 @@ pub enum Command {
     Inspect(InspectArgs),
     /// Build your kernels again under other settings, and show those that helped
     Advise(AdviseArgs),
+    /// Run a program, and find faster builds of its kernels on their own data
+    Tune(TuneArgs),
+    /// Run a program with the kernels that `tune` found
+    Run(RunArgs),
+    /// Run a program, and record its kernels and their data into a run folder
+    Capture(CaptureArgs),
     /// Compare two builds kernel by kernel; exit 1 on a regression, or if one cannot be ruled out
     Diff(DiffArgs),
     /// Build Triton's TTIR through TileSpill's lowering into NVIDIA's tileiras
@@ -277,7 +285,7 @@ pub enum CacheAction {
     },
 }
 
-fn seconds(text: &str) -> Result<Duration, String> {
+pub fn seconds(text: &str) -> Result<Duration, String> {
     let seconds = text.parse().ok().filter(|seconds| (0.001..=1e6).contains(seconds));
     seconds.map(Duration::from_secs_f64).ok_or("write a number of seconds from 0.001 to 1000000".into())
 }

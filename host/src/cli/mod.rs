@@ -2,6 +2,7 @@
 
 mod advise;
 mod args;
+mod capture;
 mod diff;
 mod explain;
 mod inspect;
@@ -10,10 +11,13 @@ mod lower;
 mod machine;
 mod outcome;
 mod roles;
+mod run;
 mod stages;
 mod terminal;
+mod tune;
 
 use crate::base::process;
+use crate::program::signals;
 use crate::toolchain::Toolchain;
 use args::{Cli, Command};
 use clap::Parser;
@@ -28,10 +32,11 @@ pub fn main() -> ExitCode {
         return status;
     }
     let cli = Cli::parse();
-    clean_up_on_interrupt();
+    clean_up_on_interrupt(&cli.command);
     match dispatch(cli) {
         Ok(Outcome::Done) => ExitCode::SUCCESS,
         Ok(Outcome::CheckFailed) => ExitCode::from(1),
+        Ok(Outcome::AsProgram(status)) => signals::exit_as(status),
         Err(error) => {
             terminal::print_error(error);
             ExitCode::from(2)
@@ -40,10 +45,13 @@ pub fn main() -> ExitCode {
 }
 
 /// A hang-up is left alone, so that `nohup` works. Without a handler the children still end, only later.
-fn clean_up_on_interrupt() {
-    let Ok(mut signals) = Signals::new([SIGINT, SIGTERM]) else { return };
+fn clean_up_on_interrupt(command: &Command) {
+    let runs_a_program = matches!(command, Command::Capture(_) | Command::Tune(_) | Command::Run(_));
+    let must_stay_ignored = |signal| runs_a_program && signals::is_ignored(signal);
+    let heard = [SIGINT, SIGTERM].into_iter().filter(|&signal| !must_stay_ignored(signal));
+    let Ok(mut interrupts) = Signals::new(heard) else { return };
     std::thread::spawn(move || {
-        if let Some(signal) = signals.forever().next() {
+        if let Some(signal) = interrupts.forever().find(|_| !signals::are_the_programs()) {
             process::exit_with_children(128 + signal)
         }
     });
@@ -51,7 +59,11 @@ fn clean_up_on_interrupt() {
 
 fn dispatch(cli: Cli) -> anyhow::Result<Outcome> {
     rayon::ThreadPoolBuilder::new().num_threads(cli.tools.jobs.map_or(0, usize::from)).build_global()?;
-    let tools = Toolchain::new(cli.tools.choices(), &terminal::Terminal)?;
+    let mut choices = cli.tools.choices();
+    if let Command::Tune(args) = &cli.command {
+        choices.python = choices.python.or_else(|| args.programs_python());
+    }
+    let tools = Toolchain::new(choices, &terminal::Terminal)?;
     match cli.command {
         Command::Sweep(args) => stages::sweep(&args, &tools),
         Command::Measure(args) => stages::measure(&args, &tools),
@@ -61,6 +73,9 @@ fn dispatch(cli: Cli) -> anyhow::Result<Outcome> {
         Command::Study(args) => stages::study(&args),
         Command::Inspect(args) => inspect::run(&args, &tools),
         Command::Advise(args) => advise::run(&args, &tools),
+        Command::Tune(args) => tune::run(&args, &tools),
+        Command::Run(args) => run::run(&args, &tools),
+        Command::Capture(args) => capture::run(&args, &tools),
         Command::Diff(args) => diff::run(&args, &tools),
         Command::Lower(args) => lower::run(&args, &tools),
         Command::Explain(args) => explain::run(&args, &tools),

@@ -4,6 +4,8 @@
 pub enum Outcome {
     Done,
     CheckFailed,
+    /// The command ends as the user's program did.
+    AsProgram(std::process::ExitStatus),
 }
 
 impl Outcome {

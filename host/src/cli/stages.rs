@@ -7,10 +7,10 @@ use crate::base::events::Listener;
 use crate::base::{files, text::count};
 use crate::gpu::{device::Settings, isolated::Isolated};
 use crate::profile::{self, live_registers, ncu::Ncu};
-use crate::run::{Folder, Manifest, Row, Run, Status, merge};
+use crate::run::{Folder, Manifest, Row, Run, Status, captured::Capture, merge};
 use crate::sweep::{self, Sweep};
 use crate::toolchain::Toolchain;
-use crate::{frontend, measure, report};
+use crate::{frontend, measure, report, tune};
 use anyhow::{Result, bail};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -88,6 +88,9 @@ pub fn measure(args: &MeasureArgs, tools: &Toolchain) -> Result<Outcome> {
         Some(out) => merge::unmeasured_copy(&source, out)?,
         None => Folder::open(&args.dir)?,
     };
+    if let Some(capture) = Capture::read(&folder.root)? {
+        tune::replay::settle_untimed(&capture, &folder, &mut device, &gpu)?;
+    }
     measure::run(&mut folder, &mut device, &gpu, settings, tools)?;
     conclude(&folder.close()?)
 }

@@ -23,6 +23,11 @@ fn tell(text: &str) {
     let _ = writeln!(std::io::stderr(), "{text}");
 }
 
+/// A table that must stay out of a program's output.
+pub fn print_aside(text: &str) {
+    tell(printable(text).trim_end());
+}
+
 /// An error may run over several lines.
 pub fn print_error(error: impl std::fmt::Display) {
     tell(&format!("error: {}", printable(&format!("{error:#}"))));

@@ -83,6 +83,12 @@ pub fn require_library() -> std::result::Result<(), OpenError> {
     Err(OpenError::NoGpu("there is no NVIDIA driver on this machine (libcuda.so.1 was not found)".into()))
 }
 
+/// Whether the loader finds one of NVIDIA's libraries by its name alone.
+pub fn can_load(library: &str) -> bool {
+    // SAFETY: as above.
+    unsafe { libloading::Library::new(library) }.is_ok()
+}
+
 /// A driver that has started.
 pub struct Driver {
     /// The CUDA release that it belongs to, such as 13.0.

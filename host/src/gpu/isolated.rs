@@ -1,7 +1,7 @@
 //! A [`Launcher`] in a child process. A fault poisons a CUDA context for good, so the child is
 //! replaced after one, and the run goes on.
 
-use super::device::{Checked, Device, Fault, Jit, Job, Sample, Settings};
+use super::device::{Checked, Device, Fault, Jit, Job, KernelJob, Sample, Settings};
 use super::driver::{self, OpenError};
 use super::{info::GpuInfo, jit, launcher::Launcher};
 use crate::base::error::{At, Result};
@@ -9,6 +9,7 @@ use crate::base::process::{self, ChildError, Worker};
 use crate::base::{files, scratch::Scratch};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::{process::Command, time::Duration};
 
@@ -23,6 +24,7 @@ enum Request {
     Compile { ptx: String, cubin: PathBuf },
     Prepare(usize, Job),
     Sample(usize),
+    SaveOutputs { job: KernelJob, folder: PathBuf },
     Disturbances,
     Release,
 }
@@ -55,6 +57,18 @@ impl Isolated {
         let (worker, gpu) = device.start()?;
         device.worker = Some(worker);
         Ok((device, gpu))
+    }
+
+    /// What one launch leaves in each written buffer, by position. Nothing is checked.
+    pub fn outputs(&mut self, job: &KernelJob) -> Result<HashMap<usize, Vec<u8>>, Fault> {
+        let scratch = Scratch::new()?;
+        self.call::<()>(&Request::SaveOutputs { job: job.clone(), folder: scratch.path().into() })?;
+        let mut outputs = HashMap::new();
+        for (position, _) in job.workload.buffers.iter().enumerate().filter(|(_, it)| it.is_written()) {
+            let path = scratch.join(&position.to_string());
+            outputs.insert(position, std::fs::read(&path).at("read", &path)?);
+        }
+        Ok(outputs)
     }
 
     fn start(&mut self) -> Result<(Worker, GpuInfo), OpenError> {
@@ -139,6 +153,7 @@ fn answer(launcher: &mut Launcher, request: Request) -> Result<Value, Fault> {
         }
         Request::Prepare(key, job) => json!(launcher.prepare(key, &job)?),
         Request::Sample(key) => json!(launcher.sample(key)?),
+        Request::SaveOutputs { job, folder } => json!(launcher.save_outputs(&job, &folder)?),
         Request::Disturbances => json!(launcher.disturbances()),
         Request::Release => {
             launcher.release();

@@ -76,6 +76,17 @@ impl Launcher {
         Ok(())
     }
 
+    /// Launches a kernel once, unchecked, and saves each written buffer in `folder` under its position.
+    pub fn save_outputs(&mut self, job: &KernelJob, folder: &Path) -> Result<(), Fault> {
+        job.workload.validate().map_err(Fault::Refused)?;
+        let ran = self.load(job).and_then(|function| self.run_once(&function, job));
+        ran.map_err(|fault| self.judge(fault))?;
+        for (position, output) in job.workload.buffers.iter().enumerate().filter(|(_, it)| it.is_written()) {
+            files::write(&folder.join(position.to_string()), self.content(position, output)?)?;
+        }
+        Ok(())
+    }
+
     /// The job's kernel, once it is seen to take the workload's arguments.
     fn load(&self, job: &KernelJob) -> Result<Function, Fault> {
         let cubin = &job.cubin;
@@ -108,7 +119,7 @@ impl Launcher {
     fn prepare_kernel(&mut self, mut job: KernelJob) -> Result<(Prepared, Checked), Fault> {
         job.workload.validate().map_err(Fault::Refused)?;
         let function = self.load(&job)?;
-        let references = self.whole_references(&job)?;
+        let references = self.trusted_outputs(&job)?;
         if self.is_met_by_doing_nothing(&job, &references)? {
             let why = "every output meets its reference before the launch, so the check proves nothing";
             return Err(Fault::Refused(why.into()));
@@ -122,7 +133,8 @@ impl Launcher {
                 Reference::Formula(formula) => {
                     self.check_formula(&job, position, formula, expect.tolerance)?
                 }
-                Reference::Recorded(_) | Reference::Cubin(_) => {
+                Reference::Recorded(file) => self.check_recorded(&job, position, file, expect.tolerance)?,
+                Reference::Cubin(_) => {
                     let got = self.content(position, output)?;
                     compare_whole(&got, &references[&position], output, expect.tolerance)
                         .map_err(Fault::WrongResult)?
@@ -139,25 +151,37 @@ impl Launcher {
         Ok((Prepared::Kernel(function, Box::new(job)), checked))
     }
 
-    /// By position, the right content of each output that is compared whole.
-    fn whole_references(&mut self, job: &KernelJob) -> Result<HashMap<usize, Vec<u8>>, Fault> {
+    /// By position, the right content of each output that is compared with a trusted kernel's.
+    fn trusted_outputs(&mut self, job: &KernelJob) -> Result<HashMap<usize, Vec<u8>>, Fault> {
         let mut references = HashMap::new();
         let mut last_run = None;
         for (position, output) in job.workload.buffers.iter().enumerate() {
-            let right = match output.expect.as_ref().map(|expect| &expect.reference) {
-                Some(Reference::Recorded(file)) => recorded_bytes(&job.folder, file, output)?,
-                Some(Reference::Cubin(trusted)) => {
-                    if last_run != Some(trusted) {
-                        self.run_trusted(job, trusted)?;
-                        last_run = Some(trusted);
-                    }
-                    self.content(position, output)?
+            if let Some(Reference::Cubin(trusted)) = output.expect.as_ref().map(|expect| &expect.reference) {
+                if last_run != Some(trusted) {
+                    self.run_trusted(job, trusted)?;
+                    last_run = Some(trusted);
                 }
-                Some(Reference::Formula(_)) | None => continue,
-            };
-            references.insert(position, right);
+                references.insert(position, self.content(position, output)?);
+            }
         }
         Ok(references)
+    }
+
+    fn check_recorded(
+        &mut self,
+        job: &KernelJob,
+        position: usize,
+        file: &str,
+        tolerance: f64,
+    ) -> Result<f64, Fault> {
+        let output = &job.workload.buffers[position];
+        // An output with no fill starts as poison, which its reference must be seen to differ from.
+        if output.fill.is_some() && self.pool.holds(position, output, file, &job.folder)? {
+            return Ok(0.0);
+        }
+        let wanted = recorded_bytes(&job.folder, file, output)?;
+        compare_whole(&self.content(position, output)?, &wanted, output, tolerance)
+            .map_err(Fault::WrongResult)
     }
 
     /// A failure says that it is the reference's, lest the kernel that is checked take the blame.
@@ -178,8 +202,20 @@ impl Launcher {
         self.pool.set_up(buffers, &job.folder)?;
         for (position, output) in buffers.iter().enumerate() {
             let Some(expect) = &output.expect else { continue };
-            let Some(right) = references.get(&position) else { return Ok(false) };
-            if !is_met(&self.content(position, output)?, right, output, expect.tolerance) {
+            let is_met_already = match &expect.reference {
+                Reference::Formula(_) => false,
+                Reference::Recorded(file) if expect.wants_same_bits() => {
+                    self.pool.holds(position, output, file, &job.folder)?
+                }
+                Reference::Recorded(file) => {
+                    let right = recorded_bytes(&job.folder, file, output)?;
+                    is_met(&self.content(position, output)?, &right, output, expect.tolerance)
+                }
+                Reference::Cubin(_) => {
+                    is_met(&self.content(position, output)?, &references[&position], output, expect.tolerance)
+                }
+            };
+            if !is_met_already {
                 return Ok(false);
             }
         }

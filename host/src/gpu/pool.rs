@@ -168,6 +168,25 @@ impl Pool {
         }
     }
 
+    /// Whether that buffer holds the very bytes of a file. The file stays on the GPU, where a gigabyte is
+    /// compared in a millisecond, since the variants of a kernel all have the same reference.
+    pub fn holds(
+        &mut self,
+        position: usize,
+        buffer: &Buffer,
+        file: &str,
+        folder: &Path,
+    ) -> Result<bool, Fault> {
+        let fill = Fill::Recorded(file.into());
+        let key = SourceKey { position, element: buffer.element, fill, folder: folder.into() };
+        let reference = self.source_for(key, buffer)?;
+        Ok(self.support.are_same(
+            self.memory(position),
+            &self.source(reference).memory,
+            buffer.bytes() as usize,
+        )?)
+    }
+
     /// Queues a copy from the first buffer, an input, to the second, which is written.
     pub fn copy_input_to_output(&mut self, bytes: usize) -> Result<(), Fault> {
         let [Place::Input { source }, Place::Written { working, .. }] = self.places[..] else {

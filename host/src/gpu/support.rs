@@ -5,10 +5,10 @@ use super::memory::{Mapped, Memory};
 use super::module::{Function, LoadedModule};
 use crate::workload::{element::Element, random::Uniform, shape::Shape};
 
-/// The block size that `fill`, `find_not_finite` and `checksum` are written for.
+/// The block size that all but `gate` and `stamp` are written for.
 const THREADS: u32 = 256;
-/// `checksum` loops over its memory with this many blocks for each SM.
-const CHECKSUM_BLOCKS_PER_SM: u32 = 8;
+/// `checksum` and `find_difference` loop over their memory with this many blocks for each SM.
+const LOOPING_BLOCKS_PER_SM: u32 = 8;
 /// The slots that `stamp` writes, of two words each.
 pub const STAMP_SLOTS: usize = 256;
 
@@ -18,6 +18,7 @@ pub struct Support {
     fill: Function,
     find_not_finite: Function,
     checksum: Function,
+    find_difference: Function,
     gate: Function,
     stamp: Function,
 }
@@ -40,6 +41,7 @@ impl Support {
             fill: module.function("fill")?,
             find_not_finite: module.function("find_not_finite")?,
             checksum: module.function("checksum")?,
+            find_difference: module.function("find_difference")?,
             gate: module.function("gate")?,
             stamp: module.function("stamp")?,
         })
@@ -84,12 +86,27 @@ impl Support {
     pub fn checksum(&self, memory: &Memory) -> Result<Vec<u8>> {
         let words = (memory.len() / 4) as u64;
         let sum = Memory::zeroed(&self.stream, 8)?;
-        let shape = Shape::linear(CHECKSUM_BLOCKS_PER_SM * self.sms, THREADS);
+        let shape = Shape::linear(LOOPING_BLOCKS_PER_SM * self.sms, THREADS);
         // SAFETY: it reads `words` words of `memory`, and adds to the eight bytes of `sum`.
         unsafe {
             self.checksum.launch(&shape, &[memory.address().into(), words.into(), sum.address().into()])
         }?;
         sum.read(0..8)
+    }
+
+    /// Whether the first `bytes` of the two are the same.
+    pub fn are_same(&self, left: &Memory, right: &Memory, bytes: usize) -> Result<bool> {
+        // Reading the last bytes also refuses a length that either does not have.
+        let words = bytes.saturating_sub(1) / 4;
+        if left.read(4 * words..bytes)? != right.read(4 * words..bytes)? {
+            return Ok(false);
+        }
+        let found = Memory::zeroed(&self.stream, 4)?;
+        let shape = Shape::linear(LOOPING_BLOCKS_PER_SM * self.sms, THREADS);
+        let arguments = [left.address(), right.address(), words as u64, found.address()].map(Into::into);
+        // SAFETY: it reads `words` words of each, and writes the one word of `found`.
+        unsafe { self.find_difference.launch(&shape, &arguments) }?;
+        Ok(found.read(0..4)? == [0; 4])
     }
 
     /// Holds the stream until the first word of `open` is set, or for `limit_ns` at most.

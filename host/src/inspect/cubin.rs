@@ -54,7 +54,7 @@ pub fn kernels(cubin: &Cubin<'_>, source: &str, stated_of: impl Fn(&str) -> Stat
 }
 
 /// Of all that decides how the kernel runs, and nothing that depends on where it was built.
-fn digest(kernel: &Kernel<'_>) -> String {
+pub fn digest(kernel: &Kernel<'_>) -> String {
     let resources =
         [kernel.registers, kernel.call_stack_bytes, kernel.static_shared_bytes].map(u32::to_le_bytes);
     let mut parts = vec![resources.as_flattened()];

@@ -7,6 +7,7 @@ use super::{cubin, log, names::demangle, triton};
 use crate::assemble::{Failure, assemble, within_version};
 use crate::base::error::{Error, Result};
 use crate::base::figure::Figure;
+use crate::base::files;
 use crate::base::text::pattern;
 use crate::figures::launchable::{Stated, starvation};
 use crate::figures::local_memory::frame_exceeds_spills;
@@ -16,6 +17,7 @@ use rayon::prelude::*;
 use std::borrow::Cow;
 use std::collections::HashMap;
 use tilespill_cubin::Cubin;
+use tilespill_ptx::edit;
 use tilespill_ptx::scan::{Entry, Module};
 use tilespill_ptx::setmaxnreg::Split;
 use tilespill_ptx::{Arch, Suffix};
@@ -41,6 +43,11 @@ pub fn read(content: &Content<'_>, request: &Request<'_>) -> Result<Reading> {
     };
     let parts: Vec<Reading> = modules.par_iter().map(read_module).collect::<Result<_>>()?;
     Ok(parts.into_iter().collect())
+}
+
+/// The module that `-lineinfo` left in a cubin.
+pub fn embedded_in(cubin: &Cubin<'_>) -> Option<String> {
+    modules(&edit::from_embedded(&files::decode(cubin.embedded_ptx))).pop()
 }
 
 /// The modules in `text`: one, several from `cuobjdump -ptx`, or none if it is not PTX.

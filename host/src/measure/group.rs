@@ -72,6 +72,10 @@ pub fn measure(
                 let us = measured.us.iter().map(|&us| us as f32).collect();
                 folder.record_samples(&Samples { id: row.id.clone(), us })?;
             }
+            // The launcher's words quote the data.
+            Err(Fault::WrongResult(_)) if folder.manifest.is_of_a_program() => {
+                row.stop(Status::WrongResult, "its output is not the recorded one");
+            }
             Err(Fault::WrongResult(why)) => row.stop(Status::WrongResult, why),
             Err(fault) => row.stop(Status::LaunchFailed, fault),
         }

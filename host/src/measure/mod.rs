@@ -1,6 +1,6 @@
 //! The measuring stage: compiles the JIT points, then checks and times all that this GPU can run.
 
-mod group;
+pub mod group;
 mod jit;
 pub mod job;
 mod rounds;

@@ -12,4 +12,5 @@ mod tables;
 mod write;
 
 pub use names::series_name;
+pub use tables::programs;
 pub use write::write;

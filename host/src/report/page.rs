@@ -6,7 +6,7 @@ use super::findings::Finding;
 use super::named_run::{self, NamedRun};
 use super::quantities::RowCounts;
 use super::tables::side_by_side::{self, SideBySide};
-use super::tables::{circumstances, onsets};
+use super::tables::{circumstances, onsets, programs::Section};
 use crate::base::statistics::significance_rule;
 use crate::base::table::Table;
 use crate::base::text::{count, one_line};
@@ -23,6 +23,9 @@ const MOST_TABLE_TEXT_BYTES: usize = 300_000;
 
 pub struct Contents<'a> {
     pub runs: &'a [NamedRun<'a>],
+    pub programs: &'a [Section],
+    /// False if all runs are of programs.
+    pub has_sweeps: bool,
     pub findings: &'a [Finding],
     pub onsets: &'a Table,
     pub side_by_side: &'a SideBySide,
@@ -49,6 +52,11 @@ pub fn render(contents: &Contents<'_>) -> Page {
     let environment = Excerpt::of(&circumstances::environment(runs), "stages", "each run's run.json");
     let controls = Excerpt::of(&circumstances::controls(runs), "controls", "each run's points.jsonl");
 
+    let mut programs = Vec::new();
+    for Section { title, summary, table, file_stem } in contents.programs {
+        programs.push((title, summary, Excerpt::of(table, "kernels", &table_file(file_stem))));
+    }
+
     let mut omissions = gallery.omissions.clone();
     for excerpt in [&onsets, &side_by_side, &caveats, &environment, &controls] {
         omissions.extend(excerpt.omission.clone());
@@ -59,6 +67,8 @@ pub fn render(contents: &Contents<'_>) -> Page {
         counts => Serde(RowCounts::of(runs.iter().flat_map(|named| &named.run.rows))),
         motifs => Serde(plots.drawn.iter().map(|plot| &plot.motif).collect::<BTreeSet<_>>()),
         archs => Serde(plots.drawn.iter().map(|plot| plot.arch).collect::<BTreeSet<_>>()),
+        programs => Serde(programs),
+        has_sweeps => contents.has_sweeps,
         findings => Serde(findings),
         onsets => Serde(onsets),
         gallery => Serde(gallery),

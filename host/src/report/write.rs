@@ -1,10 +1,9 @@
 //! Writes a report's files, and says what the terminal should show.
 
 use super::destination::{self, PAGE, PLOTS, TABLES};
-use super::named_run::{self, NamedRun};
+use super::named_run;
 use super::page::{self, Contents};
-use super::tables::onsets;
-use super::tables::side_by_side::{self, SideBySide};
+use super::tables::{onsets, programs, side_by_side};
 use super::{charts::plots, findings};
 use crate::base::{error::Result, files, table::Table, text::one_line};
 use crate::run::Run;
@@ -26,18 +25,30 @@ pub fn write(runs: &[Run], out: &Path) -> Result<Written> {
     destination::check(runs, out)?;
     let named = named_run::all(runs);
 
-    let plots = plots::draw(&named);
+    // A program's kernels have no size that was swept, and so no onsets and no curves.
+    let mut swept = named_run::all(runs);
+    swept.retain(|named| !named.run.manifest.is_of_a_program());
+    let programs = programs::sections(&named)?;
+    for section in &programs {
+        write_table(&section.table, &section.file_stem, out)?;
+    }
+
+    let plots = plots::draw(&swept);
     for plot in &plots.drawn {
         files::write(&out.join(PLOTS).join(&plot.file_name), &plot.svg)?;
     }
-    let onsets = onsets::table(&named);
-    let side_by_side = side_by_side::of(&named);
-    write_table(&onsets, onsets::FILE_STEM, out)?;
-    write_table(&side_by_side.table, side_by_side::FILE_STEM, out)?;
+    let onsets = onsets::table(&swept);
+    let side_by_side = side_by_side::of(&swept);
+    if !swept.is_empty() {
+        write_table(&onsets, onsets::FILE_STEM, out)?;
+        write_table(&side_by_side.table, side_by_side::FILE_STEM, out)?;
+    }
 
-    let findings = findings::all(&runs.iter().collect::<Vec<_>>());
+    let findings = findings::all(&swept.iter().map(|named| named.run).collect::<Vec<_>>());
     let contents = Contents {
         runs: &named,
+        programs: &programs,
+        has_sweeps: !swept.is_empty(),
         findings: &findings,
         onsets: &onsets,
         side_by_side: &side_by_side,
@@ -46,7 +57,7 @@ pub fn write(runs: &[Run], out: &Path) -> Result<Written> {
     let page = page::render(&contents);
     files::write(&out.join(PAGE), page.html)?;
 
-    let mut written = summary(&named, &onsets, &side_by_side, out);
+    let mut written = summary(&contents, out);
     written.notes.extend(page.omissions);
     Ok(written)
 }
@@ -56,17 +67,23 @@ fn write_table(table: &Table, stem: &str, out: &Path) -> Result<()> {
     files::write(&out.join(TABLES).join(format!("{stem}.csv")), table.csv())
 }
 
-fn summary(runs: &[NamedRun<'_>], onsets: &Table, side_by_side: &SideBySide, out: &Path) -> Written {
+fn summary(contents: &Contents<'_>, out: &Path) -> Written {
+    let Contents { runs, programs, has_sweeps, onsets, side_by_side, .. } = *contents;
     let mut terminal = String::new();
     let mut notes = Vec::new();
     let mut warnings = Vec::new();
-    if side_by_side.table.len() <= TERMINAL_ROWS {
-        terminal += &format!("{}\n{}\n", side_by_side.key, side_by_side.table.terminal());
-    } else {
-        let file = out.join(TABLES).join(format!("{}.md", side_by_side::FILE_STEM));
-        notes.push(format!("the front ends side by side: {}", shown(&file)));
+    for section in programs {
+        terminal += &format!("{}\n", section.terminal());
     }
-    terminal += &format!("Spill onsets\n{}\n", onsets.terminal());
+    if has_sweeps {
+        if side_by_side.table.len() <= TERMINAL_ROWS {
+            terminal += &format!("{}\n{}\n", side_by_side.key, side_by_side.table.terminal());
+        } else {
+            let file = out.join(TABLES).join(format!("{}.md", side_by_side::FILE_STEM));
+            notes.push(format!("the front ends side by side: {}", shown(&file)));
+        }
+        terminal += &format!("Spill onsets\n{}\n", onsets.terminal());
+    }
     for named in runs {
         if let Some(why) = &named.why_incomplete {
             let root = shown(&named.run.root);

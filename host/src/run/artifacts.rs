@@ -69,7 +69,12 @@ impl Artifacts<'_> {
             let bytes = fs::read(path).at("read", path)?;
             *file = self.keep(&bytes, if tilespill_cubin::is_cubin(&bytes) { "cubin" } else { "bin" })?;
         }
-        self.keep(files::json_line(&workload).as_bytes(), "json")
+        self.keep_own_workload(&workload)
+    }
+
+    /// Stores a workload whose files are artifacts already.
+    pub fn keep_own_workload(self, workload: &Workload) -> Result<String> {
+        self.keep(files::json_line(workload).as_bytes(), "json")
     }
 
     /// A stored workload, if it is intact. The files that it names are not looked at.

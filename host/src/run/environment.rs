@@ -8,7 +8,7 @@ use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Stage {
-    /// `build`, `measure` or `profile`.
+    /// `build`, `capture`, `measure`, `tune` or `profile`.
     pub name: String,
     pub date: String,
     pub seconds: f64,
@@ -36,7 +36,12 @@ fn portable(tools: &Toolchain, word: &str) -> String {
 
 pub fn command_line(tools: &Toolchain) -> Vec<String> {
     let arguments = std::env::args_os().skip(1).map(|word| portable(tools, &word.to_string_lossy()));
-    ["tilespill".into()].into_iter().chain(arguments).collect()
+    let mut words: Vec<String> = ["tilespill".into()].into_iter().chain(arguments).collect();
+    // A program's own arguments may hold secrets.
+    if let Some(dashes) = words.iter().position(|word| word == "--").filter(|at| at + 2 < words.len()) {
+        words.splice(dashes + 2.., ["…".into()]);
+    }
+    words
 }
 
 impl Stage {

@@ -4,12 +4,13 @@ use super::environment::Stage;
 use crate::base::error::{Error, Result};
 use crate::base::files;
 use crate::gpu::info::GpuInfo;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use std::{fmt, path::Path};
 
 pub const SCHEMA: u64 = 1;
 pub const MANIFEST: &str = "run.json";
+pub const CAPTURE_STAGE: &str = "capture";
 
 /// Part `index` of `count`, from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -48,23 +49,28 @@ pub struct Manifest {
     pub stages: Vec<Stage>,
 }
 
+/// One of a run folder's files that state their schema. `None` if it is not there.
+pub fn read_versioned<T: DeserializeOwned>(path: &Path, fix_if_damaged: &str) -> Result<Option<T>> {
+    if !path.exists() {
+        return Ok(None);
+    }
+    let damaged = |error| Error::input(path.display(), format!("it is damaged ({error})"), fix_if_damaged);
+    let value: Value = serde_json::from_str(&files::read_text(path)?).map_err(damaged)?;
+    if let Some(schema) = value["schema"].as_u64().filter(|&schema| schema > SCHEMA) {
+        let problem = format!("its schema is {schema}, and this release reads up to {SCHEMA}");
+        return Err(Error::input(path.display(), problem, "upgrade tilespill"));
+    }
+    serde_json::from_value(value).map(Some).map_err(damaged)
+}
+
 impl Manifest {
     pub fn read(root: &Path) -> Result<Self> {
-        let path = root.join(MANIFEST);
-        if !path.exists() {
+        let manifest =
+            read_versioned(&root.join(MANIFEST), "restore it, or run the sweep again into a new folder")?;
+        manifest.ok_or_else(|| {
             let problem = "it is not a run folder: there is no run.json";
-            return Err(Error::input(root.display(), problem, "name a folder that `tilespill sweep` wrote"));
-        }
-        let damaged = |error| {
-            let fix = "restore it, or run the sweep again into a new folder";
-            Error::input(path.display(), format!("it is damaged ({error})"), fix)
-        };
-        let value: Value = serde_json::from_str(&files::read_text(&path)?).map_err(damaged)?;
-        if let Some(schema) = value["schema"].as_u64().filter(|&schema| schema > SCHEMA) {
-            let problem = format!("its schema is {schema}, and this release reads up to {SCHEMA}");
-            return Err(Error::input(path.display(), problem, "upgrade tilespill"));
-        }
-        serde_json::from_value(value).map_err(damaged)
+            Error::input(root.display(), problem, "name a folder that `tilespill sweep` wrote")
+        })
     }
 
     pub fn write(&self, root: &Path) -> Result<()> {
@@ -74,6 +80,11 @@ impl Manifest {
     /// The GPU that the folder's timings and profiles belong to.
     pub fn gpu(&self) -> Option<&GpuInfo> {
         self.stages.iter().find_map(|stage| stage.gpu.as_ref())
+    }
+
+    /// Whether its rows are kernels that a program launched, and its buffers that program's data.
+    pub fn is_of_a_program(&self) -> bool {
+        self.stages.iter().any(|stage| stage.name == CAPTURE_STAGE)
     }
 
     pub fn same_sweep(&self, other: &Self) -> bool {

@@ -1,5 +1,6 @@
 //! New run folders made from others: shards joined, or a copy for another GPU.
 
+use super::captured::{Capture, Recording};
 use super::manifest::{Manifest, Shard};
 use super::{describe::describe, folder::Folder, row::Row, snapshot::Run};
 use crate::assemble::Assembler;
@@ -10,15 +11,29 @@ use std::path::Path;
 
 /// Copies the files of a row. A published run has none, and its rows are copied alone.
 fn copy_files(from: &Run, row: &Row, to: &Folder) -> Result<()> {
+    if from.manifest.is_of_a_program() {
+        files::make_private(&to.root)?;
+    }
     let mut paths: Vec<String> = row.paths().map(String::from).collect();
     if let Some(workload) = row.workload.as_ref().and_then(|stored| from.artifacts().workload(stored)) {
         paths.extend(workload.files());
     }
+    copy_stored(from, &paths, to)
+}
+
+fn copy_stored(from: &Run, paths: &[String], to: &Folder) -> Result<()> {
     for stored in paths.iter().filter(|stored| from.root.join(stored).exists()) {
         let bytes = from.artifacts().read(stored)?;
         files::write(&to.root.join(stored), bytes)?;
     }
     Ok(())
+}
+
+/// The stored paths of all files in the folder of this one.
+fn files_beside(run: &Run, stored: &str) -> Vec<String> {
+    let folder = Path::new(stored).with_file_name("");
+    let entries = std::fs::read_dir(run.root.join(&folder)).into_iter().flatten().flatten();
+    entries.map(|entry| folder.join(entry.file_name()).to_string_lossy().into_owned()).collect()
 }
 
 /// Joins all the shards of one sweep into the rows that one run gives. There must be at least one.
@@ -126,6 +141,15 @@ fn check_same_gpu(shards: &[Run]) -> Result<Option<String>> {
 pub fn unmeasured_copy(run: &Run, out: &Path) -> Result<Folder> {
     let stages = run.manifest.stages.iter().filter(|stage| stage.gpu.is_none()).cloned().collect();
     let folder = Folder::create(out, Manifest { stages, ..run.manifest.clone() })?;
+    if let Some(capture) = Capture::read(&run.root)? {
+        files::make_private(out)?;
+        let recordings = capture.kernels.iter().filter_map(|kernel| kernel.recording.as_ref());
+        let sources = capture.kernels.iter().filter_map(|kernel| kernel.source.as_deref());
+        let mut paths: Vec<String> = recordings.flat_map(Recording::files).collect();
+        paths.extend(sources.flat_map(|source| files_beside(run, source)));
+        copy_stored(run, &paths, &folder)?;
+        capture.write(out)?;
+    }
     for row in run.rows.iter().filter(|row| folder.row(&row.id).is_none()) {
         let awaits_jit = row.point.assembler == Assembler::Jit && row.ptx.is_some();
         let mut fresh = if awaits_jit { row.awaiting_jit() } else { row.clone() };

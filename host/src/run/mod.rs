@@ -1,6 +1,7 @@
 //! Run folders: their rows, their manifest, and what follows from the rows.
 
 mod artifacts;
+pub mod captured;
 pub mod confirm;
 mod describe;
 pub mod environment;
@@ -15,9 +16,11 @@ pub mod predict;
 mod row;
 mod snapshot;
 mod timing;
+pub mod tuned;
 
+pub use artifacts::FOLDER as ARTIFACTS;
 pub use folder::Folder;
-pub use manifest::{MANIFEST, Manifest, SCHEMA, Shard};
+pub use manifest::{CAPTURE_STAGE, MANIFEST, Manifest, SCHEMA, Shard};
 pub use point::Point;
 pub use row::{Row, Status};
 pub use snapshot::Run;

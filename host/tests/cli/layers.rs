@@ -9,11 +9,11 @@ const LAYERS: &[&[&str]] = &[
     &["workload", "occupancy", "toolchain", "tool_output"],
     &["motif", "figures", "assemble"],
     &["gpu"],
-    &["frontend"],
+    &["frontend", "program"],
     &["run"],
     &["inspect", "measure", "sweep", "report"],
-    &["profile", "advise", "diff", "explain", "bench"],
-    &["machine", "fuzz"],
+    &["profile", "advise", "diff", "explain", "bench", "capture"],
+    &["machine", "fuzz", "tune", "swap"],
     &["cli", "lib", "main"],
 ];
 

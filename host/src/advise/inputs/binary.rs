@@ -86,10 +86,7 @@ fn read_member(
         return Ok(None);
     }
     // The PTX that the cubin holds is its own. That beside it may have been written for an earlier GPU.
-    let is_for_it =
-        |other: &&Member<'_>| other.kind == Kind::Ptx && other.target.ptx_compiles_for(member.target);
-    let beside = container.members.iter().filter(is_for_it).max_by_key(|other| other.target);
-    let text = match beside {
+    let text = match container.ptx_for(member.target) {
         Some(ptx) if ptx.target == member.target || parsed.embedded_ptx.is_empty() => text_of(ptx)?,
         _ => None,
     };

@@ -6,10 +6,9 @@ use crate::base::error::{Error, Result};
 use crate::base::files;
 use crate::inspect::cubin::damaged;
 use crate::inspect::input::{Content, Request};
-use crate::inspect::ptx::modules;
+use crate::inspect::ptx::{embedded_in, modules};
 use std::path::Path;
 use tilespill_cubin::Cubin;
-use tilespill_ptx::edit;
 
 pub use crate::inspect::cubin::recognises;
 
@@ -23,7 +22,7 @@ pub fn read(content: &Content<'_>, request: &Request<'_>) -> Result<Vec<Part>> {
 /// `ptx` is what the cubin was made from, if that is at hand. Otherwise the cubin must hold it.
 pub fn input(bytes: &[u8], ptx: Option<String>, request: &Request<'_>) -> Result<Input> {
     let cubin = Cubin::parse(bytes).map_err(|problem| damaged(request.source, problem))?;
-    let Some(ptx) = ptx.or_else(|| embedded_ptx(&cubin)) else {
+    let Some(ptx) = ptx.or_else(|| embedded_in(&cubin)) else {
         let problem =
             format!("its code for {} comes with no PTX, and only that can be compiled again", cubin.target);
         let fix = "build it with -lineinfo, or with PTX for the same architecture; or give the output of `nvcc -ptx`";
@@ -38,10 +37,6 @@ pub fn input(bytes: &[u8], ptx: Option<String>, request: &Request<'_>) -> Result
         entry: None,
         stated: request.options.stated,
     })
-}
-
-pub fn embedded_ptx(cubin: &Cubin<'_>) -> Option<String> {
-    modules(&edit::from_embedded(&files::decode(cubin.embedded_ptx))).pop()
 }
 
 /// Embedded PTX has lost its comments and the names of its source files, but the cubin has those names.

@@ -1,12 +1,11 @@
 //! An entry of a Triton or Inductor cache, named by any of its files.
 
-use super::cubin::embedded_ptx;
 use super::input::{Code, Input};
 use crate::advise::language::Language;
 use crate::base::{error::Result, files};
 use crate::figures::launchable::Stated;
 use crate::inspect::triton_cache::entry::Entry;
-use crate::inspect::{cubin::damaged, input::Options, ptx::modules};
+use crate::inspect::{cubin::damaged, input::Options, ptx::embedded_in, ptx::modules};
 use std::path::Path;
 use tilespill_cubin::Cubin;
 
@@ -22,7 +21,7 @@ pub fn read(entry: Entry, named_by: &Path, options: &Options) -> Result<Input> {
         let path = entry.file("cubin");
         let bytes = files::read(&path)?;
         let parsed = Cubin::parse(&bytes).map_err(|problem| damaged(&path.display().to_string(), problem))?;
-        ptx = ptx.or_else(|| embedded_ptx(&parsed));
+        ptx = ptx.or_else(|| embedded_in(&parsed));
         cubin = Some(bytes);
     }
     let stated = Stated {

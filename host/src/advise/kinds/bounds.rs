@@ -25,7 +25,7 @@ pub fn variants(subject: &Subject<'_>) -> Vec<Variant> {
     let now = blocks_now(subject);
     let mut counts: Vec<u32> = (now + 1..=now + STEPS_UP).collect();
     // Fewer blocks can only be seen to help a kernel that has a fault.
-    if subject.has_a_fault() {
+    if subject.is_worth_any_change() {
         counts.splice(0..0, [1].into_iter().chain(now.saturating_sub(STEPS_DOWN).max(2)..=now));
     }
     let possible = counts.into_iter().filter(|&blocks| budget(subject, blocks) >= LEAST_REGISTERS);

@@ -8,6 +8,7 @@ mod releases;
 mod shared_spilling;
 mod splits;
 mod stages;
+mod tile_ir;
 mod unrolling;
 mod usage_level;
 mod warps;
@@ -28,7 +29,8 @@ const fn against_faults(variants: fn(&Subject<'_>) -> Vec<Variant>) -> Kind {
 }
 
 /// The slowest to build come first, so that no core waits for them at the end.
-pub const KINDS: [Kind; 11] = [
+pub const KINDS: [Kind; 12] = [
+    against_faults(tile_ir::variants),
     against_faults(warps::variants),
     against_faults(stages::variants),
     against_faults(hints::variants),

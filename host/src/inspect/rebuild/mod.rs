@@ -2,7 +2,7 @@
 
 mod build;
 mod through_ptx;
-mod through_tile_ir;
+pub mod through_tile_ir;
 pub mod view;
 pub mod wanted;
 

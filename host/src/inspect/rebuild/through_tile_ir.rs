@@ -8,13 +8,13 @@ use crate::inspect::triton_cache::{compiled::NotBuilt, options::CompileOptions, 
 use tilespill_cubin::Cubin;
 use tilespill_ttir::{Flush, Options, Rule};
 
-const ROUTE: &str = "TileSpill's lowering into NVIDIA's tileiras";
+pub const ROUTE: &str = "TileSpill's lowering into NVIDIA's tileiras";
 const CAVEAT: &str = "tileiras chooses the warps and registers itself, so `num_warps`, `maxnreg` and `ptx_options` \
     do not apply, and NVIDIA's own Tile IR back end for Triton may give other figures";
 const OTHER_THREADS: &str = "where tileiras gave a block other threads, spills are shown for each thread and compared for the whole block";
 
 /// Whatever fails here may be the lowering's fault, so it is never a verdict on the kernel.
-pub fn build(job: &Job<'_>) -> Result<Built, NotBuilt> {
+pub(super) fn build(job: &Job<'_>) -> Result<Built, NotBuilt> {
     let tools = job.rebuilder.tools;
     let ttir = text_of(job.entry, "ttir")?;
     let outcome = tile_ir::build(tools, &ttir, &options_like(&job.entry.options, job.sm));
@@ -37,7 +37,7 @@ pub fn build(job: &Job<'_>) -> Result<Built, NotBuilt> {
 }
 
 /// The entry's options, as far as Tile IR has them.
-fn options_like(triton: &CompileOptions, sm: u32) -> Options {
+pub fn options_like(triton: &CompileOptions, sm: u32) -> Options {
     let mut options = Options::for_sm(sm);
     options.num_ctas = triton.number("num_ctas").unwrap_or(options.num_ctas);
     options.num_stages = triton.number("num_stages").unwrap_or(options.num_stages);

@@ -11,6 +11,6 @@ pub mod rebuilder;
 pub mod release;
 mod spelling;
 mod tell_apart;
-mod ttir;
+pub mod ttir;
 
 pub use tell_apart::tell_apart;

@@ -37,6 +37,14 @@ fn read_runs(folder: &Path) -> Result<Vec<Run>> {
 /// A verdict such as "it is never slower" would be false of a run that lacks the slower rows.
 fn read_whole_run(root: &Path) -> Result<Run> {
     let run = Run::read(root)?;
+    if run.manifest.is_of_a_program() {
+        let fix = "move it out of this folder; `tilespill report` shows it";
+        return Err(Error::input(
+            root.display(),
+            "it is a program's capture, and a study is made of sweeps",
+            fix,
+        ));
+    }
     if let Some(why) = run.why_incomplete() {
         let fix = format!("{HOW_TO_COMPLETE}, or move it out of this folder; nothing was changed");
         return Err(Error::input(root.display(), format!("the run is incomplete: {why}"), fix));

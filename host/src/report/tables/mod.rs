@@ -2,4 +2,5 @@
 
 pub mod circumstances;
 pub mod onsets;
+pub mod programs;
 pub mod side_by_side;

@@ -1,0 +1,76 @@
+//! The folder of a capture, which is private to its user.
+
+use super::code;
+use crate::base::error::{At, Error, Result};
+use crate::base::files;
+use crate::program::Program;
+use crate::run::captured::CAPTURE;
+use crate::run::{Folder, MANIFEST, Manifest, SCHEMA, environment};
+use crate::toolchain::Toolchain;
+use serde_json::json;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+fn manifest(program: &Program, tools: &Toolchain) -> Manifest {
+    Manifest {
+        schema: SCHEMA,
+        name: program.name(),
+        sweep: json!({ "program": program.digest() }),
+        shard: None,
+        built: false,
+        in_progress: false,
+        rows: None,
+        command_line: environment::command_line(tools),
+        stages: Vec::new(),
+    }
+}
+
+/// Whether it holds a finished capture of this very command.
+pub fn holds(root: &Path, program: &Program, tools: &Toolchain) -> bool {
+    root.join(CAPTURE).exists()
+        && Manifest::read(root).is_ok_and(|it| it.same_sweep(&manifest(program, tools)))
+}
+
+/// `runs/PROGRAM`, or else `runs/PROGRAM-2` and so on: the first that is not there, or that `will_do`.
+pub fn first_free(program: &Program, will_do: impl Fn(&Path) -> bool) -> PathBuf {
+    let name = program.name();
+    let mut root = Path::new("runs").join(&name);
+    for number in 2.. {
+        if !root.exists() || will_do(&root) {
+            break;
+        }
+        root.set_file_name(format!("{name}-{number}"));
+    }
+    root
+}
+
+/// Empties a folder that [`create`] gave and in which nothing was captured, so that any command can take it.
+pub fn remove(root: &Path) {
+    for name in [".gitignore", MANIFEST, "points.jsonl", "points.csv", "samples.jsonl", "onsets.json"] {
+        let _ = std::fs::remove_file(root.join(name));
+    }
+    // It stays if the program has put files of its own there.
+    let _ = std::fs::remove_dir(root);
+}
+
+/// A new folder, or that of a capture of this command that was killed, emptied.
+pub fn create(root: &Path, program: &Program, tools: &Toolchain) -> Result<Folder> {
+    if root.join(CAPTURE).exists() {
+        let fix =
+            format!("tune it with `tilespill tune {}`, remove it, or choose another --out", root.display());
+        return Err(Error::input(root.display(), "it holds a capture already", fix));
+    }
+    let is_begun = root.join(MANIFEST).exists();
+    let folder = Folder::create(root, manifest(program, tools))?;
+    files::make_private(root)?;
+    files::write(&root.join(".gitignore"), "# A capture holds a program's data.\n*\n")?;
+    if is_begun {
+        folder.keep_only(&HashSet::new())?;
+        for left in [crate::run::ARTIFACTS, code::FOLDER].map(|name| root.join(name)) {
+            if left.exists() {
+                std::fs::remove_dir_all(&left).at("remove", &left)?;
+            }
+        }
+    }
+    Ok(folder)
+}

@@ -1,0 +1,63 @@
+//! The capturing stage: runs a program, and records its kernels into a run folder.
+
+mod budget;
+mod code;
+pub mod destination;
+pub mod image;
+mod jit_cubins;
+mod ledger;
+mod process;
+mod rows;
+mod shelf;
+mod taking;
+mod usage;
+
+use crate::base::error::Result;
+use crate::base::{sync::lock, text::size_in_words};
+use crate::program::{Ended, Program};
+use crate::run::captured::Capture;
+use crate::run::{CAPTURE_STAGE, Folder, environment::Stage};
+use crate::toolchain::Toolchain;
+use ledger::Ledger;
+use process::Process;
+use std::collections::BTreeMap;
+use std::{sync::Mutex, time::Duration};
+use tilespill_record::protocol::Job;
+
+pub use budget::{Budget, NO_PTX};
+pub use rows::launch_of;
+
+/// `patience` is how long the program is held up, at most, each time that a recording waits for the GPU.
+pub fn run(
+    folder: &mut Folder,
+    program: &Program,
+    mut budget: Budget,
+    patience: Duration,
+    tools: &Toolchain,
+) -> Result<(Ended, Result<Capture>)> {
+    // The program may need the disk too.
+    if let Ok(disk) = rustix::fs::statvfs(&folder.root) {
+        let half_of_free = disk.f_bavail.saturating_mul(disk.f_frsize) / 2;
+        if half_of_free < budget.disk_bytes {
+            let amount = size_in_words(half_of_free);
+            tools.listener.note(&format!("buffers get {amount}, which is half of what is free on that disk"));
+            budget.disk_bytes = half_of_free;
+        }
+    }
+    folder.begin(Stage::begin(CAPTURE_STAGE, tools))?;
+    let ledger = Mutex::new(Ledger::new(folder, &budget));
+    let ended = program.run(Job::Record(patience.as_millis() as u64), tools, || Process::new(&ledger))?;
+    let capture = rows::record_all(&mut lock(&ledger));
+    drop(ledger);
+    Ok((ended, capture.and_then(|capture| finish(folder, capture))))
+}
+
+/// `capture.json` is written last, and only if there were kernels, since it marks the folder as taken.
+fn finish(folder: &mut Folder, capture: Capture) -> Result<Capture> {
+    folder.mark_as_built();
+    folder.end(BTreeMap::new())?;
+    if !capture.kernels.is_empty() {
+        capture.write(&folder.root)?;
+    }
+    Ok(capture)
+}

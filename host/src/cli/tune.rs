@@ -1,0 +1,138 @@
+//! `tilespill tune`.
+
+use super::advise::ReleaseArgs;
+use super::args::GpuArgs;
+use super::capture::{RecordingArgs, record};
+use super::outcome::Outcome;
+use super::terminal::{Terminal, print};
+use crate::base::{error::Error, events::Listener};
+use crate::capture::destination;
+use crate::program::Program;
+use crate::report::{self, programs};
+use crate::run::tuned::{Tuned, Verdict};
+use crate::run::{Folder, captured::Capture};
+use crate::toolchain::Toolchain;
+use crate::tune::{self, Choices};
+use anyhow::Result;
+use clap::Args;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+#[derive(Args)]
+#[command(after_help = "Examples:\n  tilespill tune -- python train.py\n  \
+    tilespill tune --out runs/app --tolerance 0.01 -- ./app --steps 20\n  \
+    tilespill tune runs/app\n\n\
+    The folder holds the program's data, and only you can read it. If `tune` is stopped, the same command goes on.")]
+pub struct TuneArgs {
+    /// A folder that was captured earlier, in place of a program
+    #[arg(required_unless_present = "program", conflicts_with_all = ["program", "out", "RecordingArgs"])]
+    dir: Option<PathBuf>,
+    /// The run folder [default: runs/PROGRAM]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Also try other warps, stages and Tile IR, whose floats may then differ by this share, such as 0.01
+    #[arg(long, value_name = "SHARE", value_parser = tolerance)]
+    tolerance: Option<f64>,
+    #[command(flatten)]
+    releases: ReleaseArgs,
+    /// Also time what `advise` would have chosen with no GPU
+    #[arg(long)]
+    score_advice: bool,
+    /// Print JSON; the program's own output then goes to standard error
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    gpu: GpuArgs,
+    /// The program and its arguments
+    #[arg(last = true, value_name = "PROGRAM")]
+    program: Vec<OsString>,
+    #[command(flatten)]
+    recording: RecordingArgs,
+}
+
+fn tolerance(text: &str) -> Result<f64, String> {
+    let share = text.parse().ok().filter(|&share| share > 0.0 && share < 1.0);
+    share.ok_or("write the largest relative error, above 0 and below 1, such as 0.01".into())
+}
+
+impl TuneArgs {
+    /// The program, if it is a Python. It then has the Triton that built its kernels.
+    pub fn programs_python(&self) -> Option<PathBuf> {
+        let path = Path::new(self.program.first()?);
+        path.file_name()?.to_str()?.starts_with("python").then(|| path.into())
+    }
+}
+
+pub fn run(args: &TuneArgs, tools: &Toolchain) -> Result<Outcome> {
+    let choices = Choices {
+        tolerance: args.tolerance,
+        releases: args.releases.checked()?,
+        scores_advice: args.score_advice,
+        settings: args.gpu.settings(),
+    };
+    if let Some(root) = &args.dir {
+        return tune_folder(root, &choices, args.json, tools);
+    }
+    let program = Program { yields_stdout: args.json, ..args.recording.cupti.program(&args.program)? };
+    let is_finished =
+        |root: &Path| Tuned::read(root).is_ok_and(|tuned| tuned.is_some_and(|tuned| tuned.finished));
+    let can_resume = |root: &Path| destination::holds(root, &program, tools) && !is_finished(root);
+    let root = args.out.clone().unwrap_or_else(|| destination::first_free(&program, can_resume));
+    if can_resume(&root) {
+        Terminal.note(&format!(
+            "{} holds a capture of this command, so the program is not run again",
+            root.display()
+        ));
+        return tune_folder(&root, &choices, args.json, tools);
+    }
+
+    let (ended, captured) = record(&root, &program, &args.recording, false, tools)?;
+    let as_the_program = Outcome::AsProgram(ended.status);
+    if captured.is_none() {
+        return Ok(if ended.status.success() { Outcome::CheckFailed } else { as_the_program });
+    }
+    if ended.was_interrupted {
+        Terminal.note(&format!(
+            "The program was stopped. To tune what was captured: tilespill tune {}",
+            root.display()
+        ));
+        return Ok(as_the_program);
+    }
+    if !ended.status.success() {
+        Terminal
+            .warn(&format!("the program failed ({}); what it launched until then is tuned", ended.status));
+    }
+    let outcome = tune_folder(&root, &choices, args.json, tools)?;
+    Ok(if ended.status.success() { outcome } else { as_the_program })
+}
+
+fn tune_folder(root: &Path, choices: &Choices, json: bool, tools: &Toolchain) -> Result<Outcome> {
+    let fix = "name a folder that `tilespill capture` wrote, or put `--` before a program";
+    let capture = Capture::read(root)?.ok_or(Error::input(root.display(), "it has no capture.json", fix))?;
+    let mut folder = Folder::open(root)?;
+    let tuned = tune::run(&mut folder, &capture, choices, tools);
+    // What was timed is put in order even if the GPU fails.
+    let run = folder.close()?;
+    let tuned = tuned?;
+    report::write(&[run], root)?;
+    if json {
+        print(tuned.json())?;
+    } else {
+        print(programs::tuned(&tuned).terminal())?;
+        print(format!("Report: {}\n", root.join("report.html").display()))?;
+    }
+    for kernel in &tuned.kernels {
+        for rejected in &kernel.rejected {
+            let name = programs::short_name(&kernel.identity.name);
+            Terminal
+                .warn(&format!("a variant of {name} was rejected ({}): {}", rejected.change, rejected.why));
+        }
+    }
+    if tuned.kernels.iter().any(|kernel| kernel.swap.is_some()) {
+        Terminal.note(&format!(
+            "To use them with no change to your code: tilespill run --with {} -- PROGRAM",
+            root.display()
+        ));
+    }
+    Ok(Outcome::failed_if(tuned.kernels.iter().any(|kernel| kernel.status == Verdict::Failed)))
+}

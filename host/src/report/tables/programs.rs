@@ -1,0 +1,162 @@
+//! The kernels of a program: as they were captured, and as they were tuned.
+
+use crate::base::error::Result;
+use crate::base::table::Table;
+use crate::base::text::{count, or_dash, shortened};
+use crate::figures::Figures;
+use crate::report::named_run::NamedRun;
+use crate::report::names::label;
+use crate::run::Run;
+use crate::run::captured::{Capture, Captured};
+use crate::run::tuned::{Tuned, TunedKernel, Verdict};
+use crate::workload::shape::Shape;
+
+/// PyTorch launches hundreds of kernels. The others are in the page and the files.
+const TERMINAL_ROWS: usize = 30;
+const MOST_NAME_BYTES: usize = 60;
+
+pub struct Section {
+    pub title: String,
+    pub summary: String,
+    pub table: Table,
+    pub file_stem: String,
+}
+
+impl Section {
+    pub fn terminal(&self) -> String {
+        let mut text = format!("{}\n{}", self.title, self.table.head(TERMINAL_ROWS).terminal());
+        if self.table.len() > TERMINAL_ROWS {
+            text += &format!(
+                "… and {} that took less time\n",
+                count(self.table.len() - TERMINAL_ROWS, "more kernel")
+            );
+        }
+        format!("{text}{}\n", self.summary)
+    }
+}
+
+pub(in crate::report) fn sections(runs: &[NamedRun<'_>]) -> Result<Vec<Section>> {
+    let mut sections = Vec::new();
+    for (number, NamedRun { name, run, .. }) in (1..).zip(runs) {
+        let of_tuning = Tuned::read(&run.root)?.map(|it| tuned(&it));
+        let of_capture = Capture::read(&run.root)?.map(|it| captured(&it, run));
+        for mut section in of_tuning.into_iter().chain(of_capture) {
+            if runs.len() > 1 {
+                section.title = format!("{}: {name}", section.title);
+                section.file_stem += &format!("-{number}");
+            }
+            sections.push(section);
+        }
+    }
+    Ok(sections)
+}
+
+/// Such as `132×2 blocks of 256`.
+pub fn launch_in_words(launch: Shape) -> String {
+    let sides = |sides: [u32; 3]| {
+        let last = sides.iter().rposition(|&side| side > 1).unwrap_or(0);
+        sides[..=last].iter().map(u32::to_string).collect::<Vec<_>>().join("×")
+    };
+    format!("{} blocks of {}", sides(launch.grid), sides(launch.block))
+}
+
+pub fn short_name(name: &str) -> String {
+    shortened(name, MOST_NAME_BYTES)
+}
+
+fn share_in_words(share: Option<f64>) -> String {
+    or_dash(share.map(|share| format!("{:.1}%", 100.0 * share)))
+}
+
+fn microseconds(us: Option<f64>) -> String {
+    or_dash(us.map(|us| format!("{us:.1}")))
+}
+
+pub fn captured(capture: &Capture, run: &Run) -> Section {
+    let header = [
+        "kernel",
+        "launch",
+        "share",
+        "calls",
+        "µs in the program",
+        "µs alone",
+        "registers",
+        "spill bytes",
+        "note",
+    ];
+    let mut table = Table::new(header);
+    for kernel in &capture.kernels {
+        let row = run.rows.iter().find(|row| row.id == kernel.identity.id);
+        let message = kernel.message.as_deref().or(row.and_then(|row| row.message.as_deref()));
+        table.add([
+            short_name(&kernel.identity.name),
+            launch_in_words(kernel.identity.launch),
+            share_in_words(capture.share(kernel).value()),
+            kernel.calls.to_string(),
+            microseconds(kernel.gpu_us.value().map(|us| us / kernel.calls as f64)),
+            microseconds(row.and_then(|row| row.timing.known()).map(|timing| timing.median_us)),
+            or_dash(row.map(|row| &row.figures.registers)),
+            or_dash(row.map(|row| row.figures.spill_stores())),
+            message.unwrap_or("recorded").into(),
+        ]);
+    }
+    let recorded = capture.kernels.iter().filter(|kernel| kernel.status == Captured::Recorded).count();
+    let summary =
+        format!("Recorded: {recorded} of {}, counting each shape.", count(capture.kernels.len(), "kernel"));
+    Section { title: "Captured kernels".into(), summary, table, file_stem: "captured".into() }
+}
+
+pub fn tuned(tuned: &Tuned) -> Section {
+    let header =
+        ["kernel", "launch", "share", "µs before", "µs after", "gain", "registers", "spill bytes", "change"];
+    let mut table = Table::new(header);
+    for kernel in &tuned.kernels {
+        let has_won = kernel.status == Verdict::Tuned;
+        let [before, after] = [&kernel.before, &kernel.after].map(|figures| figures.clone().into_record());
+        let both = |figure: fn(&Figures) -> String| {
+            if has_won { format!("{} → {}", figure(&before), figure(&after)) } else { figure(&before) }
+        };
+        table.add([
+            short_name(&kernel.identity.name),
+            launch_in_words(kernel.identity.launch),
+            share_in_words(kernel.share.value()),
+            microseconds(kernel.baseline_us.value()),
+            microseconds(kernel.tuned_us.value().filter(|_| has_won)),
+            or_dash(has_won.then(|| format!("{:.2}×", kernel.gain))),
+            both(|figures| figures.registers.to_string()),
+            both(|figures| figures.spill_stores().to_string()),
+            outcome_in_words(kernel),
+        ]);
+    }
+    Section { title: "Tuned kernels".into(), summary: summary(tuned), table, file_stem: "tuned".into() }
+}
+
+fn outcome_in_words(kernel: &TunedKernel) -> String {
+    let mut words = match (&kernel.change, &kernel.message) {
+        (Some(change), Some(message)) => format!("{change} ({message})"),
+        (Some(change), None) => change.clone(),
+        (None, message) => label(&[&format!("{}:", kernel.status), message.as_deref().unwrap_or_default()]),
+    };
+    if kernel.change.is_some() && kernel.identical.is_false() {
+        words += "; its last bits may differ";
+    }
+    words
+}
+
+fn summary(tuned: &Tuned) -> String {
+    let with = |status| tuned.kernels.iter().filter(|kernel| kernel.status == status).count();
+    let timed = count(with(Verdict::Tuned) + with(Verdict::Kept), "kernel");
+    let mut text = format!("Faster: {} of {timed} that were timed.", with(Verdict::Tuned));
+    match tuned.expected_gain.require() {
+        Ok(_) if with(Verdict::Tuned) == 0 => {}
+        Ok(gain) => {
+            let saved = 100.0 * (1.0 - 1.0 / gain);
+            text += &format!(" The program's time in kernels should fall by {saved:.1}% ({gain:.2}×).");
+        }
+        Err(why) => text += &format!(" The gain of the whole is not known: {why}."),
+    }
+    if !tuned.finished {
+        text += " Tuning has not finished.";
+    }
+    text
+}

@@ -1,0 +1,111 @@
+//! The tensors that a launch wrote, within allocations that are only bytes, and how closely they must match.
+
+use super::traits::Traits;
+use crate::run::captured::Recording;
+use crate::workload::buffer::Part;
+use crate::workload::{check::compare_part, element::Element};
+use std::ops::Range;
+
+/// Runs that differ by more than this differ by more than rounding.
+const LARGEST_SPREAD: f64 = 0.2;
+/// Narrowest first: a pair of narrow floats passes for a wide one, but not the other way round.
+const GUESSES: [Element; 4] = [Element::Bf16, Element::F16, Element::F32, Element::F64];
+const WIDEST_BYTES: usize = 8;
+
+/// From a pointer to the next one into the same buffer, or to its end.
+pub struct Extent {
+    pub range: Range<usize>,
+    /// The arguments that point to its start, each with the pointer's offset in it.
+    pub pointers: Vec<(usize, u32)>,
+}
+
+pub fn extents(recording: &Recording, position: usize) -> Vec<Extent> {
+    let buffer = &recording.buffers[position];
+    let pointers = recording.pointers_into(&buffer.name);
+    let mut extents = Vec::new();
+    let mut end = buffer.bytes as usize;
+    for aliases in pointers.chunk_by(|one, other| one.offset == other.offset).rev() {
+        let start = end.min(aliases[0].offset as usize);
+        let pointers = aliases.iter().map(|pointer| (pointer.argument, pointer.at)).collect();
+        extents.insert(0, Extent { range: start..end, pointers });
+        end = start;
+    }
+    extents
+}
+
+pub struct Written {
+    /// From its first changed element to its last.
+    range: Range<usize>,
+    /// What it may hold. Empty if it is known to hold no floats.
+    elements: Vec<Element>,
+}
+
+/// Those of one buffer, which held `before` and then `after`.
+pub fn written(extents: &[Extent], before: &[u8], after: &[u8], traits: &Traits) -> Vec<Written> {
+    let mut tensors = Vec::new();
+    for Extent { range, pointers } in extents {
+        let words =
+            || before[range.clone()].chunks(WIDEST_BYTES).zip(after[range.clone()].chunks(WIDEST_BYTES));
+        let first = words().position(|(old, new)| old != new);
+        let last = words().rposition(|(old, new)| old != new);
+        let (Some(first), Some(last)) = (first, last) else { continue };
+        let elements = match &traits.floats {
+            Some(floats) => floats.get(pointers[0].0).copied().flatten().into_iter().collect(),
+            None => GUESSES.to_vec(),
+        };
+        let end = range.end.min(range.start + WIDEST_BYTES * (last + 1));
+        tensors.push(Written { range: range.start + WIDEST_BYTES * first..end, elements });
+    }
+    tensors
+}
+
+impl Written {
+    fn as_part(&self, element: Element, tolerance: f64) -> Part {
+        let whole_elements = self.range.len() - self.range.len() % element.bytes();
+        Part {
+            start: self.range.start as u64,
+            end: (self.range.start + whole_elements) as u64,
+            element,
+            tolerance,
+        }
+    }
+
+    /// Where its type is known to be a float.
+    pub fn within(&self, tolerance: f64) -> Option<Part> {
+        let [element] = self.elements[..] else { return None };
+        Some(self.as_part(element, tolerance))
+    }
+
+    /// It, with the largest error of any run as its tolerance. `None` if the runs differ by more than rounding.
+    pub fn spread(&self, runs: &[&[u8]], recorded: &[u8]) -> Option<Part> {
+        let types = self.elements.iter().map(|&element| self.as_part(element, LARGEST_SPREAD));
+        // Whatever it holds, it may be the same in every run.
+        types.chain([self.as_part(Element::U8, 0.0)]).find_map(|part| {
+            let mut tolerance = 0.0_f64;
+            for run in runs {
+                tolerance = tolerance.max(compare_part(run, recorded, part, "").ok()?);
+            }
+            Some(Part { tolerance, ..part })
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rounding_is_told_from_other_differences() {
+        let tensor = Written { range: 0..16, elements: GUESSES.to_vec() };
+        let spread = |run: &[u8], recorded: &[u8]| {
+            tensor.spread(&[run], recorded).map(|it| (it.element, it.tolerance))
+        };
+        let floats = |values: [f32; 4]| values.map(f32::to_le_bytes).concat();
+        let (element, tolerance) =
+            spread(&floats([1.0, 2.0, 3.000_1, 4.0]), &floats([1.0, 2.0, 3.0, 4.0])).unwrap();
+        assert!(tolerance > 0.0 && tolerance < 1e-4, "{element:?} {tolerance}");
+        assert_eq!(spread(&floats([1.0, 2.0, 4.0, 3.0]), &floats([1.0, 2.0, 3.0, 4.0])), None);
+        let integers = |values: [u32; 4]| values.map(u32::to_le_bytes).concat();
+        assert_eq!(spread(&integers([1, 2, 4, 3]), &integers([1, 2, 3, 4])), None);
+    }
+}
