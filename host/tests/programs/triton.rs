@@ -1,0 +1,52 @@
+//! A kernel from a real Triton cache, launched as Triton launches it.
+
+use crate::common::Ran;
+use crate::rig::{Kernels, Rig, assert_says, number};
+use crate::stand_in::{fixture, tool_with};
+use serde_json::Value;
+
+/// The stand-in's twin of the kernel has the same.
+const WIDTH: u32 = 32768;
+
+/// A rig whose program has Triton's cache, and the scenario that launches the row norm in it.
+fn with_norm() -> (Rig, String) {
+    let rig = Rig::new().with("TRITON_CACHE_DIR", "cache");
+    let sandbox = &rig.sandbox;
+    sandbox.write("norm.py", std::fs::read(fixture("advise/norm.py")).unwrap());
+    let mut python = sandbox.program("python3", &format!("-S norm.py {WIDTH} num_warps=4"));
+    python.env("PYTHONPATH", tool_with("triton", &["triton-3.9.0.dist-info"]));
+    python.env("TRITON_CACHE_DIR", sandbox.path("cache")).env("TRITON_HOME", sandbox.path("home"));
+    Ran::of(&mut python).exits(0);
+
+    let mut files = walkdir::WalkDir::new(sandbox.path("cache")).into_iter().map(Result::unwrap);
+    let cubin = files.find(|file| file.file_name() == "norm.cubin").unwrap().into_path();
+    let metadata: Value =
+        serde_json::from_slice(&std::fs::read(cubin.with_extension("json")).unwrap()).unwrap();
+    let within_sandbox = cubin.strip_prefix(sandbox.path("")).unwrap().display();
+    let scenario = format!("triton={within_sandbox},128,{}", metadata["shared"]);
+    (rig, scenario)
+}
+
+#[test]
+fn other_warps_are_tried_only_with_a_tolerance_and_are_then_launched_with_their_own_block() {
+    let (rig, scenario) = with_norm();
+    let exact = rig.tune("", &scenario);
+    assert_eq!(exact.all()[0]["identical"], true, "{:#}", exact.0);
+    assert!(rig.launches("norm").iter().all(|launch| launch.threads == 128));
+    rig.run_unchanged("run --with out", &scenario);
+
+    // The capture holds all that is needed to build it again.
+    std::fs::rename(rig.sandbox.path("cache"), rig.sandbox.path("away")).unwrap();
+    let tuned = Kernels(rig.run("tune out --json --try-ptxas none --tolerance 0.01").exits(0).json());
+    std::fs::rename(rig.sandbox.path("away"), rig.sandbox.path("cache")).unwrap();
+    let norm = tuned.only("norm", "tuned");
+    assert_says(&norm["change"], "num_warps=");
+    assert_eq!(norm["identical"], false);
+
+    rig.run(&format!("run --with out -- ./program {scenario}")).exits(0);
+    let launches = rig.launches("norm");
+    assert_eq!(launches.len(), 6);
+    for launch in launches {
+        assert_eq!(f64::from(launch.threads), number(&norm["after"]["threads"]));
+    }
+}
