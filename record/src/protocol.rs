@@ -34,6 +34,8 @@ messages! {
         Skipped(Skipped) = 9,
         /// The launches of this site now go to the variant.
         Swapped(u32) = 10,
+        /// The driver has refused the launch with this [`Launched::call`].
+        Refused(u32) = 11,
     }
 
     /// What the library is to do in this process.

@@ -152,6 +152,11 @@ impl Peer for Process<'_, '_> {
             Report::Image(image) => drop(self.images.insert(image.number, image)),
             Report::Loaded(cubin) => self.jit_cubins.add(cubin),
             Report::Launched(launched) => self.on_launch(&launched),
+            Report::Refused(call) => {
+                if let Some(index) = self.calls.remove(&call) {
+                    lock(self.ledger).usage.kernels[index].calls -= 1;
+                }
+            }
             Report::Ran(executions) => executions.iter().for_each(|execution| self.on_execution(execution)),
             Report::Content(chunk) => self.on_content(&chunk),
             Report::Skipped(skipped) => self.on_obstacle(skipped.site, &skipped.obstacle),

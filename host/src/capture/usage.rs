@@ -86,18 +86,23 @@ impl Usage {
         })
     }
 
-    /// Only the first that are seen count.
+    /// The kernel is about to be launched with these. Only the first that are seen count.
     pub fn note_arguments(&mut self, index: usize, arguments: &[Vec<u8>]) {
         let kernel = &mut self.kernels[index];
         let mut parts = vec![kernel.key.symbol.as_bytes()];
         parts.extend(arguments.iter().map(Vec::as_slice).filter(|bytes| bytes.len() != TENSOR_MAP_BYTES));
         let contest = files::short_digest(&parts);
         kernel.contest.get_or_insert(contest);
+        self.take_turn(index);
     }
 
     pub fn count_call(&mut self, index: usize) {
+        self.kernels[index].calls += 1;
+        self.take_turn(index);
+    }
+
+    fn take_turn(&mut self, index: usize) {
         let kernel = &mut self.kernels[index];
-        kernel.calls += 1;
         if let Some(contest) = &kernel.contest
             && self.latest.get(contest) != Some(&index)
         {

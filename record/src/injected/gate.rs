@@ -5,6 +5,9 @@ use crate::protocol::Obstacle;
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
+/// A recording takes seconds. Should one be stuck, it is better spoilt than the program hung.
+const LONGEST_HOLD: Duration = Duration::from_secs(120);
+
 #[derive(Default)]
 pub struct Gate {
     state: Mutex<State>,
@@ -27,10 +30,10 @@ pub struct Pass<'a>(&'a Gate);
 pub struct Closed<'a>(&'a Gate);
 
 impl Gate {
-    /// Waits while the gate is closed. Every wait of the thread that has closed it has a limit.
+    /// Waits while the gate is closed.
     pub fn pass(&self) -> Pass<'_> {
-        let open = self.changed.wait_while(lock(&self.state), |state| state.is_closed);
-        open.unwrap_or_else(PoisonError::into_inner).inside += 1;
+        let open = self.changed.wait_timeout_while(lock(&self.state), LONGEST_HOLD, |state| state.is_closed);
+        open.unwrap_or_else(PoisonError::into_inner).0.inside += 1;
         Pass(self)
     }
 

@@ -178,10 +178,8 @@ impl Observer {
             return on_success(move || link.tell(Report::Launched(Launched { site: number, call: None })));
         }
 
-        // A site is offered ever more seldom, so that one which turns out to matter can still get in.
-        let nth = site.launches.fetch_add(1, Relaxed) + 1;
         let mut snapshot = None;
-        if nth.is_power_of_two() {
+        if let Some(nth) = site.count_launch() {
             if nth > 1 && !gate.has_captures() {
                 self.cupti.flush();
             }
@@ -192,13 +190,19 @@ impl Observer {
             }
         }
         // CUPTI may report the kernel's time before this call has returned.
-        link.tell(Report::Launched(Launched { site: number, call: Some(data.call) }));
-        let Some(snapshot) = snapshot else { return until_it_returns(gate.pass()) };
+        let call = data.call;
+        link.tell(Report::Launched(Launched { site: number, call: Some(call) }));
+        let pass = snapshot.is_none().then(|| gate.pass());
         Some(Box::new(move |status| {
-            let refused = Obstacle::Driver(format!("its launch failed with {status}"));
-            match if status == SUCCESS { snapshot.finish() } else { Err(refused) } {
-                Ok(()) => self.cupti.flush(),
-                Err(obstacle) => link.tell_skipped(number, obstacle),
+            drop(pass);
+            if status != SUCCESS {
+                link.tell(Report::Refused(call));
+                link.tell_skipped(number, Obstacle::Driver(format!("its launch failed with {status}")));
+            } else if let Some(snapshot) = snapshot {
+                match snapshot.finish() {
+                    Ok(()) => self.cupti.flush(),
+                    Err(obstacle) => link.tell_skipped(number, obstacle),
+                }
             }
         }))
     }

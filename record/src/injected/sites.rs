@@ -13,9 +13,26 @@ use std::sync::{Arc, Mutex};
 pub struct Site {
     pub number: u32,
     pub entry: Entry,
-    pub launches: AtomicU64,
     pub replacement: Option<Replacement>,
     image: Option<u32>,
+    launches: AtomicU64,
+    /// How often it has taken over from another site of its name.
+    turns: AtomicU64,
+    /// The number of the site of its name that was launched last.
+    latest_of_its_name: Arc<AtomicU32>,
+}
+
+impl Site {
+    /// Counts a launch, and gives its place if it is to be offered for recording.
+    ///
+    /// Offers grow ever rarer, yet a site that turns out to matter can still get in. So can the config to
+    /// which an autotuner comes back.
+    pub fn count_launch(&self) -> Option<u64> {
+        let nth = self.launches.fetch_add(1, Relaxed) + 1;
+        let takes_over = self.latest_of_its_name.swap(self.number, Relaxed) != self.number;
+        let is_a_rare_turn = takes_over && (self.turns.fetch_add(1, Relaxed) + 1).is_power_of_two();
+        (nth.is_power_of_two() || is_a_rare_turn).then_some(nth)
+    }
 }
 
 pub struct Replacement {
@@ -44,6 +61,7 @@ pub struct Sources<'a> {
 pub struct Sites {
     known: Mutex<HashMap<Key, Arc<Site>>>,
     count: AtomicU32,
+    latest_by_name: Mutex<HashMap<String, Arc<AtomicU32>>>,
     /// The variants that are loaded, by their context and number.
     variants: Mutex<HashMap<(Handle, u32), Handle>>,
 }
@@ -65,14 +83,16 @@ impl Sites {
         let Sources { driver, link, images, job } = sources;
         let (entry, module) = driver.identify(key.function)?;
         let image = images.get(key.function).or_else(|| images.get(module));
+        let name = driver.name(entry)?;
         let mut site = Site {
-            number: self.count.fetch_add(1, Relaxed),
+            number: self.count.fetch_add(1, Relaxed) + 1,
             entry,
             launches: AtomicU64::new(0),
+            turns: AtomicU64::new(0),
+            latest_of_its_name: Arc::clone(lock(&self.latest_by_name).entry(name.clone()).or_default()),
             replacement: None,
             image: image.as_ref().map(|image| image.number),
         };
-        let name = driver.name(entry)?;
         if matches!(job, Job::Swap(names) if !names.contains(&name)) {
             return Ok(site);
         }
