@@ -71,7 +71,7 @@ fn of_build(build: &Build) -> String {
 fn of_advice(advice: &Advice) -> String {
     let mut lines = vec![advice.change.clone()];
     if !advice.can_be_written {
-        lines.push("its compiler has no setting for this: your program must load another cubin, which --cubins saves".into());
+        lines.push("its compiler has no setting for this: `tilespill tune` and `run` can apply it, and --cubins saves its cubin".into());
     }
     let threads = &advice.after.threads;
     let block =

@@ -180,7 +180,8 @@ impl Drop for Worker {
 pub fn serve<Q: DeserializeOwned, A: Serialize>(mut answer: impl FnMut(Q) -> A) -> io::Result<()> {
     for line in io::stdin().lines() {
         let request = serde_json::from_str(&line?)?;
-        let reply = files::json_line(&answer(request));
+        // A kernel may have printed half a line.
+        let reply = format!("\n{}", files::json_line(&answer(request)));
         io::stdout().write_all(reply.as_bytes())?;
     }
     Ok(())

@@ -24,7 +24,7 @@ enum Request {
     Compile { ptx: String, cubin: PathBuf },
     Prepare(usize, Job),
     Sample(usize),
-    SaveOutputs { job: KernelJob, folder: PathBuf },
+    SaveOutputs { job: Box<KernelJob>, folder: PathBuf },
     Disturbances,
     Release,
 }
@@ -62,7 +62,7 @@ impl Isolated {
     /// What one launch leaves in each written buffer, by position. Nothing is checked.
     pub fn outputs(&mut self, job: &KernelJob) -> Result<HashMap<usize, Vec<u8>>, Fault> {
         let scratch = Scratch::new()?;
-        self.call::<()>(&Request::SaveOutputs { job: job.clone(), folder: scratch.path().into() })?;
+        self.call::<()>(&Request::SaveOutputs { job: Box::new(job.clone()), folder: scratch.path().into() })?;
         let mut outputs = HashMap::new();
         for (position, _) in job.workload.buffers.iter().enumerate().filter(|(_, it)| it.is_written()) {
             let path = scratch.join(&position.to_string());

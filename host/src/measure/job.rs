@@ -12,8 +12,12 @@ pub fn runs_on(row: &Row, gpu: &GpuInfo) -> bool {
 /// The job for a row, if its files are still the ones that were built. Otherwise, how the row must end.
 pub fn job_for(folder: &Folder, row: &Row) -> Result<KernelJob, (Status, String)> {
     let artifacts = folder.artifacts();
-    let damaged =
-        |problem: &str| (Status::LaunchFailed, format!("{problem}; run the sweep again to restore it"));
+    let fix = if folder.manifest.is_of_a_program() {
+        "capture the program again"
+    } else {
+        "run the sweep again to restore it"
+    };
+    let damaged = |problem: &str| (Status::LaunchFailed, format!("{problem}; {fix}"));
     let (Some(cubin), Some(symbol), Some(workload)) = (&row.cubin, &row.symbol, &row.workload) else {
         return Err(damaged("its cubin or its workload is not named"));
     };
@@ -28,7 +32,7 @@ pub fn job_for(folder: &Folder, row: &Row) -> Result<KernelJob, (Status, String)
     }
     let workload =
         artifacts.workload(workload).ok_or_else(|| damaged("its workload is missing or has changed"))?;
-    if let Some(file) = workload.files().iter().find(|file| artifacts.intact(file).is_none()) {
+    if let Some(file) = workload.files().iter().find(|file| !folder.is_intact(file)) {
         return Err(damaged(&format!("{file}, which its workload names, is missing or has changed")));
     }
     Ok(KernelJob { folder: folder.root.clone(), cubin: cubin.clone(), symbol: symbol.clone(), workload })

@@ -14,6 +14,8 @@ pub struct Folder {
     pub root: PathBuf,
     pub manifest: Manifest,
     rows: Mutex<HashMap<String, Row>>,
+    /// The artifacts that have been found intact.
+    verified: Mutex<HashSet<String>>,
     stage_began: Instant,
     _lock: fs::File,
 }
@@ -60,11 +62,27 @@ impl Folder {
         rewrite_rows(root, &run.rows)?;
         journal::rewrite(&root.join(SAMPLES), run.samples()?.into_values())?;
         let rows = Mutex::new(run.rows.into_iter().map(|row| (row.id.clone(), row)).collect());
-        Ok(Self { root: run.root, manifest: run.manifest, rows, stage_began: Instant::now(), _lock: lock })
+        Ok(Self {
+            root: run.root,
+            manifest: run.manifest,
+            rows,
+            verified: Mutex::default(),
+            stage_began: Instant::now(),
+            _lock: lock,
+        })
     }
 
     pub fn artifacts(&self) -> Artifacts<'_> {
         Artifacts(&self.root)
+    }
+
+    /// A recorded buffer may take gigabytes and serve many rows, so each artifact is read only once.
+    pub fn is_intact(&self, stored: &str) -> bool {
+        let mut verified = lock(&self.verified);
+        if !verified.contains(stored) && self.artifacts().intact(stored).is_some() {
+            verified.insert(stored.into());
+        }
+        verified.contains(stored)
     }
 
     pub fn row(&self, id: &str) -> Option<Row> {

@@ -10,6 +10,8 @@ use std::collections::HashSet;
 
 /// The leader is joined with at most this many others that beat the original.
 const MOST_PARTNERS: usize = 4;
+/// Its key in the race.
+const ORIGINAL: usize = 0;
 
 #[derive(Default)]
 pub struct Outcome {
@@ -31,8 +33,6 @@ struct Contest<'a> {
     original: Option<&'a str>,
     scratch: Scratch,
 }
-
-const ORIGINAL: usize = 0;
 
 /// `original` is the digest of the machine code that the program ran.
 pub fn hold(
@@ -63,7 +63,7 @@ pub fn hold(
 }
 
 impl Contest<'_> {
-    /// Of variants with the same machine code, the one that is easiest to make enters.
+    /// Those that are easiest to make enter first, and so stand for any with the same machine code or time.
     fn run(&mut self, mut variants: Vec<Advice>, device: &mut impl Device) -> Result<()> {
         variants.retain(|advice| advice.digest.as_deref() != self.original);
         variants.sort_by_key(|advice| (advice.reorders_sums, !advice.can_be_written, advice.change.len()));
@@ -82,7 +82,7 @@ impl Contest<'_> {
 
     /// Places in `entrants`, fastest first.
     fn ahead_of_the_original(&self) -> Vec<usize> {
-        self.race.standings().iter().map_while(|&(key, _)| (key != ORIGINAL).then(|| key - 1)).collect()
+        self.race.standings().iter().map_while(|&key| (key != ORIGINAL).then(|| key - 1)).collect()
     }
 
     fn rejected(&self) -> Vec<Rejected> {

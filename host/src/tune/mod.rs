@@ -36,7 +36,8 @@ pub fn run(folder: &mut Folder, capture: &Capture, choices: &Choices, tools: &To
     let Choices { tolerance, scores_advice, settings, .. } = *choices;
     let earlier = Tuned::read(&folder.root)?.filter(|earlier| earlier.tolerance == tolerance);
     let mut results: Vec<TunedKernel> = earlier.map(|earlier| earlier.kernels).unwrap_or_default();
-    results.retain(|result| result.status != Verdict::Failed);
+    let lacks_its_score = |result: &TunedKernel| result.baseline_us.is_known() && result.advice.is_none();
+    results.retain(|result| result.status != Verdict::Failed && !(scores_advice && lacks_its_score(result)));
     let mut due = Vec::new();
     for kernel in &capture.kernels {
         if results.iter().any(|result| result.identity.id == kernel.identity.id) {

@@ -4,7 +4,7 @@ use crate::base::statistics::Median;
 use crate::gpu::device::{Device, Fault, Job, KernelJob};
 
 /// After so many samples each, a build that takes so many times the best one's time is out.
-const HEATS: [(usize, f64); 3] = [(3, 1.25), (7, 1.08), (15, 1.0)];
+const HEATS: [(usize, f64); 3] = [(3, 1.25), (7, 1.08), (15, 1.01)];
 
 struct Runner {
     job: Job,
@@ -82,12 +82,15 @@ impl Race {
         self.runners[key].fault.as_ref()
     }
 
-    /// Those that ran well: the winner, and then the others by their rough times.
-    pub fn standings(&self) -> Vec<(usize, f64)> {
-        let times = self.runners.iter().map(Runner::median_us).enumerate();
-        let mut standings: Vec<(usize, f64)> = times.filter_map(|(key, us)| Some((key, us?))).collect();
-        standings.sort_by(|one, other| one.1.total_cmp(&other.1));
-        standings.sort_by_key(|&(key, _)| self.runners[key].is_out);
+    /// Those that ran well, best first. Of those that are level with the best, the first to enter wins.
+    pub fn standings(&self) -> Vec<usize> {
+        let mut standings: Vec<usize> =
+            (0..self.runners.len()).filter(|&key| self.fault(key).is_none()).collect();
+        let behind_us = |key: &usize| {
+            let runner = &self.runners[*key];
+            runner.median_us().filter(|_| runner.is_out).unwrap_or(0.0)
+        };
+        standings.sort_by(|one, other| behind_us(one).total_cmp(&behind_us(other)));
         standings
     }
 }

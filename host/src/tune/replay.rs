@@ -61,8 +61,9 @@ impl<'a> Replay<'a> {
 
     /// Fails with the reason why the kernel is not replayable.
     pub fn settle(&mut self, device: &mut Isolated) -> Result<(), String> {
-        for file in self.recording.files().iter().chain([&self.job.cubin]) {
-            self.folder.artifacts().locate(file).map_err(|error| error.one_line())?;
+        let files = [self.recording.files(), vec![self.job.cubin.clone()]].concat();
+        if let Some(file) = files.iter().find(|file| !self.folder.is_intact(file)) {
+            return Err(format!("{file} is missing or has changed; capture the program again"));
         }
         if self.recording.changed_buffers() == 0 {
             self.uncover_outputs(device)?;
@@ -135,7 +136,11 @@ impl<'a> Replay<'a> {
     fn read(&self, file: &str, position: usize) -> Result<Vec<u8>, String> {
         let bytes = self.folder.artifacts().read(file).map_err(|error| error.one_line())?;
         let is_whole = bytes.len() as u64 == self.recording.buffers[position].bytes;
-        if is_whole { Ok(bytes) } else { Err(format!("{file} has been cut; capture the program again")) }
+        if is_whole {
+            Ok(bytes)
+        } else {
+            Err(format!("{file} is not as long as capture.json says; capture the program again"))
+        }
     }
 
     /// The tensors that the launch wrote in a buffer, and the buffer's right content.
