@@ -38,14 +38,11 @@ fn every_front_end_computes_every_motif_that_it_has() {
     }
 }
 
-/// `TILESPILL_FIXTURES` lets a test program that was built elsewhere find the folder.
 #[test]
 #[ignore = "needs an sm_90 GPU"]
 fn a_folder_of_the_first_release_is_measured_under_its_own_ids() {
     let sandbox = Sandbox::new();
-    let fixtures = std::env::var("TILESPILL_FIXTURES")
-        .unwrap_or_else(|_| concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures").into());
-    let released = format!("{fixtures}/released/run");
+    let released = crate::fixture("released/run").display().to_string();
     sandbox.run(&format!("measure {released} --out run")).exits(0);
     let ids = |rows: Vec<Value>| rows.into_iter().map(|row| row["id"].clone()).collect::<Vec<_>>();
     assert_eq!(ids(sandbox.rows("run")), ids(sandbox.rows(&released)));

@@ -5,6 +5,7 @@ mod common;
 mod conformance;
 mod front_ends;
 mod own_kernels;
+mod programs;
 mod sanitizer;
 mod sources;
 mod workloads;
@@ -21,6 +22,12 @@ const PARTS: &str = r#"part = [
 
 fn arch(sandbox: &Sandbox) -> String {
     sandbox.run("doctor --json").exits(0).json()["gpus"][0]["arch"].as_str().unwrap().into()
+}
+
+/// `TILESPILL_FIXTURES` lets a test program that was built elsewhere find the folder.
+fn fixture(name: &str) -> std::path::PathBuf {
+    let usual = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
+    std::path::absolute(std::env::var("TILESPILL_FIXTURES").unwrap_or(usual.into())).unwrap().join(name)
 }
 
 fn header(sandbox: &Sandbox, frontends: &str) -> String {
