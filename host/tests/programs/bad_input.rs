@@ -22,6 +22,11 @@ fn bad_flags_are_named() {
 }
 
 #[test]
+fn recording_flags_are_refused_for_a_folder_that_is_recorded_already() {
+    assert_refused(&tuned_rig(), "tune out --kernel scale", "--kernel");
+}
+
+#[test]
 fn a_program_that_cannot_start_does_not_take_the_folder() {
     let rig = Rig::new();
     assert_refused(&rig, "capture --out out -- ./porgram loop", "./porgram");

@@ -1,7 +1,7 @@
 //! What `run` swaps. The stand-in's log shows which code really ran: the winner of `mix` has no spills.
 
 use crate::common::Ran;
-use crate::rig::Rig;
+use crate::rig::{Rig, assert_says};
 use std::io::read_to_string;
 use std::path::PathBuf;
 use std::sync::LazyLock;
@@ -76,13 +76,18 @@ fn the_winner_runs_in_graphs() {
 #[test]
 fn a_grid_that_was_not_timed_is_swapped_too() {
     let rig = tuned_rig();
-    assert_swapped(&rig, "shape=2x256 shape=400x256", "mix");
+    assert_swapped(&rig, "shape=2x256 shape=32x256 shape=400x256", "mix");
 }
 
 #[test]
-fn a_grid_that_only_the_original_holds_all_at_once_is_left_alone() {
+fn blocks_that_may_wait_for_each_other_are_not_given_a_winner_that_holds_fewer_of_them() {
+    let rig = Rig::new();
+    rig.tune("--kernel mix", "cooperative atomics");
+    assert_swapped(&rig, "cooperative=8", "mix");
+    assert_swapped(&rig, "atomics=8", "mix_sum");
     // Four SMs hold eight blocks each of the original, and fewer of a variant with more registers.
-    assert_left_alone(&tuned_rig(), "shape=32x256", "mix").says("resident");
+    assert_left_alone(&rig, "cooperative=32", "mix").says("resident");
+    assert_left_alone(&rig, "atomics=32", "mix_sum").says("resident");
 }
 
 #[test]
@@ -95,7 +100,7 @@ fn other_blocks_clusters_and_shared_memory_are_left_alone() {
 
 #[test]
 fn each_tuned_shape_is_swapped_with_its_cluster_and_its_shared_memory() {
-    let scenarios = "shape=8x128 cluster shared=65536 cooperative";
+    let scenarios = "shape=8x128 cluster shared=65536";
     let rig = Rig::new();
     rig.tune("--kernel mix", scenarios);
     assert_swapped(&rig, scenarios, "mix");
@@ -137,7 +142,7 @@ fn other_code_under_the_handles_of_a_swapped_module_is_left_alone() {
 fn a_kernel_that_reads_a_module_global_is_never_swapped() {
     // With the variable at its first value the replay is right, and would not be in a later run.
     let rig = Rig::new();
-    rig.tune("--kernel mix", "global=0");
+    assert_says(&rig.tune("--kernel mix", "global=0").only("mix_biased", "tuned")["message"], "`bias`");
     assert_left_alone(&rig, "global=5", "mix_biased");
 }
 

@@ -82,12 +82,12 @@ fn with_no_real_difference_the_original_stays() {
 
 #[test]
 fn a_variant_with_a_wrong_result_is_rejected_though_it_is_fastest() {
-    assert_flaw_is_rejected("STAND_IN_WRONG", "", "");
+    assert_flaw_is_rejected("STAND_IN_WRONG", "", "not the recorded one");
 }
 
 #[test]
 fn a_variant_that_writes_to_an_input_is_rejected() {
-    assert_flaw_is_rejected("STAND_IN_WRITES_INPUT", "", "");
+    assert_flaw_is_rejected("STAND_IN_WRITES_INPUT", "", "not the recorded one");
 }
 
 #[test]
@@ -103,7 +103,10 @@ fn a_variant_that_never_ends_is_rejected() {
 #[test]
 fn a_launch_whose_output_held_the_result_already_lets_no_wrong_variant_in() {
     let tuned = Rig::new().with("STAND_IN_WRONG", ALL_VARIANTS).tune("", "unchanged");
-    assert_original_stays(&tuned.all()[0]);
+    let mix = tuned.only("mix", "kept");
+    assert_original_stays(mix);
+    assert_eq!(mix["tried"], mix["rejected"].as_array().unwrap().len());
+    assert_ne!(mix["tried"], 0);
 }
 
 #[test]
