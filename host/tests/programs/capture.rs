@@ -139,6 +139,9 @@ fn collectives_and_kernels_on_host_memory_are_skipped_with_the_reason() {
 
 #[test]
 fn the_programs_own_errors_reach_it_as_before() {
-    assert_says(&Rig::new().capture("", "refused").only("mix", "skipped")["message"], "failed with 1");
+    let capture = Rig::new().capture("", "refused");
+    let refused = capture.only("mix", "skipped");
+    assert_says(&refused["message"], "failed with 1");
+    assert_eq!(refused["calls"], 0);
     assert_says(&Rig::new().capture("", "fault").only("mix", "skipped")["message"], "700");
 }
