@@ -15,6 +15,7 @@ pub const NO_PTX: &str = "it comes with no PTX, and only that can be compiled ag
 pub const DISPLACED: &str =
     "kernels that took more time took its place; raise --max-kernels or --max-disk, or name it with --kernel";
 
+#[derive(serde::Serialize)]
 pub struct Budget {
     pub kernels: usize,
     pub disk_bytes: u64,

@@ -4,7 +4,7 @@ use super::image::{Unpacked, ptx_in};
 use crate::base::error::Result;
 use crate::base::files;
 use crate::inspect::triton_cache::entry::Entry;
-use crate::run::Folder;
+use crate::run::{Folder, captured::KERNELS};
 use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -12,8 +12,6 @@ use tilespill_cubin::{Cubin, fatbin};
 use tilespill_ptx::scan::Module;
 use tilespill_record::protocol::Image;
 
-/// Each module has a folder in here. One of Triton's is an entry of a cache, which `inspect` and `advise` read.
-pub const FOLDER: &str = "kernels";
 const ENTRY_FILES: [&str; 6] = ["json", "source", "ttir", "ttgir", "ptx", "cubin"];
 
 /// All paths are within the run folder.
@@ -36,7 +34,7 @@ impl Code {
 
         let mut code = Self { cubin: None, ptx: None, source: None, entries: HashSet::new() };
         if let Some(ptx) = ptx {
-            let place = Path::new(FOLDER).join(&hash[..16]);
+            let place = Path::new(KERNELS).join(&hash[..16]);
             let source = match entry {
                 Some(entry) => copy_entry(&entry, &place, &folder.root)?,
                 None if fatbin::is_fatbin(&image.bytes) => {

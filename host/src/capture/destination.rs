@@ -1,21 +1,21 @@
 //! The folder of a capture, which is private to its user.
 
-use super::code;
+use super::budget::Budget;
 use crate::base::error::{At, Error, Result};
 use crate::base::files;
 use crate::program::Program;
-use crate::run::captured::CAPTURE;
+use crate::run::captured::{CAPTURE, KERNELS};
 use crate::run::{Folder, MANIFEST, Manifest, SCHEMA, environment};
 use crate::toolchain::Toolchain;
 use serde_json::json;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-fn manifest(program: &Program, tools: &Toolchain) -> Manifest {
+fn manifest(program: &Program, budget: &Budget, tools: &Toolchain) -> Manifest {
     Manifest {
         schema: SCHEMA,
         name: program.name(),
-        sweep: json!({ "program": program.digest() }),
+        sweep: json!({ "program": program.digest(), "budget": budget }),
         shard: None,
         built: false,
         in_progress: false,
@@ -25,10 +25,10 @@ fn manifest(program: &Program, tools: &Toolchain) -> Manifest {
     }
 }
 
-/// Whether it holds a finished capture of this very command.
-pub fn holds(root: &Path, program: &Program, tools: &Toolchain) -> bool {
+/// Whether it holds a finished capture of this very program under this very budget.
+pub fn holds(root: &Path, program: &Program, budget: &Budget, tools: &Toolchain) -> bool {
     root.join(CAPTURE).exists()
-        && Manifest::read(root).is_ok_and(|it| it.same_sweep(&manifest(program, tools)))
+        && Manifest::read(root).is_ok_and(|it| it.same_sweep(&manifest(program, budget, tools)))
 }
 
 /// `runs/PROGRAM`, or else `runs/PROGRAM-2` and so on: the first that is not there, or that `will_do`.
@@ -53,20 +53,22 @@ pub fn remove(root: &Path) {
     let _ = std::fs::remove_dir(root);
 }
 
-/// A new folder, or that of a capture of this command that was killed, emptied.
-pub fn create(root: &Path, program: &Program, tools: &Toolchain) -> Result<Folder> {
+/// A new folder, or that of a capture that was killed, emptied.
+pub fn create(root: &Path, program: &Program, budget: &Budget, tools: &Toolchain) -> Result<Folder> {
     if root.join(CAPTURE).exists() {
         let fix =
             format!("tune it with `tilespill tune {}`, remove it, or choose another --out", root.display());
         return Err(Error::input(root.display(), "it holds a capture already", fix));
     }
-    let is_begun = root.join(MANIFEST).exists();
-    let folder = Folder::create(root, manifest(program, tools))?;
+    let is_begun = Manifest::read(root).is_ok_and(|begun| begun.is_of_a_program() && !begun.built);
+    let manifest = manifest(program, budget, tools);
+    let mut folder = if is_begun { Folder::open(root)? } else { Folder::create(root, manifest.clone())? };
+    folder.manifest = manifest;
     files::make_private(root)?;
     files::write(&root.join(".gitignore"), "# A capture holds a program's data.\n*\n")?;
     if is_begun {
         folder.keep_only(&HashSet::new())?;
-        for left in [crate::run::ARTIFACTS, code::FOLDER].map(|name| root.join(name)) {
+        for left in [crate::run::ARTIFACTS, KERNELS].map(|name| root.join(name)) {
             if left.exists() {
                 std::fs::remove_dir_all(&left).at("remove", &left)?;
             }

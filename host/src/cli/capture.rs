@@ -54,6 +54,18 @@ pub struct RecordingArgs {
     pub cupti: CuptiArg,
 }
 
+impl RecordingArgs {
+    pub fn budget(&self, takes_those_without_ptx: bool) -> Budget {
+        Budget {
+            kernels: self.max_kernels as usize,
+            disk_bytes: self.max_disk,
+            name: self.kernel.clone(),
+            takes_those_without_ptx,
+            keeps_discarded: self.keep_discarded,
+        }
+    }
+}
+
 fn size(text: &str) -> Result<u64, String> {
     let bytes = text.parse::<ByteSize>().ok().map(|size| size.0).filter(|&bytes| bytes > 0);
     bytes.ok_or("write a size such as 500MB or 8GiB".into())
@@ -62,10 +74,12 @@ fn size(text: &str) -> Result<u64, String> {
 pub fn run(args: &CaptureArgs, tools: &Toolchain) -> Result<Outcome> {
     let program = args.recording.cupti.program(&args.program)?;
     let root = args.out.clone().unwrap_or_else(|| destination::first_free(&program, |_| false));
-    let (ended, captured) = record(&root, &program, &args.recording, true, tools)?;
+    let (ended, captured) = record(&root, &program, &args.recording, args.recording.budget(true), tools)?;
     if let Some((capture, run)) = &captured {
         print_aside(&programs::captured(capture, run).terminal());
-        Terminal.note(&format!("To find faster builds of them: tilespill tune {}", root.display()));
+        if capture.kernels.iter().any(|kernel| kernel.recording.is_some() && kernel.source.is_some()) {
+            Terminal.note(&format!("To find faster builds of them: tilespill tune {}", root.display()));
+        }
     }
     Ok(Outcome::AsProgram(ended.status))
 }
@@ -75,17 +89,10 @@ pub fn record(
     root: &Path,
     program: &Program,
     args: &RecordingArgs,
-    takes_those_without_ptx: bool,
+    budget: Budget,
     tools: &Toolchain,
 ) -> Result<(Ended, Option<(Capture, Run)>)> {
-    let budget = Budget {
-        kernels: args.max_kernels as usize,
-        disk_bytes: args.max_disk,
-        name: args.kernel.clone(),
-        takes_those_without_ptx,
-        keeps_discarded: args.keep_discarded,
-    };
-    let mut folder = destination::create(root, program, tools)?;
+    let mut folder = destination::create(root, program, &budget, tools)?;
     Terminal.note(&format!(
         "capturing into {}: it will hold the program's data, and only you can read it",
         root.display()

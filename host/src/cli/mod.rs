@@ -21,6 +21,7 @@ use crate::program::signals;
 use crate::toolchain::Toolchain;
 use args::{Cli, Command};
 use clap::Parser;
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use outcome::Outcome;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
@@ -31,7 +32,7 @@ pub fn main() -> ExitCode {
     if let Some(status) = roles::play() {
         return status;
     }
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|error| with_a_hint(error).exit());
     clean_up_on_interrupt(&cli.command);
     match dispatch(cli) {
         Ok(Outcome::Done) => ExitCode::SUCCESS,
@@ -42,6 +43,19 @@ pub fn main() -> ExitCode {
             ExitCode::from(2)
         }
     }
+}
+
+/// The commonest mistake with a program is to leave out the `--` before it.
+fn with_a_hint(mut error: clap::Error) -> clap::Error {
+    let words: Vec<_> = std::env::args_os().collect();
+    let takes_a_program =
+        words.get(1).is_some_and(|word| word == "capture" || word == "tune" || word == "run");
+    if error.kind() == ErrorKind::UnknownArgument && takes_a_program && !words.iter().any(|word| word == "--")
+    {
+        let hint = "put `--` before the program, as in `tilespill tune -- python train.py`";
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![hint.into()]));
+    }
+    error
 }
 
 /// A hang-up is left alone, so that `nohup` works. Without a handler the children still end, only later.

@@ -7,6 +7,7 @@ use super::outcome::Outcome;
 use super::terminal::{Terminal, print};
 use crate::base::{error::Error, events::Listener};
 use crate::capture::destination;
+use crate::gpu::isolated::Isolated;
 use crate::program::Program;
 use crate::report::{self, programs};
 use crate::run::tuned::{Tuned, Verdict};
@@ -25,7 +26,7 @@ use std::path::{Path, PathBuf};
     The folder holds the program's data, and only you can read it. If `tune` is stopped, the same command goes on.")]
 pub struct TuneArgs {
     /// A folder that was captured earlier, in place of a program
-    #[arg(required_unless_present = "program", conflicts_with_all = ["program", "out", "RecordingArgs"])]
+    #[arg(required_unless_present = "program", conflicts_with_all = ["program", "out", "kernel", "max_kernels", "max_disk", "wait", "keep_discarded"])]
     dir: Option<PathBuf>,
     /// The run folder [default: runs/PROGRAM]
     #[arg(long, value_name = "DIR")]
@@ -74,9 +75,10 @@ pub fn run(args: &TuneArgs, tools: &Toolchain) -> Result<Outcome> {
         return tune_folder(root, &choices, args.json, tools);
     }
     let program = Program { yields_stdout: args.json, ..args.recording.cupti.program(&args.program)? };
+    let budget = args.recording.budget(false);
     let is_finished =
         |root: &Path| Tuned::read(root).is_ok_and(|tuned| tuned.is_some_and(|tuned| tuned.finished));
-    let can_resume = |root: &Path| destination::holds(root, &program, tools) && !is_finished(root);
+    let can_resume = |root: &Path| destination::holds(root, &program, &budget, tools) && !is_finished(root);
     let root = args.out.clone().unwrap_or_else(|| destination::first_free(&program, can_resume));
     if can_resume(&root) {
         Terminal.note(&format!(
@@ -86,7 +88,13 @@ pub fn run(args: &TuneArgs, tools: &Toolchain) -> Result<Outcome> {
         return tune_folder(&root, &choices, args.json, tools);
     }
 
-    let (ended, captured) = record(&root, &program, &args.recording, false, tools)?;
+    // A wrong --device should be known before the program has run for an hour. With no GPU at all, it still runs.
+    if let Err(error) = Isolated::open(choices.settings)
+        && error.why_no_gpu().is_none()
+    {
+        return Err(error.into());
+    }
+    let (ended, captured) = record(&root, &program, &args.recording, budget, tools)?;
     let as_the_program = Outcome::AsProgram(ended.status);
     if captured.is_none() {
         return Ok(if ended.status.success() { Outcome::CheckFailed } else { as_the_program });
@@ -134,5 +142,10 @@ fn tune_folder(root: &Path, choices: &Choices, json: bool, tools: &Toolchain) ->
             root.display()
         ));
     }
-    Ok(Outcome::failed_if(tuned.kernels.iter().any(|kernel| kernel.status == Verdict::Failed)))
+    let any_failed = tuned.kernels.iter().any(|kernel| kernel.status == Verdict::Failed);
+    let none_was_timed = !tuned.kernels.iter().any(|kernel| kernel.baseline_us.is_known());
+    if none_was_timed {
+        Terminal.warn("no kernel could be timed, for the reasons given with each");
+    }
+    Ok(Outcome::failed_if(any_failed || none_was_timed))
 }

@@ -13,8 +13,8 @@ use std::net::Shutdown;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Weak};
 use std::thread;
 use tilespill_record::protocol::{Job, LIBRARY_VARIABLE, SOCKET_VARIABLE};
 
@@ -63,29 +63,9 @@ impl Program {
         let mut command = self.command(&socket, tools)?;
         let greeter = Greeter::new(job, self.cupti.as_deref(), tools);
 
-        let has_ended = AtomicBool::new(false);
-        let (status, was_interrupted) = thread::scope(|scope| {
-            let accepting = scope.spawn(|| {
-                let mut connections = Vec::new();
-                for stream in listener.incoming().take_while(|_| !has_ended.load(SeqCst)).flatten() {
-                    let stream = Arc::new(stream);
-                    connections.push(Arc::downgrade(&stream));
-                    let (greeter, peer) = (&greeter, &peer);
-                    scope.spawn(move || connection::serve(&stream, greeter, peer()));
-                }
-                connections
-            });
-            let outcome = signals::run_in_front(&mut command);
-            has_ended.store(true, SeqCst);
-            // This wakes the thread that accepts.
-            let _ = UnixStream::connect(&socket);
-            // A daemon that the program leaves may hold a connection for ever. What was sent is still read.
-            for stream in accepting.join().unwrap_or_default().iter().filter_map(|weak| weak.upgrade()) {
-                let _ = stream.shutdown(Shutdown::Read);
-            }
-            outcome
-        })
-        .map_err(|error| {
+        let serve = |stream: &UnixStream| connection::serve(stream, &greeter, peer());
+        let outcome = serving(&listener, serve, || signals::run_in_front(&mut command));
+        let (status, was_interrupted) = outcome.map_err(|error| {
             let fix = "name a program that runs by itself after `--`, as in `-- python train.py`";
             Error::input(self.path.display(), format!("it could not be started ({error})"), fix)
         })?;
@@ -107,6 +87,31 @@ impl Program {
         }
         Ok(command)
     }
+}
+
+/// Serves each connection on a thread of its own, for as long as `work` runs.
+fn serving<T>(listener: &UnixListener, serve: impl Fn(&UnixStream) + Sync, work: impl FnOnce() -> T) -> T {
+    let has_ended = AtomicBool::new(false);
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            let mut connections = Vec::new();
+            for stream in listener.incoming().take_while(|_| !has_ended.load(SeqCst)).flatten() {
+                let stream = Arc::new(stream);
+                connections.push(Arc::downgrade(&stream));
+                let serve = &serve;
+                scope.spawn(move || serve(&stream));
+            }
+            // A daemon that the program leaves may hold a connection for ever. What was sent is still read.
+            for stream in connections.iter().filter_map(Weak::upgrade) {
+                let _ = stream.shutdown(Shutdown::Read);
+            }
+        });
+        let outcome = work();
+        has_ended.store(true, SeqCst);
+        // This wakes the thread that accepts, even if the program has emptied the temporary folder.
+        let _ = rustix::net::shutdown(listener, rustix::net::Shutdown::Both);
+        outcome
+    })
 }
 
 /// It is unpacked into the cache, since many machines allow no code in their temporary folder.

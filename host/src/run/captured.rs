@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 use std::path::Path;
 
 pub const CAPTURE: &str = "capture.json";
+/// Each module with PTX has a folder in here. That of a Triton kernel is an entry of a cache.
+pub const KERNELS: &str = "kernels";
 
 pub struct Capture {
     /// Those that took most time first.

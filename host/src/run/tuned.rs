@@ -149,6 +149,11 @@ impl TunedKernel {
         one.code == other.code && one.symbol == other.symbol && one.gpu == other.gpu
     }
 
+    pub fn add_note(&mut self, note: &str) {
+        self.message =
+            Some(self.message.as_ref().map_or(note.into(), |earlier| format!("{earlier}; {note}")));
+    }
+
     /// The original stays after all.
     pub fn keep_original(&mut self, why: String) {
         self.status = Verdict::Kept;

@@ -3,16 +3,16 @@
 use super::contest::{self, Outcome};
 use super::entrant::{Baseline, Entrant};
 use super::replay::Replay;
-use crate::advise::{Advisor, Reach};
+use super::verdict::{self, Finalist};
+use crate::advise::{Advice, Advisor, Reach};
 use crate::base::error::{Error, Result};
-use crate::base::{figure::Figure, statistics::significant, stored::Stored, text::count};
-use crate::capture::NO_PTX;
-use crate::figures::{Figures, launchable::Stated};
+use crate::base::figure::Figure;
+use crate::figures::launchable::Stated;
 use crate::gpu::{info::GpuInfo, isolated::Isolated};
 use crate::inspect::{cubin, input::Options};
 use crate::measure::group;
-use crate::run::captured::{Captured, CapturedKernel, Identity};
-use crate::run::tuned::{Rejected, TimedAdvice, TunedKernel, Verdict};
+use crate::run::captured::{CapturedKernel, Identity};
+use crate::run::tuned::{TimedAdvice, TunedKernel, Verdict};
 use crate::run::{Folder, Row, Status};
 use tilespill_cubin::Cubin;
 
@@ -26,44 +26,12 @@ pub struct Tuner<'a> {
     pub seed: u32,
 }
 
-/// What is said of a kernel before anything is tried. It is final unless its status is `Failed`.
-pub fn untried(kernel: &CapturedKernel, share: Figure<f64>, row: Option<&Row>) -> TunedKernel {
-    let has_a_cubin = row.is_some_and(|row| row.cubin.is_some());
-    let (status, message) = match kernel.status {
-        Captured::Discarded => (Verdict::Discarded, kernel.message.clone()),
-        _ if kernel.source.is_none() && has_a_cubin => (Verdict::NoPtx, Some(NO_PTX.into())),
-        Captured::Skipped => (Verdict::NotRecorded, kernel.message.clone()),
-        Captured::Recorded => (Verdict::Failed, Some("its row is missing from the folder".into())),
-    };
-    let figures = row.map_or(Figures::unknown("its row is missing"), |row| row.figures.clone());
-    let untimed = "it was not timed alone";
-    TunedKernel {
-        identity: kernel.identity.clone(),
-        status,
-        message,
-        calls: kernel.calls,
-        share,
-        baseline_us: Figure::unknown(untimed),
-        tuned_us: Figure::unknown(untimed),
-        gain: 1.0,
-        change: None,
-        identical: Figure::unknown("it was not replayed"),
-        before: Stored::new(figures.clone()),
-        after: Stored::new(figures),
-        tried: 0,
-        rejected: Vec::new(),
-        swap: None,
-        advice: None,
-        seconds: 0.0,
-    }
-}
-
 /// What the search hands to the final timing.
 struct Found {
     outcome: Outcome,
     is_reproduced: bool,
-    /// With `scores_advice`: the first choice of `advise`, if it has one, or its change and why it is not launched.
-    advised: Option<Result<Entrant, (String, &'static str)>>,
+    /// With `scores_advice`, the first choice of `advise`, if it has one.
+    advised: Option<Advice>,
 }
 
 impl Tuner<'_> {
@@ -79,8 +47,9 @@ impl Tuner<'_> {
         result.identity = Identity { gpu: self.gpu.name.clone(), ..kernel.identity.clone() };
         let settled = replay.settle(self.device);
         replay.record(&mut row, &settled)?;
-        let tolerant = self.tolerance.filter(|_| settled.is_ok()).map(|most| replay.workload_within(most));
-        let tolerant = match settled.and(tolerant.transpose()) {
+        let tolerant =
+            settled.and_then(|()| self.tolerance.map(|most| replay.workload_within(most)).transpose());
+        let tolerant = match tolerant {
             Ok(tolerant) => tolerant,
             Err(why) => {
                 result.status = Verdict::NotReplayable;
@@ -113,102 +82,67 @@ impl Tuner<'_> {
         let reach = if self.tolerance.is_some() { Reach::AnyRounding } else { Reach::SameBits };
         self.advisor.with_workshop(&source, symbol, &options, reach, |workshop| {
             let outcome = contest::hold(workshop, baseline, original.as_deref(), self.device)?;
-            let first_choice = if self.scores_advice { workshop.first_choice()? } else { None };
-            let advised = first_choice.map(|advice| {
-                let change = advice.change.clone();
-                Entrant::new(advice, baseline).map_err(|why| (change, why))
-            });
+            let advised = if self.scores_advice { workshop.first_choice()? } else { None };
             Ok(Found { outcome, is_reproduced: workshop.digest_unchanged() == original.as_deref(), advised })
         })
     }
 
     /// The leader was the best of many noisy times, so it is timed again, on fresh samples.
     fn decide(&mut self, found: Found, baseline: &Baseline<'_>, result: &mut TunedKernel) -> Result<()> {
-        let Found { outcome: Outcome { leader, tried, rejected, missing }, is_reproduced, advised } = found;
+        let Outcome { leader, tried, rejected, missing } = found.outcome;
         result.tried = tried;
         result.rejected = rejected;
-        let advised_entrant = advised.as_ref().and_then(|advised| advised.as_ref().ok());
-        let [original, leaders_row, advised_row] =
-            self.time_beside(baseline.row, [leader.as_ref(), advised_entrant])?;
-        let Some(before) = original.as_ref().and_then(|row| row.timing.known()) else {
-            let status = original.as_ref().map(|row| row.status);
-            if status == Some(Status::WrongResult) {
+        let advised = found.advised.and_then(|advice| {
+            let change = Some(advice.change.clone());
+            let entrant = Entrant::new(advice, baseline);
+            let message = entrant.as_ref().err().map(|why| why.to_string());
+            result.advice = Some(TimedAdvice { change, gain: None, message });
+            entrant.ok()
+        });
+        let mut original = baseline.row.clone();
+        let mut leader = self.finalist(leader, &original)?;
+        let mut advised = self.finalist(advised, &original)?;
+        let finalists = leader.iter_mut().chain(&mut advised).map(|finalist| &mut finalist.row);
+        self.time_in_one_group(finalists.chain([&mut original]).collect())?;
+
+        let Some(timing) = original.timing.known() else {
+            if original.status == Status::WrongResult {
                 result.status = Verdict::NotReplayable;
             }
-            result.message = original.and_then(|row| row.message);
+            result.message = original.message;
             return Ok(());
         };
-        let compared = |row: &Option<Row>| before.compared_with(row.as_ref()?.timing.known()?);
-        result.baseline_us = Figure::Known(before.median_us);
         result.identical = Figure::Known(baseline.replay.is_exact());
-        result.keep_original(format!("none of {} was really faster", count(tried, "variant")));
-        if self.scores_advice {
-            let gain = compared(&advised_row).map(|comparison| significant(comparison.gain));
-            result.advice = Some(match advised {
-                None => TimedAdvice { change: None, gain: Some(1.0), message: None },
-                Some(Err((change, why))) => {
-                    TimedAdvice { change: Some(change), gain, message: Some(why.into()) }
-                }
-                Some(Ok(entrant)) => {
-                    let message = advised_row.and_then(|row| row.message);
-                    TimedAdvice { change: Some(entrant.advice.change), gain, message }
-                }
-            });
+        verdict::judge(leader, timing, &baseline.replay.traits, result);
+        if !found.is_reproduced {
+            verdict::note_another_build(result);
         }
-
-        let real_gain =
-            compared(&leaders_row).filter(|comparison| comparison.is_real && comparison.gain > 1.0);
-        let mut notes = Vec::new();
-        if let (Some(leader), Some(row)) = (leader, leaders_row) {
-            if let Some(comparison) = real_gain {
-                notes = crown(&leader, row, baseline, result);
-                result.gain = significant(comparison.gain);
-                notes.extend((!is_reproduced).then(|| NOT_REPRODUCED.into()));
-            } else if row.status.is_failure() {
-                result
-                    .rejected
-                    .push(Rejected { change: leader.advice.change, why: row.message.unwrap_or_default() });
-            }
+        for why in missing {
+            result.add_note(&format!("some changes were not tried: {why}"));
         }
-        notes.splice(0..0, result.message.take());
-        notes.extend(missing.iter().map(|why| format!("some changes were not tried: {why}")));
-        result.message = (!notes.is_empty()).then(|| notes.join("; "));
+        if let Some(advised) = advised {
+            result.advice = Some(verdict::score(advised, timing));
+        } else if self.scores_advice {
+            result.advice.get_or_insert(TimedAdvice { change: None, gain: Some(1.0), message: None });
+        }
         Ok(())
     }
 
-    /// Checks and times the original and each entrant in one group, and gives their rows as they are recorded.
-    fn time_beside(&mut self, original: &Row, entrants: [Option<&Entrant>; 2]) -> Result<[Option<Row>; 3]> {
-        let row_of = |entrant: Option<&Entrant>| entrant.map(|it| it.row(original, self.folder)).transpose();
-        let all = [Some(original.clone()), row_of(entrants[0])?, row_of(entrants[1])?];
-        let mut distinct: Vec<Row> = all.iter().flatten().cloned().collect();
+    fn finalist(&self, entrant: Option<Entrant>, original: &Row) -> Result<Option<Finalist>> {
+        let Some(entrant) = entrant else { return Ok(None) };
+        Ok(Some(Finalist { row: entrant.row(original, self.folder)?, entrant }))
+    }
+
+    /// Checks, times and records the rows, and brings them up to date. Two of them may be one.
+    fn time_in_one_group(&mut self, rows: Vec<&mut Row>) -> Result<()> {
+        let mut distinct: Vec<Row> = rows.iter().map(|row| Row::clone(row)).collect();
         distinct.dedup_by_key(|row| row.id.clone());
         group::measure(self.folder, self.device, self.gpu, distinct, self.seed)?;
-        Ok(all.map(|row| self.folder.row(&row?.id)))
+        for row in rows {
+            *row = self.folder.row(&row.id).expect("every row of a group is recorded");
+        }
+        Ok(())
     }
-}
-
-const NOT_REPRODUCED: &str = "the program's own build was not reproduced, so the change alone may gain less";
-
-/// Makes the leader the result, and gives what its user should know.
-fn crown(leader: &Entrant, row: Row, baseline: &Baseline<'_>, result: &mut TunedKernel) -> Vec<String> {
-    let mut notes = Vec::new();
-    result.status = Verdict::Tuned;
-    result.message = None;
-    result.change = Some(leader.advice.change.clone());
-    result.tuned_us = row.timing.require().map(|timing| timing.median_us).into();
-    if leader.advice.reorders_sums {
-        // On other data its bits may differ, even where they did not on this.
-        result.identical = Figure::Known(false);
-    }
-    match baseline.replay.traits.variables_in_words() {
-        Some(variables) => notes.push(format!("`tilespill run` leaves it, since it uses {variables}")),
-        None => result.swap = row.cubin.map(|cubin| leader.swap(cubin)),
-    }
-    if !leader.advice.can_be_written {
-        notes.push("only `tilespill run` can apply the change".into());
-    }
-    result.after = Stored::new(row.figures);
-    notes
 }
 
 fn digest_of(bytes: &[u8], symbol: &str) -> Option<String> {

@@ -7,6 +7,7 @@ mod race;
 pub mod replay;
 mod tensors;
 mod traits;
+mod verdict;
 
 use crate::advise::{Advisor, Flags, Route, Wishes};
 use crate::base::error::Result;
@@ -44,7 +45,7 @@ pub fn run(folder: &mut Folder, capture: &Capture, choices: &Choices, tools: &To
             continue;
         }
         let row = folder.row(&kernel.identity.id);
-        let result = kernel::untried(kernel, capture.share(kernel), row.as_ref());
+        let result = verdict::untried(kernel, capture.share(kernel), row.as_ref());
         match row.filter(|_| result.status == Verdict::Failed) {
             Some(row) => due.push((kernel, row, result)),
             None => results.push(result),

@@ -76,7 +76,9 @@ fn greet(link: &Link) -> Result<Option<(Driver, Cupti, Job)>, String> {
     let hello = Hello { cuda: driver.version(), has_cupti: own_cupti.is_some() };
     let Some(Some(Welcome { job, cupti })) = link.ask(Report::Hello(hello)) else { return Ok(None) };
     let path = cupti.unwrap_or_default();
-    let libcupti = own_cupti.or_else(|| Library::open(&path)).ok_or(format!("{path} cannot be loaded"))?;
+    let libcupti = own_cupti
+        .or_else(|| Library::open(&path))
+        .ok_or(format!("{path} cannot be loaded; name a libcupti.so with --cupti"))?;
     let cupti = Cupti::of(libcupti).map_err(|why| format!("libcupti is not usable: {why}"))?;
     Ok(Some((driver, cupti, job)))
 }

@@ -138,7 +138,8 @@ impl Sites {
             driver.set_attribute(function, driver::MAX_DYNAMIC_SHARED_BYTES, dynamic_shared_bytes as i32)?;
         }
         for attribute in driver::SET_BY_PROGRAMS {
-            let value = driver.attribute(original, attribute)?;
+            // A GPU without clusters may not know those.
+            let Ok(value) = driver.attribute(original, attribute) else { continue };
             // The driver refuses to set a cluster that is compiled in, even to what it is.
             if driver.attribute(Entry::Function(function), attribute)? != value {
                 driver.set_attribute(function, attribute, value)?;

@@ -12,7 +12,7 @@ use crate::base::files;
 use crate::inspect::input::{Content, Options, Request};
 use crate::inspect::triton_cache::entry::Entry;
 use crate::inspect::{file, folder, reading::Skipped, triton};
-use crate::run::MANIFEST;
+use crate::run::{MANIFEST, captured::KERNELS};
 use crate::toolchain::Toolchain;
 use std::{fs::File, path::Path};
 
@@ -35,6 +35,9 @@ const FORMATS: [Format; 4] = [
 ];
 
 pub fn read(path: &Path, options: &Options, tools: &Toolchain) -> Result<Vec<Part>> {
+    if path.join(MANIFEST).is_file() && path.join(KERNELS).is_dir() {
+        return read_folder(&path.join(KERNELS), options, tools);
+    }
     if path.join(MANIFEST).is_file() {
         let fix = "name the `ptx` of one of its rows, which lies under artifacts/";
         return Err(Error::input(path.display(), "it is a run folder", fix));

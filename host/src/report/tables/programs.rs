@@ -73,17 +73,8 @@ fn microseconds(us: Option<f64>) -> String {
 }
 
 pub fn captured(capture: &Capture, run: &Run) -> Section {
-    let header = [
-        "kernel",
-        "launch",
-        "share",
-        "calls",
-        "µs in the program",
-        "µs alone",
-        "registers",
-        "spill bytes",
-        "note",
-    ];
+    let header =
+        ["kernel", "launch", "share", "calls", "µs a call", "µs alone", "registers", "spill bytes", "note"];
     let mut table = Table::new(header);
     for kernel in &capture.kernels {
         let row = run.rows.iter().find(|row| row.id == kernel.identity.id);
