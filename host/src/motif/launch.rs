@@ -89,11 +89,8 @@ fn buffer(array: &Array, problem: &Problem) -> Buffer {
         shape: array.shape.iter().copied().map(u64::from).collect(),
         role: if is_output { Role::Write } else { Role::Read },
         fill: array.values.map(Fill::Random),
-        expect: is_output.then_some(Expectation {
-            reference,
-            tolerance: problem.tolerance,
-            parts: Vec::new(),
-        }),
+        expect: is_output
+            .then_some(Expectation { tolerance: problem.tolerance, ..Expectation::exactly(reference) }),
     }
 }
 

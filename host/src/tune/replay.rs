@@ -8,8 +8,8 @@ use crate::gpu::device::{Device, Fault, Job, KernelJob};
 use crate::gpu::{info::GpuInfo, isolated::Isolated};
 use crate::run::captured::{Capture, CapturedKernel, Recording};
 use crate::run::{Folder, Row, Status};
-use crate::workload::Workload;
 use crate::workload::buffer::{Expectation, Fill, POISON, Part, Reference, Role};
+use crate::workload::{Workload, check::is_met};
 
 /// How often the original is run to see whether it repeats itself.
 const RUNS: usize = 4;
@@ -65,7 +65,10 @@ impl<'a> Replay<'a> {
         if let Some(file) = files.iter().find(|file| !self.folder.is_intact(file)) {
             return Err(format!("{file} is missing or has changed; capture the program again"));
         }
-        if self.recording.changed_buffers() == 0 {
+        if let Some((position, scratch)) = tensors::scratch(self.recording, &self.traits) {
+            self.as_output(position).scratch = Some(scratch);
+        }
+        if self.changed_nothing()? {
             self.uncover_outputs(device)?;
         }
         match (0..RUNS).try_for_each(|_| self.check(device)) {
@@ -93,7 +96,12 @@ impl<'a> Replay<'a> {
 
     /// Whether the original gave the recorded bits in every run.
     pub fn is_exact(&self) -> bool {
-        self.job.workload.buffers.iter().flat_map(|buffer| &buffer.expect).all(Expectation::wants_same_bits)
+        self.job
+            .workload
+            .buffers
+            .iter()
+            .flat_map(|buffer| &buffer.expect)
+            .all(|expect| expect.parts.is_empty())
     }
 
     /// The workload for variants that round differently: floats may differ by `tolerance`, or by the spread.
@@ -196,11 +204,35 @@ impl<'a> Replay<'a> {
     }
 
     fn start_from(&mut self, position: usize, file: String) {
+        self.as_output(position);
+        self.job.workload.buffers[position].fill = Some(Fill::Recorded(file));
+    }
+
+    /// Makes a buffer one that is restored and checked, if it is not.
+    fn as_output(&mut self, position: usize) -> &mut Expectation {
         let buffer = &mut self.job.workload.buffers[position];
         let after = self.recording.buffers[position].after.clone();
         buffer.role = Role::ReadWrite;
-        buffer.fill = Some(Fill::Recorded(file));
-        buffer.expect = Some(Expectation::exactly(Reference::Recorded(after)));
+        buffer.expect.get_or_insert(Expectation::exactly(Reference::Recorded(after)))
+    }
+
+    /// Scratch memory aside.
+    fn changed_nothing(&self) -> Result<bool, String> {
+        for (position, recorded) in
+            self.recording.buffers.iter().enumerate().filter(|(_, it)| it.has_changed())
+        {
+            let buffer = &self.job.workload.buffers[position];
+            let has_scratch = buffer.expect.as_ref().is_some_and(|expect| expect.scratch.is_some());
+            if !has_scratch {
+                return Ok(false);
+            }
+            let (before, after) =
+                (self.read(&recorded.before, position)?, self.read(&recorded.after, position)?);
+            if !is_met(&before, &after, buffer, 0.0) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Sums through atomics come in another order in each run. Each tensor is then held to its own spread.

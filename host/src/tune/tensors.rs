@@ -8,6 +8,8 @@ use std::ops::Range;
 
 /// Runs that differ by more than this differ by more than rounding.
 const LARGEST_SPREAD: f64 = 0.2;
+/// The same for a type that is guessed. Read as f16, an error of bf16 or f32 looks eight times smaller.
+const LARGEST_GUESSED_SPREAD: f64 = LARGEST_SPREAD / 8.0;
 /// Narrowest first: a pair of narrow floats passes for a wide one, but not the other way round.
 const GUESSES: [Element; 4] = [Element::Bf16, Element::F16, Element::F32, Element::F64];
 const WIDEST_BYTES: usize = 8;
@@ -33,6 +35,20 @@ pub fn extents(recording: &Recording, position: usize) -> Vec<Extent> {
     extents
 }
 
+/// The buffer and the bytes of Triton's scratch memory. The descriptors that a kernel makes there hold addresses,
+/// which differ in every replay.
+pub fn scratch(recording: &Recording, traits: &Traits) -> Option<(usize, Range<usize>)> {
+    let place = (traits.floats.as_ref()?.len(), 0);
+    for position in 0..recording.buffers.len() {
+        let all = extents(recording, position);
+        if let Some(Extent { range, .. }) = all.iter().find(|extent| extent.pointers.contains(&place)) {
+            let bytes = range.len().min(traits.scratch_bytes as usize);
+            return (bytes > 0).then_some((position, range.start..range.start + bytes));
+        }
+    }
+    None
+}
+
 pub struct Written {
     /// From its first changed element to its last.
     range: Range<usize>,
@@ -49,8 +65,10 @@ pub fn written(extents: &[Extent], before: &[u8], after: &[u8], traits: &Traits)
         let first = words().position(|(old, new)| old != new);
         let last = words().rposition(|(old, new)| old != new);
         let (Some(first), Some(last)) = (first, last) else { continue };
-        let elements = match &traits.floats {
-            Some(floats) => floats.get(pointers[0].0).copied().flatten().into_iter().collect(),
+        let elements = match traits.floats.as_ref().map(|floats| floats.get(pointers[0].0)) {
+            Some(Some(float)) => Vec::from_iter(*float),
+            // It is Triton's scratch memory.
+            Some(None) => continue,
             None => GUESSES.to_vec(),
         };
         let end = range.end.min(range.start + WIDEST_BYTES * (last + 1));
@@ -78,7 +96,8 @@ impl Written {
 
     /// It, with the largest error of any run as its tolerance. `None` if the runs differ by more than rounding.
     pub fn spread(&self, runs: &[&[u8]], recorded: &[u8]) -> Option<Part> {
-        let types = self.elements.iter().map(|&element| self.as_part(element, LARGEST_SPREAD));
+        let most = if self.elements.len() > 1 { LARGEST_GUESSED_SPREAD } else { LARGEST_SPREAD };
+        let types = self.elements.iter().map(|&element| self.as_part(element, most));
         // Whatever it holds, it may be the same in every run.
         types.chain([self.as_part(Element::U8, 0.0)]).find_map(|part| {
             let mut tolerance = 0.0_f64;
@@ -93,6 +112,30 @@ impl Written {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::run::captured::RecordedBuffer;
+    use crate::workload::argument::{Content, Pointer};
+
+    #[test]
+    fn tritons_scratch_memory_is_what_the_first_hidden_argument_points_to() {
+        let pointer = |offset| Content::Pointer(Pointer { buffer: "b".into(), offset }).into();
+        let buffer =
+            RecordedBuffer { name: "b".into(), bytes: 4096, before: String::new(), after: String::new() };
+        let recording = Recording { arguments: vec![pointer(2048), pointer(512)], buffers: vec![buffer] };
+        let traits = |scratch_bytes| Traits {
+            variables: Vec::new(),
+            may_hear_from_other_blocks: false,
+            pure_outputs: Vec::new(),
+            floats: Some(vec![Some(Element::F32)]),
+            scratch_bytes,
+        };
+        assert_eq!(scratch(&recording, &traits(256)), Some((0, 512..768)));
+        assert_eq!(scratch(&recording, &traits(0)), None);
+        let tensors = written(&extents(&recording, 0), &[0; 4096], &[1; 4096], &traits(256));
+        assert_eq!(
+            Vec::from_iter(tensors.iter().map(|tensor| (tensor.range.start, tensor.range.end))),
+            [(2048, 4096)]
+        );
+    }
 
     #[test]
     fn rounding_is_told_from_other_differences() {

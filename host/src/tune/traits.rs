@@ -16,6 +16,8 @@ pub struct Traits {
     pub pure_outputs: Vec<Place>,
     /// For each argument of a Triton kernel, the floats that it points to, if it does.
     pub floats: Option<Vec<Option<Element>>>,
+    /// How much scratch memory Triton passes after those arguments.
+    pub scratch_bytes: u64,
 }
 
 impl Traits {
@@ -27,13 +29,16 @@ impl Traits {
         let entry = module.entry(&kernel.identity.symbol);
         let entry = entry.as_ref();
         let source = kernel.source.as_ref().and_then(|source| folder.artifacts().locate(source).ok());
-        let ttir = source.and_then(|source| Entry::beside(&source)?.text("ttir").ok());
+        let cached = source.and_then(|source| Entry::beside(&source));
+        let ttir = cached.as_ref().and_then(|cached| cached.text("ttir").ok());
+        let blocks = kernel.identity.launch.blocks() as u64;
         Self {
             variables: entry.map(|entry| memory::variables_used(&module, entry)).unwrap_or_default(),
             may_hear_from_other_blocks: entry
                 .is_none_or(|entry| memory::may_hear_from_other_blocks(&module, entry)),
             pure_outputs: entry.map(|entry| memory::pure_outputs(&module, entry)).unwrap_or_default(),
             floats: ttir.as_deref().and_then(floats_in),
+            scratch_bytes: cached.map_or(0, |cached| cached.scratch_bytes.saturating_mul(blocks)),
         }
     }
 

@@ -5,6 +5,7 @@ use super::formula::{Formula, Operand};
 use super::random::Uniform;
 use super::trusted::TrustedCubin;
 use serde::{Deserialize, Serialize};
+use std::ops::Range;
 
 /// What an output with no fill holds before a launch. In every float type it makes a NaN.
 pub const POISON: u8 = 0xff;
@@ -52,6 +53,9 @@ pub struct Expectation {
     /// Ranges that are compared as another type, or with another tolerance. In order, and apart.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub parts: Vec<Part>,
+    /// Bytes of it that are of no interest afterwards.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scratch: Option<Range<usize>>,
 }
 
 /// A tensor within an allocation that holds several.
@@ -67,16 +71,16 @@ pub struct Part {
 
 impl Expectation {
     pub fn exactly(reference: Reference) -> Self {
-        Self { reference, tolerance: 0.0, parts: Vec::new() }
+        Self { reference, tolerance: 0.0, parts: Vec::new(), scratch: None }
     }
 
     pub fn wants_same_bits(&self) -> bool {
-        self.tolerance == 0.0 && self.parts.is_empty()
+        self.tolerance == 0.0 && self.parts.is_empty() && self.scratch.is_none()
     }
 }
 
 impl Part {
-    pub fn range(&self) -> std::ops::Range<usize> {
+    pub fn range(&self) -> Range<usize> {
         self.start as usize..self.end as usize
     }
 }

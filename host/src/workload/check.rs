@@ -4,7 +4,7 @@
 use super::buffer::{self, Buffer, POISON, Part, Role};
 use super::element::Element;
 use super::formula::Formula;
-use std::cell::LazyCell;
+use std::{borrow::Cow, cell::LazyCell};
 
 const SAMPLED_ROWS: usize = 12;
 const SAMPLED_ELEMENTS: usize = 768;
@@ -89,6 +89,10 @@ pub fn is_met(got: &[u8], wanted: &[u8], output: &Buffer, tolerance: f64) -> boo
 
 /// Each of the output's parts as what it is, and all between them as the output is.
 fn compare_elements(got: &[u8], wanted: &[u8], output: &Buffer, tolerance: f64) -> Result<f64, String> {
+    let mut got = Cow::from(got);
+    if let Some(scratch) = output.expect.as_ref().and_then(|expect| expect.scratch.clone()) {
+        got.to_mut()[scratch.clone()].copy_from_slice(&wanted[scratch]);
+    }
     let between = |start, end| Part { start, end, element: output.element, tolerance };
     let mut parts = Vec::new();
     let mut done = 0;
@@ -99,7 +103,7 @@ fn compare_elements(got: &[u8], wanted: &[u8], output: &Buffer, tolerance: f64) 
     parts.push(between(done, wanted.len() as u64));
     let mut max_error = 0.0_f64;
     for part in parts {
-        max_error = max_error.max(compare_part(got, wanted, part, &output.name)?);
+        max_error = max_error.max(compare_part(&got, wanted, part, &output.name)?);
     }
     Ok(max_error)
 }
@@ -198,21 +202,25 @@ mod tests {
     }
 
     #[test]
-    fn only_a_part_has_its_tolerance() {
-        let parts = vec![Part { start: 4, end: 8, element: Element::F32, tolerance: 1e-3 }];
-        let expect = Some(Expectation { parts, ..Expectation::exactly(Reference::Recorded(String::new())) });
+    fn only_a_part_has_its_tolerance_and_only_scratch_is_free() {
+        let expect = Some(Expectation {
+            parts: vec![Part { start: 4, end: 8, element: Element::F32, tolerance: 1e-3 }],
+            scratch: Some(12..16),
+            ..Expectation::exactly(Reference::Recorded(String::new()))
+        });
         let output = Buffer {
             name: "y".into(),
             element: Element::U8,
-            shape: vec![12],
+            shape: vec![16],
             role: Role::ReadWrite,
             fill: None,
             expect,
         };
-        let bytes = |values: [f32; 3]| values.map(f32::to_le_bytes).concat();
-        let passes = |got| is_met(&bytes(got), &bytes([1.0; 3]), &output, 0.0);
-        assert!(passes([1.0, 1.0001, 1.0]));
-        assert!(!passes([1.0, 1.01, 1.0]) && !passes([1.0001, 1.0, 1.0]) && !passes([1.0, 1.0, 1.0001]));
+        let bytes = |values: [f32; 4]| values.map(f32::to_le_bytes).concat();
+        let passes = |got| is_met(&bytes(got), &bytes([1.0; 4]), &output, 0.0);
+        assert!(passes([1.0, 1.0001, 1.0, f32::NAN]));
+        assert!(!passes([1.0, 1.01, 1.0, 1.0]));
+        assert!(!passes([1.0001, 1.0, 1.0, 1.0]) && !passes([1.0, 1.0, 1.0001, 1.0]));
     }
 
     #[test]

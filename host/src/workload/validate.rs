@@ -43,8 +43,17 @@ fn buffer(buffer: &Buffer, all: &[Buffer]) -> Result<(), String> {
     require(is_output, "only the roles `write` and `read_write` take an `expect`")?;
     require((0.0..1.0).contains(&expect.tolerance), "its tolerance must be at least 0, and below 1")?;
     parts(&expect.parts, buffer)?;
+    if let Some(scratch) = &expect.scratch {
+        require(
+            scratch.start < scratch.end && scratch.end as u64 <= buffer.bytes(),
+            "its `scratch` is not within it",
+        )?;
+    }
     if let Reference::Formula(formula) = &expect.reference {
-        require(expect.parts.is_empty(), "a formula takes no `parts`")?;
+        require(
+            expect.parts.is_empty() && expect.scratch.is_none(),
+            "a formula takes no `parts` or `scratch`",
+        )?;
         let is_supported = buffer.element.exponent_masks().is_some() && has_short_indices;
         require(is_supported, "a formula gives up to 2³¹ elements of f32, f16 or bf16")?;
         require(!formula.tile(1).contains(&0), "its formula's tile is empty")?;

@@ -16,6 +16,7 @@ struct Metadata {
     num_warps: u32,
     shared: u32,
     tmem_size: Option<u32>,
+    global_scratch_size: Option<u64>,
     triton_version: Option<String>,
     ir_override: Option<String>,
     extern_libs: Option<Vec<(String, String)>>,
@@ -40,6 +41,8 @@ pub struct Entry {
     pub options: CompileOptions,
     /// How its cubin is launched.
     pub stated: Stated,
+    /// The global memory that each block is lent for the descriptors that it makes.
+    pub scratch_bytes: u64,
     /// Its options, tiles and types. [`super::tell_apart`] adds whatever else is needed.
     pub config: Config,
     /// What went into its code besides its TTIR, and is not in the cache.
@@ -91,6 +94,7 @@ impl Entry {
                 dynamic_shared_bytes: Some(metadata.shared),
                 tensor_memory_columns: metadata.tmem_size,
             },
+            scratch_bytes: metadata.global_scratch_size.unwrap_or(0),
             config: Config::default(),
             outside_input: metadata.ir_override.or(other_file),
             outline: Outline::default(),
