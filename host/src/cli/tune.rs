@@ -147,5 +147,6 @@ fn tune_folder(root: &Path, choices: &Choices, json: bool, tools: &Toolchain) ->
     if none_was_timed {
         Terminal.warn("no kernel could be timed, for the reasons given with each");
     }
-    Ok(Outcome::failed_if(any_failed || none_was_timed))
+    let none_has_ptx = tuned.kernels.iter().all(|kernel| kernel.status == Verdict::NoPtx);
+    Ok(Outcome::failed_if(any_failed || (none_was_timed && !none_has_ptx)))
 }

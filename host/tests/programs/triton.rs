@@ -28,7 +28,7 @@ fn with_norm() -> (Rig, String) {
 }
 
 #[test]
-fn other_warps_are_tried_only_with_a_tolerance_and_are_then_launched_with_their_own_block() {
+fn other_warps_and_tile_ir_are_tried_only_with_a_tolerance_and_are_then_launched_with_their_own_block() {
     let (rig, scenario) = with_norm();
     let exact = rig.tune("", &scenario);
     assert_eq!(exact.all()[0]["identical"], true, "{:#}", exact.0);
@@ -49,4 +49,11 @@ fn other_warps_are_tried_only_with_a_tolerance_and_are_then_launched_with_their_
     for launch in launches {
         assert_eq!(f64::from(launch.threads), number(&norm["after"]["threads"]));
     }
+
+    // Once the builds with more warps are out, that through Tile IR spills least. It takes a block of one.
+    let rig = rig.with("STAND_IN_FAULTS", "norm spills=0");
+    let tuned = Kernels(rig.run("tune out --json --try-ptxas none --tolerance 0.02").exits(0).json());
+    assert_says(&tuned.only("norm", "tuned")["change"], "tileiras");
+    rig.run(&format!("run --with out -- ./program {scenario}")).exits(0);
+    assert_eq!(Vec::from_iter(rig.launches("norm").iter().map(|launch| launch.threads)), [1; 6]);
 }

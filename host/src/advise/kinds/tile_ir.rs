@@ -5,6 +5,7 @@ use crate::advise::language::{Language, Step};
 use crate::advise::recipe::Recipe;
 use crate::advise::variant::{Change, Reach, Stage, Subject, Variant};
 use crate::assemble::{Failure, tile_ir};
+use crate::base::text::pattern;
 use crate::inspect::rebuild::through_tile_ir::{ROUTE, options_like};
 
 pub fn variants(subject: &Subject<'_>) -> Vec<Variant> {
@@ -13,7 +14,8 @@ pub fn variants(subject: &Subject<'_>) -> Vec<Variant> {
     };
     // With clusters or with descriptors from the host, Tile IR takes another grid or other arguments.
     let is_one_block = entry.options.number("num_ctas").is_none_or(|blocks| blocks == 1);
-    let takes_plain_arguments = entry.text("ttir").is_ok_and(|ttir| !ttir.contains(": !tt.tensordesc"));
+    let host_descriptor = pattern!(r"tt\.func public .*!tt\.tensordesc");
+    let takes_plain_arguments = entry.text("ttir").is_ok_and(|ttir| !host_descriptor.is_match(&ttir));
     if is_one_block && takes_plain_arguments { vec![Variant::of(ThroughTileIr)] } else { Vec::new() }
 }
 

@@ -137,7 +137,7 @@ fn outcome_in_words(kernel: &TunedKernel) -> String {
 fn summary(tuned: &Tuned) -> String {
     let with = |status| tuned.kernels.iter().filter(|kernel| kernel.status == status).count();
     let timed = count(with(Verdict::Tuned) + with(Verdict::Kept), "kernel");
-    let mut text = format!("Faster: {} of {timed} that were timed.", with(Verdict::Tuned));
+    let mut text = format!("Faster: {} of {timed} timed.", with(Verdict::Tuned));
     match tuned.expected_gain.require() {
         Ok(_) if with(Verdict::Tuned) == 0 => {}
         Ok(gain) => {
