@@ -1,9 +1,9 @@
 //! Commands and flags. Their names are a contract: add to them, and never take one away.
 
+use super::gpu_args::{GpuArgs, seconds};
 use super::lower::LowerArgs;
 use super::{advise::AdviseArgs, diff::DiffArgs, explain::ExplainArgs, inspect::InspectArgs};
 use super::{capture::CaptureArgs, run::RunArgs, tune::TuneArgs};
-use crate::gpu::device::Settings;
 use crate::run::Shard;
 use crate::sweep;
 use crate::toolchain::Choices;
@@ -128,29 +128,6 @@ impl ToolArgs {
     pub fn choices(self) -> Choices {
         let Self { ptxas, tileiras, python, triton_tileir_python, compile_timeout, .. } = self;
         Choices { ptxas, tileiras, python, triton_tileir_python, compile_limit: compile_timeout }
-    }
-}
-
-#[derive(Args)]
-pub struct GpuArgs {
-    /// Which GPU, as CUDA numbers them
-    #[arg(long, default_value_t = 0, value_name = "N")]
-    pub device: u32,
-    /// The seed of the random inputs [default: a fresh one, which run.json records]
-    #[arg(long, value_name = "N")]
-    seed: Option<u32>,
-    /// How long one launch may run
-    #[arg(long, default_value = "20", value_name = "SECONDS", value_parser = seconds)]
-    launch_timeout: Duration,
-}
-
-impl GpuArgs {
-    pub fn settings(&self) -> Settings {
-        Settings {
-            device: self.device,
-            seed: self.seed.unwrap_or(Settings::default().seed),
-            launch_limit: self.launch_timeout,
-        }
     }
 }
 
@@ -283,11 +260,6 @@ pub enum CacheAction {
         #[arg(long)]
         tools: bool,
     },
-}
-
-pub fn seconds(text: &str) -> Result<Duration, String> {
-    let seconds = text.parse().ok().filter(|seconds| (0.001..=1e6).contains(seconds));
-    seconds.map(Duration::from_secs_f64).ok_or("write a number of seconds from 0.001 to 1000000".into())
 }
 
 fn shard(text: &str) -> Result<Shard, String> {

@@ -1,6 +1,6 @@
 //! `tilespill capture`, and the part of `tune` that captures.
 
-use super::args::seconds;
+use super::gpu_args::seconds;
 use super::outcome::Outcome;
 use super::run::{CuptiArg, warn_of_troubles};
 use super::terminal::{Terminal, print_aside, print_error};

@@ -5,6 +5,7 @@ mod args;
 mod capture;
 mod diff;
 mod explain;
+mod gpu_args;
 mod inspect;
 mod kernels;
 mod lower;

@@ -1,8 +1,8 @@
 //! `tilespill tune`.
 
 use super::advise::ReleaseArgs;
-use super::args::GpuArgs;
 use super::capture::{RecordingArgs, record};
+use super::gpu_args::GpuArgs;
 use super::outcome::Outcome;
 use super::terminal::{Terminal, print};
 use crate::base::{error::Error, events::Listener};

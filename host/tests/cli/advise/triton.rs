@@ -62,7 +62,7 @@ fn a_cubin_alone_is_enough_and_what_triton_cannot_ask_for_says_so() {
     assert_eq!(footprint(&saved), footprint(&to_shared["after"]));
     let can_be_written: Vec<bool> = advice(&kernel).iter().map(|one| one["can_be_written"] == true).collect();
     assert!(can_be_written.is_sorted_by(|earlier, later| earlier >= later));
-    sandbox.run(&command).says("your program must load another cubin");
+    sandbox.run(&command).says("`tilespill tune` and `run` can apply it");
 }
 
 #[test]
