@@ -170,7 +170,7 @@ pub fn largest_block(registers: u32, arch: Option<Arch>) -> u32 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::toolchain::Toolchain;
+    use crate::toolchain::{PINNED_CUDA, Toolchain, pip};
     use std::process::Command;
 
     #[test]
@@ -193,7 +193,7 @@ mod tests {
     #[test]
     fn agrees_with_nvidias_calculator_on_every_architecture() {
         let headers =
-            Toolchain::for_tests().cache.pypi("nvidia-cuda-runtime", crate::toolchain::PINNED_CUDA).unwrap();
+            pip::package(&Toolchain::for_tests().cache, "nvidia-cuda-runtime", PINNED_CUDA).unwrap();
         let scratch = tempfile::tempdir().unwrap();
         let oracle = scratch.path().join("oracle");
         let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/occupancy_oracle.cpp");

@@ -7,7 +7,7 @@ use super::{python_worker::Task, settings::Tables, tiled};
 use crate::assemble::{Assembler, Failure};
 use crate::motif::params::{self as axis, Axis};
 use crate::motif::{launch::Arg, problem::Shapes};
-use crate::toolchain::{Toolchain, python::Python, tileiras};
+use crate::toolchain::{Toolchain, interpreter::Versions, python::Python, tileiras};
 use crate::workload::Workload;
 use crate::workload::argument::{Argument, Content, Field};
 use serde_json::json;
@@ -27,7 +27,7 @@ impl CuTile {
     fn python(&self, tools: &Toolchain) -> crate::Result<Arc<Python>> {
         let mut pins = PINNED.map(String::from).to_vec();
         pins.extend(tileiras::pins());
-        tiled::stock_python(tools, self.name(), pins)
+        tiled::stock_python(tools, self.name(), pins, Versions::OF_CUTILE)
     }
 }
 

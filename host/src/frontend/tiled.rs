@@ -8,8 +8,8 @@ use crate::motif::launch::{Arg, Launch};
 use crate::motif::params::{self as axis, Axis, Params};
 use crate::motif::problem::{Array, Problem, Scalar};
 use crate::occupancy::TENSOR_MEMORY_COLUMNS;
-use crate::toolchain::Toolchain;
 use crate::toolchain::python::{Packages, Python, Requirement};
+use crate::toolchain::{Toolchain, interpreter::Versions};
 use crate::workload::{Workload, shape::Shape};
 use serde_json::{Value, json};
 use std::sync::Arc;
@@ -20,10 +20,11 @@ pub fn stock_python(
     tools: &Toolchain,
     worker: &'static str,
     pins: Vec<String>,
+    versions: Versions,
 ) -> crate::Result<Arc<Python>> {
     tools.python(&Requirement {
         worker,
-        packages: tools.choices.python.as_deref().map_or(Packages::Pinned(pins), Packages::Of),
+        packages: tools.choices.python.as_deref().map_or(Packages::Pinned(pins, versions), Packages::Of),
         // Set before Triton is imported, ENABLE_TILE=1 turns even an explicit CUDA target into Tile IR.
         environment: &[("ENABLE_TILE", "0")],
         fix: "install it for the interpreter that --python names, or leave --python out",

@@ -11,7 +11,7 @@ use crate::motif::launch::{Arg, Launch};
 use crate::motif::params::{self as axis, Axis, Params, Steps};
 use crate::motif::problem::{Problem, Shapes};
 use crate::occupancy::register_budget;
-use crate::toolchain::{Toolchain, python::Python};
+use crate::toolchain::{Toolchain, interpreter::Versions, python::Python};
 use crate::workload::Workload;
 use crate::workload::argument::{Content, Pointer};
 use crate::workload::buffer::{Buffer, Role};
@@ -30,7 +30,7 @@ pub struct Triton;
 
 /// Stock Triton, for the front end of this name.
 pub fn python(tools: &Toolchain, frontend: &'static str) -> crate::Result<Arc<Python>> {
-    tiled::stock_python(tools, frontend, vec![PINNED.into()])
+    tiled::stock_python(tools, frontend, vec![PINNED.into()], Versions::OF_PINNED_TRITON)
 }
 
 impl Frontend for Triton {

@@ -1,7 +1,7 @@
 //! Finds a libcupti for a program that has not loaded one itself.
 
 use crate::gpu::driver;
-use crate::toolchain::Toolchain;
+use crate::toolchain::{Toolchain, pip};
 use std::path::{Path, PathBuf};
 
 const FIX: &str = "name a libcupti.so with --cupti; it comes with the CUDA toolkit, under extras/CUPTI/lib64";
@@ -36,7 +36,7 @@ pub fn find(named: Option<&Path>, cuda: u32, tools: &Toolchain) -> Result<String
         None => match in_a_toolkit(file) {
             Some(path) => path,
             None => {
-                let fetched = tools.cache.pypi(package, version);
+                let fetched = pip::package(&tools.cache, package, version);
                 let missing =
                     |error: crate::Error| format!("there is no libcupti here; {FIX} ({})", error.one_line());
                 fetched.map_err(missing)?.join(folder).join(file)

@@ -11,12 +11,11 @@ use std::time::Duration;
 /// The fix for a fetched tool that does not work.
 pub const FETCH_AGAIN: &str = "run `tilespill cache clear --tools` to have it fetched again";
 const FETCH_LIMIT: Duration = Duration::from_secs(3600);
-const PIP_START_LIMIT: Duration = Duration::from_secs(60);
 
 pub struct Cache {
     pub root: PathBuf,
     /// The interpreter that the user named, whose pip is tried first.
-    python: Option<PathBuf>,
+    pub(super) python: Option<PathBuf>,
     listener: &'static dyn Listener,
 }
 
@@ -67,30 +66,6 @@ impl Cache {
         Ok(folder)
     }
 
-    /// The files of one PyPI package, without its dependencies.
-    pub fn pypi(&self, package: &str, version: &str) -> Result<PathBuf> {
-        let requirement = format!("{package}=={version}");
-        self.install(&format!("{package}-{version}"), |folder| self.pip(&[requirement], folder))
-    }
-
-    /// Installs exactly these requirements. pip finds its index as the machine has it set up.
-    pub fn pip(&self, requirements: &[String], folder: &Path) -> Result<()> {
-        let what = requirements.join(" ");
-        // An interpreter that the user names may come from a tool that leaves pip out.
-        let mut interpreters = self.python.as_deref().into_iter().chain([Path::new("python3")]);
-        let Some(python) = interpreters.find(|python| has_pip(python)) else {
-            let fix = "install Python 3.10 or later with pip, or name tools that you have with --ptxas and --python";
-            return Err(Error::tool(what, "it comes from PyPI, and there is no python3 with pip", fix));
-        };
-        let mut pip = Command::new(python);
-        pip.args(["-m", "pip", "install", "--quiet", "--no-input", "--retries=2"]);
-        pip.args(["--no-deps", "--only-binary=:all:", "--target"]).arg(folder).args(requirements);
-        self.run_slow_step(&format!("fetching {what}"), &mut pip).map_err(|problem| {
-            let fix = "check the version, the network and pip's settings; with no network, copy a filled cache folder here or use --ptxas";
-            Error::tool(what, format!("pip failed: {problem}"), fix)
-        })
-    }
-
     /// Runs one step of an installation, and gives its last words if it fails.
     pub fn run_slow_step(&self, activity: &str, command: &mut Command) -> Result<(), String> {
         self.listener.note(&format!("{activity} (once)"));
@@ -98,8 +73,4 @@ impl Cache {
         let output = process::run(command, FETCH_LIMIT).map_err(|error| error.to_string())?;
         if output.success { Ok(()) } else { Err(text::last_lines(&output.all(), 1)) }
     }
-}
-
-fn has_pip(python: &Path) -> bool {
-    process::ask(Command::new(python).args(["-m", "pip", "--version"]), PIP_START_LIMIT).is_ok()
 }

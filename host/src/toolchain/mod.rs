@@ -1,8 +1,11 @@
 //! Finds the compilers, and fetches each on first need into one cache folder.
 
 mod cache;
+mod conda;
+pub mod interpreter;
 mod nvcc;
 mod once;
+pub mod pip;
 pub mod ptxas;
 pub mod python;
 pub mod rustc;
@@ -143,11 +146,11 @@ impl Toolchain {
     }
 
     pub fn nvdisasm(&self) -> Result<PathBuf> {
-        Ok(self.cache.pypi("nvidia-cuda-nvdisasm", PINNED_CUDA)?.join("nvidia/cu13/bin/nvdisasm"))
+        Ok(pip::package(&self.cache, "nvidia-cuda-nvdisasm", PINNED_CUDA)?.join("nvidia/cu13/bin/nvdisasm"))
     }
 
     pub fn libnvvm(&self) -> Result<PathBuf> {
-        Ok(self.cache.pypi("nvidia-nvvm", PINNED_NVVM)?.join("nvidia/cu13/lib/libnvvm.so.4"))
+        Ok(pip::package(&self.cache, "nvidia-nvvm", PINNED_NVVM)?.join("nvidia/cu13/lib/libnvvm.so.4"))
     }
 
     /// The version of each tool that has been used so far.

@@ -1,6 +1,7 @@
 //! nvcc, with the headers that kernels include.
 
 use super::cache::{Cache, FETCH_AGAIN};
+use super::pip;
 use super::ptxas::{PINNED_CUDA, tool_version};
 use crate::base::error::{Error, Result};
 use crate::base::{files, process, scratch::Scratch};
@@ -23,7 +24,7 @@ impl Nvcc {
         let mut pins = PACKAGES.map(|package| format!("{package}=={PINNED_CUDA}")).to_vec();
         pins.push(PINNED_CCCL.into());
         let name = format!("nvcc-{PINNED_CUDA}-{}", &files::digest(&[pins.join(" ").as_bytes()])[..8]);
-        let folder = cache.install(&name, |folder| cache.pip(&pins, folder))?;
+        let folder = pip::packages(cache, &name, &pins, None)?;
         let path = folder.join("nvidia/cu13/bin/nvcc");
         let version = tool_version(&path, probe_limit)
             .map_err(|problem| Error::tool(path.display(), problem, FETCH_AGAIN))?;

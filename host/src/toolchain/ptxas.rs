@@ -1,6 +1,6 @@
 //! ptxas: any published release, or the user's own.
 
-use super::cache::Cache;
+use super::{cache::Cache, pip};
 use crate::base::text::pattern;
 use crate::base::{error::Result, process, scratch::Scratch};
 use std::path::{Path, PathBuf};
@@ -64,7 +64,7 @@ pub fn fetch(cache: &Cache, release: &str) -> Result<PathBuf> {
         major @ ..13 => (format!("nvidia-cuda-nvcc-cu{major}"), "cuda_nvcc".into()),
         major => ("nvidia-cuda-nvcc".into(), format!("cu{major}")),
     };
-    Ok(cache.pypi(&package, release)?.join(format!("nvidia/{folder}/bin/ptxas")))
+    Ok(pip::package(cache, &package, release)?.join(format!("nvidia/{folder}/bin/ptxas")))
 }
 
 /// The 13 of 13.4.92.

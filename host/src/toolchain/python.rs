@@ -1,13 +1,13 @@
 //! The Python that runs a compile worker.
 
-use super::cache::Cache;
+use super::interpreter::{Interpreter, Versions};
+use super::{cache::Cache, pip};
 use crate::base::error::{Error, Result};
 use crate::base::{files, process};
 use std::path::{Path, PathBuf};
 use std::{process::Command, time::Duration};
 use tilespill_kernels::PYTHON_FILES;
 
-const OLDEST_PYTHON: [u32; 2] = [3, 10];
 /// A worker imports its compiler before it answers, which takes longer than starting a program.
 const IMPORT_SLOWNESS: u32 = 3;
 
@@ -25,8 +25,8 @@ pub struct Requirement<'a> {
 pub enum Packages<'a> {
     /// Whatever this interpreter of the user's has installed.
     Of(&'a Path),
-    /// Exactly these, from PyPI. The first names the folder.
-    Pinned(Vec<String>),
+    /// Exactly these, from PyPI, for an interpreter of such a version. The first names the folder.
+    Pinned(Vec<String>, Versions),
 }
 
 pub struct Python {
@@ -46,8 +46,10 @@ impl Python {
         let Requirement { worker, environment, fix, .. } = *requirement;
         let (interpreter, packages) = match &requirement.packages {
             Packages::Of(interpreter) => (interpreter.into(), None),
-            Packages::Pinned(pins) => {
-                ("python3".into(), Some(install_pinned(worker, pins, cache, probe_limit)?))
+            Packages::Pinned(pins, versions) => {
+                let fitting = Interpreter::fitting(*versions, &pins[0], cache, probe_limit)?;
+                let packages = install_pinned(pins, &fitting, cache)?;
+                (fitting.path, Some(packages))
             }
         };
         let sources = cache.install(&format!("kernels-{}", &sources_digest()[..12]), |folder| {
@@ -78,28 +80,14 @@ impl Python {
     }
 }
 
-fn install_pinned(worker: &str, pins: &[String], cache: &Cache, probe_limit: Duration) -> Result<PathBuf> {
-    let missing =
-        |problem| Error::tool("python3", problem, "install Python 3.10 or later with pip, or use --python");
-    let [major, minor] = interpreter_version(Path::new("python3"), probe_limit).map_err(missing)?;
-    if [major, minor] < OLDEST_PYTHON {
-        return Err(missing(format!("{major}.{minor} is too old for {worker}")));
-    }
+fn install_pinned(pins: &[String], interpreter: &Interpreter, cache: &Cache) -> Result<PathBuf> {
     let digest = files::digest(&[pins.join(" ").as_bytes()]);
-    let name = format!("{}-py{major}.{minor}-{}", pins[0].replace("==", "-"), &digest[..8]);
-    cache.install(&name, |folder| cache.pip(pins, folder))
+    let name = format!("{}-py{}-{}", pins[0].replace("==", "-"), interpreter.version, &digest[..8]);
+    pip::packages(cache, &name, pins, Some(&interpreter.version.to_string()))
 }
 
 /// A digest of the worker and the kernels.
 pub fn sources_digest() -> String {
     let sources: Vec<&[u8]> = PYTHON_FILES.iter().map(|(_, text)| text.as_bytes()).collect();
     files::digest(&sources)
-}
-
-/// The major and minor version of an interpreter.
-pub fn interpreter_version(python: &Path, limit: Duration) -> Result<[u32; 2], String> {
-    let answer = process::ask(Command::new(python).arg("--version"), limit)?;
-    let parts = answer.trim().trim_start_matches("Python ").split('.');
-    let numbers: Vec<u32> = parts.map_while(|part| part.parse().ok()).collect();
-    numbers.first_chunk().copied().ok_or(format!("`--version` says {}", answer.trim()))
 }

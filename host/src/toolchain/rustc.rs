@@ -1,6 +1,6 @@
 //! rustc, with `core` for the NVPTX target.
 
-use super::cache::Cache;
+use super::{cache::Cache, conda};
 use crate::base::error::{Error, Result};
 use crate::base::{files, process};
 use std::path::{Path, PathBuf};
@@ -97,27 +97,12 @@ impl Rustc {
     /// Compiles `core` from conda-forge's copy of this very release's source into `self.sysroot`.
     fn build_core(&self, cache: &Cache) -> Result<()> {
         let failed = |problem| {
-            let fix = format!(
-                "run `rustup target add {TARGET}`, or install micromamba so that it can be built from conda-forge's rust-src"
-            );
+            let fix = format!("run `rustup target add {TARGET}`");
             Error::tool(format!("Rust's {TARGET} target"), problem, fix)
         };
         let package = format!("rust-src={}", self.version.split(' ').next().unwrap_or_default());
         let source = self.sysroot.join("source");
-        let mut micromamba = Command::new("micromamba");
-        micromamba.args([
-            "create",
-            "--yes",
-            "--quiet",
-            "--no-deps",
-            "-c",
-            "conda-forge",
-            &package,
-            "--prefix",
-        ]);
-        cache
-            .run_slow_step(&format!("fetching {package}"), micromamba.arg(&source))
-            .map_err(|problem| failed(format!("micromamba: {problem}")))?;
+        conda::install(cache, &package, &source).map_err(failed)?;
 
         // `core` never needs the real builtins here: kernels do no 128-bit or soft-float arithmetic.
         let builtins = source.join("compiler_builtins.rs");

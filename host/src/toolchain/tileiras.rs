@@ -1,7 +1,7 @@
 //! tileiras, which makes a cubin of Tile IR bytecode.
 
-use super::cache::Cache;
 use super::ptxas::{PINNED_CUDA, listed_targets, tool_version};
+use super::{cache::Cache, pip};
 use crate::base::error::Result;
 use std::path::{Path, PathBuf};
 use std::{process::Command, time::Duration};
@@ -36,6 +36,6 @@ pub fn pins() -> [String; 3] {
 
 /// The path of the pinned tileiras.
 pub fn fetch(cache: &Cache) -> Result<PathBuf> {
-    let folder = cache.install(&format!("tileiras-{PINNED_CUDA}"), |folder| cache.pip(&pins(), folder))?;
+    let folder = pip::packages(cache, &format!("tileiras-{PINNED_CUDA}"), &pins(), None)?;
     Ok(folder.join("nvidia/cu13/bin/tileiras"))
 }

@@ -6,6 +6,7 @@ use crate::base::error::{Error, Result};
 use crate::base::{sync::lock, text::pattern};
 use crate::figures::launchable::Stated;
 use crate::frontend::python_worker::{Task, Workers};
+use crate::toolchain::interpreter::Versions;
 use crate::toolchain::python::{Packages, Python, Requirement};
 use crate::toolchain::{Toolchain, ptxas::Ptxas};
 use serde::Deserialize;
@@ -82,7 +83,10 @@ impl Triton {
                         .listener
                         .note(&format!("--python has {has}, so the published Triton {release} is used"));
                 }
-                find(Packages::Pinned(vec![format!("triton=={release}")]))?
+                find(Packages::Pinned(
+                    vec![format!("triton=={release}")],
+                    Versions::of_triton([major, minor]),
+                ))?
             }
         };
         Ok(Self {

@@ -2,7 +2,7 @@
 
 use super::tool::{Provenance, Tool, ToolName};
 use crate::gpu::info::GpuInfo;
-use crate::toolchain::ptxas::major_release;
+use crate::toolchain::{Cache, pip, ptxas::major_release};
 use serde::Serialize;
 
 /// The number of the first Blackwell architecture.
@@ -34,6 +34,13 @@ pub fn in_the_environment() -> Option<Mismatch> {
     Some(Mismatch {
         problem: "CUDA_DISABLE_PTX_JIT=1 turns the driver's JIT off (error 223)".into(),
         fix: "unset it",
+    })
+}
+
+pub fn in_fetching(cache: &Cache) -> Option<Mismatch> {
+    pip::interpreter_with_pip(cache).is_none().then(|| Mismatch {
+        problem: "there is no python3 with pip, so no compiler can be fetched".into(),
+        fix: pip::HOW_TO_GET_PIP,
     })
 }
 

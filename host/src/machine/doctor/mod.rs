@@ -16,5 +16,6 @@ pub fn run(toolchain: &Toolchain) -> Diagnosis {
     let survey::Survey { gpus, tools } = survey::Survey::take(toolchain);
     let mut mismatches = mismatches::among(&gpus, &tools);
     mismatches.extend(mismatches::in_the_environment());
+    mismatches.extend(mismatches::in_fetching(&toolchain.cache));
     Diagnosis { schema: SCHEMA, gpus, tools, mismatches }
 }

@@ -5,8 +5,9 @@ use super::tool::{Tool, ToolName};
 use crate::base::{process, text::or_dash};
 use crate::gpu::{device::Settings, driver::Driver, info::GpuInfo, isolated::Isolated};
 use crate::profile::ncu::Ncu;
+use crate::toolchain::interpreter::{FETCHED, Interpreter, Versions};
 use crate::toolchain::ptxas::{Ptxas, listed_targets, tool_version};
-use crate::toolchain::{Toolchain, python::interpreter_version, rustc::Rustc};
+use crate::toolchain::{Toolchain, rustc::Rustc};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use tilespill_ptx::Arch;
@@ -34,7 +35,7 @@ impl Survey {
         }
         survey.tools.push(ncu(limit));
         survey.tools.push(rustc(toolchain));
-        survey.tools.push(python(interpreter, limit));
+        survey.tools.push(python(interpreter, toolchain));
         survey
     }
 
@@ -115,7 +116,19 @@ fn archs_in(listing: &str) -> Vec<Arch> {
     archs
 }
 
-fn python(interpreter: &Path, limit: Duration) -> Tool {
-    let version = interpreter_version(interpreter, limit);
-    Tool::new(ToolName::Python, version.map(|[major, minor]| format!("{major}.{minor}")))
+fn python(path: &Path, toolchain: &Toolchain) -> Tool {
+    let limit = toolchain.probe_limit();
+    let mut tool = Tool::new(ToolName::Python, Interpreter::at(path, limit).map(|it| it.version.to_string()));
+    // An interpreter that the user names brings its own Triton.
+    if tool.version.is_some() && toolchain.choices.python.is_none() {
+        let needed = Versions::OF_PINNED_TRITON;
+        tool.note = match Interpreter::on_this_machine(needed, limit) {
+            Some(fitting) if fitting.path == path => None,
+            Some(other) => Some(format!("Triton needs {needed}, and runs under {}", other.path.display())),
+            None => {
+                Some(format!("Triton needs {needed}, and runs under a {FETCHED} fetched from conda-forge"))
+            }
+        };
+    }
+    tool
 }
