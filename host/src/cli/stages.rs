@@ -12,7 +12,7 @@ use crate::sweep::{self, Sweep};
 use crate::toolchain::Toolchain;
 use crate::{frontend, measure, report, tune};
 use anyhow::{Result, bail};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 /// How many distinct reasons are shown for each status.
@@ -49,7 +49,9 @@ pub fn sweep(args: &SweepArgs, tools: &Toolchain) -> Result<Outcome> {
     // What was built is put in order even if the GPU fails.
     let run = folder.close()?;
     measured?;
-    conclude(&run)
+    let outcome = conclude(&run)?;
+    require_every_tool(&run, &args.frontend, tools)?;
+    Ok(outcome)
 }
 
 /// Only a machine with no GPU is a reason to skip. A GPU that is there and does not open is an error.
@@ -152,15 +154,25 @@ fn conclude(run: &Run) -> Result<Outcome> {
     if warned > 0 {
         Terminal.warn(&format!("{} with warnings, which the report lists", count(warned, "point")));
     }
-    // A missing tool that left nothing at all to show is an error, unless hardly anyone has that tool.
-    let is_optional =
-        |row: &Row| frontend::find(&row.point.frontend).is_some_and(|frontend| frontend.is_optional());
-    let blocked = run.rows.iter().find(|row| row.status == Status::Unavailable && !is_optional(row));
-    let any_failed = run.rows.iter().any(|row| row.status.is_failure());
-    if let Some(row) = blocked.filter(|_| !any_failed && !run.rows.iter().any(Row::is_ok)) {
-        bail!("no point could be built: {}", row.message.as_deref().unwrap_or_default());
-    }
-    Ok(Outcome::failed_if(any_failed))
+    Ok(Outcome::failed_if(run.rows.iter().any(|row| row.status.is_failure())))
+}
+
+/// A missing tool is an error even if the other points were built, unless hardly anyone has it.
+/// `named` are the front ends of `--frontend`, which count in any case.
+fn require_every_tool(run: &Run, named: &[String], tools: &Toolchain) -> Result<()> {
+    let is_wanted = |name: &String| {
+        named.contains(name) || frontend::find(name).is_none_or(|it| !it.is_optional(&tools.choices))
+    };
+    let mut blocked: Vec<&Row> = run.rows.iter().filter(|row| row.status == Status::Unavailable).collect();
+    blocked.retain(|row| is_wanted(&row.point.frontend));
+    let Some(first) = blocked.first() else { return Ok(()) };
+    let frontends: BTreeSet<&str> = blocked.iter().map(|row| row.point.frontend.as_str()).collect();
+    bail!(
+        "{} of {} could not be built: {}",
+        count(blocked.len(), "point"),
+        Vec::from_iter(frontends).join(", "),
+        first.message.as_deref().unwrap_or_default()
+    )
 }
 
 fn account_for_stopped_rows(rows: &[Row]) {

@@ -7,7 +7,7 @@ use crate::base::{process, scratch::Scratch, text::last_lines};
 use crate::motif::launch::Launch;
 use crate::motif::params::{Axis, Params};
 use crate::motif::problem::{Problem, Shapes};
-use crate::toolchain::{Toolchain, store::Store};
+use crate::toolchain::{Choices, Toolchain, store::Store};
 use crate::workload::Workload;
 use std::{path::Path, sync::OnceLock};
 use tilespill_ptx::Arch;
@@ -38,8 +38,9 @@ pub trait Frontend: Sync {
         false
     }
 
-    /// Whether most people lack its tools, so that a sweep is not held to have failed for lack of them.
-    fn is_optional(&self) -> bool {
+    /// Whether most people lack its tools and this user has named none. A sweep that merely lists it is then not
+    /// held to have failed for lack of them.
+    fn is_optional(&self, _choices: &Choices) -> bool {
         false
     }
 

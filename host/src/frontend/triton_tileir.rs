@@ -6,8 +6,8 @@ use crate::assemble::{Assembler, Failure};
 use crate::base::error::Error;
 use crate::motif::params::{self as axis, Axis};
 use crate::motif::{launch::Arg, problem::Shapes};
-use crate::toolchain::Toolchain;
 use crate::toolchain::python::{Packages, Python, Requirement};
+use crate::toolchain::{Choices, Toolchain};
 use serde_json::json;
 use std::sync::Arc;
 use tilespill_ptx::Suffix;
@@ -47,8 +47,8 @@ impl Frontend for TritonTileIr {
         Shapes::Tiles
     }
 
-    fn is_optional(&self) -> bool {
-        true
+    fn is_optional(&self, choices: &Choices) -> bool {
+        choices.triton_tileir_python.is_none()
     }
 
     fn own_assembler(&self, _: &Tables) -> Option<Assembler> {

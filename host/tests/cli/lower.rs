@@ -125,7 +125,7 @@ fn nvidias_back_end_is_unavailable_if_it_does_not_import_and_else_names_its_own_
     let flags = "--triton-tileir-python ./python";
     sandbox
         .sweep("run", sweep, &format!("--no-gpu {flags}"))
-        .exits(0)
+        .exits(2)
         .says("libcuda.so cannot be found")
         .says("nvtriton");
     assert_eq!(sandbox.rows("run")[0]["status"], "unavailable");

@@ -8,6 +8,7 @@ mod common;
 mod conformance;
 mod explain;
 mod faults;
+mod fetching;
 mod frontends;
 mod inspect;
 mod layers;
