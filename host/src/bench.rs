@@ -57,8 +57,10 @@ impl Bench {
         let tools = Toolchain::new(choices, &Silent)?;
         let mut sweep = Sweep::load(Path::new("bench"))?;
         sweep.narrow(&[arch], &[])?;
+        sweep::fit(&mut sweep, &launcher.gpu, &tools)?;
+        let manifest = sweep.manifest(None, &tools);
         let mut folder =
-            Folder::create(&scratch.join(format!("bench-{arch}")), sweep.manifest(None, &tools))?;
+            Folder::create(&scratch.join(format!("bench-{arch}-{}", manifest.digest())), manifest)?;
         sweep::run(&sweep.plan(None)?, &mut folder, &tools)?;
         Ok(Self { launcher, folder, checked: None })
     }

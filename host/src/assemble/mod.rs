@@ -31,11 +31,13 @@ impl FromStr for Assembler {
             "jit" => Ok(Self::Jit),
             "tileiras" => Ok(Self::TileIrAs),
             "command" => Ok(Self::Command),
-            _ => match pattern!(r"^ptxas@([0-9]{2}\.[0-9]+\.[0-9]+)$").captures(name) {
-                Some(found) => Ok(Self::Ptxas(Some(found[1].into()))),
-                None => Err(text::suggest(name, ["ptxas", "jit", "ptxas@13.0.88"])
-                    + " (or any full published version)"),
-            },
+            _ => {
+                match pattern!(r"^ptxas@([0-9]{2}\.[0-9]+(?:\.[0-9]+)?)$").captures(name) {
+                    Some(found) => Ok(Self::Ptxas(Some(found[1].into()))),
+                    None => Err(text::suggest(name, ["ptxas", "jit", "ptxas@13.0.88"])
+                        + " (or any published version)"),
+                }
+            }
         }
     }
 }

@@ -3,8 +3,7 @@
 use super::gpu_args::{GpuArgs, seconds};
 use super::lower::LowerArgs;
 use super::{advise::AdviseArgs, diff::DiffArgs, explain::ExplainArgs, inspect::InspectArgs};
-use super::{capture::CaptureArgs, run::RunArgs, tune::TuneArgs};
-use crate::run::Shard;
+use super::{capture::CaptureArgs, run::RunArgs, sweep::SweepArgs, tune::TuneArgs};
 use crate::sweep;
 use crate::toolchain::Choices;
 use clap::{Args, Parser, Subcommand, value_parser};
@@ -139,32 +138,6 @@ pub struct JsonArg {
 }
 
 #[derive(Args)]
-pub struct SweepArgs {
-    #[arg(help = format!("A sweep file, or a built-in: {}", tilespill_sweeps::ALL.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ")))]
-    pub sweep: PathBuf,
-    /// The run folder [default: runs/NAME]
-    #[arg(long, value_name = "DIR")]
-    pub out: Option<PathBuf>,
-    /// Architectures, in place of the sweep's
-    #[arg(long, value_delimiter = ',', value_name = "A,B", value_parser = sweep::parse_arch)]
-    pub arch: Vec<Arch>,
-    /// Front ends, in place of the sweep's
-    #[arg(long, value_delimiter = ',', value_name = "F,G", value_parser = sweep::check_frontend)]
-    pub frontend: Vec<String>,
-    /// Only compile, even if there is a GPU
-    #[arg(long)]
-    pub no_gpu: bool,
-    /// Build only part K of N, counted from 1
-    #[arg(long, value_name = "K/N", value_parser = shard)]
-    pub shard: Option<Shard>,
-    /// Add peak live registers from nvdisasm (about a second a point)
-    #[arg(long)]
-    pub live_registers: bool,
-    #[command(flatten)]
-    pub gpu: GpuArgs,
-}
-
-#[derive(Args)]
 pub struct MeasureArgs {
     /// A run folder
     pub dir: PathBuf,
@@ -260,14 +233,4 @@ pub enum CacheAction {
         #[arg(long)]
         tools: bool,
     },
-}
-
-fn shard(text: &str) -> Result<Shard, String> {
-    if let Some((index, count)) = text.split_once('/')
-        && let (Ok(index), Ok(count)) = (index.parse(), count.parse())
-        && (1..=count).contains(&index)
-    {
-        return Ok(Shard { index, count });
-    }
-    Err("write K/N with K from 1 to N, such as 2/8".into())
 }

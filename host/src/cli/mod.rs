@@ -3,6 +3,7 @@
 mod advise;
 mod args;
 mod capture;
+mod conclusion;
 mod diff;
 mod explain;
 mod gpu_args;
@@ -14,6 +15,7 @@ mod outcome;
 mod roles;
 mod run;
 mod stages;
+mod sweep;
 mod terminal;
 mod tune;
 
@@ -80,7 +82,7 @@ fn dispatch(cli: Cli) -> anyhow::Result<Outcome> {
     }
     let tools = Toolchain::new(choices, &terminal::Terminal)?;
     match cli.command {
-        Command::Sweep(args) => stages::sweep(&args, &tools),
+        Command::Sweep(args) => sweep::run(&args, &tools),
         Command::Measure(args) => stages::measure(&args, &tools),
         Command::Profile(args) => stages::profile(&args, &tools),
         Command::Merge(args) => stages::merge(&args),

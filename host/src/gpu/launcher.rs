@@ -95,6 +95,9 @@ impl Launcher {
         let Some(kernel) = parsed.kernel(&job.symbol) else {
             return Err(Fault::Refused(format!("{cubin} lacks the kernel {}", job.symbol)));
         };
+        if let Some(why) = parsed.assembler_version.as_ref().and_then(|it| self.gpu.why_not_loading(it)) {
+            return Err(Fault::Refused(format!("{cubin}: {why}")));
+        }
         job.workload.fits(&kernel.parameter_bytes).map_err(Fault::Refused)?;
         // Above all, a kernel that would wait for registers for ever is never launched.
         let stated = Stated { threads: Some(threads_in(job.workload.launch.block)), ..Stated::default() };

@@ -6,6 +6,7 @@ use crate::base::{error::Result, files, sync::lock};
 use crate::gpu::device::{Jit, Settings};
 use crate::gpu::info::GpuInfo;
 use crate::run::{Folder, Row, Status};
+use crate::toolchain::ptxas::is_of_release;
 use std::sync::Mutex;
 
 /// Each compiling process holds a context of its own, of some hundred megabytes.
@@ -38,7 +39,7 @@ pub fn compile_all<J: Jit>(
     if !due.is_empty() && !has_the_drivers_release {
         listener.warn(&format!(
             "the driver's JIT is from CUDA {0} and no ptxas of this sweep is, so a difference between them may be \
-             a version gap; add \"ptxas@{0}.N\" to `assemblers`",
+             a version gap; add \"ptxas@{0}\" to `assemblers`",
             gpu.cuda
         ));
     }
@@ -62,7 +63,7 @@ pub fn compile_all<J: Jit>(
 
 fn is_from_ptxas_of(row: &Row, cuda: &str) -> bool {
     let version = row.assembler_version.as_deref().unwrap_or_default();
-    matches!(row.point.assembler, Assembler::Ptxas(_)) && version.starts_with(&format!("{cuda}."))
+    matches!(row.point.assembler, Assembler::Ptxas(_)) && is_of_release(version, cuda)
 }
 
 impl Queue<'_> {

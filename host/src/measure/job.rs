@@ -6,7 +6,17 @@ use tilespill_cubin::Cubin;
 
 /// Whether the row has a kernel that this GPU can launch.
 pub fn runs_on(row: &Row, gpu: &GpuInfo) -> bool {
+    is_built_for(row, gpu) && why_the_driver_refuses(row, gpu).is_none()
+}
+
+fn is_built_for(row: &Row, gpu: &GpuInfo) -> bool {
     row.workload.is_some() && row.target.is_some_and(|target| target.cubin_loads_on(gpu.arch))
+}
+
+/// For a row that this GPU would run under a newer driver.
+pub fn why_the_driver_refuses(row: &Row, gpu: &GpuInfo) -> Option<String> {
+    let version = row.assembler_version.as_ref().filter(|_| is_built_for(row, gpu))?;
+    gpu.why_not_loading(version)
 }
 
 /// The job for a row, if its files are still the ones that were built. Otherwise, how the row must end.

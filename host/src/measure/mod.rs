@@ -11,12 +11,12 @@ mod tests;
 mod timing;
 
 use crate::base::error::{Error, Result};
-use crate::base::figure::Figure;
+use crate::base::{figure::Figure, text::count};
 use crate::gpu::device::{Device, Jit, Settings};
 use crate::gpu::info::GpuInfo;
 use crate::run::{Folder, Row, Status, environment::Stage};
 use crate::toolchain::Toolchain;
-use job::runs_on;
+use job::{runs_on, why_the_driver_refuses};
 use std::collections::BTreeMap;
 
 /// Refuses a GPU other than the one that the folder's measurements came from.
@@ -40,7 +40,18 @@ pub fn run(
     tools: &Toolchain,
 ) -> Result<()> {
     check_same_gpu(folder, gpu)?;
-    if !folder.rows().iter().any(|row| runs_on(row, gpu) || jit::is_for(row, gpu)) {
+    let can_run_any = folder.rows().iter().any(|row| runs_on(row, gpu) || jit::is_for(row, gpu));
+    let refusals: Vec<String> = untimed(folder).filter_map(|row| why_the_driver_refuses(&row, gpu)).collect();
+    if let Some(why) = refusals.first() {
+        let problem = format!("{} cannot be timed, since {why}", count(refusals.len(), "point"));
+        let fix = format!("upgrade the driver; PTX can also be swept with --assembler ptxas@{}", gpu.cuda);
+        let refusal = Error::input(folder.root.display(), problem, fix);
+        if !can_run_any {
+            return Err(refusal);
+        }
+        tools.listener.warn(&refusal.one_line());
+    }
+    if !can_run_any {
         let reason =
             format!("no point can run on this {} ({1}); build for it with --arch {1}", gpu.name, gpu.arch);
         return skip(folder, &reason, tools);
@@ -56,7 +67,7 @@ pub fn run(
     for row in untimed(folder) {
         match (row.status, runs_on(&row, gpu)) {
             (Status::Ok | Status::LaunchFailed, true) => due.push(row),
-            (Status::Ok, false) => record_as_not_run(folder, row, &built_for_another(gpu))?,
+            (Status::Ok, false) => record_as_not_for(gpu, folder, row)?,
             _ => {}
         }
     }
@@ -75,7 +86,7 @@ pub fn skip(folder: &Folder, reason: &str, tools: &Toolchain) -> Result<()> {
     for row in untimed(folder).filter(Row::is_ok) {
         // A row that the folder's own GPU cannot run has a better reason than today's.
         match folder.manifest.gpu().filter(|gpu| !runs_on(&row, gpu)) {
-            Some(gpu) => record_as_not_run(folder, row, &built_for_another(gpu))?,
+            Some(gpu) => record_as_not_for(gpu, folder, row)?,
             None => record_as_not_run(folder, row, reason)?,
         }
     }
@@ -87,8 +98,9 @@ fn untimed(folder: &Folder) -> impl Iterator<Item = Row> {
     folder.rows().into_iter().filter(|row| row.workload.is_some() && !row.timing.is_known())
 }
 
-fn built_for_another(gpu: &GpuInfo) -> String {
-    format!("the GPU was {}", gpu.arch)
+fn record_as_not_for(gpu: &GpuInfo, folder: &Folder, row: Row) -> Result<()> {
+    let reason = why_the_driver_refuses(&row, gpu).unwrap_or(format!("the GPU was {}", gpu.arch));
+    record_as_not_run(folder, row, &reason)
 }
 
 fn record_as_not_run(folder: &Folder, mut row: Row, reason: &str) -> Result<()> {

@@ -24,6 +24,11 @@ pub trait Motif: Sync {
     /// Whether the size is valid, and if not, which sizes are.
     fn check_size(&self, params: &Params, shapes: Shapes) -> Result<(), String>;
 
+    /// The axis that says how many elements it reads and writes, if memory is what bounds it.
+    fn elements_through_memory(&self) -> Option<Axis> {
+        None
+    }
+
     /// The problem at a valid size.
     fn problem(&self, params: &Params) -> Problem;
 }

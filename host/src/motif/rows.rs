@@ -4,7 +4,7 @@ use super::params::{ACCESS, APPROX, Axis, FTZ, Params, Steps};
 use super::problem::{Array, Motif, Problem, Shapes, Trips};
 use crate::workload::{Limit, element::Element, formula::Formula, random::Uniform};
 
-/// The default moves 1 GiB, which is 8 times the largest L2 of any supported GPU (128 MiB).
+/// The default moves 1 GiB. A sweep sets another where that does not suit its GPU.
 const ELEMENTS: Axis = Axis::number("elements", 1024, 1 << 29, Steps::MultiplesOf(1024), 1 << 27);
 const AXES: &[Axis] = &[ELEMENTS, APPROX, FTZ, ACCESS];
 const EPSILON: f64 = 1e-5;
@@ -66,6 +66,10 @@ impl Motif for Reduction {
         check_size(params, shapes)
     }
 
+    fn elements_through_memory(&self) -> Option<Axis> {
+        Some(ELEMENTS)
+    }
+
     fn problem(&self, params: &Params) -> Problem {
         // A mean far from zero, so that a kernel which skips part of the sum is found out.
         let values = Uniform { stream: 0, low: -0.5, width: 2.0 };
@@ -86,6 +90,10 @@ impl Motif for Softmax {
 
     fn check_size(&self, params: &Params, shapes: Shapes) -> Result<(), String> {
         check_size(params, shapes)
+    }
+
+    fn elements_through_memory(&self) -> Option<Axis> {
+        Some(ELEMENTS)
     }
 
     fn problem(&self, params: &Params) -> Problem {

@@ -87,6 +87,11 @@ impl Manifest {
         self.stages.iter().any(|stage| stage.name == CAPTURE_STAGE)
     }
 
+    /// A few digits that tell its sweep from another of the same name.
+    pub fn digest(&self) -> String {
+        files::digest(&[self.sweep.to_string().as_bytes()])[..8].into()
+    }
+
     pub fn same_sweep(&self, other: &Self) -> bool {
         self.sweep == other.sweep && self.shard == other.shard
     }

@@ -1,6 +1,7 @@
 //! A sweep: its parts, from a file or a built-in.
 
 use super::{examine, parse, part::Part, plan::Plan};
+use crate::assemble::Assembler;
 use crate::base::error::{Error, Result};
 use crate::base::{files, text};
 use crate::frontend::interface::Context;
@@ -64,6 +65,13 @@ impl Sweep {
         }
         self.parts.retain(|part| !part.frontends.is_empty());
         Ok(())
+    }
+
+    /// Applies `--assembler`. A front end that brings its own keeps that.
+    pub fn assemble_with(&mut self, assemblers: &[Assembler]) {
+        for part in self.parts.iter_mut().filter(|_| !assemblers.is_empty()) {
+            part.assemblers = assemblers.into();
+        }
     }
 
     /// Reads each `[source]`, which may run the user's code, and holds the sweep against it. Gives warnings.

@@ -4,6 +4,7 @@ mod axes;
 mod build;
 mod examine;
 mod file;
+mod fit;
 mod parse;
 mod part;
 mod plan;
@@ -18,6 +19,7 @@ use rayon::prelude::*;
 
 pub use crate::frontend::interface::Context;
 pub use file::Sweep;
+pub use fit::fit;
 pub use part::{check_frontend, parse_arch};
 pub use plan::Plan;
 

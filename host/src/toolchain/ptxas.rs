@@ -57,19 +57,27 @@ impl Ptxas {
     }
 }
 
-/// The path of a published release's ptxas.
+/// The path of a published release's ptxas. A release such as 13.2 means its newest patch.
 pub fn fetch(cache: &Cache, release: &str) -> Result<PathBuf> {
     // Before 13, the package and its folder carried the major version in their names.
     let (package, folder) = match major_release(release).unwrap_or_default() {
         major @ ..13 => (format!("nvidia-cuda-nvcc-cu{major}"), "cuda_nvcc".into()),
         major => ("nvidia-cuda-nvcc".into(), format!("cu{major}")),
     };
-    Ok(pip::package(cache, &package, release)?.join(format!("nvidia/{folder}/bin/ptxas")))
+    let has_a_patch = release.split('.').count() > 2;
+    let requirement = format!("{package}=={release}{}", if has_a_patch { "" } else { ".*" });
+    let fetched = pip::packages(cache, &format!("{package}-{release}"), &[requirement], None)?;
+    Ok(fetched.join(format!("nvidia/{folder}/bin/ptxas")))
 }
 
 /// The 13 of 13.4.92.
 pub fn major_release(version: &str) -> Option<u32> {
     version.split('.').next()?.parse().ok()
+}
+
+/// Whether a version such as 13.2.86, or 13.2 itself, belongs to the release 13.2.
+pub fn is_of_release(version: &str, release: &str) -> bool {
+    version.split('.').take(2).eq(release.split('.'))
 }
 
 /// The version in the refusal of [`FUTURE_PTX`].

@@ -35,6 +35,9 @@ pub struct Workload {
     pub limit: Option<Limit>,
 }
 
+/// With less data than this many times L2, a memory-bound kernel is partly timing the cache.
+pub const LEAST_DATA_PER_L2: u64 = 8;
+
 /// The best that the GPU could do with the same work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

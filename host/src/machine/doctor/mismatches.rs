@@ -2,7 +2,7 @@
 
 use super::tool::{Provenance, Tool, ToolName};
 use crate::gpu::info::GpuInfo;
-use crate::toolchain::{Cache, pip, ptxas::major_release};
+use crate::toolchain::{Cache, pip};
 use serde::Serialize;
 
 /// The number of the first Blackwell architecture.
@@ -107,18 +107,19 @@ fn lacks_the_architecture(tool: &Tool, gpu: &GpuInfo) -> Option<Mismatch> {
     }
 }
 
-/// A driver loads the cubins of every release up to the end of its own major one.
 fn cubins_are_too_new(tool: &Tool, gpu: &GpuInfo) -> Option<Mismatch> {
-    let is_assembler = matches!(tool.name, ToolName::Ptxas | ToolName::Tileiras);
-    let of_tool = major_release(tool.version.as_ref()?)?;
-    let of_driver = major_release(&gpu.cuda)?;
-    if !is_assembler || of_tool <= of_driver {
-        return None;
-    }
-    Some(Mismatch {
-        problem: format!("cubins from {} do not load under a CUDA {} driver", described(tool), gpu.cuda),
-        fix: "upgrade the driver, or use an assembler of the driver's major release (ptxas@VERSION)",
-    })
+    gpu.why_not_loading(tool.version.as_ref()?)?;
+    let fix = match tool.name {
+        // A sweep fetches another in its place.
+        ToolName::Ptxas if tool.is_ours() => return None,
+        ToolName::Ptxas => {
+            "upgrade the driver, or use an assembler of the driver's major release (ptxas@VERSION)"
+        }
+        ToolName::Tileiras => "upgrade the driver, since no tileiras is older than CUDA 13",
+        _ => return None,
+    };
+    let problem = format!("cubins from {} do not load under a CUDA {} driver", described(tool), gpu.cuda);
+    Some(Mismatch { problem, fix })
 }
 
 fn ptx_is_too_new(tool: &Tool, gpu: &GpuInfo) -> Option<Mismatch> {
