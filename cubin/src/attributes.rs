@@ -12,6 +12,7 @@ pub const KPARAM_INFO: u8 = 0x17;
 pub const MAXREG_COUNT: u8 = 0x1b;
 pub const REGCOUNT: u8 = 0x2f;
 pub const KPARAM_INFO_V2: u8 = 0x45;
+pub const VRC_CTA_INIT_COUNT: u8 = 0x4a;
 pub const NUM_BARRIERS: u8 = 0x4c;
 pub const ANNOTATIONS: u8 = 0x55;
 pub const LANGUAGE: u8 = 0x66;

@@ -88,6 +88,8 @@ pub struct Kernel<'a> {
     pub dynamic_shared: DynamicShared,
     /// Named barriers.
     pub barriers: u32,
+    /// NVIDIA's virtual resource count, with which each block starts.
+    pub virtual_resources: u32,
     /// From `.reqntid`.
     pub required_block: Option<[u32; 3]>,
     /// From `.maxntid`.

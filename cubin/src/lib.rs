@@ -26,6 +26,7 @@ pub mod lines;
 mod marks;
 mod read;
 pub mod sass;
+pub mod tensor_memory;
 
 pub use header::is_cubin;
 pub use kernel::{Body, Callee, Cubin, DynamicShared, Kernel, Origin, Traffic};

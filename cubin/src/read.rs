@@ -134,6 +134,9 @@ impl<'a> Reader<'_, 'a> {
             static_shared_bytes,
             dynamic_shared: DynamicShared::NotShown,
             barriers: attribute(attributes::NUM_BARRIERS).and_then(Attribute::short).unwrap_or(old_barriers),
+            virtual_resources: attribute(attributes::VRC_CTA_INIT_COUNT)
+                .and_then(Attribute::short)
+                .unwrap_or(0),
             required_block: attribute(attributes::REQNTID).and_then(Attribute::sides),
             max_threads: attribute(attributes::MAX_THREADS).and_then(Attribute::sides).map(threads_in),
             max_regs: attribute(attributes::MAXREG_COUNT).and_then(Attribute::short),

@@ -108,10 +108,13 @@ const FFMA2: u32 = 0x049;
 const FMUL2: u32 = 0x04a;
 const FADD2: u32 = 0x04b;
 const HMMA: u32 = 0x03c;
+const UVIRTCOUNT: u32 = 0x04c;
+const UMOV: u32 = 0x082;
 const CALL_REL: u32 = 0x144;
 const BRA: u32 = 0x147;
 const EXIT: u32 = 0x14d;
 const RET: u32 = 0x150;
+const NANOSLEEP: u32 = 0x15d;
 const LD: u32 = 0x180;
 const LDL: u32 = 0x183;
 const LDS: u32 = 0x184;
@@ -121,7 +124,13 @@ const STS: u32 = 0x188;
 const SYNCS: u32 = 0x1a7;
 const UTMALDG: u32 = 0x1b4;
 const USETMAXREG: u32 = 0x1c8;
+const UTCATOMSWS: u32 = 0x1e3;
+/// `tcgen05.mma` of every type.
+const UTCMMA: u32 = 0x1ea;
 const HGMMA: u32 = 0x1f0;
+/// The kind of operands with which `UMOV` takes a constant, and that with which `UTCATOMSWS` is `FIND_AND_SET`.
+const WITH_A_CONSTANT: u32 = 4;
+const FIND_AND_SET: u32 = 2;
 /// The predicate that is always true, not negated.
 const ALWAYS: u32 = 7;
 
@@ -184,9 +193,34 @@ impl Instruction {
         (adds || self.products() > 0).then(|| self.field(80, 1) == 1)
     }
 
-    /// Whether it is an fp16 product on the tensor cores, with its accumulators in registers.
+    /// Whether it is a product on the tensor cores: of fp16 into registers, or of any type into tensor memory.
     pub fn is_matrix_product(self) -> bool {
-        self.operation() == HMMA || (self.sm == 90 && self.operation() == HGMMA)
+        match self.operation() {
+            HMMA => true,
+            HGMMA => self.sm == 90,
+            UTCMMA => self.sm >= 100,
+            _ => false,
+        }
+    }
+
+    /// If it tries to allocate tensor memory, the uniform register that says how much.
+    pub(crate) fn allocates_by(self) -> Option<u32> {
+        let allocates = self.sm >= 100 && self.operation() == UTCATOMSWS && self.field(9, 3) == FIND_AND_SET;
+        allocates.then(|| self.field(32, 8))
+    }
+
+    /// If it sets a uniform register to a constant, the two of them.
+    pub(crate) fn uniform_constant(self) -> Option<(u32, u32)> {
+        let sets_one = self.operation() == UMOV && self.field(9, 3) == WITH_A_CONSTANT;
+        sets_one.then(|| (self.field(16, 8), self.field(32, 32)))
+    }
+
+    pub(crate) fn sleeps(self) -> bool {
+        self.operation() == NANOSLEEP
+    }
+
+    pub(crate) fn frees_virtual_resources(self) -> bool {
+        self.sm >= 100 && self.operation() == UVIRTCOUNT
     }
 
     /// Whether it arrives at an mbarrier or waits for one.

@@ -7,6 +7,8 @@ pub const MAX_REGISTERS: u32 = 255;
 pub const MAX_THREADS: u32 = 1024;
 /// The tensor memory of an SM of sm_100 and its kin.
 pub const TENSOR_MEMORY_COLUMNS: u32 = 512;
+/// What an SM has from sm_100 on of NVIDIA's virtual resources.
+const VIRTUAL_RESOURCES: u32 = 128;
 /// An SM's registers lie in four partitions, and a warp lives in one of them.
 const PARTITIONS: u32 = 4;
 const PARTITION_REGISTERS: u32 = 16384;
@@ -46,13 +48,16 @@ pub const SMS: &[Sm] = &[
 ];
 
 /// What one block needs.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct BlockNeeds {
     pub threads: u32,
     pub registers: u32,
     /// Static and dynamic, without what the driver reserves.
     pub shared_bytes: u32,
     pub barriers: u32,
+    pub tensor_memory_columns: u32,
+    /// Those that it holds while it computes.
+    pub virtual_resources: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,6 +68,8 @@ pub enum Resource {
     Registers,
     SharedMemory,
     Barriers,
+    TensorMemory,
+    VirtualResources,
 }
 
 impl Resource {
@@ -73,6 +80,8 @@ impl Resource {
             Self::Registers => "registers",
             Self::SharedMemory => "shared memory",
             Self::Barriers => "barriers",
+            Self::TensorMemory => "tensor memory",
+            Self::VirtualResources => "virtual resources",
         }
     }
 }
@@ -96,6 +105,12 @@ impl Sm {
         // `None` where the block needs none of the resource.
         let others = [
             (Resource::Blocks, Some(self.blocks)),
+            (
+                Resource::VirtualResources,
+                VIRTUAL_RESOURCES.checked_div(block.virtual_resources).filter(|_| self.sm >= 100),
+            ),
+            // More blocks may be resident, but they wait in their allocation until one has ended.
+            (Resource::TensorMemory, TENSOR_MEMORY_COLUMNS.checked_div(block.tensor_memory_columns)),
             (Resource::SharedMemory, self.blocks_by_shared_memory(block.shared_bytes)),
             (
                 Resource::Registers,
@@ -181,7 +196,7 @@ mod tests {
         );
         assert_eq!([154, 225, 64].map(|registers| largest_block(registers, None)), [384, 256, 1024]);
         assert_eq!([53, 61, 62].map(|sm| largest_block(40, Some(Arch::plain(sm)))), [768, 1024, 768]);
-        let block = BlockNeeds { threads: 128, registers: 170, shared_bytes: 0, barriers: 1 };
+        let block = BlockNeeds { threads: 128, registers: 170, barriers: 1, ..BlockNeeds::default() };
         let hopper = Sm::of(Arch::plain(90)).unwrap();
         assert_eq!(
             hopper.next_cliff(block).map(|(registers, better)| (registers, better.blocks)),
@@ -198,7 +213,12 @@ mod tests {
         let oracle = scratch.path().join("oracle");
         let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/occupancy_oracle.cpp");
         let mut compile = Command::new("c++");
-        compile.arg("-I").arg(headers.join("nvidia/cu13/include")).arg(source).arg("-o").arg(&oracle);
+        compile
+            .args(["-std=c++17", "-I"])
+            .arg(headers.join("nvidia/cu13/include"))
+            .arg(source)
+            .arg("-o")
+            .arg(&oracle);
         assert!(compile.status().unwrap().success());
         for sm in SMS {
             let output = Command::new(&oracle)
@@ -209,10 +229,19 @@ mod tests {
             assert!(output.status.success() && text.lines().count() > 10_000, "sm_{}", sm.sm);
             for line in text.lines() {
                 let numbers: Vec<u32> = line.split(' ').map(|word| word.parse().unwrap()).collect();
-                let [threads, registers, shared_bytes, barriers, blocks, limiters] = numbers[..] else {
+                let [threads, registers, shared_bytes, barriers, virtual_resources, blocks, limiters] =
+                    numbers[..]
+                else {
                     panic!("{line}")
                 };
-                let ours = sm.occupancy(BlockNeeds { threads, registers, shared_bytes, barriers });
+                let ours = sm.occupancy(BlockNeeds {
+                    threads,
+                    registers,
+                    shared_bytes,
+                    barriers,
+                    virtual_resources,
+                    tensor_memory_columns: 0,
+                });
                 assert_eq!(ours.blocks, blocks, "sm_{}: {line}", sm.sm);
                 let bit = match ours.limit {
                     Resource::Warps => 1,
@@ -220,6 +249,8 @@ mod tests {
                     Resource::SharedMemory => 4,
                     Resource::Blocks => 8,
                     Resource::Barriers => 16,
+                    Resource::VirtualResources => 32,
+                    Resource::TensorMemory => 0,
                 };
                 assert!(limiters & bit != 0, "sm_{}: {line} is not limited by {:?}", sm.sm, ours.limit);
             }

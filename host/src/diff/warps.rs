@@ -22,7 +22,11 @@ pub fn judge(old: &Inspected, new: &Inspected, allowed: Thresholds, judgement: &
     if let Some(limit) = allowed.registers {
         judgement.limit_growth("registers", &before.registers, &after.registers, limit);
     }
-    if let (Some(before), Some(after)) = (before.occupancy.value(), after.occupancy.value()) {
+    // A log, or a baseline of the first release, gives an occupancy that leaves tensor memory out.
+    let counted_alike = shows_tensor_memory(old) == shows_tensor_memory(new)
+        || [before, after].iter().all(|figures| figures.tensor_memory_columns.least() == 0);
+    if counted_alike && let (Some(before), Some(after)) = (before.occupancy.value(), after.occupancy.value())
+    {
         return limit_fall(before, after, allowed, judgement);
     }
     let (Some(old_sm), Some(new_sm)) = (old.target.and_then(Sm::of), new.target.and_then(Sm::of)) else {
@@ -76,12 +80,24 @@ pub fn judge(old: &Inspected, new: &Inspected, allowed: Thresholds, judgement: &
     }
 }
 
+fn shows_tensor_memory(kernel: &Inspected) -> bool {
+    kernel.figures.tensor_memory_columns.most().is_some()
+}
+
 fn needs(kernel: &Inspected, other: &Inspected, threads: u32) -> BlockNeeds {
     let figures = &kernel.figures;
     let borrowed_dynamic =
         if figures.shared_bytes.is_known() { 0 } else { other.figures.dynamic_shared_bytes.least() };
     let shared_bytes = figures.shared_bytes.least().saturating_add(borrowed_dynamic);
-    BlockNeeds { threads, registers: figures.registers.least(), shared_bytes, barriers: 0 }
+    let showing = if shows_tensor_memory(kernel) { figures } else { &other.figures };
+    BlockNeeds {
+        threads,
+        registers: figures.registers.least(),
+        shared_bytes,
+        barriers: 0,
+        tensor_memory_columns: showing.tensor_memory_columns.least(),
+        virtual_resources: showing.virtual_resources.least(),
+    }
 }
 
 fn falls_too_far(before: f64, after: f64, allowed: Thresholds) -> bool {

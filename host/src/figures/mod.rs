@@ -2,12 +2,16 @@
 
 pub mod launchable;
 pub mod local_memory;
+mod tensor_memory;
 
 use crate::base::figure::Figure;
 use crate::base::stored::{HasFigures, Visit};
-use crate::occupancy::{BlockNeeds, MAX_REGISTERS, Occupancy, Resource, Sm, register_budget};
+use crate::occupancy::{
+    BlockNeeds, MAX_REGISTERS, Occupancy, Resource, Sm, TENSOR_MEMORY_COLUMNS, register_budget,
+};
 use launchable::Stated;
 use serde::{Deserialize, Serialize};
+use tilespill_cubin::tensor_memory::virtual_resources_held;
 use tilespill_cubin::{DynamicShared, Kernel, Origin, Space, Traffic};
 use tilespill_ptx::Arch;
 
@@ -32,6 +36,9 @@ pub struct Figures {
     /// Static and dynamic.
     pub shared_bytes: Figure<u32>,
     pub dynamic_shared_bytes: Figure<u32>,
+    pub tensor_memory_columns: Figure<u32>,
+    /// Those that a block holds while it computes.
+    pub virtual_resources: Figure<u32>,
     pub occupancy: Figure<f64>,
     pub occupancy_limit: Figure<Resource>,
     pub blocks_per_sm: Figure<u32>,
@@ -62,6 +69,8 @@ impl HasFigures for Figures {
         visit("loop_array_bytes", &mut self.loop_array_bytes);
         visit("shared_bytes", &mut self.shared_bytes);
         visit("dynamic_shared_bytes", &mut self.dynamic_shared_bytes);
+        visit("tensor_memory_columns", &mut self.tensor_memory_columns);
+        visit("virtual_resources", &mut self.virtual_resources);
         visit("occupancy", &mut self.occupancy);
         visit("occupancy_limit", &mut self.occupancy_limit);
         visit("blocks_per_sm", &mut self.blocks_per_sm);
@@ -100,6 +109,8 @@ impl Figures {
             stack_bytes: Figure::Known(kernel.frame_bytes),
             call_stack_bytes: Figure::Known(kernel.call_stack_bytes),
             loop_array_bytes: local_memory::loop_array_bytes(kernel),
+            tensor_memory_columns: tensor_memory::columns(kernel, stated.tensor_memory_columns),
+            virtual_resources: Figure::Known(virtual_resources_held(kernel)),
             warp_specialised: Figure::Known(!kernel.register_trades().is_empty()),
             ..Self::default()
         };
@@ -136,6 +147,7 @@ impl Figures {
         match (self.best_occupancy(target, barriers), self.shared_bytes.why().map(String::from)) {
             (Ok(occupancy), None) => {
                 self.set_occupancy(occupancy);
+                self.allow_for_more_tensor_memory(occupancy);
                 self.launches = Figure::Known(true);
             }
             (Ok(best), Some(why)) => {
@@ -161,6 +173,17 @@ impl Figures {
         }
     }
 
+    /// `best` is the occupancy with the fewest columns that the kernel may take.
+    fn allow_for_more_tensor_memory(&mut self, best: Occupancy) {
+        if let Figure::Bounded { most: Some(most), why, .. } = &self.tensor_memory_columns
+            && best.blocks.saturating_mul(*most) > TENSOR_MEMORY_COLUMNS
+        {
+            self.occupancy = Figure::at_most(best.fraction, why);
+            self.blocks_per_sm = Figure::at_most(best.blocks, why);
+            self.occupancy_limit = Figure::unknown(why);
+        }
+    }
+
     /// With the least shared memory that the kernel can have.
     fn best_occupancy(&self, target: Option<Arch>, barriers: u32) -> Result<Occupancy, String> {
         let block = self.least_needs(barriers)?;
@@ -173,7 +196,14 @@ impl Figures {
     pub fn least_needs(&self, barriers: u32) -> Result<BlockNeeds, &str> {
         let registers = *self.registers.require()?;
         let threads = *self.threads.require()?;
-        Ok(BlockNeeds { threads, registers, shared_bytes: self.shared_bytes.least(), barriers })
+        Ok(BlockNeeds {
+            threads,
+            registers,
+            shared_bytes: self.shared_bytes.least(),
+            barriers,
+            tensor_memory_columns: self.tensor_memory_columns.least(),
+            virtual_resources: self.virtual_resources.least(),
+        })
     }
 
     fn set_occupancy(&mut self, occupancy: Occupancy) {

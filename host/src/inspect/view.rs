@@ -7,6 +7,7 @@ use crate::base::figure::Figure;
 use crate::base::table::Table;
 use crate::base::text::{count, one_line, or_dash, percent};
 use crate::figures::Figures;
+use crate::occupancy::TENSOR_MEMORY_COLUMNS;
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 
@@ -88,6 +89,15 @@ pub(super) fn remarks(kernel: &Inspected) -> Vec<String> {
     }
     if figures.warp_specialised.is_true() {
         remarks.push("warp-specialised: its warps trade registers, so the count misleads".into());
+    }
+    if figures.tensor_memory_columns.least() > 0 {
+        let columns = &figures.tensor_memory_columns;
+        remarks
+            .push(format!("it takes {columns} of an SM's {TENSOR_MEMORY_COLUMNS} columns of tensor memory"));
+    }
+    if figures.virtual_resources.least() > 0 {
+        let cure = "`tcgen05.relinquish_alloc_permit` before its products would let others in";
+        remarks.push(format!("a block keeps its SM to itself; {cure}"));
     }
     if !kernel.spills().is_known() && kernel.executed_local_traffic().values().any(|&count| count > 0.0) {
         remarks.push(

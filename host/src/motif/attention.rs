@@ -56,6 +56,7 @@ impl Motif for Attention {
         let usual_scale = (head_dim as f32).sqrt().recip();
         let scale = Uniform { stream: 3, low: 0.9 * usual_scale, width: 0.2 * usual_scale };
         let visible_pairs = u64::from(heads) * u64::from(sequence) * u64::from(sequence + 1) / 2;
+        let trips = (1..=sequence / queries).map(|block| (block * queries).div_ceil(KEYS_PER_STEP));
         Problem {
             arrays: vec![
                 array("q", queries, wide(0)),
@@ -67,7 +68,7 @@ impl Motif for Attention {
             constants: [("BLOCK_M", queries), ("BLOCK_N", KEYS_PER_STEP), ("HEAD_DIM", head_dim)].into(),
             grid: [sequence / queries, heads],
             block_values: queries * head_dim,
-            trips: Trips::ByBlock,
+            trips: Trips::ByBlock(trips.collect()),
             // Two products for each pair. What the mask throws away does not count, so sizes compare.
             flops: 4 * visible_pairs * u64::from(head_dim),
             limit: None,

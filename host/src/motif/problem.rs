@@ -53,12 +53,12 @@ pub struct Problem {
 }
 
 /// How often the main loop runs.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub enum Trips {
     NoLoop,
     Always(u32),
-    /// Some blocks make more trips than others.
-    ByBlock,
+    /// For each block along the grid's first side.
+    ByBlock(Vec<u32>),
 }
 
 /// A dense, row-major array of one or two dimensions.

@@ -5,7 +5,7 @@
 
 use crate::motif::problem::{Problem, Trips};
 use tilespill_cubin::flow::Flow;
-use tilespill_cubin::sass::Instruction;
+use tilespill_cubin::sass::{Access, Instruction};
 use tilespill_cubin::{Body, Kernel, Origin};
 
 /// The warps that Tile IR adds to a block to move data for the others.
@@ -27,37 +27,83 @@ pub fn spill_instructions(kernel: &Kernel<'_>, problem: &Problem, warps: u32) ->
         return Ok(0);
     }
     let flow = Flow::of(body);
-    let all_warps = u64::from(problem.grid[0]) * u64::from(problem.grid[1]) * u64::from(warps);
-    let iterations = match problem.trips {
-        Trips::Always(trips) => {
-            let products_per_thread = problem.flops / 2 / (32 * all_warps);
-            iterations(body, &flow, trips.into(), products_per_thread / u64::from(trips))
-        }
-        Trips::NoLoop | Trips::ByBlock => vec![None; flow.loops.len()],
+    let work = Work::of(body, &flow);
+    let columns = problem.grid[0];
+    let warps_in_a_column = u64::from(problem.grid[1]) * u64::from(warps);
+    let products_per_thread = problem.flops / 2 / (32 * u64::from(columns) * warps_in_a_column);
+    let in_a_warp = |trips: u32| {
+        let iterations = iterations(body, &flow, &work, trips.into(), products_per_thread / u64::from(trips));
+        executed_by_a_warp(body, &flow, spills, &iterations)
     };
-    let mut per_warp = 0;
+    let in_all_columns = match &problem.trips {
+        Trips::NoLoop => u64::from(columns) * executed_by_a_warp(body, &flow, spills, &[])?,
+        Trips::Always(trips) => u64::from(columns) * in_a_warp(*trips)?,
+        Trips::ByBlock(trips) => trips.iter().copied().map(in_a_warp).sum::<Result<u64, String>>()?,
+    };
+    Ok(in_all_columns * warps_in_a_column)
+}
+
+/// `iterations` says for each loop how often its body runs.
+fn executed_by_a_warp(
+    body: &Body<'_>,
+    flow: &Flow,
+    spills: &[Access],
+    iterations: &[Option<u64>],
+) -> Result<u64, String> {
+    let mut executed = 0;
     for spill in spills {
         let at = flow.block_at(spill.offset);
         let block = &flow.blocks[at];
+        let mut in_loop = block.in_loop;
         // In the motifs, a call is the slow path of a division or a root, which these inputs do not take.
         if block.calls {
             continue;
         }
-        let Some(in_loop) = block.in_loop else {
-            per_warp += 1;
+        // Each wait is taken to end at its first try. A copy that lies out of line is only for further tries.
+        if is_a_wait(body, flow, at) {
+            if !is_entered_from_above(flow, at) {
+                continue;
+            }
+            in_loop = in_loop.and_then(|wait| flow.loops[wait].parent);
+        }
+        let Some(in_loop) = in_loop else {
+            executed += 1;
             continue;
         };
-        let runs = iterations[in_loop].ok_or("it spills in a loop whose trip count is not known")?;
-        per_warp += if prefetches(body, &flow, at) { runs.saturating_sub(1) } else { runs };
+        let runs = iterations.get(in_loop).copied().flatten();
+        let runs = runs.ok_or("it spills in a loop whose trip count is not known")?;
+        executed += if prefetches(body, flow, at) { runs.saturating_sub(1) } else { runs };
     }
-    Ok(per_warp * all_warps)
+    Ok(executed)
+}
+
+/// A loop of one block that does none of the work, and tests an mbarrier.
+fn is_a_wait(body: &Body<'_>, flow: &Flow, block: usize) -> bool {
+    let is_alone =
+        flow.blocks.iter().filter(|other| other.in_loop == flow.blocks[block].in_loop).count() == 1;
+    flow.blocks[block].in_loop.is_some()
+        && is_alone
+        && uses_mbarrier(body, flow, block)
+        && is_idle(body, flow, block)
+}
+
+fn is_entered_from_above(flow: &Flow, block: usize) -> bool {
+    block > 0 && flow.blocks[block - 1].successors.contains(&block)
+}
+
+fn uses_mbarrier(body: &Body<'_>, flow: &Flow, block: usize) -> bool {
+    body.code.instructions(flow.blocks[block].range.clone()).any(|(_, found)| found.uses_mbarrier())
+}
+
+fn is_idle(body: &Body<'_>, flow: &Flow, block: usize) -> bool {
+    let mut instructions = body.code.instructions(flow.blocks[block].range.clone());
+    instructions.all(|(_, found)| found.products() == 0 && !found.is_matrix_product())
 }
 
 /// A part of a loop that can be skipped, and does none of the work, fetches the next trip's data.
 fn prefetches(body: &Body<'_>, flow: &Flow, block: usize) -> bool {
     let can_be_skipped = block > 0 && flow.blocks[block - 1].successors == [block, block + 1];
-    let mut instructions = body.code.instructions(flow.blocks[block].range.clone());
-    can_be_skipped && instructions.all(|(_, found)| found.products() == 0 && !found.is_matrix_product())
+    can_be_skipped && is_idle(body, flow, block)
 }
 
 /// The products in a function's code: matrix instructions if it has any, and else f32 products.
@@ -91,8 +137,13 @@ impl Work {
 }
 
 /// How often a warp runs each loop's body, where its work shows it.
-fn iterations(body: &Body<'_>, flow: &Flow, trips: u64, products_per_trip: u64) -> Vec<Option<u64>> {
-    let work = Work::of(body, flow);
+fn iterations(
+    body: &Body<'_>,
+    flow: &Flow,
+    work: &Work,
+    trips: u64,
+    products_per_trip: u64,
+) -> Vec<Option<u64>> {
     let mut iterations = vec![None; flow.loops.len()];
     let busiest = (0..flow.loops.len()).max_by_key(|&index| work.in_loops[index]);
     let Some(main) = busiest.filter(|&index| work.in_loops[index] > 0) else { return iterations };
@@ -117,6 +168,14 @@ fn iterations(body: &Body<'_>, flow: &Flow, trips: u64, products_per_trip: u64) 
     // A loop round the main one runs once for each trip.
     if let Some(outer) = flow.loops[main].parent {
         iterations[outer] = Some(trips_in_loops);
+    }
+    // Other warps feed the main loop, or take from it, in loops of their own that mbarriers keep in step.
+    for (at, block) in flow.blocks.iter().enumerate() {
+        if let Some(index) = block.in_loop.filter(|&index| flow.loops[index].parent.is_none())
+            && uses_mbarrier(body, flow, at)
+        {
+            iterations[index].get_or_insert(trips_in_loops);
+        }
     }
     iterations
 }

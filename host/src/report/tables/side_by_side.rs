@@ -17,6 +17,9 @@ const KEY: &str = "Registers / bytes of spill stores / measured time, if run. \
 const ARRAY_KEY: &str = "\"+ array\" is the bytes that loops load and store of an array in local memory, \
     which is as bad as a spill.";
 
+const COLUMNS_KEY: &str =
+    "\"columns\" are those of tensor memory, which hold accumulators outside the registers.";
+
 pub struct SideBySide {
     pub table: Table,
     /// How to read its cells.
@@ -94,8 +97,12 @@ pub fn of(runs: &[NamedRun<'_>]) -> SideBySide {
             grid.set(named, &onset.series, SizeOrOnset::Onset, text);
         }
     }
-    let key = if shows_an_array { format!("{KEY} {ARRAY_KEY}") } else { KEY.into() };
-    SideBySide { table: grid.into_table(), key }
+    let mut rows = runs.iter().flat_map(|named| &named.run.rows);
+    let shows_columns = rows.any(|row| row.is_ok() && row.figures.tensor_memory_columns.least() > 0);
+    let mut key = vec![KEY];
+    key.extend(shows_an_array.then_some(ARRAY_KEY));
+    key.extend(shows_columns.then_some(COLUMNS_KEY));
+    SideBySide { table: grid.into_table(), key: key.join(" ") }
 }
 
 /// `None` for a point that does not exist, or is not built yet.
@@ -114,6 +121,9 @@ fn figures_cell(row: &Row) -> String {
     let mut text = format!("{}{mark} / {}", figures.registers, figures.spill_stores());
     if is_array_worth_showing(row) {
         text += &format!(" + array {}", figures.loop_array_bytes);
+    }
+    if figures.tensor_memory_columns.least() > 0 {
+        text += &format!(" + {} columns", figures.tensor_memory_columns);
     }
     if let Some(timing) = row.timing.known() {
         text += &format!(" / {}", duration(timing.median_us));
