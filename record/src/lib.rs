@@ -13,6 +13,7 @@ mod wire;
 
 #[doc(hidden)]
 pub use injected::InitializeInjection;
+pub use injected::LoadedCubins;
 pub use wire::Wire;
 
 /// This crate as a shared library.

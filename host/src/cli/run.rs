@@ -33,7 +33,7 @@ pub struct RunArgs {
 #[derive(Args)]
 pub struct CuptiArg {
     /// The libcupti for a program that has none of its own [default: the machine's, or a fetched one]
-    #[arg(long, env = "TILESPILL_CUPTI", value_name = "PATH")]
+    #[arg(long, env = crate::gpu::cupti::VARIABLE, value_name = "PATH")]
     cupti: Option<PathBuf>,
 }
 

@@ -1,5 +1,6 @@
 //! The static figures of one kernel: the fields that rows and `inspect` share.
 
+mod from_log;
 pub mod launchable;
 pub mod local_memory;
 mod tensor_memory;

@@ -31,6 +31,7 @@ pub enum Job {
 pub struct KernelJob {
     /// What the paths of the cubin and of the workload's files start from.
     pub folder: PathBuf,
+    /// Or a `.ptx` file for the driver's JIT, where that gave no cubin.
     pub cubin: String,
     pub symbol: String,
     pub workload: Workload,
@@ -101,10 +102,16 @@ pub trait Device {
     fn release(&mut self);
 }
 
+/// What the driver's JIT made of some PTX.
+pub struct Compiled {
+    /// `None` if neither CUPTI nor the JIT's cache gave it up.
+    pub cubin: Option<Vec<u8>>,
+    pub log: String,
+}
+
 /// The driver's compiler.
 pub trait Jit: Sized + Send {
-    /// The driver's cubin and log for some PTX.
-    fn compile(&mut self, ptx: &str) -> Result<(Vec<u8>, String), Fault>;
+    fn compile(&mut self, ptx: &str) -> Result<Compiled, Fault>;
 
     /// One more that can work beside this one. A GPU in exclusive mode has none.
     fn another(settings: Settings) -> Option<Self>;

@@ -1,7 +1,7 @@
 //! A [`Launcher`] in a child process. A fault poisons a CUDA context for good, so the child is
 //! replaced after one, and the run goes on.
 
-use super::device::{Checked, Device, Fault, Jit, Job, KernelJob, Sample, Settings};
+use super::device::{Checked, Compiled, Device, Fault, Jit, Job, KernelJob, Sample, Settings};
 use super::driver::{self, OpenError};
 use super::{info::GpuInfo, jit, launcher::Launcher};
 use crate::base::error::{At, Result};
@@ -33,6 +33,8 @@ pub struct Isolated {
     child: Command,
     settings: Settings,
     worker: Option<Worker>,
+    /// The worker has compiled, and so may have CUPTI attached.
+    has_compiled: bool,
     scratch: Scratch,
 }
 
@@ -53,7 +55,7 @@ impl Isolated {
         child.env_remove("CUDA_CACHE_MAXSIZE").env("NVIDIA_TF32_OVERRIDE", "0");
         // A blocking launch would wait for the gate, which waits for the launch.
         child.env_remove("CUDA_LAUNCH_BLOCKING");
-        let mut device = Self { child, settings, worker: None, scratch };
+        let mut device = Self { child, settings, worker: None, has_compiled: false, scratch };
         let (worker, gpu) = device.start()?;
         device.worker = Some(worker);
         Ok((device, gpu))
@@ -95,10 +97,12 @@ impl Isolated {
 }
 
 impl Jit for Isolated {
-    fn compile(&mut self, ptx: &str) -> Result<(Vec<u8>, String), Fault> {
-        let cubin = self.scratch.join("jit.cubin");
-        let log = self.call(&Request::Compile { ptx: ptx.into(), cubin: cubin.clone() })?;
-        Ok((files::read(&cubin)?, log))
+    fn compile(&mut self, ptx: &str) -> Result<Compiled, Fault> {
+        let file = self.scratch.join("jit.cubin");
+        self.has_compiled = true;
+        let (is_saved, log) = self.call(&Request::Compile { ptx: ptx.into(), cubin: file.clone() })?;
+        let cubin = if is_saved { Some(files::read(&file)?) } else { None };
+        Ok(Compiled { cubin, log })
     }
 
     fn another(settings: Settings) -> Option<Self> {
@@ -108,6 +112,10 @@ impl Jit for Isolated {
 
 impl Device for Isolated {
     fn prepare(&mut self, key: usize, job: &Job) -> Result<Checked, Fault> {
+        // Nothing is timed under CUPTI.
+        if std::mem::take(&mut self.has_compiled) {
+            self.worker = None;
+        }
         self.call(&Request::Prepare(key, job.clone()))
     }
 
@@ -147,9 +155,11 @@ fn answer(launcher: &mut Launcher, request: Request) -> Result<Value, Fault> {
     Ok(match request {
         Request::Open(_) => json!(launcher.gpu),
         Request::Compile { ptx, cubin } => {
-            let (bytes, log) = launcher.compile(&ptx)?;
-            files::write(&cubin, bytes)?;
-            json!(log)
+            let compiled = launcher.compile(&ptx)?;
+            if let Some(bytes) = &compiled.cubin {
+                files::write(&cubin, bytes)?;
+            }
+            json!((compiled.cubin.is_some(), compiled.log))
         }
         Request::Prepare(key, job) => json!(launcher.prepare(key, &job)?),
         Request::Sample(key) => json!(launcher.sample(key)?),

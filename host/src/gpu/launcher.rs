@@ -1,20 +1,17 @@
 //! The one launcher: loads a job, checks its output, and times that same launch.
 
-use super::device::{Checked, Device, Fault, Job, KernelJob, Sample, Settings};
+use super::device::{Checked, Compiled, Device, Fault, Job, KernelJob, Sample, Settings};
 use super::driver::{self, Driver, During, OpenError, Stream};
-use super::module::{Function, LoadedModule};
 use super::pool::{Pool, recorded_bytes};
 use super::{arguments, cublas::Cublas, health, info::GpuInfo, jit, support::Support, timer::Timer};
+use super::{loading, module::Function};
 use crate::base::files;
-use crate::figures::launchable::{Stated, problem_in_code};
 use crate::workload::buffer::{Buffer, Fill, Reference, Role};
 use crate::workload::check::{Spots, compare_whole, is_met};
 use crate::workload::{Limit, element::Element, formula::Formula, random::Uniform, trusted::TrustedCubin};
 use std::collections::HashMap;
 use std::path::Path;
 use std::rc::Rc;
-use tilespill_cubin::Cubin;
-use tilespill_ptx::scan::threads_in;
 
 /// A job that has been checked.
 enum Prepared {
@@ -55,9 +52,8 @@ impl Launcher {
         })
     }
 
-    /// The driver's cubin and log for some PTX.
-    pub fn compile(&self, ptx: &str) -> Result<(Vec<u8>, String), Fault> {
-        jit::compile(&self.stream, ptx).map_err(Fault::Refused)
+    pub fn compile(&self, ptx: &str) -> Result<Compiled, Fault> {
+        jit::compile(&self.stream, &self.gpu.cuda, ptx).map_err(Fault::Refused)
     }
 
     /// Launches a kernel once between the profiler's marks, unchecked and untimed.
@@ -87,28 +83,8 @@ impl Launcher {
         Ok(())
     }
 
-    /// The job's kernel, once it is seen to take the workload's arguments.
     fn load(&self, job: &KernelJob) -> Result<Function, Fault> {
-        let cubin = &job.cubin;
-        let bytes = files::read(&job.folder.join(cubin))?;
-        let parsed = Cubin::parse(&bytes).map_err(|error| Fault::Refused(format!("{cubin}: {error}")))?;
-        let Some(kernel) = parsed.kernel(&job.symbol) else {
-            return Err(Fault::Refused(format!("{cubin} lacks the kernel {}", job.symbol)));
-        };
-        if let Some(why) = parsed.assembler_version.as_ref().and_then(|it| self.gpu.why_not_loading(it)) {
-            return Err(Fault::Refused(format!("{cubin}: {why}")));
-        }
-        job.workload.fits(&kernel.parameter_bytes).map_err(Fault::Refused)?;
-        // Above all, a kernel that would wait for registers for ever is never launched.
-        let stated = Stated { threads: Some(threads_in(job.workload.launch.block)), ..Stated::default() };
-        if let Some(problem) = problem_in_code(kernel, stated) {
-            return Err(Fault::Refused(format!("{cubin}: {problem}")));
-        }
-        // SAFETY: the reader has found the cubin's sections to lie within it.
-        let (module, _) = unsafe { LoadedModule::load(&self.stream, parsed.bytes()) };
-        let function = module?.function(&job.symbol)?;
-        function.allow(&job.workload.launch)?;
-        Ok(function)
+        loading::load(&self.stream, &self.gpu, job)
     }
 
     /// Launches from the workload's first content, and waits. Gives the positions of any inputs that it wrote.

@@ -7,6 +7,7 @@
 
 mod arguments;
 mod cublas;
+pub mod cupti;
 pub mod device;
 pub mod driver;
 mod health;
@@ -14,6 +15,7 @@ pub mod info;
 pub mod isolated;
 pub mod jit;
 pub mod launcher;
+mod loading;
 mod memory;
 mod module;
 pub mod nvvm;

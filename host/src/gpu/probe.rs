@@ -18,8 +18,8 @@ pub struct Probe {
     pub image: Vec<u8>,
     pub symbol: String,
     pub launch: Option<u32>,
-    /// A cubin of the good kernel. PTX would not do where the JIT is disabled.
-    pub good_cubin: Vec<u8>,
+    /// The cubin or the PTX of the good kernel.
+    pub good_image: Vec<u8>,
     pub through_cust: bool,
 }
 
@@ -46,14 +46,14 @@ pub fn run(probe: Probe) -> Result<Probed, String> {
         let (ran, log) = load_and_launch(&stream, &probe.image, &probe.symbol, probe.launch, &buffer);
         (ran.err().map(|error| (error.code(), error.to_string())), log)
     };
-    let context_works = runs_the_good_kernel(&stream, &probe.good_cubin, &mut buffer).unwrap_or(false);
+    let context_works = runs_the_good_kernel(&stream, &probe.good_image, &mut buffer).unwrap_or(false);
     let (code, error) = refusal.unzip();
     Ok(Probed { code: code.unwrap_or(0), error, log, context_works })
 }
 
-fn runs_the_good_kernel(stream: &Stream, cubin: &[u8], buffer: &mut Memory) -> driver::Result<bool> {
+fn runs_the_good_kernel(stream: &Stream, image: &[u8], buffer: &mut Memory) -> driver::Result<bool> {
     buffer.set(0, 4)?;
-    load_and_launch(stream, cubin, "k", Some(1), buffer).0?;
+    load_and_launch(stream, image, "k", Some(1), buffer).0?;
     Ok(buffer.read(0..4)? == GOOD_RESULT.to_le_bytes())
 }
 

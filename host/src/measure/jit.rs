@@ -3,7 +3,7 @@
 use crate::assemble::{Assembler, within_version};
 use crate::base::events::{Listener, Progress};
 use crate::base::{error::Result, files, sync::lock};
-use crate::gpu::device::{Jit, Settings};
+use crate::gpu::device::{Compiled, Jit, Settings};
 use crate::gpu::info::GpuInfo;
 use crate::run::{Folder, Row, Status};
 use crate::toolchain::ptxas::is_of_release;
@@ -92,7 +92,8 @@ impl Queue<'_> {
         let (ptx, lowered) = within_version(&files::decode(&ptx), self.gpu.max_ptx);
         row.warnings.extend(lowered);
         match jit.compile(&ptx) {
-            Ok((cubin, log)) => self.folder.attach(row, &cubin, Some(&log))?,
+            Ok(Compiled { cubin: Some(cubin), log }) => self.folder.attach(row, &cubin, Some(&log))?,
+            Ok(Compiled { cubin: None, log }) => self.folder.attach_log(row, &log)?,
             Err(fault) => row.stop(Status::BuildFailed, fault),
         }
         Ok(())

@@ -1,5 +1,6 @@
 //! From a row to what the launcher is given.
 
+use crate::assemble::Assembler;
 use crate::gpu::{device::KernelJob, info::GpuInfo};
 use crate::run::{Folder, Row, Status, confirm};
 use tilespill_cubin::Cubin;
@@ -28,7 +29,9 @@ pub fn job_for(folder: &Folder, row: &Row) -> Result<KernelJob, (Status, String)
         "run the sweep again to restore it"
     };
     let damaged = |problem: &str| (Status::LaunchFailed, format!("{problem}; {fix}"));
-    let (Some(cubin), Some(symbol), Some(workload)) = (&row.cubin, &row.symbol, &row.workload) else {
+    let ptx_for_the_jit = row.ptx.as_ref().filter(|_| row.point.assembler == Assembler::Jit);
+    let code = row.cubin.as_ref().or(ptx_for_the_jit);
+    let (Some(cubin), Some(symbol), Some(workload)) = (code, &row.symbol, &row.workload) else {
         return Err(damaged("its cubin or its workload is not named"));
     };
     if artifacts.intact(cubin).is_none() {

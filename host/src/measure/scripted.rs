@@ -1,7 +1,7 @@
 //! A stand-in for a GPU, with the faults that a real one cannot be made to show on demand.
 
 use crate::assemble::assemble;
-use crate::gpu::device::{Checked, Device, Fault, Jit, Job, Sample, Settings};
+use crate::gpu::device::{Checked, Compiled, Device, Fault, Jit, Job, Sample, Settings};
 use crate::gpu::info::GpuInfo;
 use crate::toolchain::Toolchain;
 use std::collections::HashMap;
@@ -95,10 +95,12 @@ impl Device for Scripted {
 
 /// A real ptxas stands in for the driver's.
 impl Jit for Scripted {
-    fn compile(&mut self, ptx: &str) -> Result<(Vec<u8>, String), Fault> {
+    fn compile(&mut self, ptx: &str) -> Result<Compiled, Fault> {
         let tools = Toolchain::for_tests();
         let ptxas = tools.ptxas(Some("13.0.88")).unwrap();
-        Ok(assemble(tools, &ptxas, ptx.as_bytes(), Arch::plain(90), &[]).unwrap().accepted().unwrap())
+        let assembled = assemble(tools, &ptxas, ptx.as_bytes(), Arch::plain(90), &[]).unwrap();
+        let (cubin, log) = assembled.accepted().unwrap();
+        Ok(Compiled { cubin: Some(cubin), log })
     }
 
     fn another(_: Settings) -> Option<Self> {

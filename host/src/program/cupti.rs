@@ -1,8 +1,8 @@
 //! Finds a libcupti for a program that has not loaded one itself.
 
-use crate::gpu::driver;
+use crate::gpu::cupti::installed;
 use crate::toolchain::{Toolchain, pip};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 const FIX: &str = "name a libcupti.so with --cupti; it comes with the CUDA toolkit, under extras/CUPTI/lib64";
 
@@ -30,24 +30,14 @@ const FOR_CUDA_13: Published = Published {
 /// The user's, the loader's, a toolkit's, or else a fetched one. `cuda` is the driver's, such as 13000.
 pub fn find(named: Option<&Path>, cuda: u32, tools: &Toolchain) -> Result<String, String> {
     let Published { file, package, version, folder } = if cuda < 13_000 { FOR_CUDA_12 } else { FOR_CUDA_13 };
-    let path = match named {
-        Some(path) => path.into(),
-        None if driver::can_load(file) => file.into(),
-        None => match in_a_toolkit(file) {
-            Some(path) => path,
-            None => {
-                let fetched = pip::package(&tools.cache, package, version);
-                let missing =
-                    |error: crate::Error| format!("there is no libcupti here; {FIX} ({})", error.one_line());
-                fetched.map_err(missing)?.join(folder).join(file)
-            }
-        },
+    let path = match named.map(Path::to_path_buf).or_else(|| installed(cuda / 1000)) {
+        Some(path) => path,
+        None => {
+            let fetched = pip::package(&tools.cache, package, version);
+            let missing =
+                |error: crate::Error| format!("there is no libcupti here; {FIX} ({})", error.one_line());
+            fetched.map_err(missing)?.join(folder).join(file)
+        }
     };
     Ok(path.to_string_lossy().into_owned())
-}
-
-fn in_a_toolkit(file: &str) -> Option<PathBuf> {
-    let toolkit = std::env::var_os("CUDA_HOME").map_or("/usr/local/cuda".into(), PathBuf::from);
-    let places = ["extras/CUPTI/lib64", "lib64"].map(|folder| toolkit.join(folder).join(file));
-    places.into_iter().find(|path| path.is_file())
 }

@@ -1,4 +1,4 @@
-//! Fills a row from its cubin.
+//! Fills a row from its cubin, or failing that from its assembler's log.
 
 use super::row::{Row, Status};
 use super::{artifacts::Artifacts, confirm, predict};
@@ -15,6 +15,10 @@ use tilespill_ptx::setmaxnreg::Split;
 
 /// A message lists at most this many of a cubin's kernels.
 const NAMES_SHOWN: usize = 20;
+
+const NO_WORKLOAD: &str = "it is not a built-in motif, and its sweep file names no `workload`";
+const NO_CUBIN: &str =
+    "the driver's JIT gave no cubin, only its log; install CUPTI, or name it in TILESPILL_CUPTI";
 
 /// The status that a row ends with, and why.
 type Stop = (Status, String);
@@ -90,6 +94,41 @@ fn try_describe(
             row.warn(warning);
         }
     }
+    require_what_was_asked(row)
+}
+
+/// For a JIT that compiled the row's PTX, and whose cubin could not be had.
+pub fn describe_from_log(row: &mut Row, log: &str, artifacts: Artifacts<'_>) {
+    let mut reports = ptxas_log::parse(log);
+    reports.retain(|report| row.symbol.as_ref().is_none_or(|symbol| *symbol == report.name));
+    let only = reports.pop().filter(|_| reports.is_empty());
+    row.symbol = row.symbol.take().or(only.as_ref().map(|report| report.name.clone()));
+    if row.symbol.is_none() {
+        return row.stop(Status::BuildFailed, format!("its kernel is not named, and {NO_CUBIN}"));
+    }
+    let workload = row.workload.as_ref().and_then(|stored| artifacts.workload(stored));
+    row.target = Some(row.point.arch);
+    row.figures = Figures::unknown(NO_CUBIN);
+    if let Some(report) = only {
+        let stated = stated(row, workload.as_ref(), row.point.is_users_code());
+        row.figures.take_from_log(&report, row.target, stated);
+        row.set_notices(report.notices);
+    }
+    row.status = Status::Ok;
+    row.message = None;
+    row.timing = Figure::unknown(if workload.is_some() { "not measured" } else { NO_WORKLOAD });
+    row.profile = Figure::unknown("not profiled");
+    row.peak_live_registers = Figure::unknown(NO_CUBIN);
+    row.live_values = Figure::unknown(NO_CUBIN);
+    row.predicted_spill_instructions = Figure::unknown(NO_CUBIN);
+    row.warn(NO_CUBIN.into());
+    if let Err((status, message)) = require_what_was_asked(row) {
+        row.stop(status, message);
+    }
+}
+
+/// The kernel must be able to launch, and its limits must have taken effect.
+fn require_what_was_asked(row: &Row) -> Result<(), Stop> {
     if let Some(problem) = &row.figures.launch_problem {
         return Err((Status::Unsupported, format!("it cannot launch: {problem}")));
     }
@@ -121,8 +160,7 @@ fn usable_workload(
     is_users: bool,
     artifacts: Artifacts<'_>,
 ) -> Result<Workload, String> {
-    let stored =
-        row.workload.as_ref().ok_or("it is not a built-in motif, and its sweep file names no `workload`")?;
+    let stored = row.workload.as_ref().ok_or(NO_WORKLOAD)?;
     let workload =
         artifacts.workload(stored).ok_or("its workload is missing; run the sweep again to restore it")?;
     workload.fits(&kernel.parameter_bytes)?;

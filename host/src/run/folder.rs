@@ -3,7 +3,10 @@
 use super::artifacts::{self, Artifacts, points_outside};
 use super::manifest::{MANIFEST, Manifest};
 use super::snapshot::{FLAT_POINTS, POINTS, Run, SAMPLES, in_order};
-use super::{describe::describe, environment::Stage, flat, journal, onset, row::Row, timing::Samples};
+use super::{
+    describe::describe, describe::describe_from_log, environment::Stage, flat, journal, onset, row::Row,
+    timing::Samples,
+};
 use crate::base::error::{At, Error, Result};
 use crate::base::{files, stored::Stored, sync::lock};
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -135,6 +138,14 @@ impl Folder {
             None => None,
         };
         describe(row, cubin, log.as_deref(), self.artifacts());
+        Ok(())
+    }
+
+    /// Stores the log of a JIT that gave no cubin, and fills the row from that alone.
+    pub fn attach_log(&self, row: &mut Row, log: &str) -> Result<()> {
+        let log = without_compile_times(log);
+        row.log = Some(self.artifacts().keep(log.as_bytes(), "log")?);
+        describe_from_log(row, &log, self.artifacts());
         Ok(())
     }
 

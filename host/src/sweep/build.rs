@@ -70,9 +70,13 @@ impl<'a> Builder<'a> {
         let intact = |stored: &Option<String>| self.folder.artifacts().intact(stored.as_ref()?);
         if row.status == Status::Pending
             && row.ptx == earlier.ptx
-            && let (Some(cubin), Some(log)) = (intact(&earlier.cubin), intact(&earlier.log))
+            && let Some(log) = intact(&earlier.log).map(|log| files::decode(&log))
         {
-            self.folder.attach(row, &cubin, Some(&files::decode(&log)))?;
+            match intact(&earlier.cubin) {
+                Some(cubin) => self.folder.attach(row, &cubin, Some(&log))?,
+                None if earlier.cubin.is_none() => self.folder.attach_log(row, &log)?,
+                None => {}
+            }
         }
         if row.is_ok() && row.cubin == earlier.cubin && row.workload == earlier.workload {
             row.inherit_measurements(earlier);

@@ -56,15 +56,27 @@ pub struct CallData {
 pub struct ResourceData {
     pub context: Handle,
     _stream: Handle,
-    pub module: *const ModuleData,
+    module: *const ModuleData,
+}
+
+impl ResourceData {
+    /// # Safety
+    /// It is the data of a `MODULE_LOADED` event whose callback is still running.
+    pub unsafe fn cubin(&self) -> Option<&[u8]> {
+        // SAFETY: the caller vouches that it describes a module, whose cubin has the stated length.
+        unsafe {
+            let module = self.module.as_ref().filter(|module| !module.cubin.is_null())?;
+            Some(std::slice::from_raw_parts(module.cubin, module.cubin_bytes))
+        }
+    }
 }
 
 /// `CUpti_ModuleResourceData`.
 #[repr(C)]
-pub struct ModuleData {
+struct ModuleData {
     _number: u32,
-    pub cubin_bytes: usize,
-    pub cubin: *const u8,
+    cubin_bytes: usize,
+    cubin: *const u8,
 }
 
 /// The start of `CUpti_ActivityKernel9`, to which later versions only add.

@@ -8,9 +8,12 @@ mod images;
 mod launch;
 mod library;
 mod link;
+mod loaded;
 mod observer;
 mod sites;
 mod snapshot;
+
+pub use loaded::LoadedCubins;
 
 use crate::protocol::{Hello, Job, Report, Welcome};
 use cupti::{CallData, Cupti, ResourceData};
@@ -154,13 +157,11 @@ unsafe fn on_resource(observer: &Observer, id: u32, data: &ResourceData) {
     if id == cupti::CONTEXT_ENDS {
         observer.sites.forget_context(data.context);
     }
-    // SAFETY: this event describes a module, whose cubin lives as long as the callback runs.
-    unsafe {
-        if id == cupti::MODULE_LOADED
-            && let Some(module) = data.module.as_ref().filter(|module| !module.cubin.is_null())
-        {
-            observer.cubin_loaded(std::slice::from_raw_parts(module.cubin, module.cubin_bytes));
-        }
+    if id == cupti::MODULE_LOADED
+        // SAFETY: this event describes a module, whose cubin lives as long as the callback runs.
+        && let Some(cubin) = unsafe { data.cubin() }
+    {
+        observer.cubin_loaded(cubin);
     }
 }
 

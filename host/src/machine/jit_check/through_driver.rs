@@ -8,6 +8,7 @@ use crate::gpu::device::{Jit, Settings};
 use crate::gpu::probe::{self, Probe, Probed};
 use crate::gpu::{info::GpuInfo, isolated::Isolated, jit};
 use std::{path::PathBuf, time::Duration};
+use tilespill_cubin::{Cubin, is_cubin};
 use tilespill_ptx::cases::{Cache, Case, Input};
 
 const PROBE_LIMIT: Duration = Duration::from_secs(120);
@@ -45,17 +46,18 @@ pub struct TestedGpu {
     pub info: GpuInfo,
     device: u32,
     /// Run after each case, to show whether the context still works.
-    good_cubin: Vec<u8>,
+    good_image: Vec<u8>,
 }
 
 impl TestedGpu {
     pub fn open(device: u32) -> Result<Self> {
         let (mut compiler, info) = Isolated::open(Settings { device, ..Settings::default() })?;
         let good = Case::default().input(info.arch).expect("the good kernel suits every GPU");
-        let (good_cubin, _) = compiler
+        let compiled = compiler
             .compile(&good.ptx)
             .map_err(|fault| Error::tool("the driver's JIT", fault, "run `tilespill doctor`"))?;
-        Ok(Self { info, device, good_cubin })
+        let good_image = compiled.cubin.unwrap_or(good.ptx.into_bytes());
+        Ok(Self { info, device, good_image })
     }
 
     /// `cubin` is what ptxas made of the input, if anything.
@@ -65,15 +67,26 @@ impl TestedGpu {
         }
         let image = if case.as_cubin { cubin } else { Some(input.ptx.as_bytes()) };
         let Some(image) = image else { return Observation::skipped("it needs a cubin from ptxas") };
+        if let Some(why) = self.why_it_cannot_show(case, image) {
+            return Observation::skipped(why);
+        }
         let probe = Probe {
             device: self.device,
             image: image.to_vec(),
             symbol: input.symbol.clone(),
             launch: case.launch,
-            good_cubin: self.good_cubin.clone(),
+            good_image: self.good_image.clone(),
             through_cust: library == Library::Cust,
         };
         observe(case, &probe, library).unwrap_or_else(Observation::broken)
+    }
+
+    fn why_it_cannot_show(&self, case: &Case, image: &[u8]) -> Option<String> {
+        let is_about_the_jit_itself = case.cache.is_some() || !case.environment.is_empty();
+        if is_about_the_jit_itself && !is_cubin(&self.good_image) {
+            return Some("the good kernel would go through the JIT too, which gave no cubin of it".into());
+        }
+        self.info.why_not_loading(&Cubin::parse(image).ok()?.assembler_version?)
     }
 }
 
