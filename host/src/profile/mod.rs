@@ -9,7 +9,7 @@ use crate::gpu::info::GpuInfo;
 use crate::measure::check_same_gpu;
 use crate::measure::job::{job_for, runs_on};
 use crate::run::{Folder, Row, environment::Stage};
-use crate::tool_output::{metrics, ncu::Profiled};
+use crate::tool_output::{metrics, ncu::Profiled, ncu_release::Release};
 use crate::toolchain::Toolchain;
 use ncu::Ncu;
 
@@ -30,10 +30,13 @@ pub fn run(
     tools: &Toolchain,
 ) -> Result<()> {
     check_same_gpu(folder, gpu)?;
-    let mut due = due_jobs(folder, gpu)?;
+    let due = due_jobs(folder, gpu)?;
     if due.is_empty() {
         tools.listener.note(&format!("nothing is left to profile on this {}", gpu.arch));
         return Ok(());
+    }
+    if let Some(why) = ncu.release.why_no_spills() {
+        tools.listener.warn(&why);
     }
     let arguments = ncu.arguments(settings.device, lock_clocks)?;
     let mut stage =
@@ -41,21 +44,34 @@ pub fn run(
     stage.tools.insert("ncu".into(), ncu.version.clone());
     stage.tools.insert("ncu arguments".into(), arguments.join(" "));
     folder.begin(stage)?;
+    let profiled = profile_all(folder, ncu, &arguments, due, settings, tools);
+    // A refusal by ncu leaves the run as whole as it was.
+    folder.end(Default::default())?;
+    profiled
+}
 
+fn profile_all(
+    folder: &Folder,
+    ncu: &Ncu,
+    arguments: &[String],
+    mut due: Vec<(Row, KernelJob)>,
+    settings: Settings,
+    tools: &Toolchain,
+) -> Result<()> {
     let progress = tools.listener.begin("profiling", Some(due.len()));
     while !due.is_empty() {
         let batch: Vec<&KernelJob> = due.iter().take(BATCH_POINTS).map(|(_, job)| job).collect();
-        let results = ncu.profile(&arguments, &batch, settings)?;
+        let results = ncu.profile(arguments, &batch, settings)?;
         progress.advance(results.len());
         for ((mut row, _), result) in due.drain(..results.len()).zip(results) {
-            if let Err(why) = result.and_then(|profiled| join(&mut row, &profiled)) {
+            if let Err(why) = result.and_then(|profiled| join(&mut row, &profiled, ncu.release)) {
                 tools.listener.warn(&format!("{} was not profiled: {why}", row.point));
                 row.profile = Figure::unknown(tools.scrub(&why));
             }
             folder.record(&row)?;
         }
     }
-    folder.end(Default::default())
+    Ok(())
 }
 
 /// A row whose files have changed is recorded as failed instead.
@@ -74,7 +90,7 @@ fn due_jobs(folder: &Folder, gpu: &GpuInfo) -> Result<Vec<(Row, KernelJob)>> {
 }
 
 /// Results come in launch order. What both sides know must agree, or the result is another row's.
-fn join(row: &mut Row, profiled: &Profiled) -> Result<(), String> {
+fn join(row: &mut Row, profiled: &Profiled, release: Release) -> Result<(), String> {
     let symbol = row.symbol.as_deref().unwrap_or_default();
     // ncu demangles names in its own way, so a mangled one cannot be compared.
     let same_name = symbol.starts_with("_Z") || profiled.kernel.starts_with(symbol);
@@ -86,7 +102,7 @@ fn join(row: &mut Row, profiled: &Profiled) -> Result<(), String> {
     if !(same_name && same_registers && same_block) {
         return Err(format!("ncu's result is for another kernel ({})", profiled.kernel));
     }
-    row.profile = Figure::Known(profiled.readings.profile());
+    row.profile = Figure::Known(release.profile(&profiled.readings));
     Ok(())
 }
 
@@ -110,8 +126,9 @@ mod tests {
         row.symbol = Some(launches[1].kernel.clone());
         row.figures.registers = Figure::Known(launches[1].readings.value(metrics::REGISTERS).unwrap() as u32);
         row.figures.threads = Figure::Known(launches[1].threads.unwrap());
-        assert!(join(&mut row, &launches[0]).is_err() && !row.profile.is_known());
-        join(&mut row, &launches[1]).unwrap();
+        let release = Release::of("2025.3").unwrap();
+        assert!(join(&mut row, &launches[0], release).is_err() && !row.profile.is_known());
+        join(&mut row, &launches[1], release).unwrap();
         assert!(row.metric(metrics::SPILLS).unwrap() > 0.0);
         let stored = serde_json::json!(Stored::new(row));
         assert!(stored["profile"][metrics::SPILLS_TO_LOCAL].is_null());

@@ -6,6 +6,7 @@ use crate::gpu::device::{KernelJob, Settings};
 use crate::gpu::launcher::Launcher;
 use crate::tool_output::metrics;
 use crate::tool_output::ncu::{self, Profiled};
+use crate::tool_output::ncu_release::Release;
 use crate::toolchain::ptxas::tool_version;
 use std::path::{Path, PathBuf};
 use std::{process::Command, time::Duration};
@@ -47,9 +48,18 @@ const REFUSALS: [(&[&str], &str, &str); 3] = [
     ),
 ];
 
+/// What came of some jobs in one process.
+enum Batch {
+    /// A result for each job, up to and including the first that failed.
+    Told(Vec<Result<Profiled, String>>),
+    /// Why nothing can be told. With a launch missing, the order no longer says which result is whose.
+    Lost(String),
+}
+
 pub struct Ncu {
     pub path: PathBuf,
     pub version: String,
+    pub release: Release,
 }
 
 impl Ncu {
@@ -62,8 +72,10 @@ impl Ncu {
             ),
         };
         for path in places {
-            if let Ok(version) = tool_version(path, probe_limit) {
-                return Ok(Self { path: path.into(), version });
+            if let Ok(version) = tool_version(path, probe_limit)
+                && let Some(release) = Release::of(&version)
+            {
+                return Ok(Self { path: path.into(), version, release });
             }
         }
         Err(Error::tool(NAME, problem, "install it with the CUDA toolkit, or give its path with --ncu"))
@@ -79,6 +91,7 @@ impl Ncu {
             let base_name = metric.split('.').next().unwrap_or(metric);
             !metric.starts_with("derived__") && (offered.contains(&base_name) || metric.starts_with("sm__"))
         });
+        wanted.retain(|metric| self.release.has(metric));
         let settings = [
             ["--section", SECTIONS[0]],
             ["--section", SECTIONS[1]],
@@ -110,39 +123,57 @@ impl Ncu {
         Ok(listing)
     }
 
-    /// A result for each job up to and including the first that fails.
+    /// A result for one job or more, from the first on. It fails only if no kernel at all can be profiled.
     pub fn profile(
         &self,
         arguments: &[String],
         jobs: &[&KernelJob],
         settings: Settings,
     ) -> Result<Vec<Result<Profiled, String>>> {
+        match self.profile_together(arguments, jobs, settings)? {
+            Batch::Told(results) => return Ok(results),
+            Batch::Lost(why) if jobs.len() == 1 => return Ok(vec![Err(why)]),
+            Batch::Lost(_) => {}
+        }
+        // Alone, only the job that is to blame fails.
+        let mut results = Vec::new();
+        for job in jobs {
+            results.extend(self.profile(arguments, &[job], settings)?);
+        }
+        Ok(results)
+    }
+
+    fn profile_together(
+        &self,
+        arguments: &[String],
+        jobs: &[&KernelJob],
+        settings: Settings,
+    ) -> Result<Batch> {
         let scratch = Scratch::new()?;
         let list = scratch.write("jobs.json", files::json_line(&(settings, jobs)))?;
         let myself = std::env::current_exe()
             .map_err(|error| Error::tool("tilespill", error, "run it by its full path"))?;
         let mut command = Command::new(&self.path);
         command.env("LC_ALL", "C").args(arguments).arg(myself).arg(ROLE).arg(list);
-        let output = process::run(&mut command, TIME_FOR_A_POINT * jobs.len() as u32)
-            .map_err(|error| Error::tool(NAME, error, "try it on another program"))?;
+        let output = match process::run(&mut command, TIME_FOR_A_POINT * jobs.len() as u32) {
+            Ok(output) => output,
+            Err(error) => return Ok(Batch::Lost(format!("ncu did not end well: {error}"))),
+        };
         explain_refusal(&output.all())?;
 
         let launched = output.stdout.lines().filter(|line| *line == LAUNCHED).count();
         let reported = ncu::parse(&output.stdout).unwrap_or_default();
         if reported.len() < launched {
-            // With a launch missing, the order no longer says which result is whose.
-            let problem = format!(
-                "it reported {} of {launched} launches: {}",
-                reported.len(),
+            return Ok(Batch::Lost(format!(
+                "ncu reported nothing of its launch: {}",
                 complaints(&output.all())
-            );
-            return Err(Error::tool(NAME, problem, "try a newer release"));
+            )));
         }
         let mut results: Vec<_> = reported.into_iter().take(launched).map(Ok).collect();
         if launched < jobs.len() {
             results.push(Err(format!("it failed under ncu: {}", complaints(&output.all()))));
         }
-        Ok(results)
+        Ok(Batch::Told(results))
     }
 }
 

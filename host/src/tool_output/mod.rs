@@ -2,6 +2,7 @@
 
 pub mod metrics;
 pub mod ncu;
+pub mod ncu_release;
 mod numbers;
 pub mod pasted;
 pub mod ptxas_log;
