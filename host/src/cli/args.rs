@@ -1,9 +1,9 @@
 //! Commands and flags. Their names are a contract: add to them, and never take one away.
 
 use super::gpu_args::{GpuArgs, seconds};
-use super::lower::LowerArgs;
 use super::{advise::AdviseArgs, diff::DiffArgs, explain::ExplainArgs, inspect::InspectArgs};
 use super::{capture::CaptureArgs, run::RunArgs, sweep::SweepArgs, tune::TuneArgs};
+use super::{lower::LowerArgs, reproduce::ReproduceArgs};
 use crate::sweep;
 use crate::toolchain::Choices;
 use clap::{Args, Parser, Subcommand, value_parser};
@@ -54,12 +54,14 @@ pub enum Command {
     Merge(MergeArgs),
     /// Write the page, figures and tables of one run, or of several side by side
     #[command(
-        after_help = "Examples:\n  tilespill report runs/quick\n  tilespill report runs/h100 runs/b200 --out runs/both"
+        after_help = "Examples:\n  tilespill report runs/quick\n  tilespill report runs/h100 runs/b200 --out runs/both\n  tilespill report results runs/study"
     )]
     Report(ReportArgs),
     /// Write the verdicts and findings that the runs in a folder support
     #[command(after_help = "Example:\n  tilespill study results")]
     Study(StudyArgs),
+    /// Run the whole study on the GPU at hand, into one folder
+    Reproduce(ReproduceArgs),
     /// Show the registers, spills and occupancy of your own kernels
     Inspect(InspectArgs),
     /// Build your kernels again under other settings, and show those that helped
@@ -180,7 +182,7 @@ pub struct MergeArgs {
 
 #[derive(Args)]
 pub struct ReportArgs {
-    /// Run folders
+    /// Run folders, or the folders of several studies
     #[arg(required = true, value_name = "DIR")]
     pub dirs: Vec<PathBuf>,
     /// Where to write [default: the run's own folder; for several, runs/comparison]

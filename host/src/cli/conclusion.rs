@@ -34,7 +34,7 @@ pub fn conclude(run: &Run) -> Result<Outcome> {
     Ok(Outcome::failed_if(run.rows.iter().any(|row| row.status.is_failure())))
 }
 
-fn account_for_stopped_rows(rows: &[Row]) {
+pub fn account_for_stopped_rows(rows: &[Row]) {
     let mut by_status = BTreeMap::<Status, BTreeMap<&str, Vec<&Row>>>::new();
     for row in rows.iter().filter(|row| !row.is_ok()) {
         let by_message = by_status.entry(row.status).or_default();

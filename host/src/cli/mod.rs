@@ -12,6 +12,7 @@ mod kernels;
 mod lower;
 mod machine;
 mod outcome;
+mod reproduce;
 mod roles;
 mod run;
 mod stages;
@@ -88,6 +89,7 @@ fn dispatch(cli: Cli) -> anyhow::Result<Outcome> {
         Command::Merge(args) => stages::merge(&args),
         Command::Report(args) => stages::report(&args),
         Command::Study(args) => stages::study(&args),
+        Command::Reproduce(args) => reproduce::run(&args, &tools),
         Command::Inspect(args) => inspect::run(&args, &tools),
         Command::Advise(args) => advise::run(&args, &tools),
         Command::Tune(args) => tune::run(&args, &tools),

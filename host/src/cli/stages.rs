@@ -2,8 +2,9 @@
 
 use super::args::{MeasureArgs, MergeArgs, ProfileArgs, ReportArgs, StudyArgs};
 use super::conclusion::{conclude, write_report};
-use super::{outcome::Outcome, terminal::print};
-use crate::gpu::isolated::Isolated;
+use super::{outcome::Outcome, terminal::Terminal, terminal::print};
+use crate::base::events::Listener;
+use crate::gpu::{device::Settings, isolated::Isolated};
 use crate::profile::{self, live_registers, ncu::Ncu};
 use crate::run::{Folder, Run, captured::Capture, merge};
 use crate::toolchain::Toolchain;
@@ -31,10 +32,7 @@ pub fn profile(args: &ProfileArgs, tools: &Toolchain) -> Result<Outcome> {
     let mut missed_some = false;
     if !args.no_gpu {
         let ncu = Ncu::find(args.ncu.as_deref(), tools.probe_limit())?;
-        let settings = args.gpu.settings();
-        let (_, gpu) = Isolated::open(settings)?;
-        profile::run(&mut folder, &ncu, &gpu, settings, args.lock_clocks, tools)?;
-        missed_some = folder.rows().iter().any(|row| profile::is_due(row, &gpu));
+        missed_some = !profile_folder(&mut folder, &ncu, args.gpu.settings(), args.lock_clocks, tools)?;
     }
     if args.live_registers {
         live_registers::add(&folder, tools)?;
@@ -43,15 +41,46 @@ pub fn profile(args: &ProfileArgs, tools: &Toolchain) -> Result<Outcome> {
     Ok(if missed_some { Outcome::CheckFailed } else { outcome })
 }
 
+/// Whether every row that the GPU can run then has its profile.
+pub fn profile_folder(
+    folder: &mut Folder,
+    ncu: &Ncu,
+    settings: Settings,
+    lock_clocks: bool,
+    tools: &Toolchain,
+) -> crate::Result<bool> {
+    let (_, gpu) = Isolated::open(settings)?;
+    profile::run(folder, ncu, &gpu, settings, lock_clocks, tools)?;
+    Ok(!folder.rows().iter().any(|row| profile::is_due(row, &gpu)))
+}
+
 pub fn merge(args: &MergeArgs) -> Result<Outcome> {
     conclude(&merge::merge(&read_runs(&args.dirs)?, &args.out)?)
 }
 
 pub fn report(args: &ReportArgs) -> Result<Outcome> {
     let usual = if let [only] = &args.dirs[..] { only } else { Path::new("runs/comparison") };
+    let out = args.out.as_deref().unwrap_or(usual);
+    if args.dirs.len() > 1 && args.dirs.iter().all(|dir| report::study::is_study(dir)) {
+        return compare_studies(&args.dirs, out);
+    }
     let runs = read_runs(&args.dirs)?;
-    write_report(&runs, args.out.as_deref().unwrap_or(usual))?;
+    write_report(&runs, out)?;
     Ok(Outcome::failed_if(runs.iter().any(|run| run.why_incomplete().is_some())))
+}
+
+fn compare_studies(studies: &[PathBuf], out: &Path) -> Result<Outcome> {
+    let comparison = report::comparison::write(studies, out)?;
+    if !comparison.unshared.is_empty() {
+        Terminal.note(&format!("in one study only: {}", comparison.unshared.join(", ")));
+    }
+    for page in &comparison.pages {
+        print(format!("Report: {}\n", page.display()))?;
+    }
+    for warning in &comparison.warnings {
+        Terminal.warn(warning);
+    }
+    Ok(Outcome::failed_if(!comparison.warnings.is_empty()))
 }
 
 pub fn study(args: &StudyArgs) -> Result<Outcome> {

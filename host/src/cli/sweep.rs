@@ -151,14 +151,15 @@ fn default_folder(manifest: &Manifest) -> PathBuf {
     runs.join(name)
 }
 
-/// A missing tool is an error even if the other points were built, unless hardly anyone has it.
-/// `named` are the front ends of `--frontend`, which count in any case.
+/// All front ends are, but for one that hardly anyone has. `named` are those of `--frontend`, which count in any case.
+pub fn is_required(name: &str, named: &[String], tools: &Toolchain) -> bool {
+    named.iter().any(|it| it == name) || frontend::find(name).is_none_or(|it| !it.is_optional(&tools.choices))
+}
+
+/// A missing tool is an error even if the other points were built.
 pub fn require_every_tool(run: &Run, named: &[String], tools: &Toolchain) -> Result<()> {
-    let is_wanted = |name: &String| {
-        named.contains(name) || frontend::find(name).is_none_or(|it| !it.is_optional(&tools.choices))
-    };
     let mut blocked: Vec<&Row> = run.rows.iter().filter(|row| row.status == Status::Unavailable).collect();
-    blocked.retain(|row| is_wanted(&row.point.frontend));
+    blocked.retain(|row| is_required(&row.point.frontend, named, tools));
     let Some(first) = blocked.first() else { return Ok(()) };
     let frontends: BTreeSet<&str> = blocked.iter().map(|row| row.point.frontend.as_str()).collect();
     bail!(

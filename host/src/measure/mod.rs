@@ -21,14 +21,9 @@ use std::collections::BTreeMap;
 
 /// Refuses a GPU other than the one that the folder's measurements came from.
 pub fn check_same_gpu(folder: &Folder, gpu: &GpuInfo) -> Result<()> {
-    match folder.manifest.gpu() {
-        Some(earlier) if earlier.model() != gpu.model() => Err(Error::input(
-            folder.root.display(),
-            format!("it was measured on {}, and this is {}", earlier.model(), gpu.model()),
-            "measure into another folder: tilespill measure DIR --out NEW_DIR",
-        )),
-        _ => Ok(()),
-    }
+    let Some(problem) = folder.manifest.why_not_of(gpu) else { return Ok(()) };
+    let fix = "measure into another folder: tilespill measure DIR --out NEW_DIR";
+    Err(Error::input(folder.root.display(), problem, fix))
 }
 
 /// Times the rows that have no timing yet, and tries again those that failed to launch.

@@ -1,7 +1,8 @@
 //! Where a report may be written.
 
+use super::named_run::NamedRun;
 use crate::base::error::{Error, Result};
-use crate::run::{MANIFEST, Run};
+use crate::run::MANIFEST;
 use std::{ffi::OsString, fs, path::Path};
 
 pub const PAGE: &str = "report.html";
@@ -9,7 +10,7 @@ pub const PLOTS: &str = "plots";
 pub const TABLES: &str = "tables";
 
 /// A report goes into one of its own runs, an empty folder, or over an earlier report.
-pub fn check(runs: &[Run], out: &Path) -> Result<()> {
+pub fn check(runs: &[NamedRun<'_>], out: &Path) -> Result<()> {
     let problem = if out.join(PLOTS).is_symlink() || out.join(TABLES).is_symlink() {
         "its plots or tables are a link to somewhere else"
     } else if is_one_of(runs, out) || is_empty_or_a_report(out) {
@@ -22,9 +23,9 @@ pub fn check(runs: &[Run], out: &Path) -> Result<()> {
     Err(Error::input(out.display(), problem, "choose another folder with --out; nothing was changed"))
 }
 
-fn is_one_of(runs: &[Run], folder: &Path) -> bool {
+fn is_one_of(runs: &[NamedRun<'_>], folder: &Path) -> bool {
     let Ok(folder) = folder.canonicalize() else { return false };
-    runs.iter().any(|run| run.root.canonicalize().is_ok_and(|root| root == folder))
+    runs.iter().any(|named| named.run.root.canonicalize().is_ok_and(|root| root == folder))
 }
 
 fn is_empty_or_a_report(folder: &Path) -> bool {

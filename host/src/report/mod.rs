@@ -1,6 +1,7 @@
 //! From rows to tables, charts, findings and one self-contained page.
 
 mod charts;
+pub mod comparison;
 mod destination;
 mod findings;
 mod named_run;
@@ -12,5 +13,6 @@ mod tables;
 mod write;
 
 pub use names::series_name;
+pub use quantities::RowCounts;
 pub use tables::programs;
 pub use write::write;

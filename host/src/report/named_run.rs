@@ -5,11 +5,18 @@ use crate::run::Run;
 
 pub const HOW_TO_COMPLETE: &str = "run the command that wrote it again, which keeps the finished work";
 
+#[derive(Clone)]
 pub struct NamedRun<'a> {
     /// Empty if it is the only run.
     pub name: String,
     pub run: &'a Run,
     pub why_incomplete: Option<String>,
+}
+
+impl<'a> NamedRun<'a> {
+    pub fn new(name: String, run: &'a Run) -> Self {
+        Self { name, run, why_incomplete: run.why_incomplete().map(|why| one_line(&why)) }
+    }
 }
 
 pub fn all(runs: &[Run]) -> Vec<NamedRun<'_>> {
@@ -25,8 +32,7 @@ pub fn all(runs: &[Run]) -> Vec<NamedRun<'_>> {
         } else {
             folder.clone()
         };
-        let why_incomplete = run.why_incomplete().map(|why| one_line(&why));
-        named.push(NamedRun { name, run, why_incomplete });
+        named.push(NamedRun::new(name, run));
     }
     named
 }

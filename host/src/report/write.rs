@@ -1,7 +1,7 @@
 //! Writes a report's files, and says what the terminal should show.
 
 use super::destination::{self, PAGE, PLOTS, TABLES};
-use super::named_run;
+use super::named_run::{self, NamedRun};
 use super::page::{self, Contents};
 use super::tables::{onsets, programs, side_by_side};
 use super::{charts::plots, findings};
@@ -22,13 +22,16 @@ pub struct Written {
 
 /// Writes the report of `runs` into `out`.
 pub fn write(runs: &[Run], out: &Path) -> Result<Written> {
-    destination::check(runs, out)?;
-    let named = named_run::all(runs);
+    write_named(&named_run::all(runs), out)
+}
+
+pub(super) fn write_named(named: &[NamedRun<'_>], out: &Path) -> Result<Written> {
+    destination::check(named, out)?;
 
     // A program's kernels have no size that was swept, and so no onsets and no curves.
-    let mut swept = named_run::all(runs);
+    let mut swept = named.to_vec();
     swept.retain(|named| !named.run.manifest.is_of_a_program());
-    let programs = programs::sections(&named)?;
+    let programs = programs::sections(named)?;
     for section in &programs {
         write_table(&section.table, &section.file_stem, out)?;
     }
@@ -46,7 +49,7 @@ pub fn write(runs: &[Run], out: &Path) -> Result<Written> {
 
     let findings = findings::all(&swept.iter().map(|named| named.run).collect::<Vec<_>>());
     let contents = Contents {
-        runs: &named,
+        runs: named,
         programs: &programs,
         has_sweeps: !swept.is_empty(),
         findings: &findings,

@@ -82,6 +82,12 @@ impl Manifest {
         self.stages.iter().find_map(|stage| stage.gpu.as_ref())
     }
 
+    /// Why this GPU's timings could not join those of the run.
+    pub fn why_not_of(&self, gpu: &GpuInfo) -> Option<String> {
+        let earlier = self.gpu()?.model();
+        (earlier != gpu.model()).then(|| format!("it was measured on {earlier}, and this is {}", gpu.model()))
+    }
+
     /// Whether its rows are kernels that a program launched, and its buffers that program's data.
     pub fn is_of_a_program(&self) -> bool {
         self.stages.iter().any(|stage| stage.name == CAPTURE_STAGE)

@@ -10,6 +10,7 @@ mod part;
 mod plan;
 mod refine;
 mod source_table;
+pub mod study;
 mod toml_reader;
 
 use crate::base::error::Result;

@@ -9,4 +9,4 @@ mod render;
 mod speed;
 mod twins;
 
-pub use folder::write;
+pub use folder::{check_destination, is_study, run_folders, write};

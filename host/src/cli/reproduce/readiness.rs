@@ -1,0 +1,109 @@
+//! Finds out in a few small launches what would otherwise stop the study hours later.
+
+use super::ReproduceArgs;
+use crate::base::{events::Listener, files, scratch::Scratch};
+use crate::cli::stages::profile_folder;
+use crate::cli::sweep::{carry_out, is_required};
+use crate::cli::terminal::Terminal;
+use crate::gpu::info::GpuInfo;
+use crate::profile::ncu::Ncu;
+use crate::run::{Folder, MANIFEST, Manifest, Row, Run, Status};
+use crate::sweep::{Sweep, study};
+use crate::toolchain::Toolchain;
+use crate::{Error, report};
+use anyhow::{Result, bail};
+use std::collections::BTreeMap;
+use std::path::Path;
+
+/// Fails with all the faults that it finds. Gives Nsight Compute, if that is wanted and works.
+pub fn check(
+    args: &ReproduceArgs,
+    sweeps: &[Sweep],
+    gpu: Option<&GpuInfo>,
+    tools: &Toolchain,
+) -> Result<Option<Ncu>> {
+    check_the_folder(&args.out, sweeps, gpu)?;
+
+    Terminal.note("trying each compiler on one small kernel");
+    let arch = gpu.map_or(sweeps[0].parts[0].archs[0], |gpu| gpu.arch);
+    let scratch = Scratch::new()?;
+    let trial =
+        carry_out(study::trial_of(sweeps, arch)?, Some(&scratch.join("trial")), None, &args.how, tools)?;
+    require_every_front_end(&trial, gpu.is_some(), &args.how.frontend, tools)?;
+    if let Some(why) = trial.rows.iter().find_map(|row| row.timing.known()?.limit_fraction.why()) {
+        Terminal.warn(&format!("`tile` will be timed with nothing to hold it against: {why}"));
+    }
+
+    let wants_profiles = sweeps.iter().any(|sweep| study::PROFILED.contains(&sweep.name.as_str()));
+    if gpu.is_none() || !wants_profiles {
+        return Ok(None);
+    }
+    match working_ncu(args, &trial, tools) {
+        Ok(ncu) => Ok(Some(ncu)),
+        Err(error) if args.ncu.is_some() => Err(error.into()),
+        Err(error) => {
+            let cost = "the study will show predicted spills in place of executed ones";
+            Terminal.warn(&format!("{cost}, since {}", error.one_line()));
+            Ok(None)
+        }
+    }
+}
+
+/// It must be new, or hold a study that was begun on this very GPU.
+fn check_the_folder(out: &Path, sweeps: &[Sweep], gpu: Option<&GpuInfo>) -> crate::Result<()> {
+    report::study::check_destination(out)?;
+    files::create_folder(out)?;
+    let Some(gpu) = gpu else { return Ok(()) };
+    for root in sweeps.iter().map(|sweep| out.join(&sweep.name)).filter(|root| root.join(MANIFEST).exists()) {
+        if let Some(problem) = Manifest::read(&root)?.why_not_of(gpu) {
+            return Err(Error::input(root.display(), problem, "choose another folder with --out"));
+        }
+    }
+    Ok(())
+}
+
+fn require_every_front_end(trial: &Run, has_gpu: bool, named: &[String], tools: &Toolchain) -> Result<()> {
+    let mut rows_of = BTreeMap::<&str, Vec<&Row>>::new();
+    for row in trial.rows.iter().filter(|row| is_required(&row.point.frontend, named, tools)) {
+        rows_of.entry(&row.point.frontend).or_default().push(row);
+    }
+    let mut working = Vec::new();
+    let mut faults = String::new();
+    for (frontend, rows) in rows_of {
+        match fault_of(&rows, has_gpu) {
+            Some(fault) => faults += &format!("\n  {frontend}: {fault}"),
+            None => working.push(frontend),
+        }
+    }
+    if faults.is_empty() {
+        return Ok(());
+    }
+    let mut fix = "mend these, with the help of `tilespill doctor`".to_owned();
+    if !working.is_empty() {
+        fix += &format!(", or go on without them: --frontend {}", working.join(","));
+    }
+    bail!("this machine is not ready for the study:{faults}\n  fix: {fix}")
+}
+
+/// One front end's rows. An assembler whose cubins the driver does not load is no fault, if another's do.
+fn fault_of(rows: &[&Row], has_gpu: bool) -> Option<String> {
+    if let Some(row) = rows.iter().find(|row| row.status.is_failure() || row.status == Status::Unavailable) {
+        let message = row.message.as_deref().unwrap_or_default();
+        return Some(format!("{} through {}: {message}", row.status, row.point.assembler));
+    }
+    if !has_gpu || rows.iter().any(|row| row.timing.is_known()) {
+        return None;
+    }
+    rows.iter().find_map(|row| row.message.as_deref().or(row.timing.why())).map(String::from)
+}
+
+fn working_ncu(args: &ReproduceArgs, trial: &Run, tools: &Toolchain) -> crate::Result<Ncu> {
+    let ncu = Ncu::find(args.ncu.as_deref(), tools.probe_limit())?;
+    let mut folder = Folder::open(&trial.root)?;
+    profile_folder(&mut folder, &ncu, args.how.gpu.settings(), false, tools)?;
+    if !folder.rows().iter().any(|row| row.profile.is_known()) {
+        let fix = "use a release at least as new as the driver and the GPU";
+        return Err(Error::tool("Nsight Compute", "it profiled none of the small kernels", fix));
+    }
+    Ok(ncu)
+}
