@@ -1,4 +1,5 @@
-//! `capture`, `tune` and `run` on a real program, against the stand-in driver in fixtures/stand_in.
+//! The commands that need a GPU, against the stand-in driver in fixtures/stand_in. Most tests give `capture`,
+//! `tune` and `run` a real program.
 
 mod bad_input;
 mod budgets;
@@ -7,6 +8,7 @@ mod capture;
 #[allow(dead_code)]
 #[path = "../common/mod.rs"]
 mod common;
+mod first_run;
 mod passing_through;
 mod rig;
 mod stand_in;
