@@ -101,8 +101,10 @@ fn try_describe(
 pub fn describe_from_log(row: &mut Row, log: &str, artifacts: Artifacts<'_>) {
     let mut reports = ptxas_log::parse(log);
     reports.retain(|report| row.symbol.as_ref().is_none_or(|symbol| *symbol == report.name));
-    let only = reports.pop().filter(|_| reports.is_empty());
-    row.symbol = row.symbol.take().or(only.as_ref().map(|report| report.name.clone()));
+    let only = if reports.len() == 1 { reports.pop() } else { None };
+    if let Some(report) = &only {
+        row.symbol = Some(report.name.clone());
+    }
     if row.symbol.is_none() {
         return row.stop(Status::BuildFailed, format!("its kernel is not named, and {NO_CUBIN}"));
     }

@@ -1,12 +1,10 @@
 //! A run folder that this process alone may write.
 
 use super::artifacts::{self, Artifacts, points_outside};
+use super::describe::{describe, describe_from_log};
 use super::manifest::{MANIFEST, Manifest};
 use super::snapshot::{FLAT_POINTS, POINTS, Run, SAMPLES, in_order};
-use super::{
-    describe::describe, describe::describe_from_log, environment::Stage, flat, journal, onset, row::Row,
-    timing::Samples,
-};
+use super::{environment::Stage, flat, journal, onset, row::Row, timing::Samples};
 use crate::base::error::{At, Error, Result};
 use crate::base::{files, stored::Stored, sync::lock};
 use std::collections::{BTreeMap, HashMap, HashSet};

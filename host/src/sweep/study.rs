@@ -23,11 +23,15 @@ pub const SWEEPS: [&str; 12] = [
     "lowering",
 ];
 
-/// Those whose executed spills the study shows.
-pub const PROFILED: [&str; 5] = ["limits", "onset", "occupancy", "access", "num-ctas"];
+const PROFILED: [&str; 5] = ["limits", "onset", "occupancy", "access", "num-ctas"];
 
 /// Every front end has this motif at this size, and it is held against cuBLAS.
 const TRIAL_PART: &str = "motif = 'tile'\nfrontends = 'ptx'\naxes = { size = 16, m = 512, n = 512, k = 64 }";
+
+/// Whether the study shows this sweep's executed spills.
+pub fn is_profiled(sweep: &Sweep) -> bool {
+    PROFILED.contains(&sweep.name.as_str())
+}
 
 /// The built-in sweeps of these names, for `archs` and with no front end but `frontends`. An empty list
 /// changes nothing. Unlike a sweep's own `--frontend`, this adds no front end, and drops a sweep that has none left.

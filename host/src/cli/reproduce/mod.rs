@@ -128,7 +128,7 @@ fn chosen_sweeps(args: &ReproduceArgs, gpu: Option<&GpuInfo>) -> crate::Result<V
 /// Builds, times, profiles and reports one sweep, as far as that is still to do.
 fn complete(sweep: Sweep, args: &ReproduceArgs, ncu: Option<&Ncu>, tools: &Toolchain) -> Result<Outcome> {
     let root = args.out.join(&sweep.name);
-    let ncu = ncu.filter(|_| study::PROFILED.contains(&sweep.name.as_str()));
+    let ncu = ncu.filter(|_| study::is_profiled(&sweep));
     let mut run = carry_out(sweep, Some(&root), None, &args.how, tools)?;
     let mut profiled_all = Ok(true);
     if let Some(ncu) = ncu {

@@ -34,8 +34,7 @@ pub fn check(
         Terminal.warn(&format!("`tile` will be timed with nothing to hold it against: {why}"));
     }
 
-    let wants_profiles = sweeps.iter().any(|sweep| study::PROFILED.contains(&sweep.name.as_str()));
-    if gpu.is_none() || !wants_profiles {
+    if gpu.is_none() || !sweeps.iter().any(study::is_profiled) {
         return Ok(None);
     }
     match working_ncu(args, &trial, tools) {
