@@ -142,7 +142,9 @@ impl Triton {
         sm: u32,
         tools: &Toolchain,
     ) -> Result<Compiled, NotBuilt> {
-        self.compile(Input::Ttir(EMPTY_KERNEL), options, sm, tools)
+        // Triton lays a cluster out by the kernel's stores, and aborts where there are none.
+        let in_one_block = options.clone().with("num_ctas", 1);
+        self.compile(Input::Ttir(EMPTY_KERNEL), &in_one_block, sm, tools)
     }
 
     fn ptxas_at(&self, path: &Path, tools: &Toolchain) -> Result<Arc<Ptxas>> {

@@ -73,3 +73,11 @@ fn a_cache_is_advised_on_for_another_gpu() {
     assert_eq!(kernel["digest"], only_kernel(&sandbox, "inspect cache --arch sm_120")["digest"]);
     assert!(kernel["build"]["reproduced"].is_null());
 }
+
+#[test]
+fn a_kernel_in_clusters_is_built_again_as_it_was_cached() {
+    let sandbox = Sandbox::new();
+    compile_norm(&sandbox, "cache", 8192, "num_warps=1, num_ctas=2");
+    let rebuilt = only_kernel(&sandbox, "inspect cache --assembler ptxas");
+    assert!(rebuilt["registers"].is_u64() && rebuilt["launches"] == true, "{rebuilt:#}");
+}
