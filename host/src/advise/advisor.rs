@@ -7,13 +7,12 @@ use super::language::Language;
 use super::original::{Original, Reproducer};
 use super::ranking::{self, Route};
 use super::recipe::{Assembly, Recipe};
-use super::release;
 use super::search::Search;
 use super::variant::{Reach, Stage, Subject};
 use crate::base::error::Result;
 use crate::inspect::triton_cache::rebuilder::Rebuilder;
 use crate::inspect::{input::Options, record::Inspected};
-use crate::toolchain::{Toolchain, ptxas::Ptxas};
+use crate::toolchain::{Toolchain, ptxas::Ptxas, published};
 use rayon::prelude::*;
 use std::sync::{Arc, OnceLock};
 use tilespill_ptx::{edit::Tuning, scan::Module};
@@ -113,7 +112,7 @@ impl<'a> Advisor<'a> {
                     }
                 }
             }
-            fetched.sort_by_key(|ptxas| release::numbers(&ptxas.version));
+            fetched.sort_by_key(|ptxas| published::numbers(&ptxas.version));
             fetched
         })
     }

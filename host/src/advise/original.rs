@@ -14,8 +14,8 @@ use crate::inspect::triton_cache::compiled::{Compiled, NotBuilt};
 use crate::inspect::triton_cache::entry::Entry;
 use crate::inspect::triton_cache::rebuilder::{Order, Rebuilder};
 use crate::inspect::{cubin, ptx::Prepared, record::Inspected, triton};
-use crate::toolchain::Toolchain;
 use crate::toolchain::ptxas::{Ptxas, major_release};
+use crate::toolchain::{Toolchain, published};
 use std::sync::Arc;
 use tilespill_cubin::Cubin;
 
@@ -158,12 +158,12 @@ impl Guesses<'_> {
         }
         let stated = self.cubin.and_then(|cubin| cubin.assembler_version.as_deref());
         if let Some(Compiled { ptxas, .. }) = self.triton
-            && stated.is_none_or(|stated| release::is_of(&ptxas.version, stated))
+            && stated.is_none_or(|stated| published::is_of(&ptxas.version, stated))
         {
             return Some(Ok(Arc::clone(ptxas)));
         }
-        let version = stated.map_or_else(|| release::behind(self.ptx), release::in_full)?;
-        Some(tools.ptxas(Some(&version)))
+        let version = stated.map_or_else(|| release::behind(self.ptx), published::closest_to)?;
+        Some(tools.ptxas(Some(version)))
     }
 
     /// The flags that the input shows, and then the user's.

@@ -7,6 +7,7 @@ mod nvcc;
 mod once;
 pub mod pip;
 pub mod ptxas;
+pub mod published;
 pub mod python;
 pub mod rustc;
 pub mod store;

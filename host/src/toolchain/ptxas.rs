@@ -1,6 +1,6 @@
 //! ptxas: any published release, or the user's own.
 
-use super::{cache::Cache, pip};
+use super::{cache::Cache, pip, published};
 use crate::base::text::pattern;
 use crate::base::{error::Result, process, scratch::Scratch};
 use std::path::{Path, PathBuf};
@@ -59,6 +59,7 @@ impl Ptxas {
 
 /// The path of a published release's ptxas. A release such as 13.2 means its newest patch.
 pub fn fetch(cache: &Cache, release: &str) -> Result<PathBuf> {
+    let release = published::last_patch(release).unwrap_or(release);
     // Before 13, the package and its folder carried the major version in their names.
     let (package, folder) = match major_release(release).unwrap_or_default() {
         major @ ..13 => (format!("nvidia-cuda-nvcc-cu{major}"), "cuda_nvcc".into()),
