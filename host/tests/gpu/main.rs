@@ -42,7 +42,9 @@ fn every_motif_is_checked_and_timed_through_ptxas_and_the_jit() {
         .sweep("run", &format!("{}assemblers = ['ptxas', 'jit']\n{PARTS}", header(&sandbox, "'ptx'")), "")
         .exits(0);
     let rows = sandbox.rows("run");
-    assert_eq!(rows.len(), 12);
+    // The ptxas of the driver's release may have been added.
+    assert_eq!(rows.iter().filter(|row| row["assembler"] == "jit").count(), 6);
+    assert!([12, 18].contains(&rows.len()));
     for row in &rows {
         let timing = &row["timing"];
         assert!(
@@ -52,7 +54,7 @@ fn every_motif_is_checked_and_timed_through_ptxas_and_the_jit() {
         assert!(!row["warnings"].to_string().contains("assembler's"), "{row}");
         assert!(sandbox.artifact("run", row, "log").contains("spill stores"));
     }
-    assert_eq!(sandbox.read("run/samples.jsonl").lines().count(), 12);
+    assert_eq!(sandbox.read("run/samples.jsonl").lines().count(), rows.len());
 
     // The same sweep again keeps the timings; another GPU is refused, and offered a copy.
     sandbox.run("sweep run.toml --out run").exits(0);

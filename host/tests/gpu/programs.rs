@@ -51,7 +51,7 @@ fn a_program_on_the_runtime_is_sped_up_despite_a_wrong_and_a_faulting_variant() 
 for word; do case "$word" in *.ptx) input=$word;; esac; done
 case "$*" in
     *-O1*) sed -i 's/xor\.b32/or.b32/' "$input";;
-    *--register-usage-level=0*) sed -i 's/^\sret;/{{ .reg .b64 bad; mov.b64 bad, 8; st.global.u32 [bad], 1; }} ret;/' "$input";;
+    *--register-usage-level=0*) sed -i 's/^\s*ret;/{{ .reg .b64 bad; mov.b64 bad, 8; st.global.u32 [bad], 1; }} ret;/' "$input";;
 esac
 exec {ptxas} "$@"
 "#
