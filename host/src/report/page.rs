@@ -53,7 +53,7 @@ pub fn render(contents: &Contents<'_>) -> Page {
     let controls = Excerpt::of(&circumstances::controls(runs), "controls", "each run's points.jsonl");
 
     let mut programs = Vec::new();
-    for Section { title, summary, table, file_stem } in contents.programs {
+    for Section { title, summary, table, file_stem, .. } in contents.programs {
         programs.push((title, summary, Excerpt::of(table, "kernels", &table_file(file_stem))));
     }
 

@@ -2,7 +2,7 @@
 
 use crate::base::error::Result;
 use crate::base::table::Table;
-use crate::base::text::{count, or_dash, shortened};
+use crate::base::text::{count, or_dash, pattern, shortened};
 use crate::figures::Figures;
 use crate::report::named_run::NamedRun;
 use crate::report::names::label;
@@ -13,6 +13,8 @@ use crate::workload::shape::Shape;
 
 /// PyTorch launches hundreds of kernels. The others are in the page and the files.
 const TERMINAL_ROWS: usize = 30;
+/// Those at the end of the list are left out too if they took less than this share, and nothing came of them.
+const LEAST_SHARE: f64 = 0.001;
 const MOST_NAME_BYTES: usize = 60;
 
 pub struct Section {
@@ -20,19 +22,32 @@ pub struct Section {
     pub summary: String,
     pub table: Table,
     pub file_stem: String,
+    /// How many of the first rows a terminal shows.
+    shown: usize,
 }
 
 impl Section {
     pub fn terminal(&self) -> String {
-        let mut text = format!("{}\n{}", self.title, self.table.head(TERMINAL_ROWS).terminal());
-        if self.table.len() > TERMINAL_ROWS {
+        let mut text = format!("{}\n{}", self.title, self.table.head(self.shown).terminal());
+        if self.table.len() > self.shown {
             text += &format!(
                 "… and {} that took less time\n",
-                count(self.table.len() - TERMINAL_ROWS, "more kernel")
+                count(self.table.len() - self.shown, "more kernel")
             );
         }
         format!("{text}{}\n", self.summary)
     }
+}
+
+/// Each kernel comes as its share of the time, and whether something came of it.
+fn rows_worth_showing(kernels: impl Iterator<Item = (Option<f64>, bool)>) -> usize {
+    let mut shown = 0;
+    for (place, (share, is_notable)) in kernels.enumerate().take(TERMINAL_ROWS) {
+        if is_notable || share.is_none_or(|share| share >= LEAST_SHARE) {
+            shown = place + 1;
+        }
+    }
+    shown
 }
 
 pub(in crate::report) fn sections(runs: &[NamedRun<'_>]) -> Result<Vec<Section>> {
@@ -57,11 +72,16 @@ pub fn launch_in_words(launch: Shape) -> String {
         let last = sides.iter().rposition(|&side| side > 1).unwrap_or(0);
         sides[..=last].iter().map(u32::to_string).collect::<Vec<_>>().join("×")
     };
-    format!("{} blocks of {}", sides(launch.grid), sides(launch.block))
+    let noun = if launch.grid == [1; 3] { "block" } else { "blocks" };
+    format!("{} {noun} of {}", sides(launch.grid), sides(launch.block))
 }
 
+/// A long name of C++ loses its namespaces first, which are all alike in a library such as PyTorch.
 pub fn short_name(name: &str) -> String {
-    shortened(name, MOST_NAME_BYTES)
+    if name.len() <= MOST_NAME_BYTES {
+        return name.into();
+    }
+    shortened(&pattern!(r"^void |(\w+|\(anonymous namespace\))::").replace_all(name, ""), MOST_NAME_BYTES)
 }
 
 fn share_in_words(share: Option<f64>) -> String {
@@ -94,7 +114,10 @@ pub fn captured(capture: &Capture, run: &Run) -> Section {
     let recorded = capture.kernels.iter().filter(|kernel| kernel.status == Captured::Recorded).count();
     let summary =
         format!("Recorded: {recorded} of {}, counting each shape.", count(capture.kernels.len(), "kernel"));
-    Section { title: "Captured kernels".into(), summary, table, file_stem: "captured".into() }
+    let shares =
+        capture.kernels.iter().map(|kernel| (capture.share(kernel).value(), kernel.source.is_some()));
+    let shown = rows_worth_showing(shares);
+    Section { title: "Captured kernels".into(), summary, table, file_stem: "captured".into(), shown }
 }
 
 pub fn tuned(tuned: &Tuned) -> Section {
@@ -119,7 +142,15 @@ pub fn tuned(tuned: &Tuned) -> Section {
             outcome_in_words(kernel),
         ]);
     }
-    Section { title: "Tuned kernels".into(), summary: summary(tuned), table, file_stem: "tuned".into() }
+    let is_notable = |status| !matches!(status, Verdict::NoPtx | Verdict::Discarded);
+    let shown = rows_worth_showing(tuned.kernels.iter().map(|it| (it.share.value(), is_notable(it.status))));
+    Section {
+        title: "Tuned kernels".into(),
+        summary: summary(tuned),
+        table,
+        file_stem: "tuned".into(),
+        shown,
+    }
 }
 
 fn outcome_in_words(kernel: &TunedKernel) -> String {
@@ -150,4 +181,19 @@ fn summary(tuned: &Tuned) -> String {
         text += " Tuning has not finished.";
     }
     text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_librarys_kernels_are_told_apart_and_its_crumbs_left_out() {
+        let name =
+            "void at::native::(anonymous namespace)::elementwise_kernel<4, at::native::FillFunctor<int> >";
+        assert_eq!(short_name(name), "elementwise_kernel<4, FillFunctor<int> >");
+        assert_eq!(short_name("mine::norm"), "mine::norm");
+        let kernels = [(Some(0.9), false), (Some(0.0), false), (Some(0.0), true), (Some(0.0), false)];
+        assert_eq!(rows_worth_showing(kernels.into_iter()), 3);
+    }
 }
