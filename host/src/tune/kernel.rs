@@ -16,6 +16,9 @@ use crate::run::tuned::{TimedAdvice, TunedKernel, Verdict};
 use crate::run::{Folder, Row, Status};
 use tilespill_cubin::Cubin;
 
+/// Without a tolerance, advice that rounds differently is scored within two steps of bf16. It cannot win.
+const SCORING_TOLERANCE: f64 = 0.02;
+
 pub struct Tuner<'a> {
     pub folder: &'a Folder,
     pub device: &'a mut Isolated,
@@ -94,8 +97,8 @@ impl Tuner<'_> {
         result.rejected = rejected;
         let advised = found.advised.and_then(|advice| {
             let change = Some(advice.change.clone());
-            let entrant = Entrant::new(advice, baseline);
-            let message = entrant.as_ref().err().map(|why| why.to_string());
+            let entrant = for_scoring(advice, baseline);
+            let message = entrant.as_ref().err().cloned();
             result.advice = Some(TimedAdvice { change, gain: None, message });
             entrant.ok()
         });
@@ -143,6 +146,14 @@ impl Tuner<'_> {
         }
         Ok(())
     }
+}
+
+fn for_scoring(advice: Advice, baseline: &Baseline<'_>) -> Result<Entrant, String> {
+    let mut tolerant = baseline.tolerant.clone();
+    if advice.reorders_sums && tolerant.is_none() {
+        tolerant = Some(baseline.replay.workload_within(SCORING_TOLERANCE)?);
+    }
+    Ok(Entrant::new(advice, &Baseline { tolerant, ..*baseline })?)
 }
 
 fn digest_of(bytes: &[u8], symbol: &str) -> Option<String> {
