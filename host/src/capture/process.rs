@@ -24,6 +24,8 @@ pub struct Process<'l, 'a> {
     calls: HashMap<u32, usize>,
     nodes: HashMap<Node, usize>,
     taking: Option<Taking>,
+    /// What has come of the span that is due. Its memory is used again, since fresh pages cost more than the copy.
+    content: Vec<u8>,
     vain_waits: u32,
     jit_cubins: JitCubins,
     /// The kernels whose cubin the JIT makes, each with its image's `loaded_before`.
@@ -41,6 +43,7 @@ impl<'l, 'a> Process<'l, 'a> {
             calls,
             nodes,
             taking: None,
+            content: Vec::new(),
             vain_waits: 0,
             jit_cubins,
             awaiting_jit,
@@ -109,14 +112,19 @@ impl<'l, 'a> Process<'l, 'a> {
             return None;
         }
         self.taking = ledger.consider(index, offer);
+        self.content.clear();
         self.taking.as_ref()
     }
 
     fn on_content(&mut self, chunk: &[u8]) {
         self.vain_waits = 0;
-        if let Some(content) = self.taking.as_mut().and_then(|taking| taking.add(chunk)) {
-            self.taking =
-                self.taking.take().and_then(|taking| lock(self.ledger).add_content(taking, &content));
+        if self.taking.is_none() {
+            return;
+        }
+        self.content.extend_from_slice(chunk);
+        if let Some(taking) = self.taking.take_if(|taking| self.content.len() as u64 >= taking.bytes_due()) {
+            self.taking = lock(self.ledger).add_content(taking, &self.content);
+            self.content.clear();
         }
     }
 

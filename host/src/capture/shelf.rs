@@ -1,7 +1,7 @@
 //! The recorded buffers on disk. Content that several recordings share is stored and counted once.
 
 use crate::base::error::Result;
-use crate::run::Folder;
+use crate::run::{BUFFER, Folder};
 use std::collections::HashMap;
 
 #[derive(Default)]
@@ -17,7 +17,7 @@ struct Held {
 
 impl Shelf {
     pub fn keep(&mut self, content: &[u8], folder: &Folder) -> Result<String> {
-        let name = folder.artifacts().keep(content, "bin")?;
+        let name = folder.artifacts().keep(content, BUFFER)?;
         self.held.entry(name.clone()).or_insert(Held { bytes: content.len() as u64, users: 0 }).users += 1;
         Ok(name)
     }

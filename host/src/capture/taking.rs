@@ -13,7 +13,6 @@ pub struct Taking {
     pub spans: Vec<Span>,
     /// The artifact of each span before the launch, and then after it, as far as they have come.
     pub files: Vec<String>,
-    partial: Vec<u8>,
 }
 
 fn length(span: Span) -> u64 {
@@ -23,7 +22,7 @@ fn length(span: Span) -> u64 {
 impl Taking {
     pub fn new(kernel: usize, offer: Offer) -> Self {
         let Offer { nth, arguments, memory, .. } = offer;
-        Self { kernel, nth, arguments, spans: joined(memory), files: Vec::new(), partial: Vec::new() }
+        Self { kernel, nth, arguments, spans: joined(memory), files: Vec::new() }
     }
 
     /// What it takes on disk if the launch changes every buffer.
@@ -31,11 +30,9 @@ impl Taking {
         2 * self.spans.iter().copied().map(length).sum::<u64>()
     }
 
-    /// Gives a span's content once it is whole. The caller then adds its artifact to `files`.
-    pub fn add(&mut self, chunk: &[u8]) -> Option<Vec<u8>> {
-        let span = self.spans[self.files.len() % self.spans.len()];
-        self.partial.extend_from_slice(chunk);
-        (self.partial.len() as u64 >= length(span)).then(|| std::mem::take(&mut self.partial))
+    /// The bytes of the span whose artifact is to be added to `files` next.
+    pub fn bytes_due(&self) -> u64 {
+        length(self.spans[self.files.len() % self.spans.len()])
     }
 
     /// `None` while content is still to come.
@@ -106,8 +103,8 @@ mod tests {
         let mut taking =
             Taking::new(0, Offer { site: 0, nth: 1, arguments: vec![words, vec![1, 2]], memory });
         for (bytes, file) in [(8, "a"), (8, "b"), (4, "c"), (8, "a"), (8, "B"), (4, "c")] {
-            assert!(taking.recording().is_none() && taking.add(&[0; 3]).is_none());
-            assert_eq!(taking.add(&vec![0; bytes - 3]).unwrap().len(), bytes);
+            assert!(taking.recording().is_none());
+            assert_eq!(taking.bytes_due(), bytes);
             taking.files.push(file.into());
         }
         let recording = taking.recording().unwrap();

@@ -7,6 +7,8 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 pub const FOLDER: &str = "artifacts";
+/// The extension of a buffer's content.
+pub const BUFFER: &str = "bin";
 /// Hex digits of an artifact's digest that make its name.
 const NAME_DIGITS: usize = 20;
 
@@ -26,7 +28,15 @@ pub fn points_outside(place: &Path, stored: &str) -> Error {
 
 /// The stored path of an artifact with this content.
 fn name_of(bytes: &[u8], extension: &str) -> String {
+    if extension == BUFFER {
+        return name_of_buffer(blake3::Hasher::new().update_rayon(bytes));
+    }
     format!("{FOLDER}/{}.{extension}", &files::digest(&[bytes])[..NAME_DIGITS])
+}
+
+/// A program is held up while its gigabytes are hashed, and BLAKE3 can do that on all cores.
+fn name_of_buffer(content: &blake3::Hasher) -> String {
+    format!("{FOLDER}/{}.{BUFFER}", &content.finalize().to_hex()[..NAME_DIGITS])
 }
 
 impl Artifacts<'_> {
@@ -52,12 +62,20 @@ impl Artifacts<'_> {
         self.read(stored).ok().filter(|bytes| name_of(bytes, extension) == stored)
     }
 
+    /// The same question, for a file that may be too large to be worth reading into memory.
+    pub fn is_intact(self, stored: &str) -> bool {
+        if Path::new(stored).extension() != Some(BUFFER.as_ref()) {
+            return self.intact(stored).is_some();
+        }
+        let Ok(path) = self.locate(stored) else { return false };
+        blake3::Hasher::new().update_mmap_rayon(path).is_ok_and(|content| name_of_buffer(content) == stored)
+    }
+
     /// Stores a file, and gives its path within the run folder.
     pub fn keep(self, bytes: &[u8], extension: &str) -> Result<String> {
         let name = name_of(bytes, extension);
-        let path = self.0.join(&name);
-        if fs::read(&path).ok().as_deref() != Some(bytes) {
-            files::write(&path, bytes)?;
+        if !self.is_intact(&name) {
+            files::write(&self.0.join(&name), bytes)?;
         }
         Ok(name)
     }
@@ -67,7 +85,7 @@ impl Artifacts<'_> {
         for file in workload.files_mut() {
             let path = Path::new(file.as_str());
             let bytes = fs::read(path).at("read", path)?;
-            *file = self.keep(&bytes, if tilespill_cubin::is_cubin(&bytes) { "cubin" } else { "bin" })?;
+            *file = self.keep(&bytes, if tilespill_cubin::is_cubin(&bytes) { "cubin" } else { BUFFER })?;
         }
         self.keep_own_workload(&workload)
     }

@@ -80,7 +80,7 @@ impl Folder {
     /// A recorded buffer may take gigabytes and serve many rows, so each artifact is read only once.
     pub fn is_intact(&self, stored: &str) -> bool {
         let mut verified = lock(&self.verified);
-        if !verified.contains(stored) && self.artifacts().intact(stored).is_some() {
+        if !verified.contains(stored) && self.artifacts().is_intact(stored) {
             verified.insert(stored.into());
         }
         verified.contains(stored)

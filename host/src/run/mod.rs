@@ -18,7 +18,7 @@ mod snapshot;
 mod timing;
 pub mod tuned;
 
-pub use artifacts::FOLDER as ARTIFACTS;
+pub use artifacts::{BUFFER, FOLDER as ARTIFACTS};
 pub use folder::Folder;
 pub use manifest::{CAPTURE_STAGE, MANIFEST, Manifest, SCHEMA, Shard};
 pub use point::Point;

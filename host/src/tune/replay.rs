@@ -7,7 +7,7 @@ use crate::base::scratch::Scratch;
 use crate::gpu::device::{Device, Fault, Job, KernelJob};
 use crate::gpu::{info::GpuInfo, isolated::Isolated};
 use crate::run::captured::{Capture, CapturedKernel, Recording};
-use crate::run::{Folder, Row, Status};
+use crate::run::{BUFFER, Folder, Row, Status};
 use crate::workload::buffer::{Expectation, Fill, POISON, Part, Reference, Role};
 use crate::workload::{Workload, check::is_met};
 
@@ -198,7 +198,7 @@ impl<'a> Replay<'a> {
                 }
             }
             has_written |= content != recorded;
-            self.start_from(position, self.folder.artifacts().keep(&content, "bin").map_err(in_words)?);
+            self.start_from(position, self.folder.artifacts().keep(&content, BUFFER).map_err(in_words)?);
         }
         if has_written { Ok(()) } else { Err(CHANGED_NOTHING.into()) }
     }

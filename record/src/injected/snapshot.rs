@@ -8,8 +8,8 @@ use super::sites::Site;
 use crate::protocol::{Obstacle, Offer, Report, Span};
 use std::time::Duration;
 
-/// So much is held in the program's own memory at a time.
-const CHUNK_BYTES: u64 = 16 << 20;
+/// So much is held in the program's own memory at a time. It stays in the processor's cache on its way.
+const CHUNK_BYTES: u64 = 1 << 20;
 /// In a range that is mapped piece by piece, nothing says where a tensor ends. So much is taken after a pointer.
 const REACH_BYTES: u64 = 1 << 30;
 
