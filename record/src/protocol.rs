@@ -36,6 +36,8 @@ messages! {
         Swapped(u32) = 10,
         /// The driver has refused the launch with this [`Launched::call`].
         Refused(u32) = 11,
+        /// A graph's node has been copied, as each is when its graph is made ready to run.
+        NodeCopied(NodeCopy) = 12,
     }
 
     /// What the library is to do in this process.
@@ -136,6 +138,8 @@ records! {
         pub site: u32,
         /// CUPTI's number for the call. `None` if the launch went into a graph, and has not run.
         pub call: Option<u32>,
+        /// CUPTI's number for the node, if the launch made one.
+        pub node: Option<u64>,
     }
 
     /// One run of a kernel, as the GPU timed it.
@@ -150,10 +154,20 @@ records! {
 
     /// What tells the kernels of a graph apart.
     pub struct Node {
+        /// As in [`Launched::node`] or [`NodeCopy::copy`].
+        pub number: u64,
         /// The symbol.
         pub name: String,
         /// In blocks.
         pub grid: [u32; 3],
+    }
+
+    /// CUPTI's numbers for two nodes.
+    pub struct NodeCopy {
+        /// It may be a copy itself.
+        pub original: u64,
+        /// The new one.
+        pub copy: u64,
     }
 
     /// A launch that is about to be made.
@@ -211,7 +225,7 @@ mod tests {
     fn a_report_is_read_back_whole_or_not_at_all() {
         let memory = vec![Span { start: 1 << 40, end: u64::MAX }];
         let offer = Report::Offer(Offer { site: 7, nth: 2, arguments: vec![vec![1, 2], vec![]], memory });
-        let node = Some(Node { name: "é".into(), grid: [1, 2, 3] });
+        let node = Some(Node { number: 1 << 33, name: "é".into(), grid: [1, 2, 3] });
         let ran = Report::Ran(vec![Execution { call: 3, nanoseconds: None, node }]);
         for report in [offer, ran, Report::Content(vec![9; 100])] {
             let mut bytes = Vec::new();

@@ -6,6 +6,7 @@ pub mod destination;
 pub mod image;
 mod jit_cubins;
 mod ledger;
+mod nodes;
 mod process;
 mod rows;
 mod shelf;

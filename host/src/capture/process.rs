@@ -2,13 +2,14 @@
 
 use super::jit_cubins::JitCubins;
 use super::ledger::Ledger;
+use super::nodes::Nodes;
 use super::taking::Taking;
 use super::usage::Key;
 use crate::base::sync::lock;
 use crate::program::{Answer, Peer};
 use std::collections::HashMap;
 use std::sync::Mutex;
-use tilespill_record::protocol::{Execution, Image, Interest, Launched, Node, Obstacle, Offer, Report, Site};
+use tilespill_record::protocol::{Execution, Image, Interest, Launched, Obstacle, Offer, Report, Site};
 
 /// After this many waits in vain in a row, something runs that never ends, and the program is held up no more.
 const MOST_VAIN_WAITS: u32 = 3;
@@ -19,10 +20,10 @@ pub struct Process<'l, 'a> {
     images: HashMap<u32, Image>,
     /// The hash of each image's code on each architecture, or why it has none.
     codes: HashMap<(u32, u32), Result<String, String>>,
-    /// These three give places in the usage.
+    /// These two give places in the usage.
     sites: HashMap<u32, usize>,
     calls: HashMap<u32, usize>,
-    nodes: HashMap<Node, usize>,
+    nodes: Nodes,
     taking: Option<Taking>,
     /// What has come of the span that is due. Its memory is used again, since fresh pages cost more than the copy.
     content: Vec<u8>,
@@ -84,15 +85,14 @@ impl<'l, 'a> Process<'l, 'a> {
             usage.count_call(index);
             self.calls.insert(call, index);
         } else {
-            let key = &usage.kernels[index].key;
-            self.nodes.insert(Node { name: key.symbol.clone(), grid: key.shape.grid }, index);
+            self.nodes.add(index, launched.node, usage);
         }
     }
 
     fn on_execution(&mut self, execution: &Execution) {
         let usage = &mut lock(self.ledger).usage;
         let index = match &execution.node {
-            Some(node) => self.nodes.get(node).copied().inspect(|&index| usage.count_call(index)),
+            Some(node) => self.nodes.kernel_of(node).inspect(|&index| usage.count_call(index)),
             None => self.calls.remove(&execution.call),
         };
         match (index, execution.nanoseconds) {
@@ -160,6 +160,7 @@ impl Peer for Process<'_, '_> {
             Report::Image(image) => drop(self.images.insert(image.number, image)),
             Report::Loaded(cubin) => self.jit_cubins.add(cubin),
             Report::Launched(launched) => self.on_launch(&launched),
+            Report::NodeCopied(copy) => self.nodes.copy(copy),
             Report::Refused(call) => {
                 if let Some(index) = self.calls.remove(&call) {
                     lock(self.ledger).usage.kernels[index].calls -= 1;

@@ -115,6 +115,17 @@ fn a_graph_is_not_spoilt_and_its_replays_are_counted() {
 }
 
 #[test]
+fn nodes_with_one_name_and_one_grid_are_told_apart() {
+    let capture = Rig::new().capture("", "captured=alike");
+    let mut calls = Vec::new();
+    for kernel in capture.named("mix") {
+        calls.push((kernel["launch"]["block"][0].as_u64().unwrap(), kernel["calls"].as_u64().unwrap()));
+    }
+    calls.sort_unstable();
+    assert_eq!(calls, [(128, 12), (256, 6)]);
+}
+
+#[test]
 fn a_launch_beside_a_graph_capture_is_skipped() {
     let capture = Rig::new().capture("", "captured=beside");
     let beside = capture.all().iter().find(|kernel| kernel["launch"]["grid"][0] == 8).unwrap();

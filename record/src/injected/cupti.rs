@@ -14,6 +14,8 @@ pub const DRIVER_CALLS: u32 = 1;
 pub const RESOURCES: u32 = 3;
 pub const CONTEXT_ENDS: u32 = 2;
 pub const MODULE_LOADED: u32 = 6;
+pub const NODE_MADE: u32 = 13;
+pub const NODE_COPIED: u32 = 20;
 pub const ALREADY_SUBSCRIBED: u32 = 39;
 const CONCURRENT_KERNELS: u32 = 10;
 const FLUSH_EVEN_IF_INCOMPLETE: u32 = 1;
@@ -30,6 +32,7 @@ functions! {
         fn cuptiSubscribe(subscriber: &mut Handle, callback: Callback, own: *mut c_void);
         fn cuptiEnableDomain(enable: u32, subscriber: Handle, domain: u32);
         fn cuptiEnableCallback(enable: u32, subscriber: Handle, domain: u32, id: u32);
+        fn cuptiGetGraphNodeId(node: Handle, number: &mut u64);
         fn cuptiActivityRegisterCallbacks(wanted: BufferWanted, filled: BufferFilled);
         fn cuptiActivityEnable(kind: u32);
         fn cuptiActivityFlushAll(flags: u32);
@@ -56,7 +59,8 @@ pub struct CallData {
 pub struct ResourceData {
     pub context: Handle,
     _stream: Handle,
-    module: *const ModuleData,
+    /// What it points to depends on the event.
+    details: *const c_void,
 }
 
 impl ResourceData {
@@ -65,10 +69,26 @@ impl ResourceData {
     pub unsafe fn cubin(&self) -> Option<&[u8]> {
         // SAFETY: the caller vouches that it describes a module, whose cubin has the stated length.
         unsafe {
-            let module = self.module.as_ref().filter(|module| !module.cubin.is_null())?;
+            let module =
+                self.details.cast::<ModuleData>().as_ref().filter(|module| !module.cubin.is_null())?;
             Some(std::slice::from_raw_parts(module.cubin, module.cubin_bytes))
         }
     }
+
+    /// # Safety
+    /// It is the data of a `NODE_MADE` or `NODE_COPIED` event whose callback is still running.
+    pub unsafe fn graph_nodes(&self) -> &GraphData {
+        // SAFETY: the caller vouches that it describes a graph.
+        unsafe { &*self.details.cast() }
+    }
+}
+
+/// The start of `CUpti_GraphData`.
+#[repr(C)]
+pub struct GraphData {
+    _graphs: [Handle; 2],
+    pub node: Handle,
+    pub original_node: Handle,
 }
 
 /// `CUpti_ModuleResourceData`.
@@ -115,6 +135,14 @@ impl Cupti {
         unsafe { self.cuptiEnableDomain(1, subscriber, domain) }
     }
 
+    /// The number by which the times of kernels name a node that an event has just given.
+    pub fn number_of(&self, node: Handle) -> Option<u64> {
+        let mut number = 0;
+        // SAFETY: it writes one number.
+        unsafe { self.cuptiGetGraphNodeId(node, &mut number) }.ok()?;
+        Some(number)
+    }
+
     /// `filled` must pass each buffer on to [`Self::take_executions`].
     pub fn time_kernels(&self, filled: BufferFilled) -> Result<(), Failed> {
         // SAFETY: both callbacks live for ever.
@@ -154,7 +182,7 @@ impl Cupti {
                 executions.push(Execution {
                     call,
                     nanoseconds: (start > 0 && end > start).then(|| end - start),
-                    node: name.map(|name| Node { name, grid }),
+                    node: name.map(|name| Node { number: graph_node, name, grid }),
                 });
             }
             drop(Box::from_raw(buffer.cast::<Buffer>()));

@@ -96,7 +96,9 @@ fn subscribe(Observer { cupti, job, link, .. }: &Observer) -> Result<(), Failed>
         }
         return Ok(());
     }
-    cupti.hear_of(subscriber, cupti::RESOURCES, cupti::MODULE_LOADED)?;
+    for event in [cupti::MODULE_LOADED, cupti::NODE_MADE, cupti::NODE_COPIED] {
+        cupti.hear_of(subscriber, cupti::RESOURCES, event)?;
+    }
     cupti.hear_of_all(subscriber, cupti::DRIVER_CALLS)?;
     if let Err(failed) = cupti.time_kernels(on_times) {
         link.tell(Report::Trouble(format!("CUPTI does not time kernels: {failed}")));
@@ -154,14 +156,15 @@ unsafe fn on_call(observer: &'static Observer, id: u32, data: &CallData) {
 /// # Safety
 /// `data` is that of the event with this number.
 unsafe fn on_resource(observer: &Observer, id: u32, data: &ResourceData) {
-    if id == cupti::CONTEXT_ENDS {
-        observer.sites.forget_context(data.context);
-    }
-    if id == cupti::MODULE_LOADED
-        // SAFETY: this event describes a module, whose cubin lives as long as the callback runs.
-        && let Some(cubin) = unsafe { data.cubin() }
-    {
-        observer.cubin_loaded(cubin);
+    // SAFETY: each event's data is read as what that event describes, while its callback runs.
+    unsafe {
+        match id {
+            cupti::CONTEXT_ENDS => observer.sites.forget_context(data.context),
+            cupti::MODULE_LOADED => observer.cubin_loaded(data.cubin()),
+            cupti::NODE_MADE => observer.node_made(data.graph_nodes()),
+            cupti::NODE_COPIED => observer.node_copied(data.graph_nodes()),
+            _ => {}
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! What is done on entering each of the driver's calls, and on leaving it.
 
 use super::calls::{self, Call, Form};
-use super::cupti::{CallData, Cupti};
+use super::cupti::{CallData, Cupti, GraphData};
 use super::driver::{Driver, Handle};
 use super::gate::Gate;
 use super::images::{Content, Images};
@@ -10,7 +10,8 @@ use super::library::text_at;
 use super::link::Link;
 use super::sites::{Replacement, Site, Sites, Sources};
 use super::snapshot::Recorder;
-use crate::protocol::{Job, Launched, Obstacle, Report};
+use crate::protocol::{Job, Launched, NodeCopy, Obstacle, Report};
+use std::cell::Cell;
 use std::ffi::{CStr, c_void};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
@@ -20,6 +21,11 @@ const SUCCESS: u32 = 0;
 const LINK_INPUT_PTX: u32 = 1;
 /// With these errors too, a stream's capture has ended: it was spoilt, or a stream was left unjoined.
 const CAPTURE_ENDED: [u32; 3] = [SUCCESS, 901, 904];
+
+thread_local! {
+    /// The node that this thread's call has added to a graph.
+    static NODE_MADE: Cell<Option<u64>> = const { Cell::new(None) };
+}
 
 /// What remains to be done when a call returns, with its status.
 pub type Sequel = Box<dyn FnOnce(u32)>;
@@ -57,9 +63,21 @@ impl Observer {
         Self { driver, cupti, link, job, sites, images, gate, cubins_sent }
     }
 
-    pub fn cubin_loaded(&self, cubin: &[u8]) {
+    pub fn cubin_loaded(&self, cubin: Option<&[u8]>) {
+        let Some(cubin) = cubin else { return };
         self.link.tell(Report::Loaded(cubin.to_vec()));
         self.cubins_sent.fetch_add(1, Relaxed);
+    }
+
+    pub fn node_made(&self, graph: &GraphData) {
+        NODE_MADE.set(self.cupti.number_of(graph.node));
+    }
+
+    pub fn node_copied(&self, graph: &GraphData) {
+        let [original, copy] = [graph.original_node, graph.node].map(|node| self.cupti.number_of(node));
+        if let (Some(original), Some(copy)) = (original, copy) {
+            self.link.tell(Report::NodeCopied(NodeCopy { original, copy }));
+        }
     }
 
     /// # Safety
@@ -175,7 +193,10 @@ impl Observer {
         let runs_now =
             launch.stream.is_some_and(|stream| !(gate.has_captures() && driver.is_capturing(stream)));
         if !runs_now {
-            return on_success(move || link.tell(Report::Launched(Launched { site: number, call: None })));
+            NODE_MADE.set(None);
+            return on_success(move || {
+                link.tell(Report::Launched(Launched { site: number, call: None, node: NODE_MADE.take() }));
+            });
         }
 
         let mut snapshot = None;
@@ -191,7 +212,7 @@ impl Observer {
         }
         // CUPTI may report the kernel's time before this call has returned.
         let call = data.call;
-        link.tell(Report::Launched(Launched { site: number, call: Some(call) }));
+        link.tell(Report::Launched(Launched { site: number, call: Some(call), node: None }));
         let pass = snapshot.is_none().then(|| gate.pass());
         Some(Box::new(move |status| {
             drop(pass);
