@@ -41,6 +41,13 @@ pub fn as_it_is(subject: &Subject<'_>) -> Option<Variant> {
     Some(Variant::of(Limit::for_blocks(subject, blocks_now(subject))))
 }
 
+/// Launch bounds that fit one more block on an SM, if its block size is known and ptxas can go so low.
+pub fn one_block_more(subject: &Subject<'_>) -> Option<Variant> {
+    threads(subject)?;
+    let blocks = blocks_now(subject) + 1;
+    (budget(subject, blocks) >= LEAST_REGISTERS).then(|| Variant::of(Limit::for_blocks(subject, blocks)))
+}
+
 /// A cap at all the registers that one block of `threads` can have, which keeps ptxas from collapsing.
 pub fn whole_budget(threads: u32, subject: &Subject<'_>) -> Variant {
     let bounds = Bounds { max_regs: Some(register_budget(threads, 1)), ..subject.tuning.bounds };

@@ -3,7 +3,7 @@
 use super::{bounds, releases};
 use crate::advise::language::{Language, Step};
 use crate::advise::recipe::Recipe;
-use crate::advise::variant::{Change, Stage, Subject, Variant};
+use crate::advise::variant::{Change, Reach, Stage, Subject, Variant};
 use crate::assemble::Failure;
 use tilespill_ptx::edit::{self, Tuning};
 
@@ -12,22 +12,35 @@ const FIRST_MAJOR_RELEASE: u32 = 13;
 const MOST_STATIC_BYTES: u32 = 48 * 1024;
 
 pub fn variants(subject: &Subject<'_>) -> Vec<Variant> {
-    variant(subject).into_iter().collect()
+    let mut variants = Vec::new();
+    if !subject.kernel.spills().is_false() {
+        variants.extend(with_its_own_bounds(subject));
+    }
+    // Cheap spills may be a fair price for another block, but only a timer can tell.
+    if subject.reach != Reach::Readable {
+        variants.extend(with_one_block_more(subject));
+    }
+    variants.into_iter().filter_map(|it| releases::from_major(FIRST_MAJOR_RELEASE, it, subject)).collect()
 }
 
-fn variant(subject: &Subject<'_>) -> Option<Variant> {
+fn with_its_own_bounds(subject: &Subject<'_>) -> Option<Variant> {
+    // ptxas needs the block size to give each thread its share.
+    match subject.tuning.bounds.threads() {
+        Some(_) => alone(subject),
+        None => Some(bounds::as_it_is(subject)?.and(&alone(subject)?)),
+    }
+}
+
+fn with_one_block_more(subject: &Subject<'_>) -> Option<Variant> {
+    Some(bounds::one_block_more(subject)?.and(&alone(subject)?))
+}
+
+fn alone(subject: &Subject<'_>) -> Option<Variant> {
     let figures = &subject.kernel.figures;
     let dynamic_bytes = figures.dynamic_shared_bytes.value()?;
     let has_room = figures.shared_bytes.least() < MOST_STATIC_BYTES;
-    if subject.tuning.smem_spilling || subject.kernel.spills().is_false() || !has_room {
-        return None;
-    }
-    let mut variant = Variant::of(SharedSpilling { has_dynamic_shared: dynamic_bytes > 0 });
-    // ptxas needs the block size to give each thread its share.
-    if subject.tuning.bounds.threads().is_none() {
-        variant = bounds::as_it_is(subject)?.and(&variant);
-    }
-    releases::from_major(FIRST_MAJOR_RELEASE, variant, subject)
+    let change = SharedSpilling { has_dynamic_shared: dynamic_bytes > 0 };
+    (has_room && !subject.tuning.smem_spilling).then(|| Variant::of(change))
 }
 
 struct SharedSpilling {
