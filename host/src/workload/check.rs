@@ -8,6 +8,10 @@ use std::{borrow::Cow, cell::LazyCell};
 
 const SAMPLED_ROWS: usize = 12;
 const SAMPLED_ELEMENTS: usize = 768;
+/// A median is taken from about this many elements at most.
+const MOST_FOR_A_MEDIAN: usize = 1 << 18;
+/// Most of two outputs is alike, and is passed over in runs of so many bytes. Every element's size divides it.
+const RUN_BYTES: usize = 64;
 
 /// The seeded sample of an output that is held against a formula.
 pub struct Spots {
@@ -116,13 +120,9 @@ pub fn compare_part(got: &[u8], wanted: &[u8], part: Part, name: &str) -> Result
         return Ok(0.0);
     }
     let typical = LazyCell::new(|| median_magnitude(wanted, element));
-    let pairs = got.chunks(element.bytes()).zip(wanted.chunks(element.bytes()));
     let mut max_error = 0.0_f64;
-    for (index, (got, wanted)) in (part.start / element.bytes() as u64..).zip(pairs) {
-        if got == wanted {
-            continue;
-        }
-        let place = || format!("{name} [{index}]");
+    for (offset, got, wanted) in differences(got, wanted, element.bytes()) {
+        let place = || format!("{name} [{}]", (part.start as usize + offset) / element.bytes());
         let value = element.decode(got);
         let right = element.decode(wanted);
         if tolerance == 0.0 {
@@ -143,9 +143,31 @@ pub fn compare_part(got: &[u8], wanted: &[u8], part: Part, name: &str) -> Result
     Ok(max_error)
 }
 
+/// The elements that are not the same, each after its offset in bytes.
+fn differences<'a>(
+    got: &'a [u8],
+    wanted: &'a [u8],
+    element_bytes: usize,
+) -> impl Iterator<Item = (usize, &'a [u8], &'a [u8])> {
+    unequal_chunks(0, got, wanted, RUN_BYTES)
+        .flat_map(move |(start, got, wanted)| unequal_chunks(start, got, wanted, element_bytes))
+}
+
+fn unequal_chunks<'a>(
+    start: usize,
+    got: &'a [u8],
+    wanted: &'a [u8],
+    bytes: usize,
+) -> impl Iterator<Item = (usize, &'a [u8], &'a [u8])> {
+    let pairs = (start..).step_by(bytes).zip(got.chunks(bytes).zip(wanted.chunks(bytes)));
+    pairs.filter_map(|(offset, (got, wanted))| (got != wanted).then_some((offset, got, wanted)))
+}
+
 /// Of the finite elements. Unlike a mean, it is not raised by a few huge ones, such as masked scores.
 fn median_magnitude(bytes: &[u8], element: Element) -> f64 {
-    let magnitudes = bytes.chunks(element.bytes()).map(|bytes| element.decode(bytes).abs());
+    // An odd step meets every column of a matrix whose rows are a power of two long.
+    let step = (bytes.len() / element.bytes() / MOST_FOR_A_MEDIAN) | 1;
+    let magnitudes = bytes.chunks(element.bytes()).step_by(step).map(|bytes| element.decode(bytes).abs());
     let mut finite: Vec<f64> = magnitudes.filter(|magnitude| magnitude.is_finite()).collect();
     if finite.is_empty() {
         return 0.0;
