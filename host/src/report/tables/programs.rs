@@ -76,12 +76,15 @@ pub fn launch_in_words(launch: Shape) -> String {
     format!("{} {noun} of {}", sides(launch.grid), sides(launch.block))
 }
 
-/// A long name of C++ loses its namespaces first, which are all alike in a library such as PyTorch.
+/// A long name of C++ loses its namespaces and ABI tags first, which are all alike in a library such as PyTorch.
 pub fn short_name(name: &str) -> String {
     if name.len() <= MOST_NAME_BYTES {
         return name.into();
     }
-    shortened(&pattern!(r"^void |(\w+|\(anonymous namespace\))::").replace_all(name, ""), MOST_NAME_BYTES)
+    shortened(
+        &pattern!(r"^void |(\w+|\(anonymous namespace\))::|\[abi:[^\]]*\]").replace_all(name, ""),
+        MOST_NAME_BYTES,
+    )
 }
 
 fn share_in_words(share: Option<f64>) -> String {
@@ -192,6 +195,7 @@ mod tests {
         let name =
             "void at::native::(anonymous namespace)::elementwise_kernel<4, at::native::FillFunctor<int> >";
         assert_eq!(short_name(name), "elementwise_kernel<4, FillFunctor<int> >");
+        assert_eq!(short_name(&format!("__main__::stir[abi:v1][abi:{}](int)", "c".repeat(60))), "stir(int)");
         assert_eq!(short_name("mine::norm"), "mine::norm");
         let kernels = [(Some(0.9), false), (Some(0.0), false), (Some(0.0), true), (Some(0.0), false)];
         assert_eq!(rows_worth_showing(kernels.into_iter()), 3);
