@@ -5,7 +5,7 @@
 //! compile at run time. It is internal to TileSpill: its items may change in any release.
 
 #![no_std]
-#![cfg_attr(target_arch = "nvptx64", feature(asm_experimental_arch, core_float_math, stdarch_nvptx))]
+#![cfg_attr(target_arch = "nvptx64", feature(asm_experimental_arch, core_float_math, f16, stdarch_nvptx))]
 
 #[cfg(target_arch = "nvptx64")]
 #[allow(unsafe_code)]
@@ -19,18 +19,18 @@ macro_rules! embed {
 }
 
 /// The files of the `device` module.
-pub const RUST_FILES: &[SourceFile] =
-    embed!("device/": "mod.rs", "gpu.rs", "reduction.rs", "tile.rs", "unroll.rs");
+pub const RUST_FILES: &[SourceFile] = embed!("device/": "mod.rs", "gpu.rs", "matmul.rs", "reduction.rs", "tensor_cores.rs", "tile.rs", "unroll.rs");
 
 /// Each Rust kernel with its const parameters, in order, named as the motif's constants are.
 pub const RUST_KERNELS: &[(&str, &[&str])] = &[
     ("unroll", &["CHAINS", "THREADS"]),
     ("tile", &["ROWS", "THREADS", "BLOCK_K", "STAGED"]),
     ("reduction", &["VECTORS", "THREADS"]),
+    ("matmul", &["COLUMNS", "PAIRS", "THREADS", "BLOCK_M", "BLOCK_N", "STAGES"]),
 ];
 
 /// The CUDA C++ kernels, each named after its motif.
-pub const CUDA_FILES: &[SourceFile] = embed!("../cuda/": "reduction.cu", "tile.cu", "unroll.cu");
+pub const CUDA_FILES: &[SourceFile] = embed!("../cuda/": "matmul.cu", "reduction.cu", "tile.cu", "unroll.cu");
 
 /// The Triton and cuTile kernels and the worker that compiles them.
 pub const PYTHON_FILES: &[SourceFile] = embed!(

@@ -10,6 +10,7 @@ use crate::base::{files, scratch::Scratch};
 use crate::motif::params::{Axis, Params};
 use crate::motif::problem::{Problem, Scalar};
 use crate::toolchain::Toolchain;
+use crate::workload::element::Element;
 use tilespill_kernels::{RUST_FILES, RUST_KERNELS};
 use tilespill_ptx::Arch;
 
@@ -76,23 +77,28 @@ pub fn crate_root<'a>(order: &Order<'a>) -> Option<(String, &'a Problem)> {
     let (_, generics) = RUST_KERNELS.iter().find(|(name, _)| *name == motif)?;
     let mut types = Vec::new();
     for array in &problem.arrays {
-        types.push(if array.values.is_some() { "*const f32" } else { "*mut f32" });
+        let access = if array.values.is_some() { "const" } else { "mut" };
+        let element = if array.element == Element::F16 { "f16" } else { "f32" };
+        types.push(format!("*{access} {element}"));
     }
     for scalar in &problem.scalars {
-        types.push(if matches!(scalar, Scalar::Count(_)) { "u32" } else { "f32" });
+        types.push(if matches!(scalar, Scalar::Count(_)) { "u32" } else { "f32" }.into());
     }
     let arguments: Vec<String> = (0..types.len()).map(|index| format!("p{index}")).collect();
     let parameters: Vec<String> =
         arguments.iter().zip(types).map(|(name, kind)| format!("{name}: {kind}")).collect();
     let constants: Vec<String> = generics.iter().map(|name| problem.constants[name].to_string()).collect();
-    let root = format!(
-        "#![no_std]\n#![feature(abi_ptx, asm_experimental_arch, core_float_math, stdarch_nvptx)]\nmod device;\n\
+    let mut root = format!(
+        "#![no_std]\n#![feature(abi_ptx, asm_experimental_arch, core_float_math, f16, stdarch_nvptx)]\nmod device;\n\
          #[unsafe(no_mangle)]\npub unsafe extern \"ptx-kernel\" fn {motif}({}) {{\n    \
          unsafe {{ device::{motif}::{motif}::<{}>({}) }}\n}}\n",
         parameters.join(", "),
         constants.join(", "),
         arguments.join(", "),
     );
+    if problem.dynamic_shared_bytes > 0 {
+        root += "core::arch::global_asm!(\".extern .shared .align 128 .b8 dynamic[];\");\n";
+    }
     Some((root, problem))
 }
 

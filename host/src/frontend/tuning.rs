@@ -86,6 +86,7 @@ pub fn finish(
         text = edit::with_approx(&text);
     }
     let compiled = Compiled::Ptx { text, target: order.arch, ptxas_flags: Vec::new() };
-    let launch = Launch::plain(order.motif, problem, order.params.nominal_threads());
+    let mut launch = Launch::plain(order.motif, problem, order.params.nominal_threads());
+    launch.dynamic_shared_bytes = problem.dynamic_shared_bytes;
     Ok(Emitted::of_motif(compiled, launch, compiler, flags))
 }

@@ -1,10 +1,14 @@
-//! cuBLAS SGEMM, as the limit for products of f32 matrices.
+//! cuBLAS, as the limit for products of matrices.
 //!
 //! cudarc's own owner panics if it is dropped after a fault, which is when a launcher is dropped.
 
 use super::driver::{self, Stream};
 use super::memory::Memory;
+use crate::workload::element::Element;
+use cudarc::cublas::sys::cudaDataType_t::{CUDA_R_16F, CUDA_R_32F};
 use cudarc::cublas::sys::{self, cublasOperation_t::CUBLAS_OP_N, cublasStatus_t};
+use cudarc::cublas::sys::{cublasComputeType_t::CUBLAS_COMPUTE_32F, cublasGemmAlgo_t::CUBLAS_GEMM_DFALT};
+use std::ffi::c_void;
 
 /// A handle in the default math mode, which keeps TF32 off, on the default stream.
 pub struct Cublas {
@@ -32,20 +36,30 @@ impl Cublas {
         Ok(Self { handle, stream: stream.clone() })
     }
 
-    /// Queues row-major `c = a * b`, which is column-major `b * a`.
-    pub fn sgemm(&self, sides: [u32; 3], [a, b, c]: [&Memory; 3]) -> Result<(), String> {
+    /// Queues row-major `c = a * b`, which is column-major `b * a`. The elements are f32 or f16, and
+    /// the accumulators f32.
+    pub fn multiply(&self, element: Element, sides: [u32; 3], [a, b, c]: [&Memory; 3]) -> Result<(), String> {
         let [m, n, k] = sides.map(u128::from);
-        let holds = |matrix: &Memory, floats: u128| 4 * floats <= matrix.len() as u128;
+        let holds = |matrix: &Memory, length: u128| element.bytes() as u128 * length <= matrix.len() as u128;
         if !(holds(a, m * k) && holds(b, k * n) && holds(c, m * n)) {
             return Err("the matrices are smaller than their product".into());
         }
         driver::enter(&self.stream).map_err(|error| error.to_string())?;
         let [m, n, k] = sides.map(u32::cast_signed);
-        let [a, b, c] = [a, b, c].map(|matrix| matrix.address() as *mut f32);
+        let [a, b, c] = [a, b, c].map(|matrix| matrix.address() as *mut c_void);
+        let kind = if element == Element::F16 { CUDA_R_16F } else { CUDA_R_32F };
+        let [one, zero] = [&1.0_f32, &0.0].map(|factor| std::ptr::from_ref(factor).cast());
         // SAFETY: the handle is live, and each matrix has just been seen to lie inside its device memory.
-        checked(unsafe {
-            sys::cublasSgemm_v2(self.handle, CUBLAS_OP_N, CUBLAS_OP_N, n, m, k, &1.0, b, n, a, k, &0.0, c, n)
-        })
+        #[rustfmt::skip]
+        let status = unsafe {
+            sys::cublasGemmEx(
+                self.handle, CUBLAS_OP_N, CUBLAS_OP_N, n, m, k,
+                one, b, kind, n, a, kind, k,
+                zero, c, kind, n,
+                CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DFALT,
+            )
+        };
+        checked(status)
     }
 }
 

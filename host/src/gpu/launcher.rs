@@ -4,11 +4,11 @@ use super::device::{Checked, Compiled, Device, Fault, Job, KernelJob, Sample, Se
 use super::driver::{self, Driver, During, OpenError, Stream};
 use super::pool::{Pool, recorded_bytes};
 use super::{arguments, cublas::Cublas, health, info::GpuInfo, jit, support::Support, timer::Timer};
-use super::{loading, module::Function};
+use super::{limits, loading, module::Function};
 use crate::base::files;
-use crate::workload::buffer::{Buffer, Fill, Reference, Role};
+use crate::workload::buffer::{Buffer, Reference, Role};
 use crate::workload::check::{Spots, compare_whole, is_met};
-use crate::workload::{Limit, element::Element, formula::Formula, random::Uniform, trusted::TrustedCubin};
+use crate::workload::{Limit, formula::Formula, trusted::TrustedCubin};
 use std::collections::HashMap;
 use std::path::Path;
 use std::rc::Rc;
@@ -233,11 +233,11 @@ impl Launcher {
     }
 
     fn prepare_limit(&mut self, limit: Limit) -> Result<(Prepared, Checked), Fault> {
-        if matches!(limit, Limit::CublasSgemm(_)) && self.cublas.is_none() {
+        if limit.product().is_some() && self.cublas.is_none() {
             self.cublas = Some(Cublas::new(&self.stream).map_err(Fault::Refused)?);
         }
-        self.pool.set_up(&limit_buffers(limit), Path::new(""))?;
-        queue_limit(limit, &mut self.pool, self.cublas.as_ref())?;
+        self.pool.set_up(&limits::buffers(limit), Path::new(""))?;
+        limits::queue(limit, &mut self.pool, self.cublas.as_ref())?;
         self.timer.finish()?;
         Ok((Prepared::Limit(limit), Checked::default()))
     }
@@ -250,8 +250,8 @@ impl Launcher {
                 self.timer.time(|| queue(function, job, &self.pool, self.seed))
             }
             Prepared::Limit(limit) => {
-                self.pool.set_up(&limit_buffers(*limit), Path::new(""))?;
-                self.timer.time(|| queue_limit(*limit, &mut self.pool, self.cublas.as_ref()))
+                self.pool.set_up(&limits::buffers(*limit), Path::new(""))?;
+                self.timer.time(|| limits::queue(*limit, &mut self.pool, self.cublas.as_ref()))
             }
         }
     }
@@ -272,41 +272,6 @@ fn queue(function: &Function, job: &KernelJob, pool: &Pool, seed: u32) -> Result
     // chose to run, and is trusted as one; the commands run it in a child process of its own besides.
     unsafe { function.launch(&job.workload.launch, &arguments) }?;
     Ok(())
-}
-
-/// Random inputs, and last the output.
-fn limit_buffers(limit: Limit) -> Vec<Buffer> {
-    let lengths = match limit {
-        Limit::Fp32Peak => Vec::new(),
-        Limit::DeviceCopy(bytes) => vec![bytes.div_ceil(4); 2],
-        Limit::CublasSgemm(sides) => {
-            let [m, n, k] = sides.map(u64::from);
-            vec![m * k, k * n, m * n]
-        }
-    };
-    let mut buffers = Vec::new();
-    for (stream, &length) in (0..).zip(&lengths) {
-        let is_output = buffers.len() + 1 == lengths.len();
-        buffers.push(Buffer {
-            name: String::new(),
-            element: Element::F32,
-            shape: vec![length],
-            role: if is_output { Role::Write } else { Role::Read },
-            fill: (!is_output).then_some(Fill::Random(Uniform { stream, low: -1.0, width: 2.0 })),
-            expect: None,
-        });
-    }
-    buffers
-}
-
-fn queue_limit(limit: Limit, pool: &mut Pool, cublas: Option<&Cublas>) -> Result<(), Fault> {
-    match (limit, cublas) {
-        (Limit::DeviceCopy(bytes), _) => pool.copy_input_to_output(bytes as usize),
-        (Limit::CublasSgemm(sides), Some(cublas)) => {
-            cublas.sgemm(sides, [0, 1, 2].map(|position| pool.memory(position))).map_err(Fault::Refused)
-        }
-        _ => Err(Fault::Refused(format!("{} cannot be launched", limit.name()))),
-    }
 }
 
 impl Device for Launcher {

@@ -15,6 +15,7 @@ pub mod info;
 pub mod isolated;
 pub mod jit;
 pub mod launcher;
+mod limits;
 mod loading;
 mod memory;
 mod module;

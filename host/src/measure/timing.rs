@@ -67,7 +67,7 @@ impl Setting<'_> {
                 Ok(flops_per_us? / (flops_per_cycle * cycles_per_us))
             }
             Limit::DeviceCopy(_) => Ok(limit_us()? / us),
-            Limit::CublasSgemm(sides) => {
+            Limit::CublasSgemm(sides) | Limit::CublasHgemm(sides) => {
                 let limit_flops = 2.0 * sides.map(f64::from).iter().product::<f64>();
                 Ok(flops_per_us? / (limit_flops / limit_us()?))
             }

@@ -68,6 +68,8 @@ impl Motif for Attention {
             constants: [("BLOCK_M", queries), ("BLOCK_N", KEYS_PER_STEP), ("HEAD_DIM", head_dim)].into(),
             grid: [sequence / queries, heads],
             block_values: queries * head_dim,
+            producer_warps: 0,
+            dynamic_shared_bytes: 0,
             trips: Trips::ByBlock(trips.collect()),
             // Two products for each pair. What the mask throws away does not count, so sizes compare.
             flops: 4 * visible_pairs * u64::from(head_dim),

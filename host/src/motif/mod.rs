@@ -2,10 +2,12 @@
 
 mod attention;
 pub mod launch;
+mod matmul;
 pub mod params;
 pub mod problem;
 mod product;
 mod rows;
+mod specialised;
 #[cfg(test)]
 mod tests;
 mod unroll;
@@ -17,7 +19,8 @@ pub const ALL: &[&dyn Motif] = &[
     &unroll::Unroll,
     &product::Tile,
     &rows::Reduction,
-    &product::Matmul,
+    &matmul::Matmul,
+    &specialised::Specialised,
     &rows::Softmax,
     &attention::Attention,
 ];
@@ -29,8 +32,9 @@ pub fn find(name: &str) -> Option<&'static dyn Motif> {
 /// The problem of a built-in motif, if the parameters are valid. Stored ones may be anything.
 pub fn problem(name: &str, params: &Params) -> Option<Problem> {
     let motif = find(name)?;
-    let shared_axes =
-        [params::SIZE, params::THREADS, params::NUM_WARPS, params::NUM_WORKER_WARPS, params::NUM_CTAS];
+    let mut shared_axes =
+        vec![params::SIZE, params::THREADS, params::NUM_WARPS, params::NUM_WORKER_WARPS, params::NUM_CTAS];
+    shared_axes.retain(|shared| motif.axes().iter().all(|own| own.name != shared.name));
     if !params.within(&shared_axes) || !params.within(motif.axes()) {
         return None;
     }

@@ -108,7 +108,13 @@ impl Axis {
         Self::new(name, Domain::Number { least, most, steps, optional: false, default: Some(default) })
     }
 
-    const fn optional(name: &'static str, least: u32, most: u32, steps: Steps, default: Option<u32>) -> Self {
+    pub const fn optional(
+        name: &'static str,
+        least: u32,
+        most: u32,
+        steps: Steps,
+        default: Option<u32>,
+    ) -> Self {
         Self::new(name, Domain::Number { least, most, steps, optional: true, default })
     }
 

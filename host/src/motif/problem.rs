@@ -3,7 +3,7 @@
 use super::params::{Axis, Params};
 use crate::workload::Limit;
 use crate::workload::{element::Element, formula::Formula, random::Uniform};
-use tilespill_ptx::motifs::Constants;
+use tilespill_ptx::{Arch, motifs::Constants};
 
 /// Which shapes a language can write.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,6 +24,11 @@ pub trait Motif: Sync {
     /// Whether the size is valid, and if not, which sizes are.
     fn check_size(&self, params: &Params, shapes: Shapes) -> Result<(), String>;
 
+    /// The target for which TileSpill's own kernels for one thread are built at a valid size, or why they cannot be.
+    fn target_of_own_kernels(&self, _params: &Params, arch: Arch) -> Result<Arch, String> {
+        Ok(arch)
+    }
+
     /// The axis that says how many elements it reads and writes, if memory is what bounds it.
     fn elements_through_memory(&self) -> Option<Axis> {
         None
@@ -43,6 +48,10 @@ pub struct Problem {
     pub grid: [u32; 2],
     /// The values that a block keeps alive.
     pub block_values: u32,
+    /// The warps of a block that hold none of those, and only fetch.
+    pub producer_warps: u32,
+    /// What TileSpill's own kernels for one thread are launched with.
+    pub dynamic_shared_bytes: u32,
     pub trips: Trips,
     pub flops: u64,
     pub limit: Option<Limit>,

@@ -1,26 +1,26 @@
-//! `tile` (f32) and `matmul` (fp16): `c = alpha * a * b`, with `size` accumulators in each thread.
+//! `c = alpha * a * b`, with `size` accumulators in each thread: what all products share, and `tile`, in f32.
 
 use super::params::{ACCESS, Axis, Params, Steps};
 use super::problem::{Array, Motif, Problem, Scalar, Shapes, Trips};
 use crate::workload::{Limit, element::Element, formula::Formula, random::Uniform};
 
 // The defaults do the work of 4096³ in four times as many blocks, so that the last wave matters less.
-const M: Axis = Axis::number("m", 512, 16384, Steps::MultiplesOf(512), 8192);
-const N: Axis = Axis::number("n", 512, 16384, Steps::MultiplesOf(512), 8192);
-const K: Axis = Axis::number("k", 64, 16384, Steps::MultiplesOf(64), 1024);
-const AXES: &[Axis] = &[M, N, K, ACCESS];
+pub(super) const M: Axis = Axis::number("m", 512, 16384, Steps::MultiplesOf(512), 8192);
+pub(super) const N: Axis = Axis::number("n", 512, 16384, Steps::MultiplesOf(512), 8192);
+pub(super) const K: Axis = Axis::number("k", 64, 16384, Steps::MultiplesOf(64), 1024);
+pub(super) const AXES: &[Axis] = &[M, N, K, ACCESS];
 
 /// The most static shared memory that a kernel may declare, in floats.
 const STATIC_SHARED_FLOATS: u32 = 48 * 1024 / 4;
 const TILE_BLOCK_N: u32 = 128;
-const MAX_ACCUMULATORS: u32 = 1024;
+pub(super) const MAX_ACCUMULATORS: u32 = 1024;
 
 /// The sides of a block's tile, and the depth of one step.
 #[derive(Clone, Copy)]
-struct TileShape {
-    m: u32,
-    n: u32,
-    k: u32,
+pub(super) struct TileShape {
+    pub m: u32,
+    pub n: u32,
+    pub k: u32,
 }
 
 impl TileShape {
@@ -30,11 +30,12 @@ impl TileShape {
     }
 }
 
-fn problem(params: &Params, element: Element, tile: TileShape, tolerance: f64) -> Problem {
-    // Rounding m up spares the kernels their bounds checks. The flops count what is really done.
+pub(super) fn problem(params: &Params, element: Element, tile: TileShape, tolerance: f64) -> Problem {
+    // Rounding the sides up spares the kernels their bounds checks. The flops count what is really done.
     let m = params.number(M).next_multiple_of(tile.m);
-    let n = params.number(N);
+    let n = params.number(N).next_multiple_of(tile.n);
     let k = params.number(K);
+    let cublas = if element == Element::F32 { Limit::CublasSgemm } else { Limit::CublasHgemm };
     let array = |name, shape: [u32; 2], tile: [u32; 2], values| Array {
         name,
         element,
@@ -55,22 +56,22 @@ fn problem(params: &Params, element: Element, tile: TileShape, tolerance: f64) -
             ("BLOCK_M", tile.m),
             ("BLOCK_N", tile.n),
             ("BLOCK_K", tile.k),
-            ("ROWS", params.size() / 8),
             ("THREADS", params.nominal_threads()),
-            ("STAGED", tile.staged()),
         ]
         .into(),
         grid: [n / tile.n, m / tile.m],
         block_values: tile.m * tile.n,
+        producer_warps: 0,
+        dynamic_shared_bytes: 0,
         trips: Trips::Always(k / tile.k),
         flops: 2 * u64::from(m) * u64::from(n) * u64::from(k),
-        limit: (element == Element::F32).then_some(Limit::CublasSgemm([params.number(M), n, k])),
+        limit: Some(cublas([M, N, K].map(|side| params.number(side)))),
         formula: Formula::Product { a: "a".into(), b: "b".into(), alpha, tile: [tile.m, tile.n] },
         tolerance,
     }
 }
 
-fn check_power_of_two(params: &Params) -> Result<(), String> {
+pub(super) fn check_power_of_two(params: &Params) -> Result<(), String> {
     if !params.size().is_power_of_two() || !(8..=MAX_ACCUMULATORS).contains(&params.size()) {
         return Err(format!(
             "tiles here have a power of two from 8 to {MAX_ACCUMULATORS} accumulators a thread"
@@ -111,34 +112,8 @@ impl Motif for Tile {
             tile.k = 8;
         }
         // TF32 products would be off by about 4e-4.
-        problem(params, Element::F32, tile, 5e-5)
-    }
-}
-
-pub struct Matmul;
-
-impl Motif for Matmul {
-    fn name(&self) -> &'static str {
-        "matmul"
-    }
-
-    fn axes(&self) -> &'static [Axis] {
-        AXES
-    }
-
-    fn check_size(&self, params: &Params, _: Shapes) -> Result<(), String> {
-        check_power_of_two(params)?;
-        if params.size() * params.nominal_threads() > 512 * 512 {
-            return Err("a block's tile is at most 512 × 512".into());
-        }
-        Ok(())
-    }
-
-    fn problem(&self, params: &Params) -> Problem {
-        // Square, or twice as tall as wide.
-        let elements = params.size() * params.nominal_threads();
-        let n = 1 << (elements.ilog2() / 2);
-        // Rounding the output to fp16 costs up to 2⁻¹¹.
-        problem(params, Element::F16, TileShape { m: elements / n, n, k: 64 }, 1e-3)
+        let mut problem = problem(params, Element::F32, tile, 5e-5);
+        problem.constants.extend([("ROWS", params.size() / 8), ("STAGED", tile.staged())]);
+        problem
     }
 }

@@ -44,6 +44,8 @@ fn problem(params: &Params, values: Uniform, formula: Formula) -> Problem {
         constants: [("SIZE", size), ("VECTORS", size / (4 * threads)), ("THREADS", threads)].into(),
         grid: [rows, 1],
         block_values: size,
+        producer_warps: 0,
+        dynamic_shared_bytes: 0,
         trips: Trips::NoLoop,
         flops: FLOPS_PER_ELEMENT * u64::from(rows * size),
         formula,

@@ -58,6 +58,8 @@ impl Motif for Unroll {
             constants: [("CHAINS", chains), ("THREADS", threads)].into(),
             grid: [elements / threads, 1],
             block_values: chains * threads,
+            producer_warps: 0,
+            dynamic_shared_bytes: 0,
             trips: Trips::Always(trips),
             flops: 2 * u64::from(elements) * u64::from(chains) * u64::from(trips),
             limit: Some(Limit::Fp32Peak),

@@ -240,7 +240,7 @@ fn add_prediction(row: &mut Row, kernel: &Kernel<'_>) {
         row.predicted_spill_instructions = Figure::unknown("its work is not known");
         return;
     };
-    let warps = row.point.params.number(axis::NUM_CTAS) * predict::worker_warps(kernel, threads);
+    let warps = row.point.params.number(axis::NUM_CTAS) * predict::worker_warps(kernel, &problem, threads);
     row.live_values = Figure::Known(problem.block_values.div_ceil(32 * warps));
     row.predicted_spill_instructions = predict::spill_instructions(kernel, &problem, warps).into();
 }

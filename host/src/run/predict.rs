@@ -4,16 +4,18 @@
 //! loop's. The work is the same, though: the products in a loop's body show how many trips it stands for.
 
 use crate::motif::problem::{Problem, Trips};
+use std::collections::HashSet;
 use tilespill_cubin::flow::Flow;
 use tilespill_cubin::sass::{Access, Instruction};
 use tilespill_cubin::{Body, Kernel, Origin};
+use tilespill_ptx::setmaxnreg::Trade;
 
 /// The warps that Tile IR adds to a block to move data for the others.
 const PRODUCER_WARPS: u32 = 4;
 
 /// The warps of a block that hold the motif's values.
-pub fn worker_warps(kernel: &Kernel<'_>, threads: u32) -> u32 {
-    let warps = threads.div_ceil(32).max(1);
+pub fn worker_warps(kernel: &Kernel<'_>, problem: &Problem, threads: u32) -> u32 {
+    let warps = threads.div_ceil(32).saturating_sub(problem.producer_warps).max(1);
     let hands_over = || kernel.body.instructions().any(|(_, instruction)| instruction.uses_mbarrier());
     let has_producers = kernel.origin == Origin::TileIr && warps > PRODUCER_WARPS && hands_over();
     if has_producers { warps - PRODUCER_WARPS } else { warps }
@@ -31,16 +33,38 @@ pub fn spill_instructions(kernel: &Kernel<'_>, problem: &Problem, warps: u32) ->
     let columns = problem.grid[0];
     let warps_in_a_column = u64::from(problem.grid[1]) * u64::from(warps);
     let products_per_thread = problem.flops / 2 / (32 * u64::from(columns) * warps_in_a_column);
-    let in_a_warp = |trips: u32| {
-        let iterations = iterations(body, &flow, &work, trips.into(), products_per_thread / u64::from(trips));
-        executed_by_a_warp(body, &flow, spills, &iterations)
+    let of_producers =
+        if problem.producer_warps > 0 { blocks_of_producers(body, &flow) } else { HashSet::new() };
+    let (producers, workers): (Vec<Access>, Vec<Access>) =
+        spills.iter().partition(|spill| of_producers.contains(&flow.block_at(spill.offset)));
+    let in_a_block = |iterations: &[Option<u64>]| -> Result<u64, String> {
+        let by_a_worker = executed_by_a_warp(body, &flow, &workers, iterations)?;
+        let by_a_producer = executed_by_a_warp(body, &flow, &producers, iterations)?;
+        Ok(u64::from(warps) * by_a_worker + u64::from(problem.producer_warps) * by_a_producer)
+    };
+    let with_trips = |trips: u32| {
+        in_a_block(&iterations(body, &flow, &work, trips.into(), products_per_thread / u64::from(trips)))
     };
     let in_all_columns = match &problem.trips {
-        Trips::NoLoop => u64::from(columns) * executed_by_a_warp(body, &flow, spills, &[])?,
-        Trips::Always(trips) => u64::from(columns) * in_a_warp(*trips)?,
-        Trips::ByBlock(trips) => trips.iter().copied().map(in_a_warp).sum::<Result<u64, String>>()?,
+        Trips::NoLoop => u64::from(columns) * in_a_block(&[])?,
+        Trips::Always(trips) => u64::from(columns) * with_trips(*trips)?,
+        Trips::ByBlock(trips) => trips.iter().copied().map(with_trips).sum::<Result<u64, String>>()?,
     };
-    Ok(in_all_columns * warps_in_a_column)
+    Ok(in_all_columns * u64::from(problem.grid[1]))
+}
+
+/// Those that can be reached from where registers are given up.
+fn blocks_of_producers(body: &Body<'_>, flow: &Flow) -> HashSet<usize> {
+    let gives_up = |found: &Instruction| matches!(found.register_trade(), Some(Trade::LowerTo(_)));
+    let trades = body.instructions().filter(|(_, found)| gives_up(found));
+    let mut waiting: Vec<usize> = trades.map(|(offset, _)| flow.block_at(offset)).collect();
+    let mut reached = HashSet::new();
+    while let Some(block) = waiting.pop() {
+        if reached.insert(block) {
+            waiting.extend(&flow.blocks[block].successors);
+        }
+    }
+    reached
 }
 
 /// `iterations` says for each loop how often its body runs.

@@ -4,7 +4,7 @@ use super::part::{Part, frontend_named};
 use crate::assemble::{Assembler, Failure, assemble, within_version};
 use crate::base::{error::Result, events::Progress, files, sync::lock, text::pattern};
 use crate::frontend::interface::{Compiled, Context, Emitted, Invocation, Order};
-use crate::motif::{self, params::SMEM_SPILLING};
+use crate::motif::{self, params::SMEM_SPILLING, problem::Shapes};
 use crate::run::{Folder, Point, Row, Status};
 use crate::toolchain::ptxas::Ptxas;
 use std::collections::HashSet;
@@ -118,12 +118,17 @@ impl<'a> Builder<'a> {
         if let Some(source) = part.source_in(frontend) {
             return source.builder.emit_source(&self.context, &source.order(&point.params, point.arch)?);
         }
+        let mut arch = point.arch;
+        let is_for_one_thread = frontend.shapes() == Shapes::PerThread && !frontend.builds_users_code();
+        if let Some(motif) = motif::find(&point.motif).filter(|_| is_for_one_thread) {
+            arch = motif.target_of_own_kernels(&point.params, arch).map_err(Failure::Unsupported)?;
+        }
         let problem = point.problem();
         let order = Order {
             motif: &point.motif,
             problem: problem.as_ref(),
             params: &point.params,
-            arch: point.arch,
+            arch,
             tables: &part.tables,
         };
         frontend.emit(&self.context, &order)

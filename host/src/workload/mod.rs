@@ -15,6 +15,7 @@ mod validate;
 
 use argument::Argument;
 use buffer::{Buffer, Fill, Reference};
+use element::Element;
 use serde::{Deserialize, Serialize};
 use shape::Shape;
 use trusted::TrustedCubin;
@@ -47,6 +48,8 @@ pub enum Limit {
     DeviceCopy(u64),
     /// cuBLAS SGEMM on m, n and k.
     CublasSgemm([u32; 3]),
+    /// cuBLAS's product of fp16 matrices, with f32 accumulators.
+    CublasHgemm([u32; 3]),
 }
 
 impl Limit {
@@ -55,6 +58,16 @@ impl Limit {
             Self::Fp32Peak => "fp32_peak",
             Self::DeviceCopy(_) => "device_copy",
             Self::CublasSgemm(_) => "cublas_sgemm",
+            Self::CublasHgemm(_) => "cublas_hgemm",
+        }
+    }
+
+    /// The type and the sides of cuBLAS's product, if it is one.
+    pub fn product(self) -> Option<(Element, [u32; 3])> {
+        match self {
+            Self::CublasSgemm(sides) => Some((Element::F32, sides)),
+            Self::CublasHgemm(sides) => Some((Element::F16, sides)),
+            Self::Fp32Peak | Self::DeviceCopy(_) => None,
         }
     }
 

@@ -62,6 +62,26 @@ impl Shared {
         Self(address)
     }
 
+    /// The shared memory that the launch gives. The crate's root declares it, since PTX takes that only
+    /// outside a kernel.
+    #[inline(always)]
+    pub fn dynamic() -> Self {
+        let address;
+        unsafe { asm!("mov.u32 {}, dynamic;", out(reg32) address, options(nostack, nomem)) }
+        Self(address)
+    }
+
+    #[inline(always)]
+    pub fn address(self) -> u32 {
+        self.0
+    }
+
+    /// The address `vectors` of four floats further on.
+    #[inline(always)]
+    pub fn at_vector(self, vectors: u32) -> Self {
+        self.at(4 * vectors)
+    }
+
     #[inline(always)]
     pub fn at(self, floats: u32) -> Self {
         Self(self.0 + 4 * floats)
@@ -116,4 +136,16 @@ pub fn wait_for_copies() {
     unsafe {
         asm!("cp.async.wait_all;", options(nostack));
     }
+}
+
+/// Makes one group of the copies that this thread has started since the last.
+#[inline(always)]
+pub fn commit_copies() {
+    unsafe { asm!("cp.async.commit_group;", options(nostack)) }
+}
+
+/// Waits for this thread's groups of copies, but for so many of the newest.
+#[inline(always)]
+pub fn wait_for_all_groups_but<const NEWEST: u32>() {
+    unsafe { asm!("cp.async.wait_group {};", const NEWEST, options(nostack)) }
 }

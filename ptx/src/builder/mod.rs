@@ -1,5 +1,12 @@
 //! A typed builder for one PTX kernel. A register's type is checked by rustc, not by ptxas.
 
+mod memory;
+mod roles;
+mod tensor_cores;
+
+pub use memory::Address;
+pub use tensor_cores::{Fragment, Half2};
+
 use crate::Arch;
 use std::{collections::BTreeMap, fmt, marker::PhantomData};
 
@@ -73,6 +80,7 @@ pub struct Kernel {
     /// How many registers of each type are in use.
     registers: BTreeMap<&'static str, usize>,
     labels: usize,
+    has_dynamic_shared: bool,
     body: Vec<String>,
 }
 
@@ -88,13 +96,17 @@ macro_rules! arithmetic {
 impl Kernel {
     /// Starts an entry called `name`.
     pub fn new(name: &'static str, arch: Arch) -> Self {
-        Self { name, arch, parameters: Vec::new(), registers: BTreeMap::new(), labels: 0, body: Vec::new() }
+        let (parameters, registers, labels, has_dynamic_shared, body) = Default::default();
+        Self { name, arch, parameters, registers, labels, has_dynamic_shared, body }
     }
 
     /// The whole module.
     pub fn finish(self) -> String {
         let version = self.arch.first_ptx_version();
         let mut text = format!(".version {version}\n.target {}\n.address_size 64\n\n", self.arch);
+        if self.has_dynamic_shared {
+            text += ".extern .shared .align 128 .b8 dynamic[];\n\n";
+        }
         text += &format!(".visible .entry {}(\n\t{}\n)\n{{\n", self.name, self.parameters.join(",\n\t"));
         for (kind, count) in &self.registers {
             text += &format!("\t.reg .{kind} %{kind}_<{count}>;\n");
@@ -158,6 +170,10 @@ impl Kernel {
         imul(a, b): u32 = "mul.lo.u32";
         /// `a * b + c`.
         imad(a, b, c): u32 = "mad.lo.u32";
+        /// The smaller one.
+        imin(a, b): u32 = "min.u32";
+        /// `a ^ b`.
+        xor(a, b): u32 = "xor.b32";
         /// `a + b`.
         add(a, b): f32 = "add.rn.f32";
         /// `a - b`.
@@ -177,6 +193,18 @@ impl Kernel {
         let quotient = self.compute("shr.u32", format!("{value}, {}", divisor.trailing_zeros()));
         let remainder = self.compute("and.b32", format!("{value}, {}", divisor - 1));
         (quotient, remainder)
+    }
+
+    /// `if a == b { then } else { otherwise }`, with no branch.
+    pub fn if_equal_else(
+        &mut self,
+        a: Reg<u32>,
+        b: u32,
+        then: impl Operand<u32>,
+        otherwise: impl Operand<u32>,
+    ) -> Reg<u32> {
+        let is_equal = self.compute::<Pred>("setp.eq.u32", format!("{a}, {b}"));
+        self.compute("selp.u32", format!("{}, {}, {is_equal}", then.text(), otherwise.text()))
     }
 
     /// `variable = a * b + c`, rounded once.
@@ -213,104 +241,10 @@ impl Kernel {
             kernel.body.push(format!("@{again} bra {top};"));
         });
     }
-
-    /// The address `floats` past `base`.
-    pub fn global_at(&mut self, base: Reg<Global>, floats: Reg<u32>) -> Reg<Global> {
-        let bytes = self.compute::<Global>("mul.wide.u32", format!("{floats}, 4"));
-        self.compute("add.u64", format!("{base}, {bytes}"))
-    }
-
-    /// The same address by a shift. ptxas then keeps the work off the FMA pipe, which a product needs for itself.
-    pub fn global_at_by_shift(&mut self, base: Reg<Global>, floats: Reg<u32>) -> Reg<Global> {
-        let bytes = self.compute::<Global>("cvt.u64.u32", floats.text());
-        self.body.push(format!("shl.b64 {bytes}, {bytes}, 2;"));
-        self.compute("add.u64", format!("{base}, {bytes}"))
-    }
-
-    /// Declares the block's shared array.
-    pub fn shared(&mut self, floats: u32) -> Shared {
-        self.body.push(format!(".shared .align 16 .f32 staged[{floats}];"));
-        Shared(self.compute("mov.u32", "staged".into()))
-    }
-
-    /// The address `floats` past `base`.
-    pub fn shared_at(&mut self, base: Shared, floats: impl Operand<u32>) -> Shared {
-        Shared(self.imad(floats, 4, base.0))
-    }
-
-    /// Loads `N` adjacent floats (1 or 4) in one access.
-    pub fn load<const N: usize>(&mut self, address: impl Address, floats: u32) -> [Reg<f32>; N] {
-        let values = std::array::from_fn(|_| self.register());
-        let opcode = format!("ld.{}{}.f32", address.space(), vector_suffix(&values));
-        self.body.push(format!("{opcode} {}, {};", vector_operand(&values), address.operand(floats)));
-        values
-    }
-
-    /// Stores adjacent floats (1 or 4) in one access.
-    pub fn store(&mut self, address: impl Address, floats: u32, values: &[Reg<f32>]) {
-        let opcode = format!("st.{}{}.f32", address.space(), vector_suffix(values));
-        self.body.push(format!("{opcode} {}, {};", address.operand(floats), vector_operand(values)));
-    }
-
-    /// Starts a copy of four floats; [`Self::wait_for_copies`] completes it.
-    pub fn copy4(&mut self, to: Shared, floats: u32, from: Reg<Global>) {
-        if self.has_async_copy() {
-            self.body.push(format!("cp.async.cg.shared.global {}, [{from}], 16;", to.operand(floats)));
-        } else {
-            let values = self.load::<4>(from, 0);
-            self.store(to, floats, &values);
-        }
-    }
-
-    /// Waits for this thread's copies to shared memory.
-    pub fn wait_for_copies(&mut self) {
-        if self.has_async_copy() {
-            self.body.push("cp.async.wait_all;".into());
-        }
-    }
-
-    /// `cp.async` came with Ampere.
-    fn has_async_copy(&self) -> bool {
-        self.arch.sm >= 80
-    }
-}
-
-/// An address that knows its memory space.
-pub trait Address: Copy {
-    /// The name of the space.
-    fn space(self) -> &'static str;
-
-    /// The operand for `floats` past this address.
-    fn operand(self, floats: u32) -> String;
-}
-
-impl Address for Reg<Global> {
-    fn space(self) -> &'static str {
-        "global"
-    }
-
-    fn operand(self, floats: u32) -> String {
-        format!("[{self}+{}]", 4 * floats)
-    }
-}
-
-impl Address for Shared {
-    fn space(self) -> &'static str {
-        "shared"
-    }
-
-    fn operand(self, floats: u32) -> String {
-        format!("[{}+{}]", self.0, 4 * floats)
-    }
-}
-
-/// `.v4` for four values, and nothing for one.
-fn vector_suffix(values: &[Reg<f32>]) -> String {
-    if values.len() == 1 { String::new() } else { format!(".v{}", values.len()) }
 }
 
 /// Several values in braces, or one alone.
-fn vector_operand(values: &[Reg<f32>]) -> String {
+fn vector_operand<T: Type>(values: &[Reg<T>]) -> String {
     let list = values.iter().map(Reg::to_string).collect::<Vec<_>>().join(", ");
     if values.len() == 1 { list } else { format!("{{{list}}}") }
 }
