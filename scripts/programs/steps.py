@@ -1,0 +1,50 @@
+"""What the programs share: repeating a step, and printing its time and a checksum of each result."""
+
+from collections.abc import Callable
+
+import torch
+
+Step = Callable[[], list[torch.Tensor]]
+# Compiling, autotuning and a capture's recordings all fall within these.
+WARM_UP_STEPS = 8
+
+
+def random(*shape: int) -> torch.Tensor:
+    return torch.randn(shape, device="cuda", dtype=torch.bfloat16)
+
+
+def forward_and_backward(
+    operator: Callable[..., torch.Tensor], inputs: list[torch.Tensor], gradient: torch.Tensor
+) -> Step:
+    def step() -> list[torch.Tensor]:
+        # Some operators overwrite their inputs or the gradient, so each step gets its own.
+        leaves = [(-tensor).requires_grad_() for tensor in inputs]
+        output = operator(*leaves)
+        return [output.detach(), *torch.autograd.grad(output, leaves, -gradient)]
+
+    return step
+
+
+def checksum(tensor: torch.Tensor) -> int:
+    return int(tensor.flatten().view(torch.int16).sum(dtype=torch.int64))
+
+
+def run(steps: list[Step], repeats: int) -> None:
+    """Prints the GPU's milliseconds for `repeats` rounds of all the steps."""
+    for _ in range(WARM_UP_STEPS):
+        for step in steps:
+            step()
+    # Python launches short kernels more slowly than they run. In a graph, only the GPU's time counts.
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        results = [result for step in steps for result in step()]
+    graph.replay()
+
+    start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    start.record()
+    for _ in range(repeats):
+        graph.replay()
+    stop.record()
+    stop.synchronize()
+    print("checksum", *map(checksum, results))
+    print("milliseconds", start.elapsed_time(stop))

@@ -1,0 +1,191 @@
+"""Prints results/tuning.md from the lines that check_tuning.py wrote.
+
+tuning_page.py results/tuning.jsonl > results/tuning.md
+"""
+
+import json
+import math
+import statistics
+import sys
+from pathlib import Path
+
+from advice_page import LEAST_GAIN, table, times
+from runs import Row
+
+# `advise`'s ranking was made with timings of this program's kernels in view.
+SEEN = "liger"
+REPLAYED = ("tuned", "kept")
+
+
+def of_kind(lines: list[Row], kind: str) -> list[Row]:
+    return [line for line in lines if line["kind"] == kind]
+
+
+def spills(kernel: Row) -> bool:
+    return bool(kernel["before"]["spill_store_bytes"])
+
+
+def mean_gain(gains: list[float]) -> str:
+    return times(statistics.geometric_mean(gains) if gains else None)
+
+
+def advised_gain(kernel: Row) -> float | None:
+    """1 where `advise` would change nothing, and None where its choice could not be timed."""
+    advice = kernel["advice"]
+    if advice is None or advice["change"] is None:
+        return 1.0
+    gain: float | None = advice["gain"]
+    return gain
+
+
+def name(kernel: Row) -> str:
+    grid, block = (math.prod(kernel["launch"][key]) for key in ("grid", "block"))
+    return f"`{kernel['name']}`, {grid} × {block}"
+
+
+def summary(label: str, kernels: list[Row]) -> list[object]:
+    replayed = [kernel for kernel in kernels if kernel["status"] in REPLAYED]
+    spilling = [kernel for kernel in replayed if spills(kernel)]
+    advised = [gain for gain in map(advised_gain, spilling) if gain is not None]
+    return [
+        label,
+        len(kernels),
+        len(replayed),
+        sum(kernel["status"] == "tuned" for kernel in replayed),
+        len(spilling),
+        mean_gain([kernel["gain"] for kernel in spilling]),
+        f"{mean_gain(advised)} of {len(advised)}",
+        mean_gain([kernel["gain"] for kernel in replayed if not spills(kernel)]),
+        f"{statistics.median(kernel['seconds'] for kernel in replayed):.1f} s",
+    ]
+
+
+def by_program(programs: list[Row], kernels: list[Row]) -> str:
+    lines = []
+    for program in (line["program"] for line in programs):
+        lines.append(summary(program, [kernel for kernel in kernels if kernel["program"] == program]))
+    lines.append(summary("**all**", kernels))
+    header = "program | kernels | replayed | faster | that spill | their gain | `advise` on those"
+    return table(f"{header} | gain of the others | median cost", lines)
+
+
+def whole_program(program: Row) -> list[object]:
+    checksums = zip(*(program[way]["checksums"] for way in ("tune", "alone", "run")), strict=True)
+    steady = [(alone, swapped) for captured, alone, swapped in checksums if captured == alone]
+    same = sum(alone == swapped for alone, swapped in steady)
+    return [
+        program["program"],
+        f"{program['alone']['ms']:.0f} ms",
+        f"{program['run']['ms']:.0f} ms",
+        f"{1 - program['run']['ms'] / program['alone']['ms']:.1%}",
+        f"{1 - 1 / program['expected_gain']:.1%}",
+        f"{same} of {len(steady)}",
+        len(program["alone"]["checksums"]) - len(steady),
+        f"{program['tune']['seconds']:.0f} s",
+    ]
+
+
+def whole_programs(programs: list[Row]) -> str:
+    header = "program | alone | under `run` | fall | expected | results the same | results that vary alone"
+    return table(f"{header} | `tune`, with the program", [whole_program(program) for program in programs])
+
+
+def overhead(pairs: list[Row]) -> str:
+    lines: list[list[object]] = []
+    for label, key, in_ms in (("the launches", "ms", 1), ("the whole process", "seconds", 1000)):
+        alone, swapped = (statistics.median(it[way][key] * in_ms for it in pairs) for way in ("alone", "run"))
+        lines.append([label, f"{alone:.1f} ms", f"{swapped:.1f} ms", f"{swapped / alone - 1:+.1%}"])
+    return table("time of | alone | under `run` | difference", lines)
+
+
+def figures(side: Row) -> str:
+    return f"{side['registers']} / {side['spill_store_bytes']}"
+
+
+def winners_and_spillers(kernels: list[Row]) -> str:
+    lines: list[list[object]] = []
+    for kernel in kernels:
+        is_tuned = kernel["status"] == "tuned"
+        if is_tuned or (kernel["status"] == "kept" and spills(kernel)):
+            after = figures(kernel["after"]) if is_tuned else "-"
+            change = (kernel["change"] or "kept") + ("" if kernel["identical"] else " ‡")
+            before = [kernel["program"], name(kernel), f"{kernel['baseline_us']:.0f}", figures(kernel["before"])]
+            lines.append([*before, after, times(kernel["gain"]), change, times(advised_gain(kernel))])
+    return table("program | kernel, blocks × threads | µs | before | after | gain | change | `advise`", lines)
+
+
+def losses_of_advise(kernels: list[Row]) -> str:
+    lines: list[list[object]] = []
+    for kernel in kernels:
+        gain = advised_gain(kernel)
+        if gain is None or gain < 1 / LEAST_GAIN:
+            advice = kernel["advice"]
+            outcome = advice["message"] if gain is None else times(gain)
+            lines.append([kernel["program"], name(kernel), advice["change"], outcome])
+    return table("program | kernel | first choice | gain", lines)
+
+
+def not_replayed(kernels: list[Row]) -> str:
+    left = [kernel for kernel in kernels if kernel["status"] not in REPLAYED]
+    return table("program | kernel | why", [[it["program"], name(it), it["message"]] for it in left])
+
+
+def page(lines: list[Row]) -> str:
+    programs, pairs = of_kind(lines, "program"), of_kind(lines, "overhead")
+    kernels = [kernel for kernel in of_kind(lines, "kernel") if kernel["status"] != "discarded"]
+    devices = " and ".join(sorted({kernel["gpu"] for kernel in kernels}))
+    return f"""# Does `tune` make programs faster?
+
+[`tune`](../docs/programs.md) ran on {len(programs)} programs, on an {devices} with 16 cores.
+[How to repeat that](../docs/programs.md#how-it-is-tested). `scripts/check_tuning.py` recorded
+[the rows](tuning.jsonl), and `scripts/tuning_page.py` wrote this page from them.
+
+## Kernels
+
+These are all the kernels that came with PTX, each counted once for each shape of launch. A gain is the
+original's time over the winner's, on samples that played no part in choosing it, and 1 where the original
+stays. Gains are joined by their geometric mean. The cost is that of building, checking and timing one
+kernel's variants.
+
+{by_program(programs, kernels)}
+
+"`advise`" is the first choice of that command, made with no GPU, and 1 where it would change nothing. It may
+change a kernel's warps, and so its rounding, which `tune` was not allowed to do. Its ranking was **made from**
+timings of the kernels of `{SEEN}`. The other programs were **held out**.
+
+## Whole programs
+
+Each program replays its steps in a CUDA graph, and times that with events. A result is one output tensor,
+compared by a checksum of its bits. One that differs between two runs of the original is left out.
+
+{whole_programs(programs)}
+
+## What `run` costs
+
+`scripts/programs/launches.cu` makes 10,000 launches that last 50 µs whichever build they are, and `run`
+swaps each one. These are medians of {len(pairs)} runs each way, in turn.
+
+{overhead(pairs)}
+
+## Kernels that spill, or were made faster
+
+"Before" and "after" are registers / bytes of local spill stores. ‡ marks a kernel whose original does not
+repeat its own bits.
+
+{winners_and_spillers(kernels)}
+
+## Where `advise` lost
+
+{losses_of_advise(kernels)}
+
+## Kernels that were not replayed
+
+{not_replayed(kernels)}"""
+
+
+if __name__ == "__main__":
+    match sys.argv[1:]:
+        case [file]:
+            print(page([json.loads(line) for line in Path(file).read_text().splitlines()]))
+        case _:
+            sys.exit(__doc__)
