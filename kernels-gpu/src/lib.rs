@@ -23,8 +23,8 @@ pub const RUST_FILES: &[SourceFile] = embed!("device/": "mod.rs", "gpu.rs", "mat
 
 /// Each Rust kernel with its const parameters, in order, named as the motif's constants are.
 pub const RUST_KERNELS: &[(&str, &[&str])] = &[
-    ("unroll", &["CHAINS", "THREADS"]),
-    ("tile", &["ROWS", "THREADS", "BLOCK_K", "STAGED"]),
+    ("unroll", &["CHAINS", "THREADS", "STEPS"]),
+    ("tile", &["ROWS", "THREADS", "BLOCK_K", "STAGED", "ROLLED"]),
     ("reduction", &["VECTORS", "THREADS"]),
     ("matmul", &["COLUMNS", "PAIRS", "THREADS", "BLOCK_M", "BLOCK_N", "STAGES"]),
 ];

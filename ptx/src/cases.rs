@@ -146,7 +146,10 @@ impl Case {
             return Some(text.into());
         }
         if let Some(chains) = self.chains {
-            return Some(motifs::unroll::build(target, &[("CHAINS", chains), ("THREADS", 128)].into()));
+            return Some(motifs::unroll::build(
+                target,
+                &[("CHAINS", chains), ("THREADS", 128), ("STEPS", 1)].into(),
+            ));
         }
         Some(header + &self.good_kernel())
     }

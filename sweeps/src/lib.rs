@@ -10,6 +10,8 @@ pub const ALL: &[(&str, &str)] = embed!(
     "unroll",
     "tile",
     "reduction",
+    "matmul",
+    "specialised",
     "limits",
     "speed",
     "backend",

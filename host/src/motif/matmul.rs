@@ -1,8 +1,8 @@
 //! `matmul`: the product in fp16, on the tensor cores.
 
-use super::params::{Axis, Params, SMEM_SPILLING};
+use super::params::{ACCESS, Axis, Params, SMEM_SPILLING};
 use super::problem::{Motif, Problem, Shapes};
-use super::product::{self, MAX_ACCUMULATORS, TileShape};
+use super::product::{self, K, M, MAX_ACCUMULATORS, N, TileShape};
 use crate::workload::element::Element;
 use tilespill_ptx::{Arch, motifs::stage_bytes};
 
@@ -23,7 +23,7 @@ impl Motif for Matmul {
     }
 
     fn axes(&self) -> &'static [Axis] {
-        product::AXES
+        &[M, N, K, ACCESS]
     }
 
     fn check_size(&self, params: &Params, shapes: Shapes) -> Result<(), String> {

@@ -1,6 +1,6 @@
 //! `c = alpha * a * b`, with `size` accumulators in each thread: what all products share, and `tile`, in f32.
 
-use super::params::{ACCESS, Axis, Params, Steps};
+use super::params::{ACCESS, Axis, Domain, Params, Steps};
 use super::problem::{Array, Motif, Problem, Scalar, Shapes, Trips};
 use crate::workload::{Limit, element::Element, formula::Formula, random::Uniform};
 
@@ -8,7 +8,9 @@ use crate::workload::{Limit, element::Element, formula::Formula, random::Uniform
 pub(super) const M: Axis = Axis::number("m", 512, 16384, Steps::MultiplesOf(512), 8192);
 pub(super) const N: Axis = Axis::number("n", 512, 16384, Steps::MultiplesOf(512), 8192);
 pub(super) const K: Axis = Axis::number("k", 64, 16384, Steps::MultiplesOf(64), 1024);
-pub(super) const AXES: &[Axis] = &[M, N, K, ACCESS];
+/// Whether the work on one of `tile`'s stages stays a loop.
+const ROLLED: Axis = Axis::new("rolled", Domain::Flag { default: false }).only_if_named();
+const TILE_AXES: &[Axis] = &[M, N, K, ACCESS, ROLLED];
 
 /// The most static shared memory that a kernel may declare, in floats.
 const STATIC_SHARED_FLOATS: u32 = 48 * 1024 / 4;
@@ -88,14 +90,17 @@ impl Motif for Tile {
     }
 
     fn axes(&self) -> &'static [Axis] {
-        AXES
+        TILE_AXES
     }
 
     fn check_size(&self, params: &Params, shapes: Shapes) -> Result<(), String> {
         if shapes == Shapes::Tiles {
+            if params.flag(ROLLED) {
+                return Err("`rolled` is for the kernels that are written for one thread".into());
+            }
             check_power_of_two(params)?;
         }
-        // Two stages of the shallower step must fit in static shared memory.
+        // Two stages of the shallowest step must fit in static shared memory.
         let most_rows = STATIC_SHARED_FLOATS / (2 * 8) - TILE_BLOCK_N;
         let most = (most_rows * TILE_BLOCK_N / params.nominal_threads()).min(MAX_ACCUMULATORS);
         if !params.size().is_multiple_of(8) || params.size() > most {
@@ -107,13 +112,15 @@ impl Motif for Tile {
     fn problem(&self, params: &Params) -> Problem {
         // 16 threads across and `threads / 16` down, each with `size / 8` rows of 8 columns.
         let m = params.size() * params.nominal_threads() / TILE_BLOCK_N;
-        let mut tile = TileShape { m, n: TILE_BLOCK_N, k: 16 };
-        if tile.staged() > STATIC_SHARED_FLOATS {
-            tile.k = 8;
+        let is_rolled = params.flag(ROLLED);
+        let mut tile = TileShape { m, n: TILE_BLOCK_N, k: if is_rolled { 32 } else { 16 } };
+        while tile.k > 8 && tile.staged() > STATIC_SHARED_FLOATS {
+            tile.k /= 2;
         }
         // TF32 products would be off by about 4e-4.
         let mut problem = problem(params, Element::F32, tile, 5e-5);
-        problem.constants.extend([("ROWS", params.size() / 8), ("STAGED", tile.staged())]);
+        let rows = params.size() / 8;
+        problem.constants.extend([("ROWS", rows), ("STAGED", tile.staged()), ("ROLLED", is_rolled.into())]);
         problem
     }
 }

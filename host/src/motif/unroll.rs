@@ -8,8 +8,10 @@ use crate::workload::{Limit, element::Element, formula::Formula, random::Uniform
 const TRIPS: Axis = Axis::number("trips", 1, 4096, Steps::MultiplesOf(1), 512);
 /// The default divides evenly among the 132 SMs of Hopper and the 148 of a B200.
 const ELEMENTS: Axis = Axis::number("elements", 1024, 1 << 28, Steps::MultiplesOf(1024), 1221 * 1024);
+/// How many steps one pass of the loop takes.
+const STEPS: Axis = Axis::number("steps", 1, 16, Steps::PowersOfTwo, 1).only_if_named();
 /// Stored points of this motif have no `access`, and keep their ids.
-const AXES: &[Axis] = &[TRIPS, ELEMENTS, FTZ, ACCESS.only_if_named()];
+const AXES: &[Axis] = &[TRIPS, ELEMENTS, FTZ, ACCESS.only_if_named(), STEPS];
 const CHAIN_STRIDE: u32 = 1024;
 const MAX_CHAINS: u32 = 2048;
 
@@ -24,9 +26,16 @@ impl Motif for Unroll {
         AXES
     }
 
-    fn check_size(&self, params: &Params, _: Shapes) -> Result<(), String> {
+    fn check_size(&self, params: &Params, shapes: Shapes) -> Result<(), String> {
         if params.size() > MAX_CHAINS {
             return Err(format!("unroll has sizes from 1 to {MAX_CHAINS}"));
+        }
+        let steps = params.number(STEPS);
+        if steps > 1 && shapes == Shapes::Tiles {
+            return Err("`steps` is for the kernels that are written for one thread".into());
+        }
+        if !params.number(TRIPS).is_multiple_of(steps) {
+            return Err("`trips` must be a multiple of `steps`".into());
         }
         Ok(())
     }
@@ -55,7 +64,7 @@ impl Motif for Unroll {
                 array("y", elements, None),
             ],
             scalars: vec![Scalar::Random(a), Scalar::Random(b), Scalar::Count(trips)],
-            constants: [("CHAINS", chains), ("THREADS", threads)].into(),
+            constants: [("CHAINS", chains), ("THREADS", threads), ("STEPS", params.number(STEPS))].into(),
             grid: [elements / threads, 1],
             block_values: chains * threads,
             producer_warps: 0,

@@ -8,11 +8,13 @@ use std::path::Path;
 use tilespill_ptx::Arch;
 
 /// In the order in which they are run.
-pub const SWEEPS: [&str; 12] = [
+pub const SWEEPS: [&str; 14] = [
     "speed",
     "unroll",
     "tile",
     "reduction",
+    "matmul",
+    "specialised",
     "limits",
     "backend",
     "onset",
@@ -23,7 +25,7 @@ pub const SWEEPS: [&str; 12] = [
     "lowering",
 ];
 
-const PROFILED: [&str; 5] = ["limits", "onset", "occupancy", "access", "num-ctas"];
+const PROFILED: [&str; 7] = ["matmul", "specialised", "limits", "onset", "occupancy", "access", "num-ctas"];
 
 /// Every front end has this motif at this size, and it is held against cuBLAS.
 const TRIAL_PART: &str = "motif = 'tile'\nfrontends = 'ptx'\naxes = { size = 16, m = 512, n = 512, k = 64 }";

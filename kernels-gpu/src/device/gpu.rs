@@ -34,6 +34,13 @@ pub fn no_unroll() {
     unsafe { asm!(".pragma \"nounroll\";", options(nostack, nomem)) }
 }
 
+/// `value`, hidden from LLVM, which would unroll a loop that it bounds. `black_box` goes through local memory.
+#[inline(always)]
+pub fn opaque(mut value: u32) -> u32 {
+    unsafe { asm!("mov.u32 {0}, {0};", inout(reg32) value, options(nostack, nomem)) }
+    value
+}
+
 /// The `value` of the lane whose number differs from this one's in the bits of `mask`.
 #[inline(always)]
 pub fn shuffle_xor(value: f32, mask: u32) -> f32 {

@@ -8,14 +8,26 @@ const COLUMNS: usize = 8;
 /// Threads along a row of the block's tile.
 const THREADS_ACROSS: u32 = 16;
 const BLOCK_N: u32 = THREADS_ACROSS * COLUMNS as u32;
+/// The order in which [`multiply_pair`] walks a row's columns.
+const PATH: [usize; COLUMNS] = [0, 1, 2, 3, 4, 5, 7, 6];
+
+/// A thread's columns of `b`, at four depths.
+type Quad = [[f32; COLUMNS]; 4];
 
 /// `c = alpha * a * b` for row-major `a` (m × k) and `b` (k × n). A thread owns `ROWS` × 8 elements.
-/// `STAGED` is the floats of two stages: `2 * BLOCK_K * (ROWS * THREADS / 16 + 128)`.
+/// `STAGED` is the floats of two stages: `2 * BLOCK_K * (ROWS * THREADS / 16 + 128)`. If `ROLLED` is 1,
+/// the work on a stage stays a loop.
 ///
 /// # Safety
 /// The matrices are 16-byte aligned, the grid covers `c` exactly, and `BLOCK_K` divides `k`.
 #[inline(always)]
-pub unsafe fn tile<const ROWS: usize, const THREADS: u32, const BLOCK_K: u32, const STAGED: usize>(
+pub unsafe fn tile<
+    const ROWS: usize,
+    const THREADS: u32,
+    const BLOCK_K: u32,
+    const STAGED: usize,
+    const ROLLED: u32,
+>(
     a: *const f32,
     b: *const f32,
     c: *mut f32,
@@ -32,9 +44,10 @@ pub unsafe fn tile<const ROWS: usize, const THREADS: u32, const BLOCK_K: u32, co
     let stage_floats = STAGED as u32 / 2;
 
     let fetch = |stage: Shared, step: u32| unsafe {
-        copy_tile::<THREADS>(stage, a.add((first_row * k + step) as usize), block_m, BLOCK_K, k);
+        let a_tile = a.add((first_row * k + step) as usize);
+        copy_tile::<THREADS>(stage, a_tile, block_m, BLOCK_K, k, ROLLED == 1);
         let b_tile = b.add((step * n + first_column) as usize);
-        copy_tile::<THREADS>(stage.at(block_m * BLOCK_K), b_tile, BLOCK_K, BLOCK_N, n);
+        copy_tile::<THREADS>(stage.at(block_m * BLOCK_K), b_tile, BLOCK_K, BLOCK_N, n, false);
     };
 
     let mut acc = [[0.0; COLUMNS]; ROWS];
@@ -51,18 +64,34 @@ pub unsafe fn tile<const ROWS: usize, const THREADS: u32, const BLOCK_K: u32, co
         let a_tile = staged.at(current + down * BLOCK_K);
         let b_tile = staged.at(current + block_m * BLOCK_K + 4 * across);
         // Four steps of k at a time, so that a row of `a` is one 16-byte load with no transpose.
-        for quad in 0..BLOCK_K / 4 {
-            let mut b_values = [[0.0; COLUMNS]; 4];
-            for (depth, values) in b_values.iter_mut().enumerate() {
-                let row = b_tile.at((4 * quad + depth as u32) * BLOCK_N);
-                let ([p, q, r, s], [t, u, v, w]) = unsafe { (row.load4(), row.at(BLOCK_N / 2).load4()) };
-                *values = [p, q, r, s, t, u, v, w];
+        if ROLLED == 1 {
+            let (mut quad, quads) = (0, gpu::opaque(BLOCK_K / 4));
+            loop {
+                gpu::no_unroll();
+                let b_values = unsafe { load_quad(b_tile, quad) };
+                let a_quad = a_tile.at_vector(quad ^ (down % 2));
+                for first in (0..ROWS).step_by(2) {
+                    let pair = &mut acc[first..ROWS.min(first + 2)];
+                    let mut a_values = [[0.0; 4]; 2];
+                    for (i, values) in a_values.iter_mut().enumerate().take(pair.len()) {
+                        *values = unsafe { a_quad.at((first + i) as u32 * threads_down * BLOCK_K).load4() };
+                    }
+                    multiply_pair(pair, a_values, &b_values);
+                }
+                quad += 1;
+                if quad >= quads {
+                    break;
+                }
             }
-            for (i, acc_row) in acc.iter_mut().enumerate() {
-                let a_values = unsafe { a_tile.at(i as u32 * threads_down * BLOCK_K + 4 * quad).load4() };
-                for (a_value, b_row) in a_values.iter().zip(&b_values) {
-                    for (sum, b_value) in acc_row.iter_mut().zip(b_row) {
-                        *sum = mul_add(*a_value, *b_value, *sum);
+        } else {
+            for quad in 0..BLOCK_K / 4 {
+                let b_values = unsafe { load_quad(b_tile, quad) };
+                for (i, acc_row) in acc.iter_mut().enumerate() {
+                    let a_values = unsafe { a_tile.at(i as u32 * threads_down * BLOCK_K + 4 * quad).load4() };
+                    for (a_value, b_row) in a_values.iter().zip(&b_values) {
+                        for (sum, b_value) in acc_row.iter_mut().zip(b_row) {
+                            *sum = mul_add(*a_value, *b_value, *sum);
+                        }
                     }
                 }
             }
@@ -86,9 +115,46 @@ pub unsafe fn tile<const ROWS: usize, const THREADS: u32, const BLOCK_K: u32, co
     }
 }
 
-/// The block's threads start copying `rows` × `columns` floats whose rows are `pitch` apart.
 #[inline(always)]
-unsafe fn copy_tile<const THREADS: u32>(to: Shared, from: *const f32, rows: u32, columns: u32, pitch: u32) {
+unsafe fn load_quad(b_tile: Shared, quad: u32) -> Quad {
+    let mut b_values = [[0.0; COLUMNS]; 4];
+    for (depth, values) in b_values.iter_mut().enumerate() {
+        let row = b_tile.at((4 * quad + depth as u32) * BLOCK_N);
+        let ([p, q, r, s], [t, u, v, w]) = unsafe { (row.load4(), row.at(BLOCK_N / 2).load4()) };
+        *values = [p, q, r, s, t, u, v, w];
+    }
+    b_values
+}
+
+/// Adds the products of up to two rows, along the first and back along the second.
+///
+/// An FMA issues at once only if it reuses one operand of the last, and finds the others in different register
+/// banks. The path turns on a column of the depth's parity, so that this holds at the turns too.
+#[inline(always)]
+fn multiply_pair(pair: &mut [[f32; COLUMNS]], a_values: [[f32; 4]; 2], b_values: &Quad) {
+    for (depth, b_row) in b_values.iter().enumerate() {
+        for (i, acc_row) in pair.iter_mut().enumerate() {
+            for along in 0..COLUMNS {
+                let j = PATH[if i == 0 { along } else { COLUMNS - 1 - along }] ^ (depth % 2);
+                acc_row[j] = mul_add(a_values[i][depth], b_row[j], acc_row[j]);
+            }
+        }
+    }
+}
+
+/// The block's threads start copying `rows` × `columns` floats whose rows are `pitch` apart.
+///
+/// In a deep stage, the two rows of `a` that a warp loads at once lie in the same banks. So if `is_swizzled`,
+/// odd rows swap each two neighbouring vectors.
+#[inline(always)]
+unsafe fn copy_tile<const THREADS: u32>(
+    to: Shared,
+    from: *const f32,
+    rows: u32,
+    columns: u32,
+    pitch: u32,
+    is_swizzled: bool,
+) {
     let per_row = columns / 4;
     let rows_per_pass = THREADS / per_row;
     let (row, column) = (gpu::thread() / per_row, 4 * (gpu::thread() % per_row));
@@ -97,7 +163,8 @@ unsafe fn copy_tile<const THREADS: u32>(to: Shared, from: *const f32, rows: u32,
         let skipped = pass * rows_per_pass;
         if skipped + rows_per_pass <= rows || skipped + row < rows {
             let source = unsafe { from.add((skipped * pitch) as usize) };
-            unsafe { to.at(4 * gpu::thread() + skipped * columns).copy4_from(source) };
+            let place = if is_swizzled { gpu::thread() ^ (row % 2) } else { gpu::thread() };
+            unsafe { to.at(4 * place + skipped * columns).copy4_from(source) };
         }
     }
 }

@@ -7,12 +7,18 @@ use crate::builder::{Global, Kernel, Reg, Shared};
 const COLUMNS: usize = 8;
 const THREADS_ACROSS: u32 = 16;
 const BLOCK_N: u32 = THREADS_ACROSS * COLUMNS as u32;
+/// The order in which [`multiply_pair`] walks a row's columns.
+const PATH: [usize; COLUMNS] = [0, 1, 2, 3, 4, 5, 7, 6];
+
+/// A thread's columns of `b`, at four depths.
+type Quad = [Vec<Reg<f32>>; 4];
 
 pub fn build(arch: Arch, constants: &Constants) -> String {
     let rows = constants["ROWS"];
     let threads = constants["THREADS"];
     let block_k = constants["BLOCK_K"];
     let staged_floats = constants["STAGED"];
+    let is_rolled = constants["ROLLED"] == 1;
     let threads_down = threads / THREADS_ACROSS;
     let block_m = threads_down * rows;
     let mut ptx = Kernel::new("tile", arch);
@@ -32,15 +38,21 @@ pub fn build(arch: Arch, constants: &Constants) -> String {
     let (across, odd) = ptx.divide(lane, 2);
     let down = ptx.imad(warp, 2, odd);
 
-    let copy = TileCopy { thread, threads };
+    let b_copy = TileCopy { thread, place: thread, threads };
+    let mut a_copy = b_copy;
+    if is_rolled {
+        let (row, _) = ptx.divide(thread, block_k / 4);
+        let (_, is_odd) = ptx.divide(row, 2);
+        a_copy.place = ptx.xor(thread, is_odd);
+    }
     let fetch = |ptx: &mut Kernel, stage: Shared, step: Reg<u32>| {
         let offset = ptx.imad(first_row, k, step);
         let a_tile = ptx.global_at_by_shift(a, offset);
-        copy.start(ptx, stage, a_tile, [block_m, block_k], k);
+        a_copy.start(ptx, stage, a_tile, [block_m, block_k], k);
         let offset = ptx.imad(step, n, first_column);
         let b_stage = ptx.shared_at(stage, block_m * block_k);
         let b_tile = ptx.global_at_by_shift(b, offset);
-        copy.start(ptx, b_stage, b_tile, [block_k, BLOCK_N], n);
+        b_copy.start(ptx, b_stage, b_tile, [block_k, BLOCK_N], n);
     };
 
     let acc: Vec<[Reg<f32>; COLUMNS]> =
@@ -62,16 +74,32 @@ pub fn build(arch: Arch, constants: &Constants) -> String {
         let b_offset = ptx.imad(across, 4, current);
         let a_tile = ptx.shared_at(staged, a_offset);
         let b_tile = ptx.shared_at(staged, b_offset);
-        for quad in 0..block_k / 4 {
-            let b_values = [0, 1, 2, 3].map(|depth| {
-                let row = block_m * block_k + (4 * quad + depth) * BLOCK_N;
-                [ptx.load::<4>(b_tile, row), ptx.load(b_tile, row + BLOCK_N / 2)].concat()
+        let a_pitch = threads_down * block_k;
+        if is_rolled {
+            let [quad, quads] = [0, block_k / 4].map(|value| ptx.variable(value));
+            ptx.while_less(quad, quads, |ptx| {
+                let skipped = ptx.imul(quad, 4 * BLOCK_N);
+                let b_quad = ptx.shared_at(b_tile, skipped);
+                let b_values = load_quad(ptx, b_quad, block_m * block_k);
+                let vector = ptx.xor(quad, odd);
+                let a_quad = ptx.shared_at_vector(a_tile, vector);
+                for (first, pair) in (0..).step_by(2).zip(acc.chunks(2)) {
+                    let rows = (first..).take(pair.len());
+                    let a_values: Vec<_> = rows.map(|i| ptx.load::<4>(a_quad, i * a_pitch)).collect();
+                    multiply_pair(ptx, pair, &a_values, &b_values);
+                }
+                let next = ptx.iadd(quad, 1);
+                ptx.assign(quad, next);
             });
-            for (i, acc_row) in (0..).zip(&acc) {
-                let a_values = ptx.load::<4>(a_tile, i * threads_down * block_k + 4 * quad);
-                for (&a_value, b_row) in a_values.iter().zip(&b_values) {
-                    for (&sum, &b_value) in acc_row.iter().zip(b_row) {
-                        ptx.fma_into(sum, a_value, b_value, sum);
+        } else {
+            for quad in 0..block_k / 4 {
+                let b_values = load_quad(ptx, b_tile, block_m * block_k + 4 * quad * BLOCK_N);
+                for (i, acc_row) in (0..).zip(&acc) {
+                    let a_values = ptx.load::<4>(a_tile, i * a_pitch + 4 * quad);
+                    for (&a_value, b_row) in a_values.iter().zip(&b_values) {
+                        for (&sum, &b_value) in acc_row.iter().zip(b_row) {
+                            ptx.fma_into(sum, a_value, b_value, sum);
+                        }
                     }
                 }
             }
@@ -92,9 +120,37 @@ pub fn build(arch: Arch, constants: &Constants) -> String {
     ptx.finish()
 }
 
+/// `skipped` is the floats from `b_tile` to the first of the four rows.
+fn load_quad(ptx: &mut Kernel, b_tile: Shared, skipped: u32) -> Quad {
+    [0, 1, 2, 3].map(|depth| {
+        let row = skipped + depth * BLOCK_N;
+        [ptx.load::<4>(b_tile, row), ptx.load(b_tile, row + BLOCK_N / 2)].concat()
+    })
+}
+
+/// Adds the products of up to two rows, along the first and back along the second.
+fn multiply_pair(
+    ptx: &mut Kernel,
+    pair: &[[Reg<f32>; COLUMNS]],
+    a_values: &[[Reg<f32>; 4]],
+    b_values: &Quad,
+) {
+    for (depth, b_row) in b_values.iter().enumerate() {
+        for (i, acc_row) in pair.iter().enumerate() {
+            for along in 0..COLUMNS {
+                let j = PATH[if i == 0 { along } else { COLUMNS - 1 - along }] ^ (depth % 2);
+                ptx.fma_into(acc_row[j], a_values[i][depth], b_row[j], acc_row[j]);
+            }
+        }
+    }
+}
+
 /// The block's threads, copying a tile to shared memory together.
+#[derive(Clone, Copy)]
 struct TileCopy {
     thread: Reg<u32>,
+    /// Where this thread's first vector goes.
+    place: Reg<u32>,
     threads: u32,
 }
 
@@ -111,7 +167,7 @@ impl TileCopy {
         let rows_per_pass = self.threads / per_row;
         let (row, vector) = ptx.divide(self.thread, per_row);
         let column = ptx.imul(vector, 4);
-        let place = ptx.imul(self.thread, 4);
+        let place = ptx.imul(self.place, 4);
         let offset = ptx.imad(row, pitch, column);
         let to = ptx.shared_at(to, place);
         let from = ptx.global_at_by_shift(from, offset);

@@ -20,10 +20,12 @@ pub fn build(arch: Arch, constants: &Constants) -> String {
     let chains: Vec<_> = (0..constants["CHAINS"]).map(|c| ptx.load::<1>(x, c * CHAIN_STRIDE)[0]).collect();
     let trip = ptx.variable(0);
     ptx.while_less(trip, trips, |ptx| {
-        for &chain in &chains {
-            ptx.fma_into(chain, chain, a, b);
+        for _ in 0..constants["STEPS"] {
+            for &chain in &chains {
+                ptx.fma_into(chain, chain, a, b);
+            }
         }
-        let next = ptx.iadd(trip, 1);
+        let next = ptx.iadd(trip, constants["STEPS"]);
         ptx.assign(trip, next);
     });
     let mut total = chains[0];

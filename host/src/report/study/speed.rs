@@ -1,6 +1,7 @@
 //! Each front end's best clean point, against the limit that was measured in turn with it.
 
 use crate::base::{table::Table, text::or_dash};
+use crate::motif::params::Value;
 use crate::report::names::{frontend_rank, label, variant};
 use crate::report::quantities::{RateUnit, Throughput, duration};
 use crate::run::{Row, Run, Timing, onset};
@@ -12,6 +13,8 @@ struct Contest<'a> {
     motif: &'a str,
     /// A motif that memory bounds should reach its limit at every size, so each size stands alone.
     size: Option<u32>,
+    /// Products of other sides, and loops of other lengths, are other problems.
+    lengths: [Option<&'a Value>; 4],
     frontend_rank: usize,
 }
 
@@ -38,6 +41,7 @@ impl<'a> Contender<'a> {
         Contest {
             motif: &self.row.point.motif,
             size: is_memory_bound.then_some(self.row.size()),
+            lengths: ["m", "n", "k", "trips"].map(|axis| self.row.point.params.0.get(axis)),
             frontend_rank: frontend_rank(&self.row.point.frontend),
         }
     }
