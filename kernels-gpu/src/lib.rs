@@ -6,6 +6,7 @@
 
 #![no_std]
 #![cfg_attr(target_arch = "nvptx64", feature(asm_experimental_arch, core_float_math, f16, stdarch_nvptx))]
+#![cfg_attr(target_arch = "nvptx64", feature(core_intrinsics, repr_simd), allow(internal_features))]
 
 #[cfg(target_arch = "nvptx64")]
 #[allow(unsafe_code)]
@@ -24,7 +25,7 @@ pub const RUST_FILES: &[SourceFile] = embed!("device/": "mod.rs", "gpu.rs", "mat
 /// Each Rust kernel with its const parameters, in order, named as the motif's constants are.
 pub const RUST_KERNELS: &[(&str, &[&str])] = &[
     ("unroll", &["CHAINS", "THREADS", "STEPS"]),
-    ("tile", &["ROWS", "THREADS", "BLOCK_K", "STAGED", "ROLLED"]),
+    ("tile", &["ROWS", "COLUMNS", "THREADS", "BLOCK_K", "STAGED", "ROLLED"]),
     ("reduction", &["VECTORS", "THREADS"]),
     ("matmul", &["COLUMNS", "PAIRS", "THREADS", "BLOCK_M", "BLOCK_N", "STAGES"]),
 ];

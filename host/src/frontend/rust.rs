@@ -89,7 +89,8 @@ pub fn crate_root<'a>(order: &Order<'a>) -> Option<(String, &'a Problem)> {
         arguments.iter().zip(types).map(|(name, kind)| format!("{name}: {kind}")).collect();
     let constants: Vec<String> = generics.iter().map(|name| problem.constants[name].to_string()).collect();
     let mut root = format!(
-        "#![no_std]\n#![feature(abi_ptx, asm_experimental_arch, core_float_math, f16, stdarch_nvptx)]\nmod device;\n\
+        "#![no_std]\n#![feature(abi_ptx, asm_experimental_arch, core_float_math, f16, stdarch_nvptx)]\n\
+         #![feature(core_intrinsics, repr_simd)]\nmod device;\n\
          #[unsafe(no_mangle)]\npub unsafe extern \"ptx-kernel\" fn {motif}({}) {{\n    \
          unsafe {{ device::{motif}::{motif}::<{}>({}) }}\n}}\n",
         parameters.join(", "),

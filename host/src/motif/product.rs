@@ -8,7 +8,7 @@ use crate::workload::{Limit, element::Element, formula::Formula, random::Uniform
 pub(super) const M: Axis = Axis::number("m", 512, 16384, Steps::MultiplesOf(512), 8192);
 pub(super) const N: Axis = Axis::number("n", 512, 16384, Steps::MultiplesOf(512), 8192);
 pub(super) const K: Axis = Axis::number("k", 64, 16384, Steps::MultiplesOf(64), 1024);
-/// Whether the work on one of `tile`'s stages stays a loop.
+/// Whether the work on one of `tile`'s stages stays a loop, over a thread's tile that is twice as wide.
 const ROLLED: Axis = Axis::new("rolled", Domain::Flag { default: false }).only_if_named();
 const TILE_AXES: &[Axis] = &[M, N, K, ACCESS, ROLLED];
 
@@ -82,6 +82,11 @@ pub(super) fn check_power_of_two(params: &Params) -> Result<(), String> {
     Ok(())
 }
 
+/// The width of a thread's tile.
+fn columns(params: &Params) -> u32 {
+    if params.flag(ROLLED) { 16 } else { 8 }
+}
+
 pub struct Tile;
 
 impl Motif for Tile {
@@ -103,14 +108,14 @@ impl Motif for Tile {
         // Two stages of the shallowest step must fit in static shared memory.
         let most_rows = STATIC_SHARED_FLOATS / (2 * 8) - TILE_BLOCK_N;
         let most = (most_rows * TILE_BLOCK_N / params.nominal_threads()).min(MAX_ACCUMULATORS);
-        if !params.size().is_multiple_of(8) || params.size() > most {
-            return Err(format!("with this many threads, tile has multiples of 8 up to {most}"));
+        let columns = columns(params);
+        if !params.size().is_multiple_of(columns) || params.size() > most {
+            return Err(format!("with this many threads, tile has multiples of {columns} up to {most}"));
         }
         Ok(())
     }
 
     fn problem(&self, params: &Params) -> Problem {
-        // 16 threads across and `threads / 16` down, each with `size / 8` rows of 8 columns.
         let m = params.size() * params.nominal_threads() / TILE_BLOCK_N;
         let is_rolled = params.flag(ROLLED);
         let mut tile = TileShape { m, n: TILE_BLOCK_N, k: if is_rolled { 32 } else { 16 } };
@@ -119,8 +124,12 @@ impl Motif for Tile {
         }
         // TF32 products would be off by about 4e-4.
         let mut problem = problem(params, Element::F32, tile, 5e-5);
-        let rows = params.size() / 8;
-        problem.constants.extend([("ROWS", rows), ("STAGED", tile.staged()), ("ROLLED", is_rolled.into())]);
+        problem.constants.extend([
+            ("ROWS", params.size() / columns(params)),
+            ("COLUMNS", columns(params)),
+            ("STAGED", tile.staged()),
+            ("ROLLED", is_rolled.into()),
+        ]);
         problem
     }
 }

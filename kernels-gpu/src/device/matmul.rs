@@ -4,6 +4,7 @@
 
 use super::gpu::{self, Float4, Shared};
 use super::tensor_cores::{self, Fragment};
+use core::intrinsics::simd::simd_cast;
 
 /// The depth of one stage in shared memory. A step of the main loop takes two.
 const DEPTH: u32 = 32;
@@ -106,16 +107,16 @@ pub unsafe fn matmul<
         for half in 0..2 {
             let row = unsafe { c.add(((top + 16 * i + 8 * half as u32) * n + left) as usize) };
             for (j, sums) in acc_row.iter().enumerate() {
-                let pair = Half2([sums[2 * half], sums[2 * half + 1]].map(|sum| (sum * alpha) as f16));
-                unsafe { *row.add(8 * j).cast() = pair };
+                let pair = Pair([sums[2 * half] * alpha, sums[2 * half + 1] * alpha]);
+                unsafe { *row.add(8 * j).cast::<Pair<f16>>() = simd_cast(pair) };
             }
         }
     }
 }
 
-/// Two halves that move as one access.
-#[repr(C, align(4))]
-struct Half2([f16; 2]);
+/// Two neighbours. Only a cast of the whole vector gets the instruction that rounds both at once.
+#[repr(simd)]
+struct Pair<T>([T; 2]);
 
 #[inline(always)]
 fn multiply<const COLUMNS: usize, const PAIRS: usize>(

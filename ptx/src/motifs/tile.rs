@@ -4,22 +4,20 @@ use super::constants::Constants;
 use crate::Arch;
 use crate::builder::{Global, Kernel, Reg, Shared};
 
-const COLUMNS: usize = 8;
-const THREADS_ACROSS: u32 = 16;
-const BLOCK_N: u32 = THREADS_ACROSS * COLUMNS as u32;
-/// The order in which [`multiply_pair`] walks a row's columns.
-const PATH: [usize; COLUMNS] = [0, 1, 2, 3, 4, 5, 7, 6];
+const BLOCK_N: u32 = 128;
 
 /// A thread's columns of `b`, at four depths.
 type Quad = [Vec<Reg<f32>>; 4];
 
 pub fn build(arch: Arch, constants: &Constants) -> String {
     let rows = constants["ROWS"];
+    let columns = constants["COLUMNS"];
     let threads = constants["THREADS"];
     let block_k = constants["BLOCK_K"];
     let staged_floats = constants["STAGED"];
     let is_rolled = constants["ROLLED"] == 1;
-    let threads_down = threads / THREADS_ACROSS;
+    let threads_across = BLOCK_N / columns;
+    let (threads_down, lanes_down) = (threads / threads_across, 32 / threads_across);
     let block_m = threads_down * rows;
     let mut ptx = Kernel::new("tile", arch);
     let a = ptx.pointer("a");
@@ -35,15 +33,17 @@ pub fn build(arch: Arch, constants: &Constants) -> String {
     let first_row = ptx.imul(block_y, block_m);
     let first_column = ptx.imul(block_x, BLOCK_N);
     let (warp, lane) = ptx.divide(thread, 32);
-    let (across, odd) = ptx.divide(lane, 2);
-    let down = ptx.imad(warp, 2, odd);
+    let (across, down_in_warp) = ptx.divide(lane, lanes_down);
+    let down = ptx.imad(warp, lanes_down, down_in_warp);
 
     let b_copy = TileCopy { thread, place: thread, threads };
     let mut a_copy = b_copy;
+    // In a deep stage, the rows of `a` that a warp loads at once lie in the same banks, unless they are swizzled.
+    let swizzled_rows = lanes_down.min(block_k / 4);
     if is_rolled {
         let (row, _) = ptx.divide(thread, block_k / 4);
-        let (_, is_odd) = ptx.divide(row, 2);
-        a_copy.place = ptx.xor(thread, is_odd);
+        let (_, swizzle) = ptx.divide(row, swizzled_rows);
+        a_copy.place = ptx.xor(thread, swizzle);
     }
     let fetch = |ptx: &mut Kernel, stage: Shared, step: Reg<u32>| {
         let offset = ptx.imad(first_row, k, step);
@@ -55,8 +55,8 @@ pub fn build(arch: Arch, constants: &Constants) -> String {
         b_copy.start(ptx, b_stage, b_tile, [block_k, BLOCK_N], n);
     };
 
-    let acc: Vec<[Reg<f32>; COLUMNS]> =
-        (0..rows).map(|_| std::array::from_fn(|_| ptx.variable(0.0))).collect();
+    let acc: Vec<Vec<Reg<f32>>> =
+        (0..rows).map(|_| (0..columns).map(|_| ptx.variable(0.0)).collect()).collect();
     let step = ptx.variable(0);
     let current = ptx.variable(0);
     fetch(&mut ptx, staged, step);
@@ -76,12 +76,13 @@ pub fn build(arch: Arch, constants: &Constants) -> String {
         let b_tile = ptx.shared_at(staged, b_offset);
         let a_pitch = threads_down * block_k;
         if is_rolled {
+            let (_, swizzle) = ptx.divide(down, swizzled_rows);
             let [quad, quads] = [0, block_k / 4].map(|value| ptx.variable(value));
             ptx.while_less(quad, quads, |ptx| {
                 let skipped = ptx.imul(quad, 4 * BLOCK_N);
                 let b_quad = ptx.shared_at(b_tile, skipped);
-                let b_values = load_quad(ptx, b_quad, block_m * block_k);
-                let vector = ptx.xor(quad, odd);
+                let b_values = load_quad(ptx, b_quad, block_m * block_k, columns);
+                let vector = ptx.xor(quad, swizzle);
                 let a_quad = ptx.shared_at_vector(a_tile, vector);
                 for (first, pair) in (0..).step_by(2).zip(acc.chunks(2)) {
                     let rows = (first..).take(pair.len());
@@ -93,7 +94,7 @@ pub fn build(arch: Arch, constants: &Constants) -> String {
             });
         } else {
             for quad in 0..block_k / 4 {
-                let b_values = load_quad(ptx, b_tile, block_m * block_k + 4 * quad * BLOCK_N);
+                let b_values = load_quad(ptx, b_tile, block_m * block_k + 4 * quad * BLOCK_N, columns);
                 for (i, acc_row) in (0..).zip(&acc) {
                     let a_values = ptx.load::<4>(a_tile, i * a_pitch + 4 * quad);
                     for (&a_value, b_row) in a_values.iter().zip(&b_values) {
@@ -110,35 +111,39 @@ pub fn build(arch: Arch, constants: &Constants) -> String {
     let top = ptx.iadd(first_row, down);
     let column = ptx.imad(across, 4, first_column);
     for (i, acc_row) in (0..).zip(acc) {
-        let scaled = acc_row.map(|sum| ptx.mul(sum, alpha));
+        let scaled: Vec<_> = acc_row.iter().map(|&sum| ptx.mul(sum, alpha)).collect();
         let row = ptx.iadd(top, i * threads_down);
         let offset = ptx.imad(row, n, column);
         let left = ptx.global_at_by_shift(c, offset);
-        ptx.store(left, 0, &scaled[..4]);
-        ptx.store(left, BLOCK_N / 2, &scaled[4..]);
+        for (offset, four) in group_offsets(columns).zip(scaled.chunks(4)) {
+            ptx.store(left, offset, four);
+        }
     }
     ptx.finish()
 }
 
+/// How far right of a thread's first column each of its groups of four lies.
+fn group_offsets(columns: u32) -> impl Iterator<Item = u32> {
+    (0..BLOCK_N).step_by((4 * BLOCK_N / columns) as usize)
+}
+
 /// `skipped` is the floats from `b_tile` to the first of the four rows.
-fn load_quad(ptx: &mut Kernel, b_tile: Shared, skipped: u32) -> Quad {
+fn load_quad(ptx: &mut Kernel, b_tile: Shared, skipped: u32, columns: u32) -> Quad {
     [0, 1, 2, 3].map(|depth| {
         let row = skipped + depth * BLOCK_N;
-        [ptx.load::<4>(b_tile, row), ptx.load(b_tile, row + BLOCK_N / 2)].concat()
+        group_offsets(columns).flat_map(|offset| ptx.load::<4>(b_tile, row + offset)).collect()
     })
 }
 
-/// Adds the products of up to two rows, along the first and back along the second.
-fn multiply_pair(
-    ptx: &mut Kernel,
-    pair: &[[Reg<f32>; COLUMNS]],
-    a_values: &[[Reg<f32>; 4]],
-    b_values: &Quad,
-) {
+/// Adds the products of up to two rows, along the first and back along the second, on the Rust twin's path.
+fn multiply_pair(ptx: &mut Kernel, pair: &[Vec<Reg<f32>>], a_values: &[[Reg<f32>; 4]], b_values: &Quad) {
     for (depth, b_row) in b_values.iter().enumerate() {
+        let columns = b_row.len();
         for (i, acc_row) in pair.iter().enumerate() {
-            for along in 0..COLUMNS {
-                let j = PATH[if i == 0 { along } else { COLUMNS - 1 - along }] ^ (depth % 2);
+            for along in 0..columns {
+                let place = if i == 0 { along } else { columns - 1 - along };
+                let is_swapped = (place >= columns - 2) != (depth % 2 == 1);
+                let j = place ^ usize::from(is_swapped);
                 ptx.fma_into(acc_row[j], a_values[i][depth], b_row[j], acc_row[j]);
             }
         }
