@@ -16,7 +16,8 @@ const RUNS: usize = 4;
 /// Another run may well differ by more than those few did.
 const MARGIN: f64 = 4.0;
 const KEY: usize = 0;
-const CHANGED_NOTHING: &str = "its recorded launch changed no buffer, so a wrong variant would pass too";
+const CHANGED_NOTHING: &str = "its recorded launch changed no buffer that an argument points to, so a wrong \
+                               variant would pass too. It may write through pointers inside a buffer";
 
 /// One recorded kernel, and the workload that it is replayed on.
 pub struct Replay<'a> {
