@@ -22,6 +22,11 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
     read_all(file, path)
 }
 
+/// What this user may still write to the disk that holds `folder`, if it says.
+pub fn free_bytes(folder: &Path) -> Option<u64> {
+    rustix::fs::statvfs(folder).ok().map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize))
+}
+
 /// Reads a stream to its end, within [`MAX_INPUT_BYTES`].
 pub fn read_all(source: impl Read, name: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();

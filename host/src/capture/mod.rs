@@ -14,7 +14,7 @@ mod taking;
 mod usage;
 
 use crate::base::error::Result;
-use crate::base::{sync::lock, text::size_in_words};
+use crate::base::{files, sync::lock, text::size_in_words};
 use crate::program::{Ended, Program};
 use crate::run::captured::Capture;
 use crate::run::{CAPTURE_STAGE, Folder, environment::Stage};
@@ -37,8 +37,8 @@ pub fn run(
     tools: &Toolchain,
 ) -> Result<(Ended, Result<Capture>)> {
     // The program may need the disk too.
-    if let Ok(disk) = rustix::fs::statvfs(&folder.root) {
-        let half_of_free = disk.f_bavail.saturating_mul(disk.f_frsize) / 2;
+    if let Some(free) = files::free_bytes(&folder.root) {
+        let half_of_free = free / 2;
         if half_of_free < budget.disk_bytes {
             let amount = size_in_words(half_of_free);
             tools.listener.note(&format!("buffers get {amount}, which is half of what is free on that disk"));

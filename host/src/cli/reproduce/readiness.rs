@@ -1,7 +1,7 @@
 //! Finds out in a few small launches what would otherwise stop the study hours later.
 
 use super::ReproduceArgs;
-use crate::base::{events::Listener, files, scratch::Scratch};
+use crate::base::{events::Listener, files, scratch::Scratch, text::size_in_words};
 use crate::cli::stages::profile_folder;
 use crate::cli::sweep::{carry_out, is_required};
 use crate::cli::terminal::Terminal;
@@ -14,6 +14,9 @@ use crate::{Error, report};
 use anyhow::{Result, bail};
 use std::collections::BTreeMap;
 use std::path::Path;
+
+/// What all the sweeps leave in the folder, with some room to spare.
+const STUDY_BYTES: u64 = 256 << 20;
 
 /// Fails with all the faults that it finds. Gives Nsight Compute, if that is wanted and works.
 pub fn check(
@@ -52,6 +55,11 @@ pub fn check(
 fn check_the_folder(out: &Path, sweeps: &[Sweep], gpu: Option<&GpuInfo>) -> crate::Result<()> {
     report::study::check_destination(out)?;
     files::create_folder(out)?;
+    if let Some(free) = files::free_bytes(out).filter(|&free| free < STUDY_BYTES) {
+        let [free, needed] = [free, STUDY_BYTES].map(size_in_words);
+        Terminal
+            .warn(&format!("{} has {free} free, and the whole study takes up to {needed}", out.display()));
+    }
     let Some(gpu) = gpu else { return Ok(()) };
     for root in sweeps.iter().map(|sweep| out.join(&sweep.name)).filter(|root| root.join(MANIFEST).exists()) {
         if let Some(problem) = Manifest::read(&root)?.why_not_of(gpu) {
