@@ -60,9 +60,13 @@ def summary(label: str, kernels: list[Row]) -> list[object]:
     ]
 
 
-def by_program(programs: list[Row], kernels: list[Row]) -> str:
+def programs_of(kernels: list[Row]) -> list[str]:
+    return list(dict.fromkeys(kernel["program"] for kernel in kernels))
+
+
+def by_program(kernels: list[Row]) -> str:
     lines = []
-    for program in (line["program"] for line in programs):
+    for program in programs_of(kernels):
         lines.append(summary(program, [kernel for kernel in kernels if kernel["program"] == program]))
     lines.append(summary("**all**", kernels))
     header = "program | kernels | replayed | faster | that spill | their gain | `advise` on those"
@@ -85,9 +89,11 @@ def whole_program(program: Row) -> list[object]:
     ]
 
 
-def whole_programs(programs: list[Row]) -> str:
+def whole_programs(programs: list[Row], names: list[str]) -> str:
+    timed = {program["program"]: whole_program(program) for program in programs}
+    lines = [timed.get(name, [name, "not recorded", *["-"] * 6]) for name in names]
     header = "program | alone | under `run` | fall | expected | results the same | results that vary alone"
-    return table(f"{header} | `tune`, with the program", [whole_program(program) for program in programs])
+    return table(f"{header} | `tune`, with the program", lines)
 
 
 def overhead(pairs: list[Row]) -> str:
@@ -136,7 +142,7 @@ def page(lines: list[Row]) -> str:
     devices = " and ".join(sorted({kernel["gpu"] for kernel in kernels}))
     return f"""# Does `tune` make programs faster?
 
-[`tune`](../docs/programs.md) ran on {len(programs)} programs, on an {devices} with 16 cores.
+[`tune`](../docs/programs.md) ran on {len(programs_of(kernels))} programs, on an {devices} with 16 cores.
 [How to repeat that](../docs/programs.md#how-it-is-tested). `scripts/check_tuning.py` recorded
 [the rows](tuning.jsonl), and `scripts/tuning_page.py` wrote this page from them.
 
@@ -147,7 +153,7 @@ original's time over the winner's, on samples that played no part in choosing it
 stays. Gains are joined by their geometric mean. The cost is that of building, checking and timing one
 kernel's variants.
 
-{by_program(programs, kernels)}
+{by_program(kernels)}
 
 "`advise`" is the first choice of that command, made with no GPU, and 1 where it would change nothing. It may
 change a kernel's warps, and so its rounding, which `tune` was not allowed to do. Its ranking was **made from**
@@ -158,7 +164,7 @@ timings of the kernels of `{SEEN}`. The other programs were **held out**.
 Each program replays its steps in a CUDA graph, and times that with events. A result is one output tensor,
 compared by a checksum of its bits. One that differs between two runs of the original is left out.
 
-{whole_programs(programs)}
+{whole_programs(programs, programs_of(kernels))}
 
 ## What `run` costs
 
