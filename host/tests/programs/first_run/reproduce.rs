@@ -66,6 +66,14 @@ fn a_gb10_runs_tile_ir_and_goes_on_without_leave_to_profile() {
 }
 
 #[test]
+fn the_tensor_core_motifs_fit_each_card() {
+    for (card, sweep) in [(&B200, "specialised"), (&GB10, "specialised"), (&RTX_5090, "matmul")] {
+        let rows = rehearse(&machine_with(card), card, sweep, "--frontend ptx");
+        assert_eq!(rows.len(), if sweep == "matmul" { 8 } else { 24 });
+    }
+}
+
+#[test]
 fn what_cannot_work_is_refused_before_the_study_is_built() {
     let rig = machine_with(&GB10);
     rig.run("reproduce --arch sm_90").exits(2).says("could run none of it");
@@ -86,5 +94,5 @@ fn with_no_gpu_it_only_compiles_and_only_when_told_to() {
     run("reproduce").exits(2).says("pass --no-gpu");
     run("reproduce --no-gpu --sweep speed --frontend ptx --arch sm_120")
         .exits(0)
-        .says("20 compiled, 0 timed");
+        .says("24 compiled, 0 timed");
 }
