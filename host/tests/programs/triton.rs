@@ -57,3 +57,17 @@ fn other_warps_and_tile_ir_are_tried_only_with_a_tolerance_and_are_then_launched
     rig.run(&format!("run --with out -- ./program {scenario}")).exits(0);
     assert_eq!(Vec::from_iter(rig.launches("norm").iter().map(|launch| launch.threads)), [1; 6]);
 }
+
+#[test]
+fn one_more_block_is_tried_together_with_spills_to_shared_memory() {
+    let (rig, scenario) = with_norm();
+    // Only a variant that is rejected is listed.
+    let tuned = rig.with("STAND_IN_WRONG", "-e norm").tune("", &scenario);
+    let rejected = tuned.only("norm", "kept")["rejected"].as_array().unwrap();
+    let mut changes = rejected.iter().map(|variant| variant["change"].as_str().unwrap());
+    // The kernel has collapsed to 32 registers, so the next step down is 24.
+    assert!(
+        changes.any(|it| it.contains("maxnreg=24") && it.contains("enable_smem_spilling")),
+        "{rejected:#?}"
+    );
+}
