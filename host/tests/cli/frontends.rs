@@ -65,11 +65,11 @@ fn each_math_mode_is_confirmed_in_the_code_and_gives_other_code() {
 #[test]
 fn libnvvm_builds_the_rust_kernels_for_blackwell_alone() {
     let sandbox = Sandbox::new();
-    let sweep = "frontends = 'rust-nvvm'\narchs = [90, 120]\npart = [{ motif = 'unroll', axes.size = 64 }, { motif = 'tile', axes.size = 16 }]";
-    sandbox.sweep("run", sweep, "--no-gpu").exits(0).says("2 points unsupported");
+    let sweep = "frontends = 'rust-nvvm'\narchs = [90, 120]\npart = [{ motif = 'unroll', axes.size = 64 }, { motif = 'tile', axes.size = 16 }, { motif = 'matmul', axes.size = 64 }]";
+    sandbox.sweep("run", sweep, "--no-gpu").exits(0).says("3 points unsupported");
     let built: Vec<_> = sandbox.rows("run").into_iter().filter(|row| row["status"] == "ok").collect();
     assert!(
-        built.len() == 2
+        built.len() == 3
             && built.iter().all(|row| sandbox.artifact("run", row, "ptx").contains("NVIDIA NVVM Compiler"))
     );
 }
@@ -91,6 +91,28 @@ fn the_cuda_twins_spill_where_the_rust_kernels_do() {
     let onsets: Vec<serde_json::Value> = serde_json::from_str(&sandbox.read("run/onsets.json")).unwrap();
     assert_eq!(onsets.len(), 12);
     assert!(onsets.iter().all(|onset| onset["state"] == "found"), "{onsets:?}");
+}
+
+#[test]
+fn rolled_and_steps_change_the_work_of_a_pass_alike_in_each_twin() {
+    let sandbox = Sandbox::new();
+    let sweep = "frontends = ['rust', 'ptx', 'cuda']\narchs = 90\npart = [
+        { motif = 'unroll', axes = { size = 20, steps = [1, 4] } },
+        { motif = 'tile', axes = { size = 32, rolled = [false, true] } }]";
+    sandbox.sweep("run", sweep, "--no-gpu").exits(0);
+    for row in sandbox.rows("run") {
+        let params = &row["params"];
+        let expected = match params["steps"].as_u64() {
+            Some(steps) => 20 * steps,
+            None if params["rolled"] == true => 32 * 4,
+            None => 32 * 16,
+        };
+        assert_eq!(
+            sandbox.artifact("run", &row, "ptx").matches("fma.rn.f32").count() as u64,
+            expected,
+            "{row}"
+        );
+    }
 }
 
 /// An interpreter with stock Triton, after `setup` has run.

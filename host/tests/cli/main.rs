@@ -17,6 +17,7 @@ mod report;
 mod runs;
 mod source;
 mod sweep;
+mod tensor_cores;
 mod tensor_memory;
 
 use common::Sandbox;

@@ -38,6 +38,22 @@ fn every_front_end_computes_every_motif_that_it_has() {
     }
 }
 
+/// `TILESPILL_ODD_SIZES` names a folder with a built run of the fixture, in the same way.
+#[test]
+#[ignore = "needs a GPU"]
+fn the_kernels_for_one_thread_are_right_at_odd_sizes() {
+    let sandbox = Sandbox::new();
+    let built = std::env::var("TILESPILL_ODD_SIZES").unwrap_or_else(|_| {
+        let sweep = std::fs::read_to_string(crate::fixture("odd_sizes.toml")).unwrap();
+        sandbox.sweep("built", &sweep, &format!("--no-gpu --arch {}", crate::arch(&sandbox))).exits(0);
+        "built".into()
+    });
+    sandbox.run(&format!("measure {built} --out run")).exits(0);
+    for row in sandbox.rows("run") {
+        assert!(row["status"] == "ok" && row["timing"]["max_error"].is_number(), "{row}");
+    }
+}
+
 #[test]
 #[ignore = "needs an sm_90 GPU"]
 fn a_folder_of_the_first_release_is_measured_under_its_own_ids() {
