@@ -115,7 +115,12 @@ def winners_and_spillers(kernels: list[Row]) -> str:
         if is_tuned or (kernel["status"] == "kept" and spills(kernel)):
             after = figures(kernel["after"]) if is_tuned else "-"
             change = (kernel["change"] or "kept") + ("" if kernel["identical"] else " ‡")
-            before = [kernel["program"], name(kernel), f"{kernel['baseline_us']:.0f}", figures(kernel["before"])]
+            before = [
+                kernel["program"],
+                name(kernel),
+                f"{kernel['baseline_us']:.0f}",
+                figures(kernel["before"]),
+            ]
             lines.append([*before, after, times(kernel["gain"]), change, times(advised_gain(kernel))])
     return table("program | kernel, blocks × threads | µs | before | after | gain | change | `advise`", lines)
 
@@ -156,8 +161,8 @@ kernel's variants.
 {by_program(kernels)}
 
 "`advise`" is the first choice of that command, made with no GPU, and 1 where it would change nothing. It may
-change a kernel's warps, and so its rounding, which `tune` was not allowed to do. Its ranking was **made from**
-timings of the kernels of `{SEEN}`. The other programs were **held out**.
+change a kernel's warps, and so its rounding, which `tune` was not allowed to do. Its ranking was
+**made from** timings of the kernels of `{SEEN}`. The other programs were **held out**.
 
 ## Whole programs
 

@@ -34,7 +34,7 @@ pub fn check(
         carry_out(study::trial_of(sweeps, arch)?, Some(&scratch.join("trial")), None, &args.how, tools)?;
     require_every_front_end(&trial, gpu.is_some(), &args.how.frontend, tools)?;
     if let Some(why) = trial.rows.iter().find_map(|row| row.timing.known()?.limit_fraction.why()) {
-        Terminal.warn(&format!("`tile` will be timed with nothing to hold it against: {why}"));
+        Terminal.warn(&format!("the products will be timed with nothing to hold them against: {why}"));
     }
 
     if gpu.is_none() || !sweeps.iter().any(study::is_profiled) {
