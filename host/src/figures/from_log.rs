@@ -6,10 +6,11 @@ use super::{Figures, plausible_registers};
 use crate::base::figure::Figure;
 use crate::tool_output::ptxas_log::{Reported, Usage};
 use tilespill_cubin::{DynamicShared, Traffic};
-use tilespill_ptx::Arch;
+use tilespill_ptx::{Arch, Suffix};
 
 const SHARED_SPILLS: &str =
     "a log does not show spills to shared memory, which this kernel has room for; inspect its cubin";
+const TENSOR_MEMORY: &str = "a log does not show tensor memory, which this target has; inspect its cubin";
 /// One spilled register of one warp takes this much shared memory.
 const LEAST_SHARED_FOR_A_SPILL: u32 = 128;
 /// CUDA 13, which brought spilling to shared memory, has no older target.
@@ -59,6 +60,14 @@ impl Figures {
         self.registers = plausible_registers(usage.registers);
         self.set_shared(usage.shared_bytes, DynamicShared::NotShown, stated.dynamic_shared_bytes);
         self.place(target, stated.threads, usage.barriers.unwrap_or(0));
+        if self.occupancy.is_known()
+            && target.is_some_and(can_use_tensor_memory)
+            && let Ok(best) = self.best_occupancy(target, usage.barriers.unwrap_or(0))
+            && best.blocks > 1
+        {
+            self.set_occupancy_at_most(best, TENSOR_MEMORY);
+            self.best_case = Some(best);
+        }
 
         // A ptxas that does not count barriers is older than CUDA 13. Code for a linker never spills there.
         let is_old = usage.barriers.is_none() || target.is_some_and(|it| it.sm < OLDEST_SM_OF_CUDA_13);
@@ -69,4 +78,8 @@ impl Figures {
             exactly(Traffic::default())
         };
     }
+}
+
+fn can_use_tensor_memory(target: Arch) -> bool {
+    (100..120).contains(&target.sm) && target.suffix != Suffix::Plain
 }

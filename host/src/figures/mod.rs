@@ -51,9 +51,9 @@ pub struct Figures {
     /// The input does not show whether the kernel has any dynamic shared memory at all.
     #[serde(skip)]
     pub dynamic_shared_not_shown: bool,
-    /// In that case, the occupancy with none.
+    /// The occupancy if it has none of the dynamic shared or tensor memory that the input cannot show.
     #[serde(skip)]
-    pub without_dynamic_shared: Option<Occupancy>,
+    pub best_case: Option<Occupancy>,
 }
 
 impl HasFigures for Figures {
@@ -85,7 +85,7 @@ impl HasFigures for Figures {
         if self.dynamic_shared_not_shown {
             self.shared_bytes = Figure::Known(self.shared_bytes.least());
         }
-        if let Some(occupancy) = self.without_dynamic_shared {
+        if let Some(occupancy) = self.best_case {
             self.set_occupancy(occupancy);
         }
     }
@@ -144,7 +144,7 @@ impl Figures {
     pub fn place(&mut self, target: Option<Arch>, threads: Option<u32>, barriers: u32) {
         self.threads = Figure::or_unknown(threads, "the block size is not recorded; give it with --threads");
         self.launch_problem = None;
-        self.without_dynamic_shared = None;
+        self.best_case = None;
         match (self.best_occupancy(target, barriers), self.shared_bytes.why().map(String::from)) {
             (Ok(occupancy), None) => {
                 self.set_occupancy(occupancy);
@@ -157,7 +157,7 @@ impl Figures {
                 self.occupancy_limit = Figure::or_unknown((best.blocks == 0).then_some(best.limit), &why);
                 self.launches = Figure::unknown(why);
                 if self.dynamic_shared_not_shown {
-                    self.without_dynamic_shared = Some(best);
+                    self.best_case = Some(best);
                 }
             }
             (Err(why), _) => {
@@ -179,10 +179,14 @@ impl Figures {
         if let Figure::Bounded { most: Some(most), why, .. } = &self.tensor_memory_columns
             && best.blocks.saturating_mul(*most) > TENSOR_MEMORY_COLUMNS
         {
-            self.occupancy = Figure::at_most(best.fraction, why);
-            self.blocks_per_sm = Figure::at_most(best.blocks, why);
-            self.occupancy_limit = Figure::unknown(why);
+            self.set_occupancy_at_most(best, &why.clone());
         }
+    }
+
+    fn set_occupancy_at_most(&mut self, best: Occupancy, why: &str) {
+        self.occupancy = Figure::at_most(best.fraction, why);
+        self.blocks_per_sm = Figure::at_most(best.blocks, why);
+        self.occupancy_limit = Figure::unknown(why);
     }
 
     /// With the least shared memory that the kernel can have.

@@ -64,6 +64,28 @@ fn columns_that_the_code_leaves_open_are_bounds_and_so_is_the_occupancy() {
 }
 
 #[test]
+fn a_logs_occupancy_is_a_bound_where_the_kernel_may_use_tensor_memory() {
+    let sandbox = Sandbox::new();
+    assert_eq!(inspected(&sandbox, "13.4.92", &[&allocate("128"), GIVE_BACK, MULTIPLY])["blocks_per_sm"], 4);
+    let ptxas = crate::nvidia(&sandbox, "ptxas");
+    let log = Ran::of(&mut sandbox.program(ptxas, "-v -arch sm_100a k.ptx -o k.cubin")).exits(0).stderr;
+    let from_log = |target: &str| {
+        sandbox.write("k.log", log.replace("sm_100a", target));
+        sandbox.run("inspect k.log --threads 128 --dynamic-shared 0 --json").exits(0).json()["kernels"][0]
+            .clone()
+    };
+    let unsure = from_log("sm_100a");
+    assert_eq!([&unsure["blocks_per_sm"], &unsure["bounds"]["blocks_per_sm"]["most"]], [16, 16]);
+    assert!(unsure["unknown"]["occupancy"].as_str().unwrap().contains("tensor memory"), "{unsure}");
+    sandbox
+        .write("baseline.json", sandbox.run("inspect k.log --threads 128 --dynamic-shared 0 --json").stdout);
+    sandbox.run("diff baseline.json k.log --threads 128 --dynamic-shared 0").exits(0);
+    for target in ["sm_100", "sm_120a"] {
+        assert!(from_log(target)["unknown"]["occupancy"].is_null(), "{target}");
+    }
+}
+
+#[test]
 fn more_columns_are_a_regression_and_a_baseline_that_did_not_count_them_is_none() {
     let sandbox = Sandbox::new();
     let inspect = "inspect k.cubin --dynamic-shared 0 --json";
