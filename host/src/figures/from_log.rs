@@ -59,14 +59,10 @@ impl Figures {
     fn take_usage(&mut self, usage: Usage, target: Option<Arch>, stated: Stated) {
         self.registers = plausible_registers(usage.registers);
         self.set_shared(usage.shared_bytes, DynamicShared::NotShown, stated.dynamic_shared_bytes);
-        self.place(target, stated.threads, usage.barriers.unwrap_or(0));
-        if self.occupancy.is_known()
-            && target.is_some_and(can_use_tensor_memory)
-            && let Ok(best) = self.best_occupancy(target, usage.barriers.unwrap_or(0))
-            && best.blocks > 1
-        {
-            self.set_occupancy_at_most(best, TENSOR_MEMORY);
-            self.best_case = Some(best);
+        let barriers = usage.barriers.unwrap_or(0);
+        self.place(target, stated.threads, barriers);
+        if self.occupancy.is_known() && target.is_some_and(can_use_tensor_memory) {
+            self.allow_for_unseen_tensor_memory(target, barriers);
         }
 
         // A ptxas that does not count barriers is older than CUDA 13. Code for a linker never spills there.
@@ -77,6 +73,15 @@ impl Figures {
         } else {
             exactly(Traffic::default())
         };
+    }
+
+    fn allow_for_unseen_tensor_memory(&mut self, target: Option<Arch>, barriers: u32) {
+        let Ok(best) = self.best_occupancy(target, barriers) else { return };
+        // A block that is alone on its SM may take all the columns.
+        if best.blocks > 1 {
+            self.set_occupancy_at_most(best, TENSOR_MEMORY);
+            self.best_case = Some(best);
+        }
     }
 }
 

@@ -152,9 +152,7 @@ impl Figures {
                 self.launches = Figure::Known(true);
             }
             (Ok(best), Some(why)) => {
-                self.occupancy = Figure::at_most(best.fraction, &why);
-                self.blocks_per_sm = Figure::at_most(best.blocks, &why);
-                self.occupancy_limit = Figure::or_unknown((best.blocks == 0).then_some(best.limit), &why);
+                self.set_occupancy_at_most(best, &why);
                 self.launches = Figure::unknown(why);
                 if self.dynamic_shared_not_shown {
                     self.best_case = Some(best);
@@ -186,7 +184,8 @@ impl Figures {
     fn set_occupancy_at_most(&mut self, best: Occupancy, why: &str) {
         self.occupancy = Figure::at_most(best.fraction, why);
         self.blocks_per_sm = Figure::at_most(best.blocks, why);
-        self.occupancy_limit = Figure::unknown(why);
+        // If no block fits at best, the limit is certain.
+        self.occupancy_limit = Figure::or_unknown((best.blocks == 0).then_some(best.limit), why);
     }
 
     /// With the least shared memory that the kernel can have.
