@@ -14,6 +14,7 @@ pub const ALL: &[(&str, &str)] = embed!(
     "specialised",
     "limits",
     "speed",
+    "cost",
     "backend",
     "occupancy",
     "onset",

@@ -8,6 +8,7 @@ pub mod problem;
 mod product;
 mod rows;
 mod specialised;
+pub mod spill_cost;
 #[cfg(test)]
 mod tests;
 mod unroll;
@@ -23,6 +24,7 @@ pub const ALL: &[&dyn Motif] = &[
     &specialised::Specialised,
     &rows::Softmax,
     &attention::Attention,
+    &spill_cost::SpillCost,
 ];
 
 pub fn find(name: &str) -> Option<&'static dyn Motif> {

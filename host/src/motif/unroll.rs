@@ -4,16 +4,27 @@ use super::params::{ACCESS, Axis, FTZ, Params, Steps};
 use super::problem::{Array, Motif, Problem, Scalar, Shapes, Trips};
 use crate::workload::{Limit, element::Element, formula::Formula, random::Uniform};
 
-/// Beyond 4,096, two dropped iterations would hide in the tolerance.
-const TRIPS: Axis = Axis::number("trips", 1, 4096, Steps::MultiplesOf(1), 512);
+/// Beyond this, two dropped iterations would hide in the tolerance.
+pub(super) const MAX_TRIPS: u32 = 4096;
+pub(super) const TOLERANCE: f64 = 5e-5;
+pub(super) const STARTS: Uniform = Uniform { stream: 0, low: 0.5, width: 1.0 };
+const TRIPS: Axis = Axis::number("trips", 1, MAX_TRIPS, Steps::MultiplesOf(1), 512);
 /// The default divides evenly among the 132 SMs of Hopper and the 148 of a B200.
-const ELEMENTS: Axis = Axis::number("elements", 1024, 1 << 28, Steps::MultiplesOf(1024), 1221 * 1024);
+pub(super) const ELEMENTS: Axis =
+    Axis::number("elements", 1024, 1 << 28, Steps::MultiplesOf(1024), 1221 * 1024);
 /// How many steps one pass of the loop takes.
 const STEPS: Axis = Axis::number("steps", 1, 16, Steps::PowersOfTwo, 1).only_if_named();
 /// Stored points of this motif have no `access`, and keep their ids.
 const AXES: &[Axis] = &[TRIPS, ELEMENTS, FTZ, ACCESS.only_if_named(), STEPS];
-const CHAIN_STRIDE: u32 = 1024;
+pub(super) const CHAIN_STRIDE: u32 = 1024;
 const MAX_CHAINS: u32 = 2048;
+
+/// The factor is just above -1: every step flips the sign, and the chain ends at about 0.7 of where it began.
+/// So it neither converges nor overflows, and still depends on its start and on each step.
+pub(super) fn factor_and_addend(trips: u32) -> [Uniform; 2] {
+    let decay = 0.25 / trips as f32;
+    [Uniform { stream: 0, low: decay - 1.0, width: decay }, Uniform { stream: 1, low: 0.05, width: 0.05 }]
+}
 
 pub struct Unroll;
 
@@ -52,15 +63,10 @@ impl Motif for Unroll {
             tile: vec![threads],
             values,
         };
-        let starts = Uniform { stream: 0, low: 0.5, width: 1.0 };
-        // `a` is just above -1: every step flips the sign, and the chain ends at about 0.7 of where it
-        // began. So it neither converges nor overflows, and still depends on its start and on each step.
-        let decay = 0.25 / trips as f32;
-        let a = Uniform { stream: 0, low: decay - 1.0, width: decay };
-        let b = Uniform { stream: 1, low: 0.05, width: 0.05 };
+        let [a, b] = factor_and_addend(trips);
         Problem {
             arrays: vec![
-                array("x", elements + chains * CHAIN_STRIDE, Some(starts)),
+                array("x", elements + chains * CHAIN_STRIDE, Some(STARTS)),
                 array("y", elements, None),
             ],
             scalars: vec![Scalar::Random(a), Scalar::Random(b), Scalar::Count(trips)],
@@ -81,7 +87,7 @@ impl Motif for Unroll {
                 trips,
                 block: threads,
             },
-            tolerance: 5e-5,
+            tolerance: TOLERANCE,
         }
     }
 }

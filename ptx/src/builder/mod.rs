@@ -1,9 +1,11 @@
 //! A typed builder for one PTX kernel. A register's type is checked by rustc, not by ptxas.
 
+mod frame;
 mod memory;
 mod roles;
 mod tensor_cores;
 
+pub use frame::Frame;
 pub use memory::Address;
 pub use tensor_cores::{Fragment, Half2};
 
@@ -172,6 +174,8 @@ impl Kernel {
         imad(a, b, c): u32 = "mad.lo.u32";
         /// The smaller one.
         imin(a, b): u32 = "min.u32";
+        /// `a & b`.
+        and(a, b): u32 = "and.b32";
         /// `a ^ b`.
         xor(a, b): u32 = "xor.b32";
         /// `a + b`.
@@ -186,6 +190,11 @@ impl Kernel {
         sqrt(a): f32 = "sqrt.rn.f32";
         /// `1 / a`, correctly rounded.
         reciprocal(a): f32 = "rcp.rn.f32";
+    }
+
+    /// The float whose bits are `bits`.
+    pub fn float_of(&mut self, bits: Reg<u32>) -> Reg<f32> {
+        self.compute("mov.b32", bits.text())
     }
 
     /// `(value / divisor, value % divisor)` for a power of two.

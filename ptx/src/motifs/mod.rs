@@ -1,10 +1,11 @@
-//! The motifs built by hand. Each but `specialised` mirrors its twin in `kernels-gpu/src/device`, name for name.
+//! The motifs built by hand. Each but `specialised` and `spill_cost` mirrors its twin in `kernels-gpu/src/device`, name for name.
 
 mod constants;
 mod matmul;
 mod matmul_parts;
 mod reduction;
 mod specialised;
+mod spill_cost;
 mod tile;
 pub(crate) mod unroll;
 
@@ -13,6 +14,7 @@ use crate::Arch;
 pub use constants::Constants;
 pub use matmul_parts::{DEPTH, stage_bytes};
 pub use specialised::{CONSUMERS, PRODUCERS};
+pub use spill_cost::{CHAINS_IN_REGISTERS, Pattern};
 
 /// Writes a motif's PTX, with no launch bounds.
 pub type Generator = fn(Arch, &Constants) -> String;
@@ -24,4 +26,5 @@ pub const ALL: &[(&str, Generator)] = &[
     ("reduction", reduction::build),
     ("matmul", matmul::build),
     ("specialised", specialised::build),
+    ("spill_cost", spill_cost::build),
 ];
