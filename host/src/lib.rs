@@ -15,6 +15,7 @@
 
 mod advise;
 mod assemble;
+mod backends;
 mod base;
 pub mod bench;
 mod capture;

@@ -2,8 +2,8 @@
 
 use super::gpu_args::{GpuArgs, seconds};
 use super::{advise::AdviseArgs, diff::DiffArgs, explain::ExplainArgs, inspect::InspectArgs};
+use super::{backends::BackendsArgs, lower::LowerArgs, reproduce::ReproduceArgs};
 use super::{capture::CaptureArgs, run::RunArgs, sweep::SweepArgs, tune::TuneArgs};
-use super::{lower::LowerArgs, reproduce::ReproduceArgs};
 use crate::sweep;
 use crate::toolchain::Choices;
 use clap::{Args, Parser, Subcommand, value_parser};
@@ -72,6 +72,8 @@ pub enum Command {
     Run(RunArgs),
     /// Run a program, and record its kernels and their data into a run folder
     Capture(CaptureArgs),
+    /// Build a capture's Triton kernels through PTX and through Tile IR, and time both
+    Backends(BackendsArgs),
     /// Compare two builds kernel by kernel; exit 1 on a regression, or if one cannot be ruled out
     Diff(DiffArgs),
     /// Build Triton's TTIR through TileSpill's lowering into NVIDIA's tileiras
@@ -157,6 +159,12 @@ pub struct ProfileArgs {
     /// The ncu program
     #[arg(long, env = "TILESPILL_NCU", value_name = "PATH")]
     pub ncu: Option<PathBuf>,
+    /// Only the points of these front ends
+    #[arg(long, value_delimiter = ',', value_name = "F,G", value_parser = sweep::check_frontend)]
+    pub frontend: Vec<String>,
+    /// Only the points that spill
+    #[arg(long)]
+    pub spilling: bool,
     /// Let ncu hold the GPU at its base clock
     #[arg(long)]
     pub lock_clocks: bool,

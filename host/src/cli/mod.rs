@@ -2,6 +2,7 @@
 
 mod advise;
 mod args;
+mod backends;
 mod capture;
 mod conclusion;
 mod diff;
@@ -95,6 +96,7 @@ fn dispatch(cli: Cli) -> anyhow::Result<Outcome> {
         Command::Tune(args) => tune::run(&args, &tools),
         Command::Run(args) => run::run(&args, &tools),
         Command::Capture(args) => capture::run(&args, &tools),
+        Command::Backends(args) => backends::run(&args, &tools),
         Command::Diff(args) => diff::run(&args, &tools),
         Command::Lower(args) => lower::run(&args, &tools),
         Command::Explain(args) => explain::run(&args, &tools),

@@ -32,7 +32,12 @@ pub fn profile(args: &ProfileArgs, tools: &Toolchain) -> Result<Outcome> {
     let mut missed_some = false;
     if !args.no_gpu {
         let ncu = Ncu::find(args.ncu.as_deref(), tools.probe_limit())?;
-        missed_some = !profile_folder(&mut folder, &ncu, args.gpu.settings(), args.lock_clocks, tools)?;
+        let choices = profile::Choices {
+            frontends: args.frontend.clone(),
+            only_spilling: args.spilling,
+            lock_clocks: args.lock_clocks,
+        };
+        missed_some = !profile_folder(&mut folder, &ncu, args.gpu.settings(), &choices, tools)?;
     }
     if args.live_registers {
         live_registers::add(&folder, tools)?;
@@ -41,17 +46,17 @@ pub fn profile(args: &ProfileArgs, tools: &Toolchain) -> Result<Outcome> {
     Ok(if missed_some { Outcome::CheckFailed } else { outcome })
 }
 
-/// Whether every row that the GPU can run then has its profile.
+/// Whether every chosen row that the GPU can run then has its profile.
 pub fn profile_folder(
     folder: &mut Folder,
     ncu: &Ncu,
     settings: Settings,
-    lock_clocks: bool,
+    choices: &profile::Choices,
     tools: &Toolchain,
 ) -> crate::Result<bool> {
     let (_, gpu) = Isolated::open(settings)?;
-    profile::run(folder, ncu, &gpu, settings, lock_clocks, tools)?;
-    Ok(!folder.rows().iter().any(|row| profile::is_due(row, &gpu)))
+    profile::run(folder, ncu, &gpu, settings, choices, tools)?;
+    Ok(!folder.rows().iter().any(|row| choices.is_due(row, &gpu)))
 }
 
 pub fn merge(args: &MergeArgs) -> Result<Outcome> {

@@ -51,7 +51,7 @@ pub struct TuneArgs {
     recording: RecordingArgs,
 }
 
-fn tolerance(text: &str) -> Result<f64, String> {
+pub fn tolerance(text: &str) -> Result<f64, String> {
     let share = text.parse().ok().filter(|&share| share > 0.0 && share < 1.0);
     share.ok_or("write the largest relative error, above 0 and below 1, such as 0.01".into())
 }
@@ -114,9 +114,13 @@ pub fn run(args: &TuneArgs, tools: &Toolchain) -> Result<Outcome> {
     Ok(if ended.status.success() { outcome } else { as_the_program })
 }
 
+pub fn read_capture(root: &Path, fix: &str) -> crate::Result<Capture> {
+    Capture::read(root)?.ok_or(Error::input(root.display(), "it has no capture.json", fix))
+}
+
 fn tune_folder(root: &Path, choices: &Choices, json: bool, tools: &Toolchain) -> Result<Outcome> {
     let fix = "name a folder that `tilespill capture` wrote, or put `--` before a program";
-    let capture = Capture::read(root)?.ok_or(Error::input(root.display(), "it has no capture.json", fix))?;
+    let capture = read_capture(root, fix)?;
     let mut folder = Folder::open(root)?;
     let tuned = tune::run(&mut folder, &capture, choices, tools);
     // What was timed is put in order even if the GPU fails.

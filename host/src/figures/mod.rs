@@ -5,8 +5,8 @@ pub mod launchable;
 pub mod local_memory;
 mod tensor_memory;
 
-use crate::base::figure::Figure;
 use crate::base::stored::{HasFigures, Visit};
+use crate::base::{figure::Figure, files};
 use crate::occupancy::{
     BlockNeeds, MAX_REGISTERS, Occupancy, Resource, Sm, TENSOR_MEMORY_COLUMNS, register_budget,
 };
@@ -273,6 +273,17 @@ impl Figures {
         let is_at_its_cap = cap.is_some_and(|cap| cap <= registers);
         has_few_registers && spills_more_than_it_holds && !is_at_its_cap
     }
+}
+
+/// Of all that decides how the kernel runs, and nothing that depends on where it was built.
+pub fn digest(kernel: &Kernel<'_>) -> String {
+    let resources =
+        [kernel.registers, kernel.call_stack_bytes, kernel.static_shared_bytes].map(u32::to_le_bytes);
+    let mut parts = vec![resources.as_flattened()];
+    for body in kernel.bodies() {
+        parts.push(&body.code.bytes()[body.range.start as usize..body.range.end as usize]);
+    }
+    files::short_digest(&parts)
 }
 
 /// A stated count of registers, unless no thread can have so many.

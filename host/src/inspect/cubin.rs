@@ -5,9 +5,8 @@ use super::reading::Reading;
 use super::record::{Callee, Form, Inspected};
 use super::triton;
 use crate::base::error::{Error, Result};
-use crate::base::files;
 use crate::figures::launchable::{Stated, split_of};
-use crate::figures::{Figures, local_memory};
+use crate::figures::{Figures, digest, local_memory};
 use crate::occupancy::MAX_REGISTERS;
 use tilespill_cubin::{Cubin, Kernel, Malformed, Traffic, flow::Flow, lines::Lines};
 
@@ -51,17 +50,6 @@ pub fn kernels(cubin: &Cubin<'_>, source: &str, stated_of: impl Fn(&str) -> Stat
         found.push(inspected);
     }
     found
-}
-
-/// Of all that decides how the kernel runs, and nothing that depends on where it was built.
-pub fn digest(kernel: &Kernel<'_>) -> String {
-    let resources =
-        [kernel.registers, kernel.call_stack_bytes, kernel.static_shared_bytes].map(u32::to_le_bytes);
-    let mut parts = vec![resources.as_flattened()];
-    for body in kernel.bodies() {
-        parts.push(&body.code.bytes()[body.range.start as usize..body.range.end as usize]);
-    }
-    files::short_digest(&parts)
 }
 
 fn add_callees(inspected: &mut Inspected, kernel: &Kernel<'_>) {

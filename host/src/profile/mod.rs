@@ -15,22 +15,36 @@ use ncu::Ncu;
 
 const BATCH_POINTS: usize = 64;
 
-/// Whether this GPU could profile the row, and has not.
-pub fn is_due(row: &Row, gpu: &GpuInfo) -> bool {
-    row.is_ok() && !row.profile.is_known() && runs_on(row, gpu)
+/// Which rows are profiled, and how. The default takes them all, and leaves the clocks alone.
+#[derive(Default)]
+pub struct Choices {
+    /// Empty for all of them.
+    pub frontends: Vec<String>,
+    pub only_spilling: bool,
+    /// ncu then holds the clocks at their base rate.
+    pub lock_clocks: bool,
 }
 
-/// With `lock_clocks`, ncu holds the clocks at their base rate.
+impl Choices {
+    /// Whether this GPU should profile the row, and has not.
+    pub fn is_due(&self, row: &Row, gpu: &GpuInfo) -> bool {
+        let is_of_a_chosen_frontend =
+            self.frontends.is_empty() || self.frontends.contains(&row.point.frontend);
+        let is_chosen = is_of_a_chosen_frontend && !(self.only_spilling && row.figures.spills().is_false());
+        is_chosen && row.is_ok() && !row.profile.is_known() && runs_on(row, gpu)
+    }
+}
+
 pub fn run(
     folder: &mut Folder,
     ncu: &Ncu,
     gpu: &GpuInfo,
     settings: Settings,
-    lock_clocks: bool,
+    choices: &Choices,
     tools: &Toolchain,
 ) -> Result<()> {
     check_same_gpu(folder, gpu)?;
-    let due = due_jobs(folder, gpu)?;
+    let due = due_jobs(folder, gpu, choices)?;
     if due.is_empty() {
         tools.listener.note(&format!("nothing is left to profile on this {}", gpu.arch));
         return Ok(());
@@ -38,7 +52,7 @@ pub fn run(
     if let Some(why) = ncu.release.why_no_spills() {
         tools.listener.warn(&why);
     }
-    let arguments = ncu.arguments(settings.device, lock_clocks)?;
+    let arguments = ncu.arguments(settings.device, choices.lock_clocks)?;
     let mut stage =
         Stage { gpu: Some(gpu.clone()), seed: Some(settings.seed), ..Stage::begin("profile", tools) };
     stage.tools.insert("ncu".into(), ncu.version.clone());
@@ -75,9 +89,9 @@ fn profile_all(
 }
 
 /// A row whose files have changed is recorded as failed instead.
-fn due_jobs(folder: &Folder, gpu: &GpuInfo) -> Result<Vec<(Row, KernelJob)>> {
+fn due_jobs(folder: &Folder, gpu: &GpuInfo, choices: &Choices) -> Result<Vec<(Row, KernelJob)>> {
     let mut due = Vec::new();
-    for mut row in folder.rows().into_iter().filter(|row| is_due(row, gpu)) {
+    for mut row in folder.rows().into_iter().filter(|row| choices.is_due(row, gpu)) {
         match job_for(folder, &row) {
             Ok(job) => due.push((row, job)),
             Err((status, why)) => {

@@ -14,5 +14,5 @@ mod write;
 
 pub use names::series_name;
 pub use quantities::RowCounts;
-pub use tables::programs;
+pub use tables::{operators, programs};
 pub use write::write;

@@ -6,7 +6,7 @@ use super::findings::Finding;
 use super::named_run::{self, NamedRun};
 use super::quantities::RowCounts;
 use super::tables::side_by_side::{self, SideBySide};
-use super::tables::{circumstances, onsets, programs::Section};
+use super::tables::{circumstances, onsets, section::Section};
 use crate::base::statistics::significance_rule;
 use crate::base::table::Table;
 use crate::base::text::{count, one_line};

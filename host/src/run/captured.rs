@@ -13,6 +13,9 @@ use std::path::Path;
 pub const CAPTURE: &str = "capture.json";
 /// Each module with PTX has a folder in here. That of a Triton kernel is an entry of a cache.
 pub const KERNELS: &str = "kernels";
+/// The parameter that says how a variant's row differs from the program's own build.
+pub const CHANGE: &str = "change";
+pub const NO_CHANGE: &str = "as captured";
 
 pub struct Capture {
     /// Those that took most time first.

@@ -4,7 +4,7 @@ use super::row::{Row, Status};
 use super::{artifacts::Artifacts, confirm, predict};
 use crate::base::{figure::Figure, files};
 use crate::figures::launchable::{Stated, starvation};
-use crate::figures::{Figures, local_memory};
+use crate::figures::{Figures, digest, local_memory};
 use crate::frontend;
 use crate::motif::params as axis;
 use crate::tool_output::ptxas_log::{self, Reported};
@@ -44,6 +44,7 @@ fn try_describe(
         launch.symbol = kernel.name.into();
     }
     row.target = Some(cubin.target);
+    row.digest = Some(digest(kernel));
     row.assembler_version.clone_from(&cubin.assembler_version);
     row.figures.origin = Figure::Known(kernel.origin);
     if let Some(why) = confirm::mislabel(&row.point, kernel) {

@@ -68,6 +68,9 @@ pub struct Row {
     /// The SHA-256 of the TTIR that it was built from, by which two rows are seen to share it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ttir_hash: Option<String>,
+    /// Of its machine code, by which two rows are seen to be one kernel.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
     pub cubin: Option<String>,
     pub ptx: Option<String>,
     pub log: Option<String>,
@@ -127,6 +130,7 @@ impl Row {
             assembler_version: None,
             flags: Vec::new(),
             ttir_hash: None,
+            digest: None,
             cubin: None,
             ptx: None,
             log: None,

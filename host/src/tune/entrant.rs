@@ -1,13 +1,15 @@
 //! A variant, as it is launched in the original's place.
 
 use super::replay::Replay;
-use crate::advise::Advice;
+use crate::advise::{Advice, Advisor, Reach, Workshop};
 use crate::base::error::Result;
 use crate::base::files;
-use crate::figures::Figures;
+use crate::figures::{Figures, launchable::Stated};
 use crate::gpu::device::KernelJob;
 use crate::gpu::info::GpuInfo;
+use crate::inspect::input::Options;
 use crate::motif::params::{THREADS, Value};
+use crate::run::captured::{CHANGE, CapturedKernel, Identity};
 use crate::run::tuned::{Blocks, Swap};
 use crate::run::{Folder, Row};
 use crate::workload::Workload;
@@ -30,23 +32,28 @@ pub struct Baseline<'a> {
     pub gpu: &'a GpuInfo,
 }
 
-impl Entrant {
-    /// Fails with the reason why the variant is not launched.
-    pub fn new(advice: Advice, baseline: &Baseline<'_>) -> Result<Self, &'static str> {
-        let Baseline { replay, row, tolerant, gpu } = baseline;
-        let mut workload = match (advice.reorders_sums, tolerant) {
+impl Baseline<'_> {
+    /// The workload of another build, and the grids that it must not be given. Fails with the reason why it is not launched.
+    pub fn launch_of(
+        &self,
+        after: &Figures,
+        cubin: &[u8],
+        reorders_sums: bool,
+    ) -> Result<(Workload, Option<Blocks>), &'static str> {
+        let Baseline { replay, row, tolerant, gpu } = self;
+        let mut workload = match (reorders_sums, tolerant) {
             (false, _) => replay.job.workload.clone(),
             (true, Some(tolerant)) => tolerant.clone(),
             (true, None) => return Err("it rounds differently, and is tried only with --tolerance"),
         };
-        let (before, after) = (&row.figures, &advice.after);
+        let before = &row.figures;
         let launch = &mut workload.launch;
         launch.dynamic_shared_bytes =
             after.dynamic_shared_bytes.value().unwrap_or(launch.dynamic_shared_bytes);
-        if advice.reorders_sums && after.origin.value() == Some(Origin::TileIr) {
+        if reorders_sums && after.origin.value() == Some(Origin::TileIr) {
             launch.block = [1; 3];
             // Triton passes two pointers more than its source names.
-            let cubin = Cubin::parse(&advice.code).map_err(|_| "its cubin is unreadable")?;
+            let cubin = Cubin::parse(cubin).map_err(|_| "its cubin is unreadable")?;
             let kernel = cubin.kernel(&replay.job.symbol).ok_or("its cubin lacks the kernel")?;
             workload.arguments.truncate(kernel.parameter_bytes.len());
         } else if let Some(threads) = after.threads.value().filter(|_| after.threads != before.threads) {
@@ -58,6 +65,35 @@ impl Entrant {
         if unsafe_grids.is_some_and(|grids| grids.hold(workload.launch.grid)) {
             return Err("its blocks may wait for each other, and would no longer be resident all at once");
         }
+        Ok((workload, unsafe_grids))
+    }
+
+    /// Builds the kernel again as the program launched it, and lets `work` vary it.
+    pub fn with_workshop<T>(
+        &self,
+        kernel: &CapturedKernel,
+        advisor: &Advisor<'_>,
+        reach: Reach,
+        folder: &Folder,
+        work: impl FnOnce(&Workshop<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let source = folder.artifacts().locate(kernel.source.as_deref().unwrap_or_default())?;
+        let Identity { symbol, launch, .. } = &kernel.identity;
+        let stated = Stated {
+            threads: self.row.figures.threads.value(),
+            dynamic_shared_bytes: Some(launch.dynamic_shared_bytes),
+            tensor_memory_columns: None,
+        };
+        let options = Options { arch: Some(self.row.point.arch), stated, name: None };
+        advisor.with_workshop(&source, symbol, &options, reach, work)
+    }
+}
+
+impl Entrant {
+    /// Fails with the reason why the variant is not launched.
+    pub fn new(advice: Advice, baseline: &Baseline<'_>) -> Result<Self, &'static str> {
+        let (workload, unsafe_grids) =
+            baseline.launch_of(&advice.after, &advice.code, advice.reorders_sums)?;
         Ok(Self { advice, workload, unsafe_grids })
     }
 
@@ -82,7 +118,7 @@ impl Entrant {
         let mut point = original.point.clone();
         let threads = Value::Number(threads_in(self.workload.launch.block).into());
         point.params =
-            point.params.with("change", Value::Word(self.advice.change.clone())).with(THREADS.name, threads);
+            point.params.with(CHANGE, Value::Word(self.advice.change.clone())).with(THREADS.name, threads);
         let mut row = Row::new(point);
         row.symbol.clone_from(&original.symbol);
         row.flags.clone_from(&self.advice.ptxas_flags);

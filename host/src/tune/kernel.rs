@@ -7,9 +7,8 @@ use super::verdict::{self, Finalist};
 use crate::advise::{Advice, Advisor, Reach};
 use crate::base::error::{Error, Result};
 use crate::base::figure::Figure;
-use crate::figures::launchable::Stated;
+use crate::figures::digest;
 use crate::gpu::{info::GpuInfo, isolated::Isolated};
-use crate::inspect::{cubin, input::Options};
 use crate::measure::group;
 use crate::run::captured::{CapturedKernel, Identity};
 use crate::run::tuned::{TimedAdvice, TunedKernel, Verdict};
@@ -72,18 +71,10 @@ impl Tuner<'_> {
     }
 
     fn search(&mut self, kernel: &CapturedKernel, baseline: &Baseline<'_>) -> Result<Found> {
-        let artifacts = self.folder.artifacts();
-        let source = artifacts.locate(kernel.source.as_deref().unwrap_or_default())?;
-        let Identity { symbol, launch, .. } = &kernel.identity;
-        let stated = Stated {
-            threads: baseline.row.figures.threads.value(),
-            dynamic_shared_bytes: Some(launch.dynamic_shared_bytes),
-            tensor_memory_columns: None,
-        };
-        let options = Options { arch: Some(baseline.row.point.arch), stated, name: None };
-        let original = digest_of(&artifacts.read(&baseline.replay.job.cubin)?, symbol);
+        let original =
+            digest_of(&self.folder.artifacts().read(&baseline.replay.job.cubin)?, &kernel.identity.symbol);
         let reach = if self.tolerance.is_some() { Reach::AnyRounding } else { Reach::SameBits };
-        self.advisor.with_workshop(&source, symbol, &options, reach, |workshop| {
+        baseline.with_workshop(kernel, self.advisor, reach, self.folder, |workshop| {
             let outcome = contest::hold(workshop, baseline, original.as_deref(), self.device)?;
             let advised = if self.scores_advice { workshop.first_choice()? } else { None };
             Ok(Found { outcome, is_reproduced: workshop.digest_unchanged() == original.as_deref(), advised })
@@ -157,5 +148,5 @@ fn for_scoring(advice: Advice, baseline: &Baseline<'_>) -> Result<Entrant, Strin
 }
 
 fn digest_of(bytes: &[u8], symbol: &str) -> Option<String> {
-    Some(cubin::digest(Cubin::parse(bytes).ok()?.kernel(symbol)?))
+    Some(digest(Cubin::parse(bytes).ok()?.kernel(symbol)?))
 }

@@ -1,7 +1,7 @@
 //! The tuning stage: replays each captured kernel under the variants of `advise`, and keeps what is really faster.
 
 mod contest;
-mod entrant;
+pub mod entrant;
 mod kernel;
 mod race;
 pub mod replay;

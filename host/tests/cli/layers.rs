@@ -14,6 +14,7 @@ const LAYERS: &[&[&str]] = &[
     &["inspect", "measure", "sweep", "report"],
     &["profile", "advise", "diff", "explain", "bench", "capture"],
     &["machine", "fuzz", "tune", "swap"],
+    &["backends"],
     &["cli", "lib", "main"],
 ];
 

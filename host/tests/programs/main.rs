@@ -1,6 +1,7 @@
 //! The commands that need a GPU, against the stand-in driver in fixtures/stand_in. Most tests give `capture`,
 //! `tune` and `run` a real program.
 
+mod backends;
 mod bad_input;
 mod budgets;
 mod callbacks;

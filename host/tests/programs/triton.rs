@@ -9,7 +9,7 @@ use serde_json::Value;
 const WIDTH: u32 = 32768;
 
 /// A rig whose program has Triton's cache, and the scenario that launches the row norm in it.
-fn with_norm() -> (Rig, String) {
+pub fn with_norm() -> (Rig, String) {
     let rig = Rig::new().with("TRITON_CACHE_DIR", "cache");
     let sandbox = &rig.sandbox;
     sandbox.write("norm.py", std::fs::read(fixture("advise/norm.py")).unwrap());

@@ -5,18 +5,13 @@ use crate::advise::language::{Language, Step};
 use crate::advise::recipe::Recipe;
 use crate::advise::variant::{Change, Reach, Stage, Subject, Variant};
 use crate::assemble::{Failure, tile_ir};
-use crate::base::text::pattern;
-use crate::inspect::rebuild::through_tile_ir::{ROUTE, options_like};
+use crate::inspect::rebuild::through_tile_ir::{ROUTE, options_like, takes_the_same_launch};
 
 pub fn variants(subject: &Subject<'_>) -> Vec<Variant> {
     let Some(entry) = subject.entry.filter(|_| subject.reach == Reach::AnyRounding) else {
         return Vec::new();
     };
-    // With clusters or with descriptors from the host, Tile IR takes another grid or other arguments.
-    let is_one_block = entry.options.number("num_ctas").is_none_or(|blocks| blocks == 1);
-    let host_descriptor = pattern!(r"tt\.func public .*!tt\.tensordesc");
-    let takes_plain_arguments = entry.text("ttir").is_ok_and(|ttir| !host_descriptor.is_match(&ttir));
-    if is_one_block && takes_plain_arguments { vec![Variant::of(ThroughTileIr)] } else { Vec::new() }
+    if takes_the_same_launch(entry) { vec![Variant::of(ThroughTileIr)] } else { Vec::new() }
 }
 
 struct ThroughTileIr;

@@ -133,7 +133,7 @@ fn complete(sweep: Sweep, args: &ReproduceArgs, ncu: Option<&Ncu>, tools: &Toolc
     let mut profiled_all = Ok(true);
     if let Some(ncu) = ncu {
         let mut folder = Folder::open(&root)?;
-        profiled_all = profile_folder(&mut folder, ncu, args.how.gpu.settings(), false, tools);
+        profiled_all = profile_folder(&mut folder, ncu, args.how.gpu.settings(), &Default::default(), tools);
         run = folder.close()?;
     }
     report::write(std::slice::from_ref(&run), &root)?;

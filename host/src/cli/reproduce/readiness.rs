@@ -107,7 +107,7 @@ fn fault_of(rows: &[&Row], has_gpu: bool) -> Option<String> {
 fn working_ncu(args: &ReproduceArgs, trial: &Run, tools: &Toolchain) -> crate::Result<Ncu> {
     let ncu = Ncu::find(args.ncu.as_deref(), tools.probe_limit())?;
     let mut folder = Folder::open(&trial.root)?;
-    profile_folder(&mut folder, &ncu, args.how.gpu.settings(), false, tools)?;
+    profile_folder(&mut folder, &ncu, args.how.gpu.settings(), &Default::default(), tools)?;
     if !folder.rows().iter().any(|row| row.profile.is_known()) {
         let fix = "use a release at least as new as the driver and the GPU";
         return Err(Error::tool("Nsight Compute", "it profiled none of the small kernels", fix));

@@ -13,17 +13,24 @@ pub struct Job<'a> {
 
 pub struct Built {
     pub kernel: Inspected,
+    pub cubin: Vec<u8>,
     /// The compilers, with their releases.
     pub by: String,
 }
 
 impl Built {
-    /// `kernels` are those of the new cubin, and `input` is what they were built from.
-    pub fn of(kernels: Vec<Inspected>, input: &str, by: String, job: &Job<'_>) -> Result<Self, NotBuilt> {
+    /// `kernels` are those of `cubin`, and `input` is what they were built from.
+    pub fn of(
+        cubin: &[u8],
+        kernels: Vec<Inspected>,
+        input: &str,
+        by: String,
+        job: &Job<'_>,
+    ) -> Result<Self, NotBuilt> {
         let Some(mut kernel) = kernels.into_iter().find(|kernel| kernel.name == job.entry.name) else {
             return Err(NotBuilt::Unknown(format!("its {input} holds no kernel named {}", job.entry.name)));
         };
         kernel.notes.push(format!("built again for sm_{} from the cache's {input}, by {by}", job.sm));
-        Ok(Self { kernel, by })
+        Ok(Self { kernel, cubin: cubin.into(), by })
     }
 }

@@ -12,7 +12,8 @@ use super::triton_cache::{compiled::NotBuilt, entry::Entry, rebuilder::Rebuilder
 use super::{entries, input::Options, rebuilt::Rebuilt};
 use crate::base::error::Result;
 use crate::toolchain::Toolchain;
-use build::Job;
+use build::Built;
+pub use build::Job;
 use rayon::prelude::*;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -115,15 +116,19 @@ impl<'a> Twins<'a> {
     }
 }
 
+/// One entry through the back end that is wanted.
+pub fn through(job: &Job<'_>, wanted: &Wanted) -> Result<Built, NotBuilt> {
+    match &wanted.back_end {
+        BackEnd::TileIr => through_tile_ir::build(job),
+        _ => through_ptx::build(job, wanted),
+    }
+}
+
 /// A build that fails gives a kernel too, of which every figure is unknown.
 fn build(job: &Job<'_>, wanted: &Wanted) -> Result<Inspected> {
     let Job { entry, sm, .. } = *job;
-    let outcome = match &wanted.back_end {
-        BackEnd::TileIr => through_tile_ir::build(job),
-        _ => through_ptx::build(job, wanted),
-    };
     let mut rebuilt = Rebuilt { cached_arch: Arch::plain(entry.sm), by: None, compiles: None, message: None };
-    let mut kernel = match outcome {
+    let mut kernel = match through(job, wanted) {
         Ok(built) => {
             rebuilt.by = Some(built.by);
             rebuilt.compiles = Some(true);

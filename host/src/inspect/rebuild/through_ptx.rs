@@ -43,7 +43,7 @@ fn compile_and_assemble(job: &Job<'_>, order: &Order, wanted: &Wanted) -> Result
     let stated = triton::overridden(compiled.stated, job.options.stated);
     let kernels = kernels_of_assembly(&compiled.ptx, &cubin, &log, &entry.source(), stated)?;
     let by = format!("Triton {} and ptxas {}", compiled.release, compiled.ptxas.version);
-    let mut built = Built::of(kernels, input, by, job)?;
+    let mut built = Built::of(&cubin, kernels, input, by, job)?;
     built.kernel.notes.extend(notes);
     built.kernel.ptx_digest = triton::digest_of_ptx(&compiled.ptx);
     Ok(built)

@@ -2,8 +2,10 @@
 
 use super::build::{Built, Job};
 use crate::assemble::tile_ir;
+use crate::base::text::pattern;
 use crate::figures::launchable::Stated;
 use crate::inspect::cubin;
+use crate::inspect::triton_cache::entry::Entry;
 use crate::inspect::triton_cache::{compiled::NotBuilt, options::CompileOptions, rebuilder::text_of};
 use tilespill_cubin::Cubin;
 use tilespill_ttir::{Flush, Options, Rule};
@@ -26,7 +28,8 @@ pub(super) fn build(job: &Job<'_>) -> Result<Built, NotBuilt> {
     // Its cubin states its block size, and all its shared memory is static.
     let stated = Stated { dynamic_shared_bytes: Some(0), ..Stated::default() };
     let kernels = cubin::kernels(&parsed, &job.entry.source(), |_| stated);
-    let mut built = Built::of(kernels, "TTIR", format!("{ROUTE} {}", tools.tileiras()?.version), job)?;
+    let mut built =
+        Built::of(&bytes, kernels, "TTIR", format!("{ROUTE} {}", tools.tileiras()?.version), job)?;
     built.kernel.notes.push(CAVEAT.into());
     built.kernel.notes.extend(warnings);
     let figures = &built.kernel.figures;
@@ -34,6 +37,13 @@ pub(super) fn build(job: &Job<'_>) -> Result<Built, NotBuilt> {
         built.kernel.notes.push(OTHER_THREADS.into());
     }
     Ok(built)
+}
+
+/// With clusters or with descriptors from the host, Tile IR takes another grid or other arguments.
+pub fn takes_the_same_launch(entry: &Entry) -> bool {
+    let is_one_block = entry.options.number("num_ctas").is_none_or(|blocks| blocks == 1);
+    let host_descriptor = pattern!(r"tt\.func public .*!tt\.tensordesc");
+    is_one_block && entry.text("ttir").is_ok_and(|ttir| !host_descriptor.is_match(&ttir))
 }
 
 /// The entry's options, as far as Tile IR has them.

@@ -2,5 +2,7 @@
 
 pub mod circumstances;
 pub mod onsets;
+pub mod operators;
 pub mod programs;
+pub mod section;
 pub mod side_by_side;

@@ -1,8 +1,11 @@
 //! The kernels of a program: as they were captured, and as they were tuned.
 
+use super::operators;
+pub use super::section::short_name;
+use super::section::{Section, TERMINAL_ROWS};
 use crate::base::error::Result;
 use crate::base::table::Table;
-use crate::base::text::{count, or_dash, pattern, shortened};
+use crate::base::text::{count, or_dash};
 use crate::figures::Figures;
 use crate::report::named_run::NamedRun;
 use crate::report::names::label;
@@ -11,33 +14,8 @@ use crate::run::captured::{Capture, Captured};
 use crate::run::tuned::{Tuned, TunedKernel, Verdict};
 use crate::workload::shape::Shape;
 
-/// PyTorch launches hundreds of kernels. The others are in the page and the files.
-const TERMINAL_ROWS: usize = 30;
 /// Those at the end of the list are left out too if they took less than this share, and nothing came of them.
 const LEAST_SHARE: f64 = 0.001;
-const MOST_NAME_BYTES: usize = 60;
-
-pub struct Section {
-    pub title: String,
-    pub summary: String,
-    pub table: Table,
-    pub file_stem: String,
-    /// How many of the first rows a terminal shows.
-    shown: usize,
-}
-
-impl Section {
-    pub fn terminal(&self) -> String {
-        let mut text = format!("{}\n{}", self.title, self.table.head(self.shown).terminal());
-        if self.table.len() > self.shown {
-            text += &format!(
-                "… and {} that took less time\n",
-                count(self.table.len() - self.shown, "more kernel")
-            );
-        }
-        format!("{text}{}\n", self.summary)
-    }
-}
 
 /// Each kernel comes as its share of the time, and whether something came of it.
 fn rows_worth_showing(kernels: impl Iterator<Item = (Option<f64>, bool)>) -> usize {
@@ -54,8 +32,10 @@ pub(in crate::report) fn sections(runs: &[NamedRun<'_>]) -> Result<Vec<Section>>
     let mut sections = Vec::new();
     for (number, NamedRun { name, run, .. }) in (1..).zip(runs) {
         let of_tuning = Tuned::read(&run.root)?.map(|it| tuned(&it));
+        let has_twins = run.manifest.is_of_a_program() && !operators::twins(run).is_empty();
+        let of_back_ends = has_twins.then(|| operators::section(run));
         let of_capture = Capture::read(&run.root)?.map(|it| captured(&it, run));
-        for mut section in of_tuning.into_iter().chain(of_capture) {
+        for mut section in of_tuning.into_iter().chain(of_back_ends).chain(of_capture) {
             if runs.len() > 1 {
                 section.title = format!("{}: {name}", section.title);
                 section.file_stem += &format!("-{number}");
@@ -74,17 +54,6 @@ pub fn launch_in_words(launch: Shape) -> String {
     };
     let noun = if launch.grid == [1; 3] { "block" } else { "blocks" };
     format!("{} {noun} of {}", sides(launch.grid), sides(launch.block))
-}
-
-/// A long name of C++ loses its namespaces and ABI tags first, which are all alike in a library such as PyTorch.
-pub fn short_name(name: &str) -> String {
-    if name.len() <= MOST_NAME_BYTES {
-        return name.into();
-    }
-    shortened(
-        &pattern!(r"^void |(\w+|\(anonymous namespace\))::|\[abi:[^\]]*\]").replace_all(name, ""),
-        MOST_NAME_BYTES,
-    )
 }
 
 fn share_in_words(share: Option<f64>) -> String {

@@ -12,7 +12,7 @@ use tilespill_ptx::Arch;
 
 pub const FILE_STEM: &str = "cross-check";
 
-const KEY: &str = "Registers / bytes of spill stores / measured time, if run. \
+pub const KEY: &str = "Registers / bytes of spill stores / measured time, if run. \
     * is warp-specialised: its register count misleads.";
 const ARRAY_KEY: &str = "\"+ array\" is the bytes that loops load and store of an array in local memory, \
     which is as bad as a spill.";
@@ -106,7 +106,7 @@ pub fn of(runs: &[NamedRun<'_>]) -> SideBySide {
 }
 
 /// `None` for a point that does not exist, or is not built yet.
-fn cell(row: &Row) -> Option<String> {
+pub fn cell(row: &Row) -> Option<String> {
     match row.status {
         Status::Ok => Some(figures_cell(row)),
         Status::Unsupported if row.figures.launches.is_false() => Some("cannot launch".into()),
