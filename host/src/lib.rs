@@ -21,6 +21,7 @@ pub mod bench;
 mod capture;
 #[doc(hidden)]
 pub mod cli;
+mod cost;
 mod diff;
 mod explain;
 mod figures;
@@ -34,6 +35,7 @@ mod machine;
 mod measure;
 mod motif;
 mod occupancy;
+mod prices;
 mod profile;
 mod program;
 #[cfg(test)]

@@ -15,6 +15,9 @@ const PARTITION_REGISTERS: u32 = 16384;
 /// Registers go to a warp 256 at a time, which is 8 to a thread.
 const REGISTER_STEP: u32 = 8;
 
+/// The amounts of its cache that an SM can set aside as shared memory.
+const CARVE_OUTS_KIB: [u32; 9] = [8, 16, 32, 64, 100, 132, 164, 196, 228];
+
 /// What one SM of an architecture holds.
 #[derive(Clone, Copy, Debug)]
 pub struct Sm {
@@ -22,29 +25,40 @@ pub struct Sm {
     pub warps: u32,
     pub blocks: u32,
     pub shared_kib: u32,
+    /// L1 and shared memory together.
+    cache_kib: u32,
     pub fp32_lanes: u32,
     /// Named barriers, where they are a limit.
     barriers: Option<u32>,
 }
 
-const fn sm(sm: u32, warps: u32, blocks: u32, shared_kib: u32, fp32_lanes: u32, barriers: Option<u32>) -> Sm {
-    Sm { sm, warps, blocks, shared_kib, fp32_lanes, barriers }
+const fn sm(
+    sm: u32,
+    warps: u32,
+    blocks: u32,
+    [shared_kib, cache_kib]: [u32; 2],
+    fp32_lanes: u32,
+    barriers: Option<u32>,
+) -> Sm {
+    Sm { sm, warps, blocks, shared_kib, cache_kib, fp32_lanes, barriers }
 }
+
+pub const HOPPER: Sm = sm(90, 64, 32, [228, 256], 128, Some(64));
 
 /// The supported architectures.
 pub const SMS: &[Sm] = &[
-    sm(75, 32, 16, 64, 64, None),
-    sm(80, 64, 32, 164, 64, None),
-    sm(86, 48, 16, 100, 128, None),
-    sm(87, 48, 16, 164, 128, None),
-    sm(88, 48, 16, 100, 128, None),
-    sm(89, 48, 24, 100, 128, None),
-    sm(90, 64, 32, 228, 128, Some(64)),
-    sm(100, 64, 32, 228, 128, Some(64)),
-    sm(103, 64, 32, 228, 128, Some(32)),
-    sm(110, 48, 24, 228, 128, Some(24)),
-    sm(120, 48, 24, 100, 128, Some(24)),
-    sm(121, 48, 24, 100, 128, Some(24)),
+    sm(75, 32, 16, [64, 96], 64, None),
+    sm(80, 64, 32, [164, 192], 64, None),
+    sm(86, 48, 16, [100, 128], 128, None),
+    sm(87, 48, 16, [164, 192], 128, None),
+    sm(88, 48, 16, [100, 128], 128, None),
+    sm(89, 48, 24, [100, 128], 128, None),
+    HOPPER,
+    sm(100, 64, 32, [228, 256], 128, Some(64)),
+    sm(103, 64, 32, [228, 256], 128, Some(32)),
+    sm(110, 48, 24, [228, 256], 128, Some(24)),
+    sm(120, 48, 24, [100, 128], 128, Some(24)),
+    sm(121, 48, 24, [100, 128], 128, Some(24)),
 ];
 
 /// What one block needs.
@@ -137,6 +151,13 @@ impl Sm {
     /// The most shared memory that one block can have.
     pub fn most_shared_bytes(&self) -> u32 {
         1024 * self.shared_kib - self.reserved_shared_bytes()
+    }
+
+    /// The L1 that is left once the driver has set aside the least shared memory that these blocks fit in.
+    pub fn l1_kib_beside(&self, blocks: u32, shared_bytes: u32) -> u32 {
+        let needed = u64::from(blocks) * (u64::from(shared_bytes) + u64::from(self.reserved_shared_bytes()));
+        let enough = CARVE_OUTS_KIB.into_iter().find(|&kib| 1024 * u64::from(kib) >= needed);
+        self.cache_kib - enough.unwrap_or(self.shared_kib).min(self.shared_kib)
     }
 
     fn blocks_by_shared_memory(&self, bytes: u32) -> Option<u32> {

@@ -280,7 +280,7 @@ fn predictions_match_executed_counts() {
         let cubin = Cubin::parse(&bytes).unwrap();
         let problem = motif::problem(motif, &Params::default().with_size(axes[0].1 as u32)).unwrap();
         let warps = predict::worker_warps(&cubin.kernels[0], &problem, cubin.kernels[0].threads().unwrap());
-        let predicted = predict::spill_instructions(&cubin.kernels[0], &problem, warps).unwrap();
+        let predicted = predict::Runs::of(&cubin.kernels[0], &problem, warps).spill_instructions().unwrap();
         assert!(predicted.abs_diff(executed) * 1000 < executed, "{frontend} {motif}: {predicted}");
     }
 }

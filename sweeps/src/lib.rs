@@ -16,6 +16,7 @@ pub const ALL: &[(&str, &str)] = embed!(
     "speed",
     "cost",
     "backend",
+    "configs",
     "occupancy",
     "onset",
     "access",

@@ -3,6 +3,7 @@
 use super::language::Language;
 use super::variant::{Subject, Trial, Variant};
 use super::{effects, verdict};
+use crate::base::statistics::significant;
 use crate::base::stored::{HasFigures, Stored, Visit};
 use crate::figures::Figures;
 use crate::inspect::record::Inspected;
@@ -29,6 +30,8 @@ pub struct Advice {
     pub before: Figures,
     #[serde(serialize_with = "as_stored")]
     pub after: Figures,
+    /// What the cost model gives for the spills of a block afterwards.
+    pub spill_cycles: f64,
     /// Where its cubin was saved.
     pub cubin: Option<String>,
     #[serde(skip)]
@@ -50,7 +53,7 @@ fn as_stored_if_any<S: Serializer>(figures: &Option<Figures>, serializer: S) -> 
 
 impl Advice {
     pub(super) fn new(subject: &Subject<'_>, trial: Trial) -> Self {
-        let Trial { variant, kernel: after, cubin, assembler } = trial;
+        let Trial { variant, kernel: after, cost, cubin, assembler } = trial;
         let (release, flags) = assembler.unzip();
         let own_release = subject.recipe.assembly().map(|assembly| &assembly.ptxas.version);
         let mut gives_up = effects::gives_up(subject.kernel, &after);
@@ -67,6 +70,7 @@ impl Advice {
             gives_up,
             before: subject.kernel.figures.clone(),
             after: after.figures,
+            spill_cycles: significant(cost),
             cubin: None,
             code: cubin,
             digest: after.digest,
@@ -96,6 +100,9 @@ pub struct Advised {
     /// Its spills are few and lie outside all loops, so a change is unlikely to pay.
     pub leave_it: bool,
     pub verdict: String,
+    /// What the cost model gives for the spills of a block, and whose prices it used.
+    pub spill_cycles: f64,
+    pub priced_as: String,
     /// How many variants were built.
     pub tried: usize,
     pub advice: Vec<Advice>,
@@ -114,10 +121,12 @@ impl HasFigures for Advised {
 impl Advised {
     /// `helpful` are the best of the `tried` variants.
     pub(super) fn new(subject: &Subject<'_>, build: Build, helpful: Vec<Trial>, tried: usize) -> Self {
-        let kernel = subject.kernel.clone();
+        let prices = &subject.tools.prices;
+        let mut kernel = subject.kernel.clone();
+        kernel.notes.extend(prices.note_for(kernel.arch).filter(|_| subject.cost() > 0.0));
         let advice: Vec<Advice> = helpful.into_iter().map(|trial| Advice::new(subject, trial)).collect();
         let is_another_build = build.reproduced == Some(false);
-        let leave_it = verdict::is_best_left(&kernel) && !is_another_build;
+        let leave_it = verdict::is_best_left(&kernel, prices) && !is_another_build;
         let mut verdict = if leave_it {
             verdict::LEAVE_IT.into()
         } else {
@@ -126,6 +135,7 @@ impl Advised {
         if is_another_build {
             verdict.insert_str(0, "your build could not be reproduced; as it is built here, ");
         }
-        Self { kernel, build, leave_it, verdict, tried, advice }
+        let (spill_cycles, priced_as) = (significant(subject.cost()), prices.measured_on.gpu.clone());
+        Self { kernel, build, leave_it, verdict, spill_cycles, priced_as, tried, advice }
     }
 }

@@ -81,7 +81,11 @@ pub fn advise(path: &Path, wishes: &Wishes, tools: &Toolchain) -> Result<Report>
         return Err(Error::input(&first.source, &first.why, &first.fix));
     }
     report.kernels.sort_by_cached_key(|Advised { kernel, .. }| {
-        (!kernel.figures.launches.is_false(), Reverse(ranking::cost(kernel) as u64), kernel.name.clone())
+        (
+            !kernel.figures.launches.is_false(),
+            Reverse(kernel.spill_cycles(&tools.prices) as u64),
+            kernel.name.clone(),
+        )
     });
     Ok(report)
 }

@@ -1,12 +1,10 @@
 //! Which variants are safe, which help, and which is best.
 
 use super::variant::{Stage, Subject, Trial};
-use crate::inspect::record::{Callee, Inspected};
+use crate::inspect::record::Inspected;
 use std::cmp::Reverse;
 use tilespill_ptx::setmaxnreg::{Fit, STEP};
 
-/// The trips that a loop is taken to make, since a cubin does not say.
-const ASSUMED_TRIPS: f64 = 32.0;
 /// A change must remove this share of the cost to count, and so must each one that is added to it.
 const LEAST_SAVING: f64 = 0.05;
 const MOST_KEPT: usize = 4;
@@ -31,18 +29,8 @@ impl Route {
     }
 }
 
-/// A block's bytes of spills and of arrays in loops, weighted by how often they are likely to run.
-/// A block does the same work however many threads it has.
-pub fn cost(kernel: &Inspected) -> f64 {
-    let mut of_a_thread = f64::from(Callee::total(&kernel.callees).bytes());
-    for (&depth, traffic) in &kernel.memory_by_depth {
-        of_a_thread += traffic.weighted_bytes() * ASSUMED_TRIPS.powi(depth as i32);
-    }
-    of_a_thread * f64::from(kernel.figures.threads.value().unwrap_or(1))
-}
-
-pub fn costs_clearly_less(one: &Inspected, other: &Inspected) -> bool {
-    cost(one) < (1.0 - LEAST_SAVING) * cost(other)
+pub fn is_clearly_less(cost: f64, other: f64) -> bool {
+    cost < (1.0 - LEAST_SAVING) * other
 }
 
 /// A variant must launch, and a `setmaxnreg` kernel must keep the registers that its split needs:
@@ -96,23 +84,24 @@ fn keeps_its_array(before: &Inspected, after: &Inspected) -> bool {
     after.figures.has_array_in_loop().is_true() && is_same_block && frame(after) >= frame(before)
 }
 
-pub fn helps(before: &Inspected, after: &Inspected) -> bool {
+pub fn helps(subject: &Subject<'_>, trial: &Trial) -> bool {
+    let (before, after) = (subject.kernel, &trial.kernel);
     let now_launches = before.figures.launches.is_false();
     let more_warps_fit = match (before.figures.occupancy.value(), after.figures.occupancy.value()) {
-        (Some(old), Some(new)) => new > old && cost(after) <= cost(before),
+        (Some(old), Some(new)) => new > old && trial.cost <= subject.cost(),
         _ => false,
     };
     let is_misleading = shrinks_for_too_little(before, after) || keeps_its_array(before, after);
-    let costs_less = costs_clearly_less(after, before) && !is_misleading;
+    let costs_less = is_clearly_less(trial.cost, subject.cost()) && !is_misleading;
     can_be_judged(before, after) && (now_launches || costs_less || more_warps_fit)
 }
 
 /// Least cost; then the same results, nothing to beware of, most warps, and the fewest changes.
 pub fn order(trial: &Trial) -> impl Ord + use<> {
-    let Trial { variant, kernel, .. } = trial;
+    let Trial { variant, kernel, cost, .. } = trial;
     let handicap = (1.0 - LEAST_SAVING).powi(variant.changes() as i32);
     (
-        (cost(kernel) / handicap) as u64,
+        (cost / handicap).ceil() as u64,
         variant.reorders_sums(),
         variant.caveats().len(),
         Reverse(threads_an_sm(kernel)),
@@ -122,13 +111,13 @@ pub fn order(trial: &Trial) -> impl Ord + use<> {
 
 /// The best that `route` allows. After them comes the best of the others, if it is clearly better still.
 pub fn best_first(subject: &Subject<'_>, mut trials: Vec<Trial>, route: Route) -> Vec<Trial> {
-    trials.retain(|trial| helps(subject.kernel, &trial.kernel));
+    trials.retain(|trial| helps(subject, trial));
     trials.sort_by_cached_key(|trial| (!route.allows(trial, subject), order(trial)));
     trials.dedup_by(|later, earlier| later.kernel.figures == earlier.kernel.figures);
     let allowed = trials.partition_point(|trial| route.allows(trial, subject));
     if allowed > 0 {
         let best_other = trials.split_off(allowed).into_iter().next();
-        let better_still = best_other.filter(|other| costs_clearly_less(&other.kernel, &trials[0].kernel));
+        let better_still = best_other.filter(|other| is_clearly_less(other.cost, trials[0].cost));
         trials.truncate(MOST_KEPT - usize::from(better_still.is_some()));
         trials.extend(better_still);
     }

@@ -1,7 +1,7 @@
 //! Builds each kind's variants, and then joins those that pay.
 
 use super::kinds::KINDS;
-use super::ranking::{self, Route, can_be_judged, cost, costs_clearly_less};
+use super::ranking::{self, Route, can_be_judged, is_clearly_less};
 use super::variant::{Reach, Subject, Trial, Variant};
 use crate::assemble::Failure;
 use crate::base::error::Result;
@@ -63,17 +63,17 @@ impl Search {
     fn add_pairs(&mut self, subject: &Subject<'_>, partners: &[Trial], route: Route) -> Result<()> {
         let mut last_cost = f64::INFINITY;
         for _ in 0..ROUNDS {
-            let helpful = self.trials.iter().filter(|trial| ranking::helps(subject.kernel, &trial.kernel));
+            let helpful = self.trials.iter().filter(|trial| ranking::helps(subject, trial));
             let best = helpful.min_by_key(|trial| (!route.allows(trial, subject), ranking::order(trial)));
-            let can_gain = |best: &&Trial| cost(&best.kernel) > 0.0 && cost(&best.kernel) != last_cost;
+            let can_gain = |best: &&Trial| best.cost > 0.0 && best.cost != last_cost;
             let Some(leader) = best.filter(can_gain).cloned() else { break };
-            last_cost = cost(&leader.kernel);
+            last_cost = leader.cost;
 
             let mut pairs: Vec<_> =
                 partners.iter().map(|partner| (partner, leader.variant.and(&partner.variant))).collect();
             pairs.retain(|(_, pair)| pair.changes() > leader.variant.changes());
             for (partner, pair) in self.build(subject, pairs)? {
-                if [&leader, partner].iter().all(|part| costs_clearly_less(&pair.kernel, &part.kernel)) {
+                if [&leader, partner].iter().all(|part| is_clearly_less(pair.cost, part.cost)) {
                     self.trials.push(pair);
                 }
             }
@@ -89,7 +89,7 @@ fn partners(subject: &Subject<'_>, singles: &[(usize, Trial)]) -> Vec<Trial> {
     let mut partners = Vec::new();
     for of_a_kind in singles.chunk_by(|one, other| one.0 == other.0) {
         let has_an_effect =
-            |trial: &&Trial| can_be_judged(before, &trial.kernel) && cost(&trial.kernel) != cost(before);
+            |trial: &&Trial| can_be_judged(before, &trial.kernel) && trial.cost != subject.cost();
         let trials = of_a_kind.iter().map(|(_, trial)| trial);
         partners.extend(trials.filter(has_an_effect).min_by_key(|trial| ranking::order(trial)).cloned());
     }

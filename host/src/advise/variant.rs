@@ -38,6 +38,11 @@ pub struct Subject<'a> {
 }
 
 impl Subject<'_> {
+    /// As [`Trial::cost`].
+    pub fn cost(&self) -> f64 {
+        self.kernel.spill_cycles(&self.tools.prices)
+    }
+
     pub fn has_a_fault(&self) -> bool {
         self.kernel.may_spill() || self.kernel.figures.launches.is_false()
     }
@@ -93,6 +98,8 @@ pub struct Variant(Vec<Arc<dyn Change>>);
 pub struct Trial {
     pub variant: Variant,
     pub kernel: Inspected,
+    /// What the model gives for the spills of a block.
+    pub cost: f64,
     pub cubin: Vec<u8>,
     /// The release of the ptxas that it took, and its flags. `None` for Tile IR.
     pub assembler: Option<(String, Flags)>,
@@ -139,9 +146,11 @@ impl Variant {
         let recipe = self.apply(subject.recipe.clone(), subject)?;
         let built = recipe.build(&[name], source, subject.tools)?;
         let kernel = built.kernels.into_iter().find(|kernel| kernel.name == *name);
+        let kernel = kernel.ok_or_else(|| Failure::Build(format!("its build has no kernel {name}")))?;
         Ok(Trial {
             variant: self.clone(),
-            kernel: kernel.ok_or_else(|| Failure::Build(format!("its build has no kernel {name}")))?,
+            cost: kernel.spill_cycles(&subject.tools.prices),
+            kernel,
             cubin: built.cubin,
             assembler: recipe
                 .assembly()

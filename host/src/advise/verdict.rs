@@ -2,7 +2,9 @@
 
 use super::language::Language;
 use crate::base::text::count;
+use crate::cost::model::shared_bytes_per_local;
 use crate::inspect::record::Inspected;
+use crate::prices::Prices;
 
 /// Spills are few if their stores and loads come to no more than this share of the bytes in a thread's
 /// registers. results/advice.md has the times of such kernels.
@@ -11,11 +13,15 @@ const REGISTER_BYTES: f64 = 4.0;
 
 pub const LEAVE_IT: &str = "leave it: its spills are few, and lie outside all loops";
 
-pub fn is_best_left(kernel: &Inspected) -> bool {
+pub fn is_best_left(kernel: &Inspected, prices: &Prices) -> bool {
     let figures = &kernel.figures;
     let in_registers = REGISTER_BYTES * f64::from(figures.registers.least());
-    let are_few = kernel.spills_from_depth(0).is_some_and(|bytes| bytes <= FEW * in_registers);
-    let spills_only_outside_loops = figures.spills().is_true() && kernel.spills_from_depth(1) == Some(0.0);
+    let shared_per_local = shared_bytes_per_local(&prices.constants);
+    let are_few = kernel
+        .spills_from_depth(0)
+        .is_some_and(|all| all.weighted_bytes(shared_per_local) <= FEW * in_registers);
+    let spills_only_outside_loops =
+        figures.spills().is_true() && kernel.spills_from_depth(1).is_some_and(|deep| deep.instructions == 0);
     let has_another_fault = figures.launches.is_false() || !figures.has_array_in_loop().is_false();
     are_few && spills_only_outside_loops && kernel.callees.is_empty() && !has_another_fault
 }
@@ -61,7 +67,7 @@ fn how_it_spills(kernel: &Inspected, has_advice: bool, tried: usize) -> String {
         )
     } else if kernel.has_collapsed() {
         "it spills with far fewer registers than it could have".into()
-    } else if kernel.spills_from_depth(1) > Some(0.0) {
+    } else if kernel.spills_from_depth(1).is_some_and(|deep| deep.instructions > 0) {
         "it spills inside a loop".into()
     } else {
         "it spills".into()

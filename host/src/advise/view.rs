@@ -50,7 +50,7 @@ fn of_kernel(advised: &Advised) -> String {
         shown += "  If a profile says otherwise, these reduce them:\n";
     }
     for (number, advice) in (1..).zip(advice) {
-        shown += &format!("  {number}. {}", of_advice(advice));
+        shown += &format!("  {number}. {}", of_advice(advice, advised.spill_cycles));
     }
     shown
 }
@@ -68,7 +68,7 @@ fn of_build(build: &Build) -> String {
     format!("  build: {command}, {outcome}\n{}", yours.unwrap_or_default())
 }
 
-fn of_advice(advice: &Advice) -> String {
+fn of_advice(advice: &Advice, cycles_before: f64) -> String {
     let mut lines = vec![advice.change.clone()];
     if !advice.can_be_written {
         lines.push("its compiler has no setting for this: `tilespill tune` and `run` can apply it, and --cubins saves its cubin".into());
@@ -77,6 +77,12 @@ fn of_advice(advice: &Advice) -> String {
     let block =
         if *threads == advice.before.threads { String::new() } else { format!("{threads} threads, ") };
     lines.push(format!("after: {block}{}", in_brief(&advice.after)));
+    if cycles_before > 0.0 {
+        lines.push(format!(
+            "predicted: its spills cost {} of what they do now",
+            percent(advice.spill_cycles / cycles_before)
+        ));
+    }
     if !advice.gains.is_empty() {
         lines.push(format!("gains: {}", advice.gains.join("; ")));
     }

@@ -119,6 +119,9 @@ pub struct ToolArgs {
     /// A Python with Triton's Tile IR back end, for `triton-tileir`
     #[arg(long, global = true, env = "TILESPILL_TRITON_TILEIR_PYTHON", value_name = "PATH")]
     triton_tileir_python: Option<PathBuf>,
+    /// What spills cost on your card, from `sweep cost` [default: an H100's]
+    #[arg(long, global = true, env = "TILESPILL_PRICES", value_name = "FILE")]
+    prices: Option<PathBuf>,
     /// How long one compiler call may take [default: 300]
     #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
     compile_timeout: Option<Duration>,
@@ -129,8 +132,8 @@ pub struct ToolArgs {
 
 impl ToolArgs {
     pub fn choices(self) -> Choices {
-        let Self { ptxas, tileiras, python, triton_tileir_python, compile_timeout, .. } = self;
-        Choices { ptxas, tileiras, python, triton_tileir_python, compile_limit: compile_timeout }
+        let Self { ptxas, tileiras, python, triton_tileir_python, compile_timeout, prices, .. } = self;
+        Choices { ptxas, tileiras, python, triton_tileir_python, compile_limit: compile_timeout, prices }
     }
 }
 

@@ -81,8 +81,9 @@ pub fn run(args: &DiffArgs, tools: &Toolchain) -> Result<Outcome> {
         registers: args.max_register_increase,
         occupancy_points: args.max_occupancy_drop,
         allow_notices: args.allow_notices,
+        ..Thresholds::strict(&tools.prices)
     };
-    let diff = diff::compare(old, new, thresholds);
+    let diff = diff::compare(old, new, thresholds, &tools.prices);
     print(if args.json {
         pretty_json(&diff)
     } else if args.markdown {

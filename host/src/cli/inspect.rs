@@ -52,7 +52,7 @@ pub fn run(args: &InspectArgs, tools: &Toolchain) -> Result<Outcome> {
     let is_an_answer = require_an_answer(&reading, &wanted);
     let Reading { mut kernels, skipped, .. } = reading;
     if is_an_answer.is_ok() || !kernels.is_empty() {
-        diff::compare_with_cached(&mut kernels);
+        diff::compare_with_cached(&mut kernels, &tools.prices);
         worst_first(&mut kernels);
         print(if args.json {
             listing(args, kernels, skipped)

@@ -6,7 +6,7 @@ use super::{outcome::Outcome, terminal::Terminal, terminal::print};
 use crate::base::events::Listener;
 use crate::gpu::{device::Settings, isolated::Isolated};
 use crate::profile::{self, live_registers, ncu::Ncu};
-use crate::run::{Folder, Run, captured::Capture, merge};
+use crate::run::{Folder, Run, captured::Capture, merge, pricing};
 use crate::toolchain::Toolchain;
 use crate::{measure, report, tune};
 use anyhow::Result;
@@ -24,6 +24,7 @@ pub fn measure(args: &MeasureArgs, tools: &Toolchain) -> Result<Outcome> {
         tune::replay::settle_untimed(&capture, &folder, &mut device, &gpu)?;
     }
     measure::run(&mut folder, &mut device, &gpu, settings, tools)?;
+    pricing::apply(&folder, &tools.prices, &Terminal)?;
     conclude(&folder.close()?)
 }
 

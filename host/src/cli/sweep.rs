@@ -5,8 +5,9 @@ use super::{conclusion::conclude, gpu_args::GpuArgs, outcome::Outcome};
 use crate::assemble::Assembler;
 use crate::base::{events::Listener, text::count};
 use crate::gpu::{device::Settings, isolated::Isolated};
+use crate::prices::Prices;
 use crate::profile::live_registers;
-use crate::run::{Folder, Manifest, Row, Run, Shard, Status};
+use crate::run::{Folder, Manifest, Row, Run, Shard, Status, pricing};
 use crate::sweep::{self, Sweep};
 use crate::toolchain::Toolchain;
 use crate::{frontend, measure};
@@ -59,7 +60,7 @@ pub fn run(args: &SweepArgs, tools: &Toolchain) -> Result<Outcome> {
     }
     sweep.narrow(&args.how.arch, &args.how.frontend)?;
     sweep.assemble_with(&args.how.assembler);
-    let run = carry_out(sweep, args.out.as_deref(), args.shard, &args.how, tools)?;
+    let run = carry_out(sweep, args.out.as_deref(), args.shard, &args.how, &tools.prices, tools)?;
     let outcome = conclude(&run)?;
     require_every_tool(&run, &args.how.frontend, tools)?;
     Ok(outcome)
@@ -71,6 +72,7 @@ pub fn carry_out(
     out: Option<&Path>,
     shard: Option<Shard>,
     how: &HowToSweep,
+    prices: &Prices,
     tools: &Toolchain,
 ) -> Result<Run> {
     let context = sweep::Context::new(tools);
@@ -100,6 +102,7 @@ pub fn carry_out(
     } else {
         measure_if_there_is_a_gpu(&mut folder, settings, tools)
     };
+    pricing::apply(&folder, prices, &Terminal)?;
     // What was built is put in order even if the GPU fails.
     let run = folder.close()?;
     measured?;

@@ -63,7 +63,8 @@ pub fn is_unchanged(old: &Inspected, new: &Inspected) -> bool {
     }
     let [before, after] = [&old.figures, &new.figures];
     let [old_stack, new_stack] = stacks(old, new);
-    let shows_loops = |kernel: &Inspected| kernel.spills_from_depth(1);
+    let shows_loops =
+        |kernel: &Inspected| kernel.spills_from_depth(1).map(|it| (it.traffic.bytes(), it.shared_bytes));
     let same_in_loops = shows_loops(old).zip(shows_loops(new)).is_none_or(|(old, new)| old == new);
     let same_notices = old.form != new.form || old.notices.len() == new.notices.len();
     before.registers.is_known() == after.registers.is_known()

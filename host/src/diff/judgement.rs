@@ -1,9 +1,11 @@
 //! What the gate says of one kernel.
 
 use crate::base::figure::Figure;
+use crate::cost::model::shared_bytes_per_local;
+use crate::prices::Prices;
 
 /// How much worse a kernel may get.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Thresholds {
     pub spill_bytes: u32,
     pub stack_bytes: u32,
@@ -11,6 +13,23 @@ pub struct Thresholds {
     pub registers: Option<u32>,
     pub occupancy_points: u32,
     pub allow_notices: bool,
+    /// How many bytes may go to shared memory for each that leaves local memory.
+    pub shared_per_local: f64,
+}
+
+impl Thresholds {
+    /// Nothing may get worse, but for registers that cost no occupancy.
+    pub fn strict(prices: &Prices) -> Self {
+        let shared_per_local = shared_bytes_per_local(&prices.constants);
+        Self {
+            spill_bytes: 0,
+            stack_bytes: 0,
+            registers: None,
+            occupancy_points: 0,
+            allow_notices: false,
+            shared_per_local,
+        }
+    }
 }
 
 #[derive(Default)]

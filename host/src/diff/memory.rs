@@ -4,7 +4,7 @@ use super::identity::stacks;
 use super::judgement::{Judgement, Thresholds};
 use crate::base::figure::Figure;
 use crate::figures::Figures;
-use crate::inspect::record::{Callee, Form, Inspected, Spilled};
+use crate::inspect::record::{Callee, Form, Inspected};
 use tilespill_cubin::Traffic;
 
 /// Loops are compared to this depth, which is as deep as the reader counts them.
@@ -42,14 +42,14 @@ pub fn judge(old: Option<&Inspected>, new: &Inspected, allowed: Thresholds, judg
         return;
     }
     for direction in &DIRECTIONS {
-        judge_bytes(old, new, direction, allowed.spill_bytes, judgement);
+        judge_bytes(old, new, direction, allowed, judgement);
     }
     judgement.spills_unknown = !judgement.doubts.is_empty();
     // What is allowed for stores, and again for loads, is allowed for both together.
     let both_ways = allowed.spill_bytes.saturating_mul(2);
     judge_arrays(old, new, both_ways, judgement);
     if let Some(old) = old {
-        judge_loops(old, new, both_ways, judgement);
+        judge_loops(old, new, both_ways, allowed.shared_per_local, judgement);
         judge_stack(old, new, allowed, judgement);
     }
 }
@@ -71,9 +71,10 @@ fn judge_bytes(
     old: Option<&Inspected>,
     new: &Inspected,
     direction: &Direction,
-    allowed: u32,
+    thresholds: Thresholds,
     judgement: &mut Judgement,
 ) {
+    let allowed = thresholds.spill_bytes;
     let counts_them_together = |kernel: &Inspected| !kernel.callees_using_local_memory.is_empty();
     let both_are_cubins = old.is_some_and(counts_them_together) && counts_them_together(new);
     let old_local = old.map_or(NONE, |old| local_spills(old, direction, both_are_cubins));
@@ -94,7 +95,7 @@ fn judge_bytes(
     // Spills may move to shared memory, where they cost less, as long as the cost does not rise.
     let local_rise = new_local.least().saturating_sub(old_local.most().unwrap_or(u32::MAX));
     let left_over = allowed.saturating_sub(local_rise).saturating_add(local_fall);
-    let allowed_shared = left_over.max(local_fall.saturating_mul(Spilled::SHARED_PER_LOCAL));
+    let allowed_shared = left_over.max((f64::from(local_fall) * thresholds.shared_per_local) as u32);
     judgement.limit_growth(
         &format!("{} to shared memory", direction.name),
         &old_shared,
@@ -104,12 +105,19 @@ fn judge_bytes(
 }
 
 /// A spill costs as often as it runs, so at no depth may more of them lie that deep or deeper.
-fn judge_loops(old: &Inspected, new: &Inspected, allowed: u32, judgement: &mut Judgement) {
+fn judge_loops(
+    old: &Inspected,
+    new: &Inspected,
+    allowed: u32,
+    shared_per_local: f64,
+    judgement: &mut Judgement,
+) {
     for depth in 1..=DEEPEST_LOOP {
         let (Some(before), Some(after)) = (old.spills_from_depth(depth), new.spills_from_depth(depth)) else {
             judgement.loops_unseen = new.figures.spills().is_true();
             return;
         };
+        let [before, after] = [before, after].map(|spilled| spilled.weighted_bytes(shared_per_local));
         if after > before + f64::from(allowed) {
             let place = if depth == 1 { "inside a loop".into() } else { format!("{depth} loops deep") };
             return judgement.regressions.push(format!("spills {place} +{:.0}", after - before));

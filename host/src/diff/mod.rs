@@ -12,6 +12,7 @@ mod warps;
 
 use crate::inspect::reading::{Reading, Skipped};
 use crate::inspect::{rebuilt::AgainstCached, record::Inspected};
+use crate::prices::Prices;
 use judgement::Judgement;
 use outcome::{Change, Status};
 use std::collections::HashSet;
@@ -19,7 +20,7 @@ use std::collections::HashSet;
 pub use judgement::Thresholds;
 pub use outcome::Diff;
 
-pub fn compare(old: Reading, new: Reading, allowed: Thresholds) -> Diff {
+pub fn compare(old: Reading, new: Reading, allowed: Thresholds, prices: &Prices) -> Diff {
     let mut diff = Diff::new(unread_on_either_side(old.skipped, new.skipped));
     let rebuilt = old.kernels.iter().chain(&new.kernels).filter(|kernel| kernel.rebuilt.is_some());
     diff.notes = rebuilt.flat_map(|kernel| kernel.notes.clone()).collect();
@@ -36,17 +37,22 @@ pub fn compare(old: Reading, new: Reading, allowed: Thresholds) -> Diff {
             (None, _) => Status::Added,
             (_, None) => Status::Removed,
         };
-        diff.add(Change::new(status, judgement, old, new));
+        diff.add(Change::new(status, judgement, old, new, prices));
     }
-    diff.kernels.sort_by_key(|change| change.status);
+    diff.kernels.sort_by(|one, other| {
+        one.status.cmp(&other.status).then(other.added_cycles().total_cmp(&one.added_cycles()))
+    });
+    let priced = diff.kernels.iter().filter(|change| change.added_cycles() != 0.0);
+    diff.notes.extend(Vec::from_iter(priced.filter_map(|change| prices.note_for(change.arch))));
     diff
 }
 
 /// Says of each other build of a cache entry whether it is worse than the one that the cache was written with.
-pub fn compare_with_cached(kernels: &mut [Inspected]) {
+pub fn compare_with_cached(kernels: &mut [Inspected], prices: &Prices) {
     for kernel in kernels.iter_mut().filter(|kernel| !kernel.is_the_cached_build()) {
         let Some(cached) = &kernel.cached else { continue };
-        let Judgement { regressions, doubts, .. } = judge::judge(Some(cached), kernel, Thresholds::default());
+        let Judgement { regressions, doubts, .. } =
+            judge::judge(Some(cached), kernel, Thresholds::strict(prices));
         let is_settled = !regressions.is_empty() || doubts.is_empty();
         let worse = is_settled.then_some(!regressions.is_empty());
         kernel.against_cached = Some(AgainstCached { worse, regressions, doubts });

@@ -1,8 +1,9 @@
 //! The result of a comparison, as `diff --json` prints it.
 
 use super::judgement::Judgement;
-use crate::base::stored::Stored;
+use crate::base::{statistics::significant, stored::Stored};
 use crate::inspect::{reading::Skipped, record::Inspected};
+use crate::prices::Prices;
 use serde::{Serialize, Serializer};
 use std::{collections::BTreeSet, fmt};
 use tilespill_ptx::Arch;
@@ -38,6 +39,9 @@ pub struct Change {
     pub old: Option<Inspected>,
     #[serde(serialize_with = "as_stored")]
     pub new: Option<Inspected>,
+    /// What the cost model gives for the spills of a block on each side. `None` where they are not known.
+    pub old_spill_cycles: Option<f64>,
+    pub new_spill_cycles: Option<f64>,
     #[serde(skip)]
     spills_unknown: bool,
     #[serde(skip)]
@@ -50,10 +54,22 @@ fn as_stored<S: Serializer>(kernel: &Option<Inspected>, serializer: S) -> Result
 
 impl Change {
     /// There is a kernel on at least one side.
-    pub fn new(status: Status, judgement: Judgement, old: Option<Inspected>, new: Option<Inspected>) -> Self {
+    pub fn new(
+        status: Status,
+        judgement: Judgement,
+        old: Option<Inspected>,
+        new: Option<Inspected>,
+        prices: &Prices,
+    ) -> Self {
         let Judgement { regressions, doubts, spills_unknown, loops_unseen } = judgement;
         let kernel = new.as_ref().or(old.as_ref()).expect("a pair has a side");
+        let cycles = |side: &Option<Inspected>| {
+            let known = side.as_ref().filter(|kernel| kernel.figures.spill_store_bytes.is_known());
+            known.map(|kernel| significant(kernel.spill_cycles(prices)))
+        };
         Self {
+            old_spill_cycles: cycles(&old),
+            new_spill_cycles: cycles(&new),
             name: kernel.name.clone(),
             arch: kernel.arch,
             status,
@@ -63,6 +79,15 @@ impl Change {
             new,
             spills_unknown,
             loops_unseen,
+        }
+    }
+
+    /// The rise that is known, by which changes are ranked.
+    pub fn added_cycles(&self) -> f64 {
+        match (self.old_spill_cycles, self.new_spill_cycles) {
+            (Some(old), Some(new)) => new - old,
+            (None, Some(new)) if self.old.is_none() => new,
+            _ => 0.0,
         }
     }
 }

@@ -62,7 +62,8 @@ mod tests {
     #[test]
     fn spills_are_compared_for_a_block_across_back_ends() {
         let old = build(Origin::Ptx, 1024, 600);
-        let regressions = |new| judge(Some(&old), &new, Thresholds::default()).regressions;
+        let regressions =
+            |new| judge(Some(&old), &new, Thresholds::strict(&crate::prices::Prices::shipped())).regressions;
         assert!(regressions(build(Origin::TileIr, 128, 4800)).is_empty());
         assert_eq!(regressions(build(Origin::TileIr, 128, 4804)), ["spill stores +4"]);
         assert_eq!(regressions(build(Origin::Ptx, 128, 4800)), ["spill stores +4200"]);

@@ -5,6 +5,7 @@ use super::reading::Reading;
 use super::record::{Callee, Form, Inspected};
 use super::triton;
 use crate::base::error::{Error, Result};
+use crate::cost::assumed::Assumed;
 use crate::figures::launchable::{Stated, split_of};
 use crate::figures::{Figures, digest, local_memory};
 use crate::occupancy::MAX_REGISTERS;
@@ -67,6 +68,7 @@ fn add_callees(inspected: &mut Inspected, kernel: &Kernel<'_>) {
 
 /// Where in its loops and in its source the kernel spills.
 pub fn add_places(inspected: &mut Inspected, kernel: &Kernel<'_>, lines: &Lines) {
+    inspected.assumed_traffic = Assumed::of(kernel);
     let body = &kernel.body;
     let spills = body.spills.as_deref().unwrap_or_default();
     let others = if kernel.frame_bytes > 0 { body.other_local_accesses() } else { Vec::new() };

@@ -4,8 +4,10 @@ use super::rebuilt::{AgainstCached, Rebuilt};
 use super::{names::demangle, triton_cache::config::Config};
 use crate::base::figure::Figure;
 use crate::base::stored::{HasFigures, Visit};
+use crate::cost::assumed::Assumed;
 use crate::figures::Figures;
 use crate::occupancy::{Sm, largest_block};
+use crate::prices::Prices;
 use crate::tool_output::metrics::{self, Profile};
 use crate::tool_output::ptxas_log::Notice;
 use serde::{Deserialize, Serialize};
@@ -73,6 +75,9 @@ pub struct Inspected {
     pub next_cliff: Option<Cliff>,
     pub spills_by_loop_depth: BTreeMap<String, Spilled>,
     pub spills_by_line: BTreeMap<String, Spilled>,
+    /// What a warp spills, where the input shows its instructions and there is any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub assumed_traffic: Option<Assumed>,
     /// Nsight Compute's metrics, from an export.
     pub profile: Option<Profile>,
     pub notices: Vec<Notice>,
@@ -154,9 +159,6 @@ pub struct Spilled {
 }
 
 impl Spilled {
-    /// How many bytes to shared memory are taken to cost as much as one to local memory.
-    pub const SHARED_PER_LOCAL: u32 = 4;
-
     pub(super) fn add(&mut self, access: Access) {
         self.instructions += 1;
         self.traffic.add(access);
@@ -165,10 +167,17 @@ impl Spilled {
         }
     }
 
+    fn add_all(&mut self, other: &Self) {
+        self.instructions = self.instructions.saturating_add(other.instructions);
+        self.traffic.store_bytes = self.traffic.store_bytes.saturating_add(other.traffic.store_bytes);
+        self.traffic.load_bytes = self.traffic.load_bytes.saturating_add(other.traffic.load_bytes);
+        self.shared_bytes = self.shared_bytes.saturating_add(other.shared_bytes);
+    }
+
     /// The bytes to local memory that would cost as much.
-    pub fn weighted_bytes(&self) -> f64 {
+    pub fn weighted_bytes(&self, shared_per_local: f64) -> f64 {
         let local = self.traffic.bytes().saturating_sub(self.shared_bytes);
-        f64::from(local) + f64::from(self.shared_bytes) / f64::from(Self::SHARED_PER_LOCAL)
+        f64::from(local) + f64::from(self.shared_bytes) / shared_per_local
     }
 }
 
@@ -269,14 +278,24 @@ impl Inspected {
         self.figures.shared_bytes.least().saturating_sub(self.figures.dynamic_shared_bytes.least())
     }
 
-    /// Its spills inside at least `depth` loops, in weighted bytes. `None` if the input does not show loops.
-    pub fn spills_from_depth(&self, depth: u32) -> Option<f64> {
+    /// Its spills inside at least `depth` loops. `None` if the input does not show loops.
+    pub fn spills_from_depth(&self, depth: u32) -> Option<Spilled> {
         if self.spills_by_loop_depth.is_empty() && !self.figures.spills().is_false() {
             return None;
         }
-        let is_deep_enough = |key: &str| key.parse::<u32>().is_ok_and(|found| found >= depth);
-        let deep = self.spills_by_loop_depth.iter().filter(|(key, _)| is_deep_enough(key));
-        Some(deep.fold(0.0, |sum, (_, spilled)| sum + spilled.weighted_bytes()))
+        let mut deep = Spilled::default();
+        for (key, spilled) in &self.spills_by_loop_depth {
+            if key.parse::<u32>().is_ok_and(|found| found >= depth) {
+                deep.add_all(spilled);
+            }
+        }
+        Some(deep)
+    }
+
+    /// What the cost model gives for the spills of one block, as far as they are known.
+    pub fn spill_cycles(&self, prices: &Prices) -> f64 {
+        let of_bytes = || Assumed::of_bytes(&self.figures, Callee::total(&self.callees));
+        self.assumed_traffic.unwrap_or_else(of_bytes).cycles_of_a_block(&self.figures, self.arch, prices)
     }
 
     /// For a rebuild that could not be tried to the end, why not.

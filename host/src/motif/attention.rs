@@ -70,6 +70,7 @@ impl Motif for Attention {
             block_values: queries * head_dim,
             producer_warps: 0,
             dynamic_shared_bytes: 0,
+            has_frames_in_shared: false,
             trips: Trips::ByBlock(trips.collect()),
             // Two products for each pair. What the mask throws away does not count, so sizes compare.
             flops: 4 * visible_pairs * u64::from(head_dim),

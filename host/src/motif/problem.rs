@@ -52,6 +52,8 @@ pub struct Problem {
     pub producer_warps: u32,
     /// What TileSpill's own kernels for one thread are launched with.
     pub dynamic_shared_bytes: u32,
+    /// Whether all that it moves to and from shared memory stands for spills.
+    pub has_frames_in_shared: bool,
     pub trips: Trips,
     pub flops: u64,
     pub limit: Option<Limit>,

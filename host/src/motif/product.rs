@@ -65,6 +65,7 @@ pub(super) fn problem(params: &Params, element: Element, tile: TileShape, tolera
         block_values: tile.m * tile.n,
         producer_warps: 0,
         dynamic_shared_bytes: 0,
+        has_frames_in_shared: false,
         trips: Trips::Always(k / tile.k),
         flops: 2 * u64::from(m) * u64::from(n) * u64::from(k),
         limit: Some(cublas([M, N, K].map(|side| params.number(side)))),

@@ -46,6 +46,7 @@ fn problem(params: &Params, values: Uniform, formula: Formula) -> Problem {
         block_values: size,
         producer_warps: 0,
         dynamic_shared_bytes: 0,
+        has_frames_in_shared: false,
         trips: Trips::NoLoop,
         flops: FLOPS_PER_ELEMENT * u64::from(rows * size),
         formula,

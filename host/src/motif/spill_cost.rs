@@ -135,6 +135,7 @@ impl Motif for SpillCost {
             block_values: (words + ballast) * threads,
             producer_warps: 0,
             dynamic_shared_bytes: frames_in_shared + 1024 * params.number(IDLE_SHARED_KIB),
+            has_frames_in_shared: is_in_shared,
             trips: if pattern == Pattern::Once { Trips::NoLoop } else { Trips::Always(passes) },
             flops: 2 * u64::from(elements) * u64::from(chains) * u64::from(trips),
             limit: None,

@@ -75,6 +75,7 @@ impl Motif for Unroll {
             block_values: chains * threads,
             producer_warps: 0,
             dynamic_shared_bytes: 0,
+            has_frames_in_shared: false,
             trips: Trips::Always(trips),
             flops: 2 * u64::from(elements) * u64::from(chains) * u64::from(trips),
             limit: Some(Limit::Fp32Peak),

@@ -3,6 +3,7 @@
 use super::row::{Row, Status};
 use super::{artifacts::Artifacts, confirm, predict};
 use crate::base::{figure::Figure, files};
+use crate::cost::assumed::Assumed;
 use crate::figures::launchable::{Stated, starvation};
 use crate::figures::{Figures, digest, local_memory};
 use crate::frontend;
@@ -239,11 +240,15 @@ fn add_prediction(row: &mut Row, kernel: &Kernel<'_>) {
     let (Some(problem), Some(threads)) = (problem, row.figures.threads.value()) else {
         row.live_values = Figure::unknown("its work is not known");
         row.predicted_spill_instructions = Figure::unknown("its work is not known");
+        row.predicted_slowdown = Figure::unknown("its work is not known");
+        row.assumed_traffic = Assumed::of(kernel);
         return;
     };
     let warps = row.point.params.number(axis::NUM_CTAS) * predict::worker_warps(kernel, &problem, threads);
     row.live_values = Figure::Known(problem.block_values.div_ceil(32 * warps));
-    row.predicted_spill_instructions = predict::spill_instructions(kernel, &problem, warps).into();
+    let runs = predict::Runs::of(kernel, &problem, warps);
+    row.predicted_spill_instructions = runs.spill_instructions().into();
+    row.predicted_traffic = runs.executed(&problem).ok();
 }
 
 /// A row's spills are the entry's own, as `ptxas -v` counts them.

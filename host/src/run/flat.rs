@@ -9,7 +9,8 @@ use std::collections::{BTreeSet, HashMap};
 /// The other columns follow in the order of their names.
 const FIRST_COLUMNS: [&str; 8] =
     ["id", "motif", "frontend", "arch", "assembler", "params.size", "status", "registers"];
-const LEFT_OUT: [&str; 4] = ["launch", "notices", "unknown", "bounds"];
+const LEFT_OUT: [&str; 6] =
+    ["launch", "predicted_traffic", "assumed_traffic", "notices", "unknown", "bounds"];
 
 /// A column for each field, with `params`, `timing` and `profile` spread out as `timing.median_us` and so on.
 pub fn table(rows: &[Row]) -> Table {

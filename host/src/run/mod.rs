@@ -13,6 +13,7 @@ pub mod merge;
 pub mod onset;
 mod point;
 pub mod predict;
+pub mod pricing;
 mod row;
 mod snapshot;
 mod timing;

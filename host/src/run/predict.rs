@@ -1,13 +1,14 @@
-//! How many spill instructions one launch will execute, from the cubin and the motif's trip counts.
+//! Which instructions one launch will execute, from the cubin and the motif's trip counts.
 //!
 //! Compilers unroll, peel and pipeline the main loop, so the source's trip count is not the machine
 //! loop's. The work is the same, though: the products in a loop's body show how many trips it stands for.
 
+use crate::cost::executed::Executed;
 use crate::motif::problem::{Problem, Trips};
 use std::collections::HashSet;
 use tilespill_cubin::flow::Flow;
-use tilespill_cubin::sass::{Access, Instruction};
-use tilespill_cubin::{Body, Kernel, Origin};
+use tilespill_cubin::sass::{Access, INSTRUCTION_BYTES, Instruction};
+use tilespill_cubin::{Body, Kernel, Origin, Space};
 use tilespill_ptx::setmaxnreg::Trade;
 
 /// The warps that Tile IR adds to a block to move data for the others.
@@ -21,36 +22,75 @@ pub fn worker_warps(kernel: &Kernel<'_>, problem: &Problem, threads: u32) -> u32
     if has_producers { warps - PRODUCER_WARPS } else { warps }
 }
 
-/// Warp-level instructions, as Nsight Compute counts them. `warps` share the work of one block.
-pub fn spill_instructions(kernel: &Kernel<'_>, problem: &Problem, warps: u32) -> Result<u64, String> {
-    let body = &kernel.body;
-    let spills = body.spills.as_ref().map_err(ToString::to_string)?;
-    if spills.is_empty() {
-        return Ok(0);
+const UNKNOWN_TRIPS: &str = "it spills in a loop whose trip count is not known";
+
+/// How often warps run each basic block of a kernel in one launch.
+pub struct Runs<'a> {
+    body: &'a Body<'a>,
+    flow: Flow,
+    /// `None` in a loop whose trip count is not known.
+    of_blocks: Vec<Option<u64>>,
+}
+
+impl<'a> Runs<'a> {
+    /// `warps` share the work of one block of the grid.
+    pub fn of(kernel: &'a Kernel<'a>, problem: &Problem, warps: u32) -> Self {
+        let body = &kernel.body;
+        let flow = Flow::of(body);
+        let work = Work::of(body, &flow);
+        let [columns, rows] = problem.grid.map(u64::from);
+        let products_per_thread = problem.flops / 2 / (32 * columns * rows * u64::from(warps));
+        let iterations_for =
+            |trips: u32| iterations(body, &flow, &work, trips.into(), products_per_thread / u64::from(trips));
+        // Each is some blocks of the grid, with how often their loops run.
+        let parts_of_the_grid = match &problem.trips {
+            Trips::NoLoop => vec![(columns * rows, Vec::new())],
+            Trips::Always(trips) => vec![(columns * rows, iterations_for(*trips))],
+            Trips::ByBlock(trips) => trips.iter().map(|&trips| (rows, iterations_for(trips))).collect(),
+        };
+        let of_producers =
+            if problem.producer_warps > 0 { blocks_of_producers(body, &flow) } else { HashSet::new() };
+
+        let mut of_blocks = Vec::new();
+        for at in 0..flow.blocks.len() {
+            let warps = u64::from(if of_producers.contains(&at) { problem.producer_warps } else { warps });
+            let in_each_part = parts_of_the_grid.iter().map(|(blocks, iterations)| {
+                Some(blocks * warps * runs_by_a_warp(body, &flow, at, iterations)?)
+            });
+            of_blocks.push(in_each_part.sum());
+        }
+        Self { body, flow, of_blocks }
     }
-    let flow = Flow::of(body);
-    let work = Work::of(body, &flow);
-    let columns = problem.grid[0];
-    let warps_in_a_column = u64::from(problem.grid[1]) * u64::from(warps);
-    let products_per_thread = problem.flops / 2 / (32 * u64::from(columns) * warps_in_a_column);
-    let of_producers =
-        if problem.producer_warps > 0 { blocks_of_producers(body, &flow) } else { HashSet::new() };
-    let (producers, workers): (Vec<Access>, Vec<Access>) =
-        spills.iter().partition(|spill| of_producers.contains(&flow.block_at(spill.offset)));
-    let in_a_block = |iterations: &[Option<u64>]| -> Result<u64, String> {
-        let by_a_worker = executed_by_a_warp(body, &flow, &workers, iterations)?;
-        let by_a_producer = executed_by_a_warp(body, &flow, &producers, iterations)?;
-        Ok(u64::from(warps) * by_a_worker + u64::from(problem.producer_warps) * by_a_producer)
-    };
-    let with_trips = |trips: u32| {
-        in_a_block(&iterations(body, &flow, &work, trips.into(), products_per_thread / u64::from(trips)))
-    };
-    let in_all_columns = match &problem.trips {
-        Trips::NoLoop => u64::from(columns) * in_a_block(&[])?,
-        Trips::Always(trips) => u64::from(columns) * with_trips(*trips)?,
-        Trips::ByBlock(trips) => trips.iter().copied().map(with_trips).sum::<Result<u64, String>>()?,
-    };
-    Ok(in_all_columns * u64::from(problem.grid[1]))
+
+    fn at(&self, access: &Access) -> Result<u64, String> {
+        self.of_blocks[self.flow.block_at(access.offset)].ok_or(UNKNOWN_TRIPS.into())
+    }
+
+    /// Warp-level instructions, as Nsight Compute counts them.
+    pub fn spill_instructions(&self) -> Result<u64, String> {
+        let spills = self.body.spills.as_ref().map_err(ToString::to_string)?;
+        spills.iter().map(|spill| self.at(spill)).sum()
+    }
+
+    /// A loop of unknown length that touches no frame is left out.
+    pub fn executed(&self, problem: &Problem) -> Result<Executed, String> {
+        let mut accesses = self.body.accesses(Space::Local);
+        if problem.has_frames_in_shared {
+            accesses.extend(self.body.accesses(Space::Shared));
+        } else {
+            let spills = self.body.spills.as_ref().map_err(ToString::to_string)?;
+            accesses.extend(spills.iter().filter(|spill| spill.space == Space::Shared));
+        }
+        let mut executed = Executed::default();
+        for access in accesses {
+            executed.add(access, self.at(&access)?);
+        }
+        for (block, runs) in self.flow.blocks.iter().zip(&self.of_blocks) {
+            let length = block.range.len() as u64 / u64::from(INSTRUCTION_BYTES);
+            executed.instructions += length * runs.unwrap_or(0);
+        }
+        Ok(executed)
+    }
 }
 
 /// Those that can be reached from where registers are given up.
@@ -68,47 +108,30 @@ fn blocks_of_producers(body: &Body<'_>, flow: &Flow) -> HashSet<usize> {
 }
 
 /// `iterations` says for each loop how often its body runs.
-fn executed_by_a_warp(
-    body: &Body<'_>,
-    flow: &Flow,
-    spills: &[Access],
-    iterations: &[Option<u64>],
-) -> Result<u64, String> {
-    let mut executed = 0;
-    for spill in spills {
-        let at = flow.block_at(spill.offset);
-        let block = &flow.blocks[at];
-        let mut in_loop = block.in_loop;
-        // In the motifs, a call is the slow path of a division or a root, which these inputs do not take.
-        if block.calls {
-            continue;
-        }
-        // Each wait is taken to end at its first try. A copy that lies out of line is only for further tries.
-        if is_a_wait(body, flow, at) {
-            if !is_entered_from_above(flow, at) {
-                continue;
-            }
-            in_loop = in_loop.and_then(|wait| flow.loops[wait].parent);
-        }
-        let Some(in_loop) = in_loop else {
-            executed += 1;
-            continue;
-        };
-        let runs = iterations.get(in_loop).copied().flatten();
-        let runs = runs.ok_or("it spills in a loop whose trip count is not known")?;
-        executed += if prefetches(body, flow, at) { runs.saturating_sub(1) } else { runs };
+fn runs_by_a_warp(body: &Body<'_>, flow: &Flow, at: usize, iterations: &[Option<u64>]) -> Option<u64> {
+    let block = &flow.blocks[at];
+    let mut in_loop = block.in_loop;
+    // In the motifs, a call is the slow path of a division or a root, which these inputs do not take.
+    if block.calls {
+        return Some(0);
     }
-    Ok(executed)
+    // Each wait is taken to end at its first try. A copy that lies out of line is only for further tries.
+    if is_a_wait(body, flow, at) {
+        if !is_entered_from_above(flow, at) {
+            return Some(0);
+        }
+        in_loop = in_loop.and_then(|wait| flow.loops[wait].parent);
+    }
+    let Some(in_loop) = in_loop else { return Some(1) };
+    let runs = iterations.get(in_loop).copied().flatten()?;
+    Some(if prefetches(body, flow, at) { runs.saturating_sub(1) } else { runs })
 }
 
 /// A loop of one block that does none of the work, and tests an mbarrier.
 fn is_a_wait(body: &Body<'_>, flow: &Flow, block: usize) -> bool {
-    let is_alone =
-        flow.blocks.iter().filter(|other| other.in_loop == flow.blocks[block].in_loop).count() == 1;
-    flow.blocks[block].in_loop.is_some()
-        && is_alone
-        && uses_mbarrier(body, flow, block)
-        && is_idle(body, flow, block)
+    let in_loop = flow.blocks[block].in_loop;
+    let is_alone = || flow.blocks.iter().filter(|other| other.in_loop == in_loop).count() == 1;
+    in_loop.is_some() && uses_mbarrier(body, flow, block) && is_alone() && is_idle(body, flow, block)
 }
 
 fn is_entered_from_above(flow: &Flow, block: usize) -> bool {

@@ -3,6 +3,7 @@
 use super::{point::Point, timing::Timing};
 use crate::base::figure::Figure;
 use crate::base::stored::{HasFigures, Visit};
+use crate::cost::{assumed::Assumed, executed::Executed};
 use crate::figures::Figures;
 use crate::motif::launch::Launch;
 use crate::motif::params::MAX_REGS;
@@ -55,6 +56,17 @@ pub struct Row {
     pub timing: Figure<Timing>,
     pub profile: Figure<Profile>,
     pub predicted_spill_instructions: Figure<u64>,
+    /// What one launch executes, where that can be told.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub predicted_traffic: Option<Executed>,
+    /// For a kernel whose work is not known, what one warp spills.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub assumed_traffic: Option<Assumed>,
+    #[serde(default)]
+    pub predicted_slowdown: Figure<f64>,
+    /// The card whose prices gave that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub priced_as: Option<String>,
     pub peak_live_registers: Figure<u32>,
     #[serde(default)]
     pub warnings: Vec<String>,
@@ -90,6 +102,7 @@ impl HasFigures for Row {
         self.figures.each_figure(visit);
         visit("live_values", &mut self.live_values);
         visit("predicted_spill_instructions", &mut self.predicted_spill_instructions);
+        visit("predicted_slowdown", &mut self.predicted_slowdown);
         visit("peak_live_registers", &mut self.peak_live_registers);
         visit("timing", &mut self.timing);
         visit("profile", &mut self.profile);
@@ -123,6 +136,10 @@ impl Row {
             timing: Figure::default(),
             profile: Figure::default(),
             predicted_spill_instructions: Figure::default(),
+            predicted_traffic: None,
+            assumed_traffic: None,
+            predicted_slowdown: Figure::default(),
+            priced_as: None,
             peak_live_registers: Figure::default(),
             warnings: Vec::new(),
             notices: Vec::new(),

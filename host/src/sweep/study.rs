@@ -7,8 +7,12 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use tilespill_ptx::Arch;
 
+/// The sweep that gives the card's prices to those after it.
+pub const COST: &str = "cost";
+
 /// In the order in which they are run.
-pub const SWEEPS: [&str; 14] = [
+pub const SWEEPS: [&str; 16] = [
+    COST,
     "speed",
     "unroll",
     "tile",
@@ -17,6 +21,7 @@ pub const SWEEPS: [&str; 14] = [
     "specialised",
     "limits",
     "backend",
+    "configs",
     "onset",
     "occupancy",
     "access",

@@ -17,6 +17,7 @@ pub mod variables;
 use crate::base::error::{At, Error, Result};
 use crate::base::events::Listener;
 use crate::base::scratch;
+use crate::prices::Prices;
 use cache::FETCH_AGAIN;
 use nvcc::Nvcc;
 use once::Once;
@@ -46,11 +47,15 @@ pub struct Choices {
     pub python: Option<PathBuf>,
     pub triton_tileir_python: Option<PathBuf>,
     pub compile_limit: Option<Duration>,
+    /// In place of the shipped ones.
+    pub prices: Option<PathBuf>,
 }
 
 pub struct Toolchain {
     pub cache: Cache,
     pub choices: Choices,
+    /// What builds are compared by.
+    pub prices: Prices,
     /// Who hears of the progress of all work done with these tools.
     pub listener: &'static dyn Listener,
     ptxas: Once<Ptxas>,
@@ -76,6 +81,7 @@ impl Toolchain {
         }
         Ok(Self {
             cache: Cache::new(choices.python.clone(), listener)?,
+            prices: choices.prices.as_deref().map_or_else(|| Ok(Prices::shipped()), Prices::read)?,
             choices,
             listener,
             ptxas: Once::default(),

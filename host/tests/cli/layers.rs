@@ -6,9 +6,10 @@ use std::path::Path;
 
 const LAYERS: &[&[&str]] = &[
     &["base"],
+    &["prices"],
     &["workload", "occupancy", "toolchain", "tool_output"],
     &["motif", "figures", "assemble"],
-    &["gpu"],
+    &["gpu", "cost"],
     &["frontend", "program"],
     &["run"],
     &["inspect", "measure", "sweep", "report"],

@@ -5,7 +5,8 @@ use crate::triton::with_norm;
 use serde_json::Value;
 
 fn only<'a>(rows: &'a [Value], frontend: &str, arch: &str) -> &'a Value {
-    let found: Vec<_> = rows.iter().filter(|row| row["frontend"] == frontend && row["arch"] == arch).collect();
+    let found: Vec<_> =
+        rows.iter().filter(|row| row["frontend"] == frontend && row["arch"] == arch).collect();
     assert_eq!(found.len(), 1, "{frontend} on {arch}: {rows:#?}");
     found[0]
 }
@@ -15,7 +16,9 @@ fn one_ttir_is_built_both_ways_for_each_gpu_and_timed_in_one_group_on_its_own() 
     let (rig, scenario) = with_norm();
     rig.capture("", &scenario);
     let ran = rig.run("backends out --arch sm_120 --variants").exits(0);
-    ran.says("sm_90: 1 of 1 kernel lowered, 1 timed both ways. sm_120: 1 of 1 kernel lowered, 0 timed both ways.");
+    ran.says(
+        "sm_90: 1 of 1 kernel lowered, 1 timed both ways. sm_120: 1 of 1 kernel lowered, 0 timed both ways.",
+    );
 
     let rows = rig.sandbox.rows("out");
     let [ptx, tile_ir] = ["triton", "ttir-tileir"].map(|frontend| only(&rows, frontend, "sm_90"));
@@ -28,7 +31,10 @@ fn one_ttir_is_built_both_ways_for_each_gpu_and_timed_in_one_group_on_its_own() 
     assert_says(&only(&rows, "ttir-tileir", "sm_120")["unknown"]["timing"], "compiled, not run");
 
     let variants: Vec<_> = rows.iter().filter(|row| row["params"]["change"].is_string()).collect();
-    assert!(variants.len() > 3 && variants.iter().all(|row| row["timing"]["group"] == *group), "{variants:#?}");
+    assert!(
+        variants.len() > 3 && variants.iter().all(|row| row["timing"]["group"] == *group),
+        "{variants:#?}"
+    );
     assert!(variants.iter().any(|row| row["params"]["change"] == "as captured"));
     assert!(rig.sandbox.read("out/report.html").contains("through Tile IR"));
 

@@ -57,14 +57,24 @@ pub fn build(arch: Arch, constants: &Constants) -> String {
     let (steps, stride) = (constants["STEPS"], constants["STRIDE"]);
     let mut writer = Writer { ptx, x, a, b, passes, zero, frame, words, width, steps, stride };
 
-    // The ballast fills the registers, as the values of a kernel that spills do, and so sets the occupancy.
-    let ballast = writer.starts(constants["CHAINS"], constants["BALLAST"]);
     let patterns = [Pattern::Both, Pattern::Loads, Pattern::Stores, Pattern::Once];
-    let mut total = match patterns[constants["PATTERN"] as usize] {
+    let pattern = patterns[constants["PATTERN"] as usize];
+    // The frame is filled while there are registers for many loads at a time.
+    match pattern {
+        Pattern::Both | Pattern::Once => writer.fill_with_starts(),
+        Pattern::Loads => writer.fill_with_the_factor(),
+        Pattern::Stores => {}
+    }
+    // The ballast fills the registers, as the values of a kernel that spills do, and so sets the occupancy.
+    // The barriers keep ptxas from loading it any earlier or later.
+    writer.ptx.barrier();
+    let ballast = writer.starts(constants["CHAINS"], constants["BALLAST"]);
+    writer.ptx.barrier();
+    let mut total = match pattern {
         Pattern::Both => writer.load_and_store(),
         Pattern::Loads => writer.only_load(),
         Pattern::Stores => writer.only_store(),
-        Pattern::Once => writer.store_and_load_once(),
+        Pattern::Once => writer.sum_from(0, steps),
     };
 
     let Writer { mut ptx, .. } = writer;
@@ -95,10 +105,14 @@ impl Writer {
         }
     }
 
-    /// The barrier keeps ptxas from putting off the loads of the ballast.
+    fn fill_with_the_factor(&mut self) {
+        for first in self.accesses() {
+            self.ptx.store_to_frame(self.frame, first, &vec![self.a; self.width as usize]);
+        }
+    }
+
     fn each_pass(&mut self, body: impl FnOnce(&mut Kernel, Frame)) {
         let Self { frame, zero, passes, .. } = *self;
-        self.ptx.barrier();
         let pass = self.ptx.variable(0);
         self.ptx.while_less(pass, passes, |ptx| {
             let still_zero = ptx.and(pass, zero);
@@ -125,7 +139,6 @@ impl Writer {
 
     fn load_and_store(&mut self) -> Reg<f32> {
         let Self { a, b, steps, .. } = *self;
-        self.fill_with_starts();
         let accesses = self.accesses();
         self.each_pass(|ptx, frame| {
             for first in accesses {
@@ -140,12 +153,9 @@ impl Writer {
     }
 
     fn only_load(&mut self) -> Reg<f32> {
-        let Self { a, b, steps, width, .. } = *self;
+        let Self { b, steps, .. } = *self;
         let chains = self.starts(0, CHAINS_IN_REGISTERS);
         let accesses = self.accesses();
-        for &first in &accesses {
-            self.ptx.store_to_frame(self.frame, first, &vec![a; width as usize]);
-        }
         self.each_pass(|ptx, frame| {
             for first in accesses {
                 for (word, factor) in (first..).zip(ptx.load_from_frame(frame, first)) {
@@ -174,12 +184,6 @@ impl Writer {
             }
         });
         self.sum_from(self.words - CHAINS_IN_REGISTERS, 0)
-    }
-
-    fn store_and_load_once(&mut self) -> Reg<f32> {
-        self.fill_with_starts();
-        self.ptx.barrier();
-        self.sum_from(0, self.steps)
     }
 }
 

@@ -9,6 +9,7 @@ use super::sweep::{HowToSweep, carry_out, require_every_tool};
 use super::terminal::{Terminal, print};
 use crate::base::{events::Listener, text::count};
 use crate::gpu::{info::GpuInfo, isolated::Isolated};
+use crate::prices::{self, Prices};
 use crate::profile::ncu::Ncu;
 use crate::report::{self, RowCounts};
 use crate::run::Folder;
@@ -125,11 +126,17 @@ fn chosen_sweeps(args: &ReproduceArgs, gpu: Option<&GpuInfo>) -> crate::Result<V
     Ok(sweeps)
 }
 
+/// The card's own once its microkernels have been timed, unless the user names others.
+fn prices_for(args: &ReproduceArgs, tools: &Toolchain) -> crate::Result<Prices> {
+    let own = args.out.join(study::COST).join(prices::FILE);
+    if own.exists() && tools.choices.prices.is_none() { Prices::read(&own) } else { Ok(tools.prices.clone()) }
+}
+
 /// Builds, times, profiles and reports one sweep, as far as that is still to do.
 fn complete(sweep: Sweep, args: &ReproduceArgs, ncu: Option<&Ncu>, tools: &Toolchain) -> Result<Outcome> {
     let root = args.out.join(&sweep.name);
     let ncu = ncu.filter(|_| study::is_profiled(&sweep));
-    let mut run = carry_out(sweep, Some(&root), None, &args.how, tools)?;
+    let mut run = carry_out(sweep, Some(&root), None, &args.how, &prices_for(args, tools)?, tools)?;
     let mut profiled_all = Ok(true);
     if let Some(ncu) = ncu {
         let mut folder = Folder::open(&root)?;

@@ -30,8 +30,14 @@ pub fn check(
     Terminal.note("trying each compiler on one small kernel");
     let arch = gpu.map_or(sweeps[0].parts[0].archs[0], |gpu| gpu.arch);
     let scratch = Scratch::new()?;
-    let trial =
-        carry_out(study::trial_of(sweeps, arch)?, Some(&scratch.join("trial")), None, &args.how, tools)?;
+    let trial = carry_out(
+        study::trial_of(sweeps, arch)?,
+        Some(&scratch.join("trial")),
+        None,
+        &args.how,
+        &tools.prices,
+        tools,
+    )?;
     require_every_front_end(&trial, gpu.is_some(), &args.how.frontend, tools)?;
     if let Some(why) = trial.rows.iter().find_map(|row| row.timing.known()?.limit_fraction.why()) {
         Terminal.warn(&format!("the products will be timed with nothing to hold them against: {why}"));

@@ -1,0 +1,41 @@
+//! The instructions that warps execute, as far as the model tells them apart.
+
+use serde::{Deserialize, Serialize};
+use tilespill_cubin::{Space, sass::Access};
+
+/// Loads or stores of one kind. A word is four bytes for each thread of a warp.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Moves {
+    pub instructions: u64,
+    pub words: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Executed {
+    /// Of every kind.
+    pub instructions: u64,
+    /// Spills and arrays alike.
+    pub local_stores: Moves,
+    pub local_loads: Moves,
+    /// Stores and loads, which cost the same there.
+    pub shared_spills: Moves,
+}
+
+impl Executed {
+    /// Counts the access among the moves, and not among all instructions.
+    pub fn add(&mut self, access: Access, times: u64) {
+        let moves = match (access.space, access.stores) {
+            (Space::Shared, _) => &mut self.shared_spills,
+            (_, true) => &mut self.local_stores,
+            (_, false) => &mut self.local_loads,
+        };
+        moves.instructions = moves.instructions.saturating_add(times);
+        moves.words = moves.words.saturating_add(times.saturating_mul(access.bytes.div_ceil(4).into()));
+    }
+
+    pub fn moves(&self) -> u64 {
+        [self.local_stores, self.local_loads, self.shared_spills]
+            .iter()
+            .fold(0, |sum, moves| sum.saturating_add(moves.instructions))
+    }
+}

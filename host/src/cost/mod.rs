@@ -1,0 +1,6 @@
+//! What spills cost in time: a model of an SM, whose constants are fitted to microkernels.
+
+pub mod assumed;
+pub mod executed;
+pub mod fit;
+pub mod model;
