@@ -1,8 +1,8 @@
 //! Gives each operator a row for each back end and architecture. That needs no GPU.
 
-use super::operator::{BACK_ENDS, Operator};
+use super::operator::{Operator, Route, routes};
 use crate::base::{error::Result, figure::Figure, files};
-use crate::inspect::rebuild::{self, Job, wanted::BackEnd, wanted::Wanted};
+use crate::inspect::rebuild::{self, Job, through_tile_ir, wanted::Wanted};
 use crate::inspect::triton_cache::{compiled::NotBuilt, rebuilder::Rebuilder};
 use crate::run::{Folder, Row, Status, environment::Stage};
 use crate::toolchain::Toolchain;
@@ -15,16 +15,17 @@ pub fn build(
     folder: &mut Folder,
     operators: &[Operator<'_>],
     others: &[Arch],
+    with_hints: bool,
     tools: &Toolchain,
 ) -> Result<()> {
     let mut due = Vec::new();
     for operator in operators {
         let archs: BTreeSet<Arch> = others.iter().copied().chain([operator.row.point.arch]).collect();
         for arch in archs {
-            for back_end in &BACK_ENDS {
-                let earlier = folder.row(&operator.point(back_end, arch).id());
+            for route in routes(with_hints && arch == operator.row.point.arch) {
+                let earlier = folder.row(&operator.point(route, arch).id());
                 if earlier.is_none_or(|row| row.cubin.is_none()) {
-                    due.push((operator, back_end, arch));
+                    due.push((operator, route, arch));
                 }
             }
         }
@@ -33,8 +34,8 @@ pub fn build(
     folder.begin(Stage::begin("backends", tools))?;
     let rebuilder = Rebuilder::new(tools);
     let progress = tools.listener.begin("building", Some(due.len()));
-    due.into_par_iter().with_max_len(1).try_for_each(|(operator, back_end, arch)| {
-        let row = row_of(operator, back_end, arch, folder, &rebuilder)?;
+    due.into_par_iter().with_max_len(1).try_for_each(|(operator, route, arch)| {
+        let row = row_of(operator, route, arch, folder, &rebuilder)?;
         progress.advance(1);
         folder.record(&row)
     })?;
@@ -43,18 +44,22 @@ pub fn build(
 
 fn row_of(
     operator: &Operator<'_>,
-    back_end: &BackEnd,
+    route: &Route,
     arch: Arch,
     folder: &Folder,
     rebuilder: &Rebuilder<'_>,
 ) -> Result<Row> {
     let Operator { entry, .. } = operator;
-    let mut row = Row::new(operator.point(back_end, arch));
+    let mut row = Row::new(operator.point(route, arch));
     row.symbol = Some(entry.name.clone());
     row.ttir_hash = entry.text("ttir").ok().map(|ttir| files::digest(&[ttir.as_bytes()]));
 
     let job = Job { entry, sm: arch.sm, options: &Default::default(), rebuilder };
-    match rebuild::through(&job, &Wanted { back_end: back_end.clone(), ..Wanted::default() }) {
+    let outcome = match &route.hint {
+        Some(hint) => through_tile_ir::build_with(&job, hint.apply),
+        None => rebuild::through(&job, &Wanted { back_end: route.back_end.clone(), ..Wanted::default() }),
+    };
+    match outcome {
         Ok(built) => {
             row.compiler = Some(built.by);
             row.stated_dynamic_shared = built.kernel.figures.dynamic_shared_bytes.value();

@@ -4,13 +4,41 @@ use crate::assemble::Assembler;
 use crate::base::error::Result;
 use crate::inspect::rebuild::wanted::BackEnd;
 use crate::inspect::triton_cache::entry::Entry;
-use crate::motif::params::THREADS;
-use crate::run::captured::{Capture, Captured, CapturedKernel};
+use crate::motif::params::{THREADS, Value};
+use crate::run::captured::{CHANGE, Capture, Captured, CapturedKernel};
 use crate::run::{Folder, Point, Row};
 use tilespill_ptx::Arch;
+use tilespill_ttir::Options;
 
-/// The pinned ptxas is the one inside tileiras, so that the two sides differ in nothing else.
-pub const BACK_ENDS: [BackEnd; 2] = [BackEnd::Ptxas(None), BackEnd::TileIr];
+/// A way to build an operator's TTIR.
+pub struct Route {
+    pub back_end: BackEnd,
+    /// For Tile IR, a setting that its author might have tried.
+    pub hint: Option<Hint>,
+}
+
+pub struct Hint {
+    pub words: &'static str,
+    pub apply: fn(&mut Options),
+}
+
+/// The pinned ptxas is the one inside tileiras, so that the two back ends differ in nothing else.
+static ROUTES: [Route; 4] = [
+    Route { back_end: BackEnd::Ptxas(None), hint: None },
+    Route { back_end: BackEnd::TileIr, hint: None },
+    Route {
+        back_end: BackEnd::TileIr,
+        hint: Some(Hint { words: "num_worker_warps=8", apply: |options| options.worker_warps = Some(8) }),
+    },
+    Route {
+        back_end: BackEnd::TileIr,
+        hint: Some(Hint { words: "occupancy=2", apply: |options| options.occupancy = Some(2) }),
+    },
+];
+
+pub fn routes(with_hints: bool) -> impl Iterator<Item = &'static Route> {
+    ROUTES.iter().filter(move |route| with_hints || route.hint.is_none())
+}
 
 pub struct Operator<'a> {
     pub kernel: &'a CapturedKernel,
@@ -32,14 +60,18 @@ pub fn operators<'a>(capture: &'a Capture, folder: &Folder) -> Result<Vec<Operat
 }
 
 impl Operator<'_> {
-    /// Tile IR chooses its own threads, so the point does not name them.
-    pub fn point(&self, back_end: &BackEnd, arch: Arch) -> Point {
-        let (frontend, assembler) = match back_end {
+    /// Tile IR chooses its own threads, so the point does not name them. With a hint, it is a variant of the captured one.
+    pub fn point(&self, route: &Route, arch: Arch) -> Point {
+        let captured = self.row.point.clone();
+        let params = captured.params.without(THREADS.name);
+        if let Some(hint) = &route.hint {
+            let change = Value::Word(format!("build it through Tile IR with {}", hint.words));
+            return Point { params: params.with(CHANGE, change), ..captured };
+        }
+        let (frontend, assembler) = match route.back_end {
             BackEnd::TileIr => ("ttir-tileir", Assembler::TileIrAs),
             _ => ("triton", Assembler::Ptxas(None)),
         };
-        let captured = self.row.point.clone();
-        let params = captured.params.without(THREADS.name);
         Point { motif: captured.motif, frontend: frontend.into(), arch, assembler, params }
     }
 }

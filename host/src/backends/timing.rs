@@ -1,7 +1,7 @@
 //! Checks each operator's builds against its recording, and times them in turn.
 
-use super::operator::{BACK_ENDS, Operator};
-use crate::advise::{Advisor, Flags, Reach, Route, Wishes};
+use super::operator::{Operator, routes};
+use crate::advise::{Advisor, Flags, Reach, Route, Wishes, Workshop};
 use crate::base::error::{Error, Result};
 use crate::base::figure::Figure;
 use crate::gpu::device::{Device, Settings};
@@ -10,7 +10,7 @@ use crate::inspect::rebuild::through_tile_ir::takes_the_same_launch;
 use crate::inspect::rebuild::wanted::BackEnd;
 use crate::measure::{check_same_gpu, group};
 use crate::motif::params::Value;
-use crate::run::captured::{CHANGE, NO_CHANGE};
+use crate::run::captured::{ADVISED, CHANGE, NO_CHANGE};
 use crate::run::{Folder, Point, Row, environment::Stage};
 use crate::toolchain::Toolchain;
 use crate::tune::entrant::{Baseline, Entrant};
@@ -67,9 +67,9 @@ impl Timer<'_> {
     fn time(&mut self, operator: &Operator<'_>, tools: &Toolchain) -> Result<()> {
         let folder = self.folder;
         let mut twins = Vec::new();
-        for back_end in &BACK_ENDS {
-            let row = folder.row(&operator.point(back_end, self.gpu.arch).id());
-            twins.extend(row.filter(Row::is_ok).map(|row| (back_end, row)));
+        for route in routes(true) {
+            let row = folder.row(&operator.point(route, self.gpu.arch).id());
+            twins.extend(row.filter(Row::is_ok).map(|row| (&route.back_end, row)));
         }
         let wants_variants = self.choices.with_variants && operator.row.figures.spills().is_true();
         let lacks_variants = wants_variants && folder.row(&unchanged(&operator.row).id).is_none();
@@ -131,22 +131,25 @@ impl Timer<'_> {
 
     /// The program's own build, and each other machine code that `advise` makes of it.
     fn variants(&self, operator: &Operator<'_>, baseline: &Baseline<'_>) -> Result<Vec<Row>> {
-        let advice = baseline.with_workshop(
-            operator.kernel,
-            self.advisor,
-            Reach::Readable,
-            self.folder,
-            |workshop| Ok(workshop.variants()?.0),
-        )?;
+        let build_all = |workshop: &Workshop<'_>| Ok((workshop.first_choice()?, workshop.variants()?.0));
+        let (first_choice, others) =
+            baseline.with_workshop(operator.kernel, self.advisor, Reach::Readable, self.folder, build_all)?;
         let mut own = unchanged(&operator.row);
         own.workload = Some(self.folder.artifacts().keep_own_workload(&baseline.replay.job.workload)?);
         self.folder.attach(&mut own, &self.folder.artifacts().read(&baseline.replay.job.cubin)?, None)?;
 
         let mut seen = HashSet::from([own.digest.clone()]);
         let mut rows = vec![own];
-        for entrant in advice.into_iter().flat_map(|advice| Entrant::new(advice, baseline)) {
+        let advised = first_choice.as_ref().and_then(|advice| advice.digest.clone());
+        for entrant in
+            first_choice.into_iter().chain(others).flat_map(|advice| Entrant::new(advice, baseline))
+        {
             if seen.insert(entrant.advice.digest.clone()) {
-                rows.push(entrant.row(&operator.row, self.folder)?);
+                let mut original = operator.row.clone();
+                if entrant.advice.digest == advised {
+                    original.point.params = original.point.params.with(ADVISED, Value::Flag(true));
+                }
+                rows.push(entrant.row(&original, self.folder)?);
             }
         }
         rows.retain(Row::is_ok);

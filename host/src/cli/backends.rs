@@ -28,8 +28,8 @@ pub struct BackendsArgs {
     /// The share by which a build's floats may differ from the recorded ones
     #[arg(long, default_value = "0.02", value_name = "SHARE", value_parser = tolerance)]
     tolerance: f64,
-    /// Also time all that `advise` tries on the kernels that spill
-    #[arg(long, conflicts_with = "no_gpu")]
+    /// Also time Tile IR's hints, and all that `advise` tries on the kernels that spill
+    #[arg(long)]
     variants: bool,
     /// Only compile
     #[arg(long)]
@@ -68,7 +68,7 @@ fn compare(
     }
     // A missing compiler should stop the command, and not pass for kernels that cannot be lowered.
     tools.tileiras()?;
-    backends::build(folder, &operators, &args.arch, tools)?;
+    backends::build(folder, &operators, &args.arch, args.variants, tools)?;
     if args.no_gpu {
         return Ok(());
     }

@@ -15,6 +15,8 @@ pub const CAPTURE: &str = "capture.json";
 pub const KERNELS: &str = "kernels";
 /// The parameter that says how a variant's row differs from the program's own build.
 pub const CHANGE: &str = "change";
+/// The parameter that marks the variant which `advise` puts first.
+pub const ADVISED: &str = "advised";
 pub const NO_CHANGE: &str = "as captured";
 
 pub struct Capture {

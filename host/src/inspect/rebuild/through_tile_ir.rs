@@ -17,9 +17,15 @@ const OTHER_THREADS: &str = "where tileiras gave a block other threads, spills a
 
 /// Whatever fails here may be the lowering's fault, so it is never a verdict on the kernel.
 pub(super) fn build(job: &Job<'_>) -> Result<Built, NotBuilt> {
+    build_with(job, |_| ())
+}
+
+pub fn build_with(job: &Job<'_>, change: fn(&mut Options)) -> Result<Built, NotBuilt> {
+    let mut options = options_like(&job.entry.options, job.sm);
+    change(&mut options);
     let tools = job.rebuilder.tools;
     let ttir = text_of(job.entry, "ttir")?;
-    let outcome = tile_ir::build(tools, &ttir, &options_like(&job.entry.options, job.sm));
+    let outcome = tile_ir::build(tools, &ttir, &options);
     let tile_ir::Built { cubin: bytes, warnings, .. } = outcome.map_err(|failure| match failure.into() {
         NotBuilt::Unknown(why) => NotBuilt::Unknown(format!("{ROUTE}: {why}")),
         other => other,
