@@ -1,7 +1,7 @@
 //! The median, an interval for it that assumes nothing about the distribution, and when two differ.
 
 /// Medians closer than this are called the same, however narrow their intervals.
-const LEAST_REAL_DIFFERENCE: f64 = 0.02;
+pub const LEAST_REAL_DIFFERENCE: f64 = 0.02;
 
 /// [`Median::differs_from`] in words, for reports.
 pub fn significance_rule() -> String {

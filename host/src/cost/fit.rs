@@ -22,6 +22,9 @@ const START: Constants = Constants {
     l2_misses_all_kib: 600.0,
 };
 
+/// The footprints of the microkernels lie too far apart to show a steeper rise of misses than over this factor.
+const NARROWEST_RISE: f64 = 1.25;
+
 /// One timed launch.
 pub struct Observation {
     pub executed: Executed,
@@ -59,7 +62,12 @@ impl Search<'_> {
     /// The search moves through logarithms, which keeps every constant positive. A step of 1 is the start.
     fn constants_at(&self, steps: &[f64]) -> Constants {
         let start = self.start.to_array();
-        Constants::from_array(std::array::from_fn(|index| start[index] * (steps[index] - 1.0).exp()))
+        let mut constants =
+            Constants::from_array(std::array::from_fn(|index| start[index] * (steps[index] - 1.0).exp()));
+        constants.l1_misses_all = constants.l1_misses_all.max(NARROWEST_RISE * constants.l1_misses_from);
+        constants.l2_misses_all_kib =
+            constants.l2_misses_all_kib.max(NARROWEST_RISE * constants.l2_misses_from_kib);
+        constants
     }
 }
 

@@ -4,12 +4,9 @@ use super::rounds::Measured;
 use crate::base::{figure::Figure, statistics::significant, text};
 use crate::gpu::{device::Fault, info::GpuInfo};
 use crate::occupancy::Sm;
-use crate::run::{Row, Status, Timing};
+use crate::run::{FEW_WAVES, Row, Status, Timing};
 use crate::workload::{LEAST_DATA_PER_L2, Limit, Workload};
 use std::collections::{BTreeMap, BTreeSet};
-
-/// With fewer waves than this, the last one's idle SMs can pass for a cost of spilling.
-const FEW_WAVES: f64 = 3.0;
 
 /// What the rows of one group have in common.
 pub struct Setting<'a> {

@@ -4,6 +4,7 @@ mod charts;
 pub mod comparison;
 mod destination;
 mod findings;
+mod limits;
 mod named_run;
 mod names;
 mod page;

@@ -1,7 +1,7 @@
 //! What points and series are called in a report.
 
 use crate::assemble::Assembler;
-use crate::base::text::one_line;
+use crate::base::text::{one_line, pattern};
 use crate::motif::params::{Axis, SIZE, Value};
 use crate::run::Point;
 use crate::{frontend, motif};
@@ -53,6 +53,19 @@ fn known_axes(point: &Point) -> Vec<&'static Axis> {
 /// A series within its motif and architecture: "rust max_regs=128".
 pub fn series_name(point: &Point) -> String {
     one_line(&label(&[&point.frontend, &variant(point)]))
+}
+
+/// A key by which names sort as their numbers do: `max_regs=64` before `max_regs=128`.
+pub fn in_numeric_order(name: &str) -> String {
+    pattern!("[0-9]+")
+        .replace_all(name, |number: &regex::Captures<'_>| format!("{:0>20}", &number[0]))
+        .into_owned()
+}
+
+/// A point with its size, within its architecture: "tile rust size 128 max_regs=128".
+pub fn point_name(point: &Point) -> String {
+    let size = format!("size {}", point.params.size());
+    one_line(&label(&[&point.motif, &point.frontend, &size, &variant(point)]))
 }
 
 /// The words that are there, with spaces between.

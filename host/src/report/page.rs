@@ -2,14 +2,16 @@
 
 use super::charts::plots::{MOST_PLOTS, Plot, Plots};
 use super::destination::{PLOTS, TABLES};
-use super::findings::Finding;
+use super::findings::{self, Finding, tally::counting_rule};
+use super::limits;
 use super::named_run::{self, NamedRun};
 use super::quantities::RowCounts;
 use super::tables::side_by_side::{self, SideBySide};
 use super::tables::{circumstances, onsets, section::Section};
 use crate::base::statistics::significance_rule;
 use crate::base::table::Table;
-use crate::base::text::{count, one_line};
+use crate::base::text::{count, one_line, percent};
+use crate::run::onset::SUFFERS;
 use minijinja::{Environment, context, value::Serde};
 use serde::Serialize;
 use std::collections::BTreeSet;
@@ -26,7 +28,7 @@ pub struct Contents<'a> {
     pub programs: &'a [Section],
     /// False if all runs are of programs.
     pub has_sweeps: bool,
-    pub findings: &'a [Finding],
+    pub findings: &'a [Finding<'a>],
     pub onsets: &'a Table,
     pub side_by_side: &'a SideBySide,
     pub plots: &'a Plots,
@@ -61,6 +63,7 @@ pub fn render(contents: &Contents<'_>) -> Page {
     for excerpt in [&onsets, &side_by_side, &caveats, &environment, &controls] {
         omissions.extend(excerpt.omission.clone());
     }
+    let whole = |table| Excerpt { table, omission: None };
     let values = context! {
         title => title(runs),
         incomplete => Serde(incomplete_runs(runs)),
@@ -69,7 +72,12 @@ pub fn render(contents: &Contents<'_>) -> Page {
         archs => Serde(plots.drawn.iter().map(|plot| plot.arch).collect::<BTreeSet<_>>()),
         programs => Serde(programs),
         has_sweeps => contents.has_sweeps,
-        findings => Serde(findings),
+        limits => Serde(limits::of(&Vec::from_iter(runs.iter().map(|named| named.run)))),
+        findings => Serde(whole(findings::tables::supported(findings))),
+        examples => Serde(whole(findings::tables::examples(findings))),
+        unsupported => Serde(whole(findings::tables::unsupported(findings))),
+        counting_rule => counting_rule(),
+        suffers => percent(SUFFERS - 1.0),
         onsets => Serde(onsets),
         gallery => Serde(gallery),
         side_by_side => Serde(side_by_side),

@@ -25,4 +25,4 @@ pub use manifest::{CAPTURE_STAGE, MANIFEST, Manifest, SCHEMA, Shard};
 pub use point::Point;
 pub use row::{Row, Status};
 pub use snapshot::Run;
-pub use timing::{Comparison, Samples, Timing};
+pub use timing::{Comparison, FEW_WAVES, Samples, Timing};

@@ -5,6 +5,9 @@ use super::row::{Row, Status};
 use serde::Serialize;
 use std::collections::BTreeMap;
 
+/// Time suffers once an operation takes this much longer than at the last clean size.
+pub const SUFFERS: f64 = 1.1;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
@@ -31,6 +34,11 @@ pub struct Onset {
     pub last_clean_live_values: Option<u32>,
     /// At the onset nothing spills, and an array lives in local memory inside a loop.
     pub local_array: bool,
+    /// The least size from the onset on whose time suffers. `None` also if that was not measured.
+    pub first_slower: Option<u32>,
+    pub first_slower_live_values: Option<u32>,
+    /// Whether the sizes from the onset on were timed against the last clean one, as far as that one.
+    pub timed_past_onset: bool,
     /// Why the state is `unknown`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub why_unknown: Option<String>,
@@ -66,6 +74,20 @@ fn doubt_about(row: &Row) -> Option<String> {
     }
 }
 
+/// `None` if a size before any slower one cannot be compared with `clean`, and `Some(None)` if none is slower.
+fn first_slower<'a>(clean: &Row, from_onset: &[&'a Row]) -> Option<Option<&'a Row>> {
+    // At two sizes the work differs, and only a count of operations says by how much.
+    let timing_of = |row: &Row| row.timing.known().filter(|timing| timing.gflops.is_known()).cloned();
+    let clean = timing_of(clean)?;
+    for &row in from_onset.iter().filter(|row| row.is_ok()) {
+        let comparison = timing_of(row)?.compared_with(&clean)?;
+        if comparison.is_real && comparison.gain >= SUFFERS {
+            return Some(Some(row));
+        }
+    }
+    Some(None)
+}
+
 impl Onset {
     /// `rows` are one series, by size.
     pub fn of(series: Point, rows: &[&Row]) -> Self {
@@ -89,7 +111,12 @@ impl Onset {
             }
         };
         let onset = first_past.filter(|_| state != State::Unknown);
+        let slowness =
+            last_clean.filter(|_| state == State::Found).and_then(|clean| first_slower(clean, from_onset));
         Self {
+            first_slower: slowness.flatten().map(Row::size),
+            first_slower_live_values: slowness.flatten().and_then(|row| row.live_values.value()),
+            timed_past_onset: slowness.is_some(),
             series,
             state,
             onset: onset.map(Row::size),

@@ -5,6 +5,9 @@ use crate::base::statistics::Median;
 use crate::base::stored::{HasFigures, Visit};
 use serde::{Deserialize, Serialize};
 
+/// With fewer waves than this, the last one's idle SMs can pass for a cost of spilling.
+pub const FEW_WAVES: f64 = 3.0;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Timing {
     pub device: String,

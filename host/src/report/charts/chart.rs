@@ -4,7 +4,7 @@ use super::curve::{self, Curve, Placed};
 use crate::base::{files, text::pattern};
 use crate::motif::params::SIZE;
 use crate::report::named_run::NamedRun;
-use crate::report::names::{frontend_rank, label};
+use crate::report::names::{frontend_rank, in_numeric_order, label};
 use crate::report::quantities::compact;
 use crate::run::Row;
 use std::collections::BTreeMap;
@@ -49,16 +49,18 @@ pub fn all<'a>(runs: &[NamedRun<'a>]) -> Vec<Chart<'a>> {
 }
 
 /// The curves by variant if they are many, and else all under the empty name.
-fn facets(mut curves: Vec<Curve<'_>>) -> BTreeMap<String, Vec<Curve<'_>>> {
-    curves.sort_by_cached_key(|curve| (frontend_rank(curve.frontend()), curve.variant.clone()));
+fn facets(mut curves: Vec<Curve<'_>>) -> Vec<(String, Vec<Curve<'_>>)> {
+    curves.sort_by_cached_key(|curve| (frontend_rank(curve.frontend()), in_numeric_order(&curve.variant)));
     if curves.len() <= MOST_CURVES {
-        return BTreeMap::from([(String::new(), curves)]);
+        return vec![(String::new(), curves)];
     }
     let mut by_variant = BTreeMap::<String, Vec<Curve<'_>>>::new();
     for curve in curves {
         by_variant.entry(curve.variant.clone()).or_default().push(curve);
     }
-    by_variant
+    let mut facets = Vec::from_iter(by_variant);
+    facets.sort_by_cached_key(|(variant, _)| in_numeric_order(variant));
+    facets
 }
 
 impl<'a> Chart<'a> {

@@ -54,6 +54,7 @@ pub enum Metric {
     LoopArrays,
     TheoreticalOccupancy,
     PredictedSpills,
+    PredictedSlowdown,
     PeakLiveRegisters,
     Throughput,
     Time,
@@ -64,12 +65,13 @@ pub enum Metric {
 
 impl Metric {
     /// In the order of their panels.
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 12] = [
         Self::Registers,
         Self::SpillStores,
         Self::LoopArrays,
         Self::TheoreticalOccupancy,
         Self::PredictedSpills,
+        Self::PredictedSlowdown,
         Self::PeakLiveRegisters,
         Self::Throughput,
         Self::Time,
@@ -85,6 +87,7 @@ impl Metric {
             Self::LoopArrays => "Local arrays in loops, bytes",
             Self::TheoreticalOccupancy => "Theoretical occupancy, %",
             Self::PredictedSpills => "Spill instructions",
+            Self::PredictedSlowdown => "Slowdown, ×",
             Self::PeakLiveRegisters => "Peak live registers",
             Self::Throughput => "Throughput",
             Self::Time => "Time, µs",
@@ -101,7 +104,7 @@ impl Metric {
             | Self::LoopArrays
             | Self::TheoreticalOccupancy
             | Self::PeakLiveRegisters => Evidence::Compiled,
-            Self::PredictedSpills => Evidence::Predicted,
+            Self::PredictedSpills | Self::PredictedSlowdown => Evidence::Predicted,
             Self::Throughput
             | Self::Time
             | Self::ExecutedSpills
@@ -120,6 +123,7 @@ impl Metric {
                 Some(Height { value: 100.0 * fraction.value, ..fraction })
             }
             Self::PredictedSpills => Some(Height::exact(row.predicted_spill_instructions.value()? as f64)),
+            Self::PredictedSlowdown => row.predicted_slowdown.value().map(Height::exact),
             Self::PeakLiveRegisters => Height::of(&row.peak_live_registers),
             Self::Throughput => Some(Height::exact(Throughput::of(row)?.rate)),
             Self::Time => Some(Height::exact(row.timing.known()?.median_us)),
@@ -133,11 +137,17 @@ impl Metric {
     pub fn is_called_for_by(self, row: &Row) -> bool {
         match self {
             // Even with nothing known: a chart with no word on spills would look like one with none.
-            Self::SpillStores => true,
+            Self::SpillStores => row.figures.spill_stores() != Figure::Known(0),
+            Self::PredictedSlowdown => row.predicted_slowdown.is_known() && row.figures.spills().is_true(),
             Self::LoopArrays => row.figures.has_array_in_loop().is_true(),
             Self::Time => row.timing.is_known() && Throughput::of(row).is_none(),
-            _ => self.height(row).is_some(),
+            _ => self.height(row).is_some_and(|height| height.value > 0.0),
         }
+    }
+
+    /// The warps of such a kernel trade registers, so none of them works with the count.
+    pub fn misleads_about(self, row: &Row) -> bool {
+        self == Self::Registers && row.figures.warp_specialised.is_true()
     }
 
     /// Whether a missing mark could be mistaken for good news, so that the panel must count them.

@@ -6,5 +6,5 @@ mod curve;
 mod metric;
 mod panel;
 pub mod plots;
-mod style;
+pub mod style;
 mod svg;

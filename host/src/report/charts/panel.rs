@@ -14,8 +14,8 @@ use std::ops::Range;
 
 pub const WIDTH: u32 = 400;
 pub const HEIGHT: u32 = 270;
-/// An axis whose ends are this many times apart, and whose points are all powers of two, is logarithmic.
-const LOG_SPAN: f64 = 16.0;
+/// An axis is logarithmic if a curve on it has this many points at powers of two, and most of its points are.
+const LEAST_DOUBLINGS: usize = 3;
 
 pub type Drawn<T> = Result<T, Box<dyn std::error::Error>>;
 
@@ -24,7 +24,7 @@ pub fn draw(area: &DrawingArea<SVGBackend<'_>, Shift>, chart: &Chart<'_>, metric
     let scale = Scale::of(chart);
     let mut axes = ChartBuilder::on(area)
         .margin(12)
-        .margin_top(30)
+        .margin_top(44)
         .x_label_area_size(36)
         .y_label_area_size(44)
         .build_cartesian_2d(scale.range(), 0.0..top_of_axis(chart, metric))?;
@@ -60,9 +60,11 @@ impl Scale {
     fn of(chart: &Chart<'_>) -> Self {
         let least = chart.points().map(|placed| placed.x).fold(f64::MAX, f64::min);
         let most = chart.points().map(|placed| placed.x).fold(0.0, f64::max);
-        let is_wide = least >= 1.0 && most >= LOG_SPAN * least;
-        let doubles = chart.points().all(|placed| (placed.x as u32).is_power_of_two());
-        Self { least, most, is_logarithmic: is_wide && doubles }
+        let doubles = |curve: &Curve<'_>| {
+            let powers = curve.points.iter().filter(|placed| (placed.x as u32).is_power_of_two()).count();
+            powers >= LEAST_DOUBLINGS && 4 * powers > 3 * curve.points.len()
+        };
+        Self { least, most, is_logarithmic: least >= 1.0 && chart.curves.iter().any(doubles) }
     }
 
     fn position(self, x: f64) -> f64 {
@@ -132,11 +134,14 @@ fn doubts((left, top): Pixel, chart: &Chart<'_>, metric: Metric) -> String {
     if unknown > 0 && metric.counts_its_unknowns() {
         remarks.push(format!("unknown at {}", count(unknown, "point")));
     }
+    if chart.rows().any(|row| metric.misleads_about(row)) {
+        remarks.push("* warp-specialised: the count misleads".into());
+    }
     if remarks.is_empty() {
         return String::new();
     }
-    let x = left + 62;
-    let y = top + 42;
+    let x = left + 56;
+    let y = top + 38;
     format!(r##"<text x="{x}" y="{y}" font-size="11" fill="#555">{}</text>"##, remarks.join("; "))
 }
 
@@ -166,6 +171,9 @@ impl Panel<'_> {
                 marks += &style.error_bar(self.pixel(placed.x, low), self.pixel(placed.x, high));
             }
             marks += &self.mark(pixel, height, &self.hover(curve, placed.row, height), style);
+            if self.metric.misleads_about(placed.row) {
+                marks += &style.asterisk(pixel);
+            }
         }
         format!("{}{marks}\n", style.stroke(&pixels))
     }

@@ -5,11 +5,11 @@ use crate::base::text::one_line;
 use crate::report::names::frontend_rank;
 
 /// Okabe and Ito's colours for colour-blind readers and two more, in the order of the front ends.
-const COLOURS: [&str; 9] =
+pub const COLOURS: [&str; 9] =
     ["#d55e00", "#0072b2", "#cc79a7", "#009e73", "#e69f00", "#56b4e9", "#000000", "#785ef0", "#8c6d31"];
 const DASHES: [&str; 4] = ["none", "7 3", "2 3", "8 3 2 3"];
 /// Marks centred on the origin: a circle, a square, a triangle, a diamond and an inverted triangle.
-const MARKS: [&str; 5] = [
+pub const MARKS: [&str; 5] = [
     "m-3 0a3 3 0 1 0 6 0a3 3 0 1 0-6 0",
     "m-3-3h6v6h-6z",
     "m0-4l4 7h-8z",
@@ -65,6 +65,10 @@ impl Style {
         };
         let hover = escape(hover);
         format!(r#"<path d="M{x} {y}{mark}" stroke="{colour}" fill="{fill}"><title>{hover}</title></path>"#)
+    }
+
+    pub fn asterisk(&self, (x, y): Pixel) -> String {
+        format!(r#"<text x="{}" y="{}" font-size="15" fill="{}">*</text>"#, x + 3, y + 15, self.colour)
     }
 
     /// An upright bar with a cap at each end.

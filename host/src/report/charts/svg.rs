@@ -17,8 +17,7 @@ const KEY: &str = "Hollow marks are compiled or predicted, filled ones measured.
 pub fn draw(chart: &Chart<'_>) -> String {
     let mut metrics = Metric::ALL.to_vec();
     metrics.retain(|metric| chart.rows().any(|row| metric.is_called_for_by(row)));
-    // Four panels make a square, where three columns would leave one alone.
-    let columns = if metrics.len() == 4 { 2 } else { 3 };
+    let columns = columns_for(metrics.len());
 
     let mut picture = String::new();
     let mut overlay = draw_panels(&mut picture, chart, &metrics, columns)
@@ -27,6 +26,15 @@ pub fn draw(chart: &Chart<'_>) -> String {
     overlay += &legend(chart, columns);
     picture
         .replace("</svg>", &format!(r#"<g font-family="sans-serif" stroke-width="1.5">{overlay}</g></svg>"#))
+}
+
+/// Those that leave the fewest places empty. The title needs the width of two.
+fn columns_for(panels: usize) -> u32 {
+    match panels {
+        0..=2 | 4 => 2,
+        7 | 8 | 10.. => 4,
+        _ => 3,
+    }
 }
 
 /// Writes a whole SVG of empty axes into `picture`, and returns the elements that go on top of them.
@@ -56,7 +64,9 @@ fn title(chart: &Chart<'_>) -> String {
     } else {
         format!("measured on {}", Vec::from_iter(devices).join(" and "))
     };
-    let title = escape(&format!("{}: {state}", chart.title));
+    let is_clean = chart.rows().all(|row| row.figures.spills().is_false());
+    let title =
+        escape(&format!("{}: {state}{}", chart.title, if is_clean { "; no point spills" } else { "" }));
     let mut elements = format!(r#"<text x="14" y="22" font-size="16" font-weight="bold">{title}</text>"#);
     elements += &format!(r##"<text x="14" y="39" font-size="11" fill="#555">{KEY}</text>"##);
     elements

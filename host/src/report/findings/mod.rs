@@ -1,14 +1,16 @@
-//! "If you see X, do Y, and gain Z", for each rule that the rows hold evidence on.
+//! "If you see X, do Y, and gain Z", for each rule that the rows bear out.
 
 mod finding;
 pub mod pairs;
 mod rules;
+pub mod tables;
 pub mod tally;
 pub mod vary;
 
 use crate::run::Run;
 pub use finding::Finding;
 
-pub fn all(runs: &[&Run]) -> Vec<Finding> {
+/// Each rule that the rows put to the test, supported or not.
+pub fn all<'a>(runs: &[&'a Run]) -> Vec<Finding<'a>> {
     rules::ALL.iter().filter_map(|rule| Finding::of(rule, runs)).collect()
 }

@@ -1,12 +1,12 @@
 //! Pairs of rows that differ in one thing, which is all that any finding compares.
 
-use crate::base::{figure::Figure, text::one_line};
-use crate::report::names::{label, variant};
-use crate::report::quantities::{Throughput, compact, duration};
-use crate::run::{Comparison, Point, Row, Run};
-use crate::tool_output::metrics;
+use crate::base::figure::Figure;
+use crate::motif::params::Params;
+use crate::report::quantities::Throughput;
+use crate::run::{Comparison, FEW_WAVES, Point, Row, Run};
 use std::cmp::Ordering;
 use std::collections::{HashMap, HashSet};
+use tilespill_ptx::Arch;
 
 #[derive(Clone, Copy)]
 pub struct RowPair<'a> {
@@ -28,13 +28,10 @@ pub fn find<'a>(
     applies: impl Fn(&Row) -> bool,
     changes: impl Fn(&Row) -> Vec<Point>,
 ) -> Vec<RowPair<'a>> {
-    // Several sweeps may hold the same pair, which counts once. A profiled run knows most, so it goes first.
-    let mut runs = runs.to_vec();
-    runs.sort_by_cached_key(|run| !run.rows.iter().any(|row| row.profile.is_known()));
-
+    // Several sweeps may hold the same pair, which counts once.
     let mut pairs = Vec::new();
     let mut seen = HashSet::new();
-    for run in runs {
+    for &run in runs {
         let built: Vec<&Row> = run.rows.iter().filter(|row| row.is_ok()).collect();
         let by_point: HashMap<&Point, &Row> = built.iter().map(|&row| (&row.point, row)).collect();
         for before in built.into_iter().filter(|row| applies(row)) {
@@ -90,14 +87,6 @@ impl<'a> RowPair<'a> {
         Throughput::of(self.before).is_some() && Throughput::of(self.after).is_some()
     }
 
-    pub fn is_profiled(&self) -> bool {
-        self.before.profile.is_known() && self.after.profile.is_known()
-    }
-
-    pub fn registers_move(&self) -> Option<Ordering> {
-        movement(&self.before.figures.registers, &self.after.figures.registers)
-    }
-
     pub fn spills_move(&self) -> Option<Ordering> {
         movement(&self.before.figures.spill_stores(), &self.after.figures.spill_stores())
     }
@@ -110,61 +99,46 @@ impl<'a> RowPair<'a> {
         self.spills_move() == Some(Ordering::Less)
     }
 
-    /// The point, and each figure before and after.
-    pub fn describe(&self) -> String {
-        let before = &self.before.figures;
-        let after = &self.after.figures;
-        let mut changes = vec![
-            format!("{} → {} registers", before.registers, after.registers),
-            format!("{} → {} bytes of spill stores", before.spill_stores(), after.spill_stores()),
-        ];
-        if before.has_array_in_loop().is_true() || after.has_array_in_loop().is_true() {
-            changes.push(format!(
-                "{} → {} bytes of arrays in loops",
-                before.loop_array_bytes, after.loop_array_bytes
-            ));
-        }
-        changes.extend(self.change_in_spill_instructions());
-        changes.extend(self.change_in_speed());
-
-        let point = &self.before.point;
-        let place = match self.before.timing.known() {
-            Some(timing) => timing.device.clone(),
-            None => format!("{}, compiled, not run", point.arch),
-        };
-        let from = name_with_size(self.before);
-        let to = name_with_size(self.after);
-        one_line(&format!("{place}: {} {from} → {to}: {}.", point.motif, changes.join(", ")))
+    pub fn local_spills_fall(&self) -> bool {
+        let [before, after] = [self.before, self.after].map(|row| &row.figures.spill_store_bytes);
+        movement(before, after) == Some(Ordering::Less)
     }
 
-    /// As executed if both were profiled, and else as predicted.
-    fn change_in_spill_instructions(&self) -> Option<String> {
-        if let Some(change) = self.change_in(|row| row.metric(metrics::SPILLS).map(compact)) {
-            return Some(format!("{change} executed spills"));
-        }
-        let change = self.change_in(|row| Some(compact(row.predicted_spill_instructions.value()? as f64)))?;
-        Some(format!("{change} predicted spills"))
-    }
-
-    /// As rates where the work differs and is counted, and else as times.
-    fn change_in_speed(&self) -> Option<String> {
-        if !self.is_of_one_size() && self.has_rates() {
-            self.change_in(|row| Some(Throughput::of(row)?.to_string()))
-        } else {
-            self.change_in(|row| Some(duration(row.timing.known()?.median_us)))
-        }
-    }
-
-    /// "before → after", if both rows have the figure.
-    fn change_in(&self, figure: fn(&Row) -> Option<String>) -> Option<String> {
-        let before = figure(self.before)?;
-        let after = figure(self.after)?;
-        Some(format!("{before} → {after}"))
+    /// Whether neither time is swollen by the last wave of its grid.
+    pub fn fills_the_gpu(&self) -> bool {
+        let fills_it = |row: &Row| row.timing.known().and_then(|timing| timing.waves) >= Some(FEW_WAVES);
+        fills_it(self.before) && fills_it(self.after)
     }
 }
 
-fn name_with_size(row: &Row) -> String {
-    label(&[&row.point.frontend, &format!("size {}", row.size()), &variant(&row.point)])
+/// The kernels that have been counted. One source through several assemblers is one kernel, and so are equal
+/// machine codes.
+#[derive(Default)]
+pub struct Counted<'a> {
+    sources: HashSet<(&'a str, &'a str, Arch, &'a Params)>,
+    codes: HashSet<&'a str>,
+}
+
+impl<'a> Counted<'a> {
+    /// Whether it had not been counted.
+    pub fn add(&mut self, row: &'a Row) -> bool {
+        let point = &row.point;
+        let is_new_source = self.sources.insert((&point.motif, &point.frontend, point.arch, &point.params));
+        let code = row.digest.as_deref().or(row.cubin.as_deref()).unwrap_or(&row.id);
+        self.codes.insert(code) && is_new_source
+    }
+}
+
+/// The pairs of which at least one side is a kernel that no earlier pair has.
+pub fn distinct<'a>(pairs: impl IntoIterator<Item = RowPair<'a>>) -> Vec<RowPair<'a>> {
+    let mut counted = Counted::default();
+    let mut kept = Vec::new();
+    for pair in pairs {
+        if [counted.add(pair.before), counted.add(pair.after)].contains(&true) {
+            kept.push(pair);
+        }
+    }
+    kept
 }
 
 #[cfg(test)]

@@ -12,7 +12,17 @@ use crate::run::{Point, Row, Run, onset};
 use std::cmp::Ordering;
 use std::collections::{BTreeSet, HashMap};
 
+/// What the rows must show before a rule's advice is given.
+#[derive(Clone, Copy)]
+pub enum Claim {
+    Gain,
+    LittleGain,
+}
+
 pub struct Rule {
+    /// What its pairs change, in words that promise nothing.
+    pub change: &'static str,
+    pub claim: Claim,
     pub see: &'static str,
     pub advice: &'static str,
     /// Each goes from a row that shows the symptom to one that follows the advice.
@@ -22,42 +32,58 @@ pub struct Rule {
 pub const ALL: &[Rule] = &[
     Rule {
         see: "few registers and heavy spills under launch bounds with no minimum of blocks",
-        advice: "add `.minnctapersm 1`, the 1 of `__launch_bounds__(threads, 1)`",
+        advice: "add .minnctapersm 1, which is the 1 in CUDA's launch bounds (threads, 1)",
+        change: "a minimum of one block, after a collapse",
+        claim: Claim::Gain,
         pairs: out_of_a_collapse,
     },
     Rule {
         see: "spills in a kernel whose values live across its hot loop",
         advice: "give each thread fewer values, down to the last size that is clean",
+        change: "fewer values across a loop",
+        claim: Claim::Gain,
         pairs: fewer_values_in_a_loop,
     },
     Rule {
         see: "spills to local memory under launch bounds",
-        advice: "add `.pragma \"enable_smem_spilling\"`",
+        advice: "add .pragma \"enable_smem_spilling\"",
+        change: "spilling to shared memory",
+        claim: Claim::Gain,
         pairs: spilling_to_shared_memory,
     },
     Rule {
         see: "a long row that spills",
         advice: "double the warps that share the row",
+        change: "twice the warps on a row",
+        claim: Claim::Gain,
         pairs: twice_the_warps,
     },
     Rule {
         see: "spills outside any loop, with at most 5% more values than fit",
         advice: "look elsewhere first: removing them is worth little",
+        change: "removing a few spills outside loops",
+        claim: Claim::LittleGain,
         pairs: slightly_fewer_values_with_no_loop,
     },
     Rule {
         see: "spills that a register cap or a minimum of blocks causes, for the sake of occupancy",
         advice: "lift the limit, and time both",
+        change: "lifting a limit that causes spills",
+        claim: Claim::Gain,
         pairs: lifting_a_limit,
     },
     Rule {
         see: "a tile that spills in Triton or Tile IR",
-        advice: "split it over a cluster with `num_ctas = 2`",
+        advice: "split it over a cluster with num_ctas=2",
+        change: "a cluster of two, on a tile that spills",
+        claim: Claim::Gain,
         pairs: splitting_over_a_cluster,
     },
     Rule {
         see: "spills that another ptxas release makes fewer of",
-        advice: "time that release before you switch",
+        advice: "do not switch for that alone: it is worth little",
+        change: "a ptxas release that spills less",
+        claim: Claim::LittleGain,
         pairs: another_release,
     },
 ];

@@ -1,9 +1,11 @@
 //! Reads a folder of runs, and writes the study beside them.
 
-use super::render::render;
+use super::evidence::Evidence;
+use super::render::{Study, figure_path};
 use crate::base::error::{At, Error, Result};
 use crate::base::files;
 use crate::report::named_run::HOW_TO_COMPLETE;
+use crate::report::operators;
 use crate::run::{MANIFEST, Run};
 use std::path::{Path, PathBuf};
 
@@ -11,21 +13,39 @@ const PAGE: &str = "README.md";
 /// The first line of a study, by which it is told from a README that someone wrote.
 const MARK: &str = "<!-- Written by `tilespill study` from the rows beside it. -->";
 
-/// Writes `README.md` into a folder of runs, and gives its path.
+/// Writes `README.md` and its figures into a folder of runs, and gives its path. A folder of runs inside that
+/// one is a repeat on another card.
 pub fn write(folder: &Path) -> Result<PathBuf> {
-    let runs: Vec<Run> =
-        run_folders(folder)?.iter().map(|root| read_whole_run(root)).collect::<Result<_>>()?;
+    let runs = read_runs(folder)?;
+    let repeats: Vec<Vec<Run>> = subfolders(folder)?
+        .iter()
+        .filter(|it| is_study(it))
+        .map(|it| read_runs(it))
+        .collect::<Result<_>>()?;
     check_destination(folder)?;
+    let study = Study::of(&Evidence::of(&runs, &repeats));
+    for section in &study.sections {
+        if let Some(figure) = &section.figure {
+            files::write(&folder.join(figure_path(figure)), &figure.svg)?;
+        }
+        if let Some(appendix) = &section.appendix {
+            let path = folder.join(appendix.file_name);
+            refuse_if_someones_own(&path)?;
+            files::write(&path, format!("{MARK}\n{}", appendix.markdown))?;
+        }
+    }
     let path = folder.join(PAGE);
-    let study = render(&runs.iter().collect::<Vec<_>>());
-    files::write(&path, format!("{MARK}\n{study}\n"))?;
+    files::write(&path, format!("{MARK}\n{}\n", study.markdown))?;
     Ok(path)
 }
 
 /// Refuses a folder whose README someone wrote.
 pub fn check_destination(folder: &Path) -> Result<()> {
-    let path = folder.join(PAGE);
-    if path.exists() && !files::read_text(&path)?.starts_with(MARK) {
+    refuse_if_someones_own(&folder.join(PAGE))
+}
+
+fn refuse_if_someones_own(path: &Path) -> Result<()> {
+    if path.exists() && !files::read_text(path)?.starts_with(MARK) {
         return Err(Error::input(path.display(), "it is not a study", "move it away; nothing was changed"));
     }
     Ok(())
@@ -37,10 +57,8 @@ pub fn is_study(folder: &Path) -> bool {
 }
 
 pub fn run_folders(folder: &Path) -> Result<Vec<PathBuf>> {
-    let entries = std::fs::read_dir(folder).at("read", folder)?;
-    let mut roots: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).collect();
+    let mut roots = subfolders(folder)?;
     roots.retain(|root| root.join(MANIFEST).exists());
-    roots.sort();
     if roots.is_empty() {
         let fix = "name the folder above the runs, such as results";
         return Err(Error::input(folder.display(), "it holds no run folders", fix));
@@ -48,14 +66,26 @@ pub fn run_folders(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(roots)
 }
 
+fn subfolders(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = std::fs::read_dir(folder).at("read", folder)?;
+    let mut paths: Vec<PathBuf> =
+        entries.flatten().map(|entry| entry.path()).filter(|path| path.is_dir()).collect();
+    paths.sort();
+    Ok(paths)
+}
+
+fn read_runs(folder: &Path) -> Result<Vec<Run>> {
+    run_folders(folder)?.iter().map(|root| read_whole_run(root)).collect()
+}
+
 /// A verdict such as "it is never slower" would be false of a run that lacks the slower rows.
 fn read_whole_run(root: &Path) -> Result<Run> {
     let run = Run::read(root)?;
-    if run.manifest.is_of_a_program() {
-        let fix = "move it out of this folder; `tilespill report` shows it";
+    if run.manifest.is_of_a_program() && operators::twins(&run).is_empty() {
+        let fix = "run `tilespill backends` on it, or move it out of this folder";
         return Err(Error::input(
             root.display(),
-            "it is a program's capture, and a study is made of sweeps",
+            "it is a program's capture, with no kernel built through both back ends",
             fix,
         ));
     }

@@ -1,12 +1,13 @@
-//! The study: a verdict on each hypothesis, made from the rows of the built-in sweeps and of the user's own.
+//! The study: questions that the rows of the built-in sweeps, of the user's own and of programs can answer.
 
 mod changes;
-mod effect;
+mod drawing;
+mod evidence;
 mod folder;
-mod onsets;
-mod prediction;
+mod questions;
 mod render;
-mod speed;
+mod scores;
+mod section;
 mod twins;
 
 pub use folder::{check_destination, is_study, run_folders, write};

@@ -1,11 +1,9 @@
 //! One kernel in two front ends.
 
-use super::effect::Effect;
 use crate::motif::params::NUM_WARPS;
 use crate::report::findings::pairs::{self, RowPair};
 use crate::report::names::departures;
 use crate::run::{Point, Row, Run};
-use serde::Serialize;
 use std::collections::HashMap;
 use tilespill_ptx::Arch;
 
@@ -34,7 +32,7 @@ impl Twin {
     }
 }
 
-fn between<'a>(runs: &[&'a Run], from: &str, to: &str) -> Vec<RowPair<'a>> {
+pub fn between<'a>(runs: &[&'a Run], from: &str, to: &str) -> Vec<RowPair<'a>> {
     let mut twins = HashMap::<Twin, Vec<Point>>::new();
     for row in runs.iter().flat_map(|run| &run.rows).filter(|row| row.point.frontend == to) {
         twins.entry(Twin::of(&row.point)).or_default().push(row.point.clone());
@@ -46,51 +44,29 @@ fn between<'a>(runs: &[&'a Run], from: &str, to: &str) -> Vec<RowPair<'a>> {
     pairs::find(runs, |row| row.point.frontend == from, its_twins)
 }
 
-/// The effect of a change of front end, with the kinds of access kept apart.
-#[derive(Serialize)]
-pub struct ByAccess {
-    pointers: Effect,
-    descriptors: Effect,
-    /// A user's kernel reaches memory as it was written to.
-    own: Effect,
-}
-
-impl ByAccess {
-    fn of(pairs: Vec<RowPair<'_>>) -> Self {
-        let (own, of_motifs): (Vec<_>, Vec<_>) =
-            pairs.into_iter().partition(|pair| pair.before.point.is_users_code());
-        let (descriptors, pointers): (Vec<_>, Vec<_>) =
-            of_motifs.into_iter().partition(|pair| pair.before.point.params.uses_descriptors());
-        Self { pointers: Effect::of(&pointers), descriptors: Effect::of(&descriptors), own: Effect::of(&own) }
+/// A user's kernel reaches memory as it was written to.
+pub fn access_of(pair: &RowPair<'_>) -> &'static str {
+    let point = &pair.before.point;
+    if point.is_users_code() {
+        "as written"
+    } else if point.params.uses_descriptors() {
+        "descriptors"
+    } else {
+        "pointers"
     }
 }
 
-#[derive(Serialize)]
-pub struct BackEnds {
-    /// From Triton's PTX to Tile IR, on the same TTIR.
-    same_ttir: ByAccess,
-    /// The pairs that are left out of that, since they are not seen to share their TTIR.
-    other_ttir: usize,
-    triton_to_cutile: ByAccess,
-    lowering_to_cutile: ByAccess,
-    /// From Triton's PTX to the Tile IR back end that NVIDIA wrote for Triton.
-    nvidias_own: Effect,
-}
-
-impl BackEnds {
-    pub fn of(runs: &[&Run]) -> Self {
-        let lowered = between(runs, "triton", "ttir-tileir");
-        let (same_ttir, other_ttir): (Vec<_>, Vec<_>) = lowered.into_iter().partition(shares_its_ttir);
-        Self {
-            same_ttir: ByAccess::of(same_ttir),
-            other_ttir: other_ttir.len(),
-            triton_to_cutile: ByAccess::of(between(runs, "triton", "tileir")),
-            lowering_to_cutile: ByAccess::of(between(runs, "ttir-tileir", "tileir")),
-            nvidias_own: Effect::of(&between(runs, "triton", "triton-tileir")),
-        }
-    }
-}
-
-fn shares_its_ttir(pair: &RowPair<'_>) -> bool {
+pub fn shares_its_ttir(pair: &RowPair<'_>) -> bool {
     pair.before.ttir_hash.is_some() && pair.before.ttir_hash == pair.after.ttir_hash
+}
+
+/// "2 / 5 of 7": how many spill on each side, among the distinct pairs of which that is known.
+pub fn spilling_in_words<'a>(pairs: impl IntoIterator<Item = RowPair<'a>>) -> String {
+    let spills = |row: &Row| row.figures.spills();
+    let known = pairs::distinct(
+        pairs.into_iter().filter(|pair| spills(pair.before).is_known() && spills(pair.after).is_known()),
+    );
+    let before = known.iter().filter(|pair| spills(pair.before).is_true()).count();
+    let after = known.iter().filter(|pair| spills(pair.after).is_true()).count();
+    if known.is_empty() { "-".into() } else { format!("{before} / {after} of {}", known.len()) }
 }

@@ -2,7 +2,7 @@
 
 use crate::base::{table::Table, text::or_dash};
 use crate::report::named_run::NamedRun;
-use crate::report::names::{frontend_rank, label, variant};
+use crate::report::names::{frontend_rank, in_numeric_order, label, variant};
 use crate::run::Row;
 use crate::run::onset::{self, Onset, State};
 
@@ -10,8 +10,17 @@ pub const FILE_STEM: &str = "onsets";
 /// What marks each onset of a run that may lack rows.
 pub const INCOMPLETE: &str = "incomplete run";
 
-const HEADER: [&str; 8] =
-    ["motif", "arch", "front end", "variant", "last clean", "onset", "in live values", "note"];
+const HEADER: [&str; 9] = [
+    "motif",
+    "arch",
+    "front end",
+    "variant",
+    "last clean",
+    "onset",
+    "in live values",
+    "note",
+    "first slower",
+];
 
 /// The onsets of the series that have anything to say: those of which some size was built, or failed.
 pub fn of_attempted_series(rows: &[Row]) -> Vec<Onset> {
@@ -43,6 +52,11 @@ fn bracket(state: State, clean: Option<u32>, spilling: Option<u32>) -> String {
     }
 }
 
+/// `value` is the first slower size, in some unit.
+pub fn first_slower(onset: &Onset, value: Option<u32>) -> String {
+    if onset.timed_past_onset && onset.first_slower.is_none() { "none".into() } else { or_dash(value) }
+}
+
 pub fn table(runs: &[NamedRun<'_>]) -> Table {
     let mut all = Vec::new();
     for named in runs {
@@ -51,7 +65,12 @@ pub fn table(runs: &[NamedRun<'_>]) -> Table {
         }
     }
     all.sort_by_cached_key(|(Onset { series, .. }, _)| {
-        (series.motif.clone(), series.arch, frontend_rank(&series.frontend))
+        (
+            series.motif.clone(),
+            series.arch,
+            frontend_rank(&series.frontend),
+            in_numeric_order(&variant(series)),
+        )
     });
 
     let mut table = Table::new(HEADER);
@@ -65,6 +84,7 @@ pub fn table(runs: &[NamedRun<'_>]) -> Table {
             or_dash(onset.onset),
             bracket_in_live_values(&onset),
             note(&onset, named),
+            first_slower(&onset, onset.first_slower),
         ]);
     }
     table

@@ -4,7 +4,7 @@ use super::onsets::{self, INCOMPLETE};
 use crate::base::table::Table;
 use crate::motif::{self, params::NUM_WARPS};
 use crate::report::named_run::NamedRun;
-use crate::report::names::{FrontendColumn, variant};
+use crate::report::names::{FrontendColumn, in_numeric_order, variant};
 use crate::report::quantities::duration;
 use crate::run::{Point, Row, Status, onset::by_series};
 use std::collections::{BTreeMap, BTreeSet};
@@ -31,6 +31,7 @@ pub struct SideBySide {
 struct Heading {
     motif: String,
     arch: Arch,
+    place_of_variant: String,
     variant: String,
     subject: SizeOrOnset,
 }
@@ -146,7 +147,13 @@ impl Grid {
             _ => BTreeSet::from([variant(point)]),
         };
         for variant in variants {
-            let heading = Heading { motif: point.motif.clone(), arch: point.arch, variant, subject };
+            let heading = Heading {
+                motif: point.motif.clone(),
+                arch: point.arch,
+                place_of_variant: in_numeric_order(&variant),
+                variant,
+                subject,
+            };
             self.lines.entry(heading).or_default().insert(column.clone(), text.clone());
         }
         self.columns.insert(column);

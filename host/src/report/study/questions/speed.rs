@@ -1,10 +1,12 @@
 //! Each front end's best clean point, against the limit that was measured in turn with it.
 
-use crate::base::{table::Table, text::or_dash};
+use crate::base::table::{Table, markdown_text};
+use crate::base::text::{or_dash, percent};
 use crate::motif::params::Value;
 use crate::report::names::{frontend_rank, label, variant};
 use crate::report::quantities::{RateUnit, Throughput, duration};
-use crate::run::{Row, Run, Timing, onset};
+use crate::report::study::{evidence::Evidence, section::Section};
+use crate::run::{Row, Timing, onset};
 use std::collections::BTreeMap;
 
 /// The rows among which one is the best.
@@ -46,6 +48,16 @@ impl<'a> Contender<'a> {
         }
     }
 
+    fn share_in_words(self) -> String {
+        let words = format!(
+            "{} reaches {} of {}",
+            self.row.point.motif,
+            percent(self.share_of_limit),
+            or_dash(self.timing.limit.as_ref())
+        );
+        markdown_text(&words)
+    }
+
     fn cells(self) -> [String; 6] {
         let point = &self.row.point;
         let rate = match Throughput::of(self.row) {
@@ -63,7 +75,8 @@ impl<'a> Contender<'a> {
     }
 }
 
-pub fn table(runs: &[&Run]) -> Table {
+pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
+    let runs = evidence.bearing_on(&["speed"]);
     let mut winners = BTreeMap::<Contest<'_>, Contender<'_>>::new();
     for contender in runs.iter().flat_map(|run| &run.rows).filter_map(Contender::of) {
         let best = winners.entry(contender.contest()).or_insert(contender);
@@ -72,8 +85,23 @@ pub fn table(runs: &[&Run]) -> Table {
         }
     }
     let mut table = Table::new(["motif", "front end", "best point", "rate", "limit", "share of it"]);
+    let mut best_of_motifs = BTreeMap::<&str, Contender<'_>>::new();
     for winner in winners.into_values() {
         table.add(winner.cells());
+        let best = best_of_motifs.entry(&winner.row.point.motif).or_insert(winner);
+        if winner.share_of_limit > best.share_of_limit {
+            *best = winner;
+        }
     }
-    table
+    if table.is_empty() {
+        return None;
+    }
+    let shares: Vec<String> = best_of_motifs.into_values().map(Contender::share_in_words).collect();
+    let answer = format!("At their best, {}.", shares.join("; "));
+    let mut section = Section::new("Are the motifs fast before they spill?", answer, table);
+    section.notes.push(
+        "Each line is a front end's best clean point, against a limit that was measured in turn with it."
+            .into(),
+    );
+    Some(section)
 }

@@ -1,0 +1,32 @@
+//! The study's questions, a file each. One that the rows hold nothing on is left out.
+
+mod advice;
+mod back_ends;
+mod configs;
+mod counts;
+mod model;
+mod onsets;
+mod operators;
+mod prices;
+mod second_card;
+mod settings;
+mod speed;
+mod variants;
+
+use super::{evidence::Evidence, section::Section};
+
+/// In the order in which they are read.
+pub const ALL: &[fn(&Evidence<'_>) -> Option<Section>] = &[
+    onsets::ask,
+    prices::ask,
+    model::ask,
+    variants::ask,
+    advice::ask,
+    back_ends::ask,
+    configs::ask,
+    operators::ask,
+    settings::ask,
+    second_card::ask,
+    counts::ask,
+    speed::ask,
+];

@@ -1,0 +1,108 @@
+//! `predicted_slowdown` against the timer, on the motifs.
+
+use crate::base::table::{Table, markdown_text};
+use crate::base::text::{count, percent};
+use crate::prices::Prices;
+use crate::report::findings::pairs::Counted;
+use crate::report::names::point_name;
+use crate::report::study::drawing::{Series, scatter};
+use crate::report::study::scores::{Prediction, Score};
+use crate::report::study::{evidence::Evidence, section::Section};
+use crate::run::{Row, onset, pricing};
+use std::collections::BTreeMap;
+
+pub struct Scores<'a> {
+    pub by_motif: BTreeMap<&'a str, Score>,
+    /// Kernels that spill and were timed, and have no prediction.
+    unpredicted: usize,
+}
+
+fn rate(row: &Row) -> Option<f64> {
+    row.timing.known()?.gflops.value()
+}
+
+impl<'a> Scores<'a> {
+    /// On each distinct kernel of a motif that spills and was timed.
+    pub fn of(evidence: &Evidence<'a>, prices: &Prices) -> Self {
+        let of_motifs =
+            || evidence.rows().filter(|row| !row.point.is_users_code() && !pricing::is_a_microkernel(row));
+        let mut best_clean_rates = BTreeMap::<&str, f64>::new();
+        for row in of_motifs().filter(|row| onset::is_past_onset(row) == Some(false)) {
+            if let Some(rate) = rate(row) {
+                best_clean_rates
+                    .entry(&row.point.motif)
+                    .and_modify(|best| *best = best.max(rate))
+                    .or_insert(rate);
+            }
+        }
+
+        let mut predictions = BTreeMap::<&str, Vec<Prediction>>::new();
+        let mut unpredicted = 0;
+        let mut counted = Counted::default();
+        for row in of_motifs().filter(|row| row.figures.spills().is_true()) {
+            let (Some(rate), Some(best)) = (rate(row), best_clean_rates.get(row.point.motif.as_str())) else {
+                continue;
+            };
+            if !counted.add(row) {
+                continue;
+            }
+            match pricing::slowdown(row, prices) {
+                Ok(predicted) => {
+                    let prediction =
+                        Prediction { name: point_name(&row.point), predicted, measured: best / rate };
+                    predictions.entry(&row.point.motif).or_default().push(prediction);
+                }
+                Err(_) => unpredicted += 1,
+            }
+        }
+        let by_motif =
+            predictions.into_iter().filter_map(|(motif, all)| Some((motif, Score::of(all)?))).collect();
+        Self { by_motif, unpredicted }
+    }
+
+    /// "from 3% (`softmax`) to 16% (`attention`)"
+    pub fn span_in_words(&self) -> Option<String> {
+        let mut errors: Vec<(f64, &str)> =
+            self.by_motif.iter().map(|(motif, score)| (score.median_error(), *motif)).collect();
+        errors.sort_by(|one, other| one.0.total_cmp(&other.0));
+        let in_words = |&(error, motif): &(f64, &str)| format!("{} (`{motif}`)", percent(error));
+        let (least, most) = (in_words(errors.first()?), in_words(errors.last()?));
+        Some(if errors.len() == 1 { least } else { format!("from {least} to {most}") })
+    }
+}
+
+pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
+    let prices = &evidence.prices;
+    let scores = Scores::of(evidence, prices);
+    let kernels: usize = scores.by_motif.values().map(Score::kernels).sum();
+    let answer = format!(
+        "A model with prices from microkernels alone predicts the slowdown of {} that spill with a median error {}.",
+        count(kernels, "kernel"),
+        scores.span_in_words()?
+    );
+
+    let mut table = Table::new([&["motif"][..], &Score::HEADER].concat());
+    let mut series = Vec::new();
+    for (&motif, score) in &scores.by_motif {
+        table.add([&[motif.to_owned()][..], &score.cells()].concat());
+        series.push(Series { name: motif.into(), points: score.points() });
+    }
+    let mut section = Section::new("Can that cost be predicted from the cubin?", answer, table);
+    let axes = ["measured slowdown", "predicted slowdown"];
+    section.figure =
+        scatter("model", "Each kernel that spills, against its motif's best clean rate", axes, &series);
+    section.notes.push(format!(
+        "A slowdown is a kernel's time over that of the same work at its motif's best clean rate. The prices are those of the {}. \
+         On the {} that they were fitted to, the median error is {}, which is **in-sample**. The kernels in the table are \
+         **held out** of the fit. But the model's form and its counting of loops were worked out with these motifs in view.",
+        markdown_text(&prices.measured_on.gpu),
+        count(prices.fit.points, "microkernel"),
+        percent(prices.fit.median_error),
+    ));
+    if scores.unpredicted > 0 {
+        section
+            .notes
+            .push(format!("With no prediction, and so not scored: {}.", count(scores.unpredicted, "kernel")));
+    }
+    Some(section)
+}
