@@ -31,6 +31,7 @@ pub struct Observation {
     pub residence: Residence,
     /// Of its inputs and outputs.
     pub bytes: f64,
+    pub loaded_bytes: f64,
     pub is_a_stream: bool,
     /// Of all SMs together.
     pub cycles: f64,
@@ -39,7 +40,10 @@ pub struct Observation {
 impl Observation {
     /// The model's time over the measured one.
     pub fn ratio(&self, constants: &Constants) -> f64 {
-        let own = OwnWork::moving(self.bytes, self.is_a_stream, constants);
+        let own = OwnWork {
+            loaded_bytes: self.loaded_bytes,
+            ..OwnWork::moving(self.bytes, self.is_a_stream, constants)
+        };
         model::cycles(&self.executed, self.residence, own, constants) / self.cycles
     }
 }
@@ -107,6 +111,7 @@ mod tests {
                         executed,
                         residence,
                         bytes: 0.0,
+                        loaded_bytes: 0.0,
                         is_a_stream: false,
                         cycles,
                     });

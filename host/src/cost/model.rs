@@ -42,6 +42,8 @@ pub struct OwnWork {
     pub arithmetic_cycles: f64,
     /// The cycles that its inputs and outputs take through DRAM.
     pub dram_cycles: f64,
+    /// What it loads from L2, for which spills compete with it.
+    pub loaded_bytes: f64,
     /// A spill is not stored again before a stream of data has pushed it out of L2.
     pub is_a_stream: bool,
 }
@@ -74,7 +76,8 @@ pub fn cycles(executed: &Executed, residence: Residence, own: OwnWork, constants
 
     let in_the_warps = issuing + waiting;
     let in_l1 = (stored + loaded + shared) * constants.l1_word;
-    let in_l2 = stored * constants.l2_stored_word + loaded * past_l1 * constants.l2_loaded_word;
+    let loaded_from_l2 = loaded * past_l1 + own.loaded_bytes / WORD_BYTES;
+    let in_l2 = stored * constants.l2_stored_word + loaded_from_l2 * constants.l2_loaded_word;
     let in_dram =
         own.dram_cycles + (stored * stores_to_dram + loaded * loads_from_dram) * constants.dram_word;
     in_the_warps.max(in_l1).max(in_l2).max(in_dram)

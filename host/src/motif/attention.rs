@@ -56,7 +56,10 @@ impl Motif for Attention {
         let usual_scale = (head_dim as f32).sqrt().recip();
         let scale = Uniform { stream: 3, low: 0.9 * usual_scale, width: 0.2 * usual_scale };
         let visible_pairs = u64::from(heads) * u64::from(sequence) * u64::from(sequence + 1) / 2;
-        let trips = (1..=sequence / queries).map(|block| (block * queries).div_ceil(KEYS_PER_STEP));
+        let trips: Vec<u32> =
+            (1..=sequence / queries).map(|block| (block * queries).div_ceil(KEYS_PER_STEP)).collect();
+        let keys_of_a_head: u64 = trips.iter().map(|&trips| u64::from(trips * KEYS_PER_STEP)).sum();
+        let rows_loaded = u64::from(heads) * (u64::from(sequence) + 2 * keys_of_a_head);
         Problem {
             arrays: vec![
                 array("q", queries, wide(0)),
@@ -71,9 +74,10 @@ impl Motif for Attention {
             producer_warps: 0,
             dynamic_shared_bytes: 0,
             has_frames_in_shared: false,
-            trips: Trips::ByBlock(trips.collect()),
+            trips: Trips::ByBlock(trips),
             // Two products for each pair. What the mask throws away does not count, so sizes compare.
             flops: 4 * visible_pairs * u64::from(head_dim),
+            loaded_bytes: rows_loaded * u64::from(head_dim) * Element::F16.bytes() as u64,
             limit: None,
             formula: Formula::Attention {
                 q: "q".into(),

@@ -56,6 +56,8 @@ pub struct Problem {
     pub has_frames_in_shared: bool,
     pub trips: Trips,
     pub flops: u64,
+    /// What all blocks together load from L2. An input that several of them need counts for each.
+    pub loaded_bytes: u64,
     pub limit: Option<Limit>,
     /// The right output.
     pub formula: Formula,

@@ -37,6 +37,7 @@ pub(super) fn problem(params: &Params, element: Element, tile: TileShape, tolera
     let m = params.number(M).next_multiple_of(tile.m);
     let n = params.number(N).next_multiple_of(tile.n);
     let k = params.number(K);
+    let blocks = u64::from(m / tile.m) * u64::from(n / tile.n);
     let cublas = if element == Element::F32 { Limit::CublasSgemm } else { Limit::CublasHgemm };
     let array = |name, shape: [u32; 2], tile: [u32; 2], values| Array {
         name,
@@ -68,6 +69,7 @@ pub(super) fn problem(params: &Params, element: Element, tile: TileShape, tolera
         has_frames_in_shared: false,
         trips: Trips::Always(k / tile.k),
         flops: 2 * u64::from(m) * u64::from(n) * u64::from(k),
+        loaded_bytes: blocks * u64::from(k) * u64::from(tile.m + tile.n) * element.bytes() as u64,
         limit: Some(cublas([M, N, K].map(|side| params.number(side)))),
         formula: Formula::Product { a: "a".into(), b: "b".into(), alpha, tile: [tile.m, tile.n] },
         tolerance,

@@ -38,6 +38,7 @@ fn problem(params: &Params, values: Uniform, formula: Formula) -> Problem {
     };
     let output = array("y", None);
     Problem {
+        loaded_bytes: output.bytes(),
         limit: Some(Limit::DeviceCopy(output.bytes())),
         arrays: vec![array("x", Some(values)), output],
         scalars: Vec::new(),

@@ -138,6 +138,7 @@ impl Motif for SpillCost {
             has_frames_in_shared: is_in_shared,
             trips: if pattern == Pattern::Once { Trips::NoLoop } else { Trips::Always(passes) },
             flops: 2 * u64::from(elements) * u64::from(chains) * u64::from(trips),
+            loaded_bytes: 4 * u64::from(elements) * u64::from(chains + ballast),
             limit: None,
             formula: Formula::FmaChains { x: "x".into(), a, b, chains, stride, trips, block: threads },
             tolerance: TOLERANCE,

@@ -78,6 +78,7 @@ impl Motif for Unroll {
             has_frames_in_shared: false,
             trips: Trips::Always(trips),
             flops: 2 * u64::from(elements) * u64::from(chains) * u64::from(trips),
+            loaded_bytes: 4 * u64::from(elements) * u64::from(chains),
             limit: Some(Limit::Fp32Peak),
             formula: Formula::FmaChains {
                 x: "x".into(),

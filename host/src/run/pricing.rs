@@ -62,7 +62,11 @@ pub fn slowdown(row: &Row, prices: &Prices) -> Result<f64, String> {
     let motif = &row.point.motif;
     let rate = prices.clean_rates.get(motif).ok_or(format!("the prices hold no clean rate for {motif}"))?;
     let clean_cycles = problem.flops as f64 / rate;
-    let mut own = OwnWork { is_a_stream: problem.trips == Trips::NoLoop, ..OwnWork::default() };
+    let mut own = OwnWork {
+        loaded_bytes: problem.loaded_bytes as f64,
+        is_a_stream: problem.trips == Trips::NoLoop,
+        ..OwnWork::default()
+    };
     if problem.limit.is_some_and(Limit::is_memory_bandwidth) {
         own.dram_cycles = clean_cycles;
     } else {
@@ -133,6 +137,7 @@ pub fn observation(row: &Row, card: &Card) -> Option<Observation> {
         executed: row.predicted_traffic?,
         residence: residence_of(row)?,
         bytes: problem.arrays.iter().map(|array| array.bytes() as f64).sum(),
+        loaded_bytes: problem.loaded_bytes as f64,
         is_a_stream: problem.trips == Trips::NoLoop,
         cycles: measured_cycles(row, card)?,
     })
