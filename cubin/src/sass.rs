@@ -158,6 +158,11 @@ impl Instruction {
         Some(Access { offset, space, stores, bytes })
     }
 
+    /// The constant that a load or a store adds to its base register. For a spill, that is its place in the frame.
+    pub fn displacement(self) -> u32 {
+        self.field(40, 24)
+    }
+
     /// The transfer of an instruction at `offset`, and whether it is always taken.
     pub fn transfer(self, offset: u32) -> Option<(Transfer, bool)> {
         let target = || {

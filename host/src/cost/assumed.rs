@@ -1,7 +1,7 @@
 //! What a kernel's spills cost when only its cubin is known, and not how long its loops run.
 
-use super::executed::Executed;
 use super::model::{self, OwnWork, Residence};
+use super::{executed::Executed, reuse};
 use crate::figures::{Figures, local_memory};
 use crate::occupancy::{HOPPER, Sm};
 use crate::prices::Prices;
@@ -30,6 +30,7 @@ impl Assumed {
         let mut assumed = Self::default();
         if !spills.is_empty() || !others.is_empty() {
             let flow = Flow::of(body);
+            assumed.executed.reuse_bytes = reuse::bytes(body, &flow);
             let matters = |access: &&Access| body.spills.is_err() || flow.depth_at(access.offset) > 0;
             for &access in spills.iter().chain(others.iter().filter(matters)) {
                 assumed.add(access, flow.depth_at(access.offset));
@@ -81,7 +82,8 @@ impl Assumed {
     pub fn cycles_of_a_block(&self, figures: &Figures, arch: Option<Arch>, prices: &Prices) -> f64 {
         let sm = arch.and_then(Sm::of).unwrap_or(HOPPER);
         let own = OwnWork { is_a_stream: !self.in_loops, ..OwnWork::default() };
-        let of_a_warp = model::cycles(&self.executed, Residence::of(figures, sm), own, &prices.constants);
+        let of_a_warp =
+            model::cycles(&self.executed, Residence::of(figures, &self.executed, sm), own, &prices.constants);
         of_a_warp * f64::from(figures.threads.value().map_or(1, |threads| threads.div_ceil(32)))
     }
 }

@@ -19,6 +19,9 @@ pub struct Executed {
     pub local_loads: Moves,
     /// Stores and loads, which cost the same there.
     pub shared_spills: Moves,
+    /// For spills in loops, the mean bytes of its frame that a thread touches between two uses of a word.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reuse_bytes: Option<u32>,
 }
 
 impl Executed {

@@ -4,3 +4,4 @@ pub mod assumed;
 pub mod executed;
 pub mod fit;
 pub mod model;
+pub mod reuse;

@@ -7,12 +7,14 @@ use crate::prices::Constants;
 
 /// The bytes of a word: four for each thread of a warp.
 const WORD_BYTES: f64 = 128.0;
+/// In a warp-specialised block, one warpgroup only fetches, and hardly touches its frames.
+const FETCHING_WARPS: u32 = 4;
 
 /// How a kernel sits on an SM.
 #[derive(Clone, Copy, Debug)]
 pub struct Residence {
     pub warps: f64,
-    /// The local memory of all those warps.
+    /// The local memory that all those warps have in use.
     pub frames_kib: f64,
     /// What their shared memory leaves.
     pub l1_kib: f64,
@@ -20,16 +22,20 @@ pub struct Residence {
 
 impl Residence {
     /// Where the occupancy is not known, it is the most that the kernel could have.
-    pub fn of(figures: &Figures, sm: Sm) -> Self {
+    pub fn of(figures: &Figures, executed: &Executed, sm: Sm) -> Self {
         let blocks = figures.blocks_per_sm.most().unwrap_or(1).max(1);
+        let fetching = if figures.warp_specialised.is_true() { FETCHING_WARPS } else { 0 };
         let warps = match (figures.blocks_per_sm.most(), figures.threads.value()) {
-            (Some(_), Some(threads)) => blocks.saturating_mul(threads.div_ceil(32)),
+            (Some(_), Some(threads)) => blocks.saturating_mul(threads.div_ceil(32).saturating_sub(fetching)),
             _ => sm.warps_by_registers(figures.registers.least()),
         };
         let warps = f64::from(warps.max(1));
         Self {
             warps,
-            frames_kib: f64::from(figures.whole_stack().least()) * 32.0 * warps / 1024.0,
+            frames_kib: f64::from(executed.reuse_bytes.unwrap_or(figures.whole_stack().least()))
+                * 32.0
+                * warps
+                / 1024.0,
             l1_kib: sm.l1_kib_beside(blocks, figures.shared_bytes.least()).into(),
         }
     }

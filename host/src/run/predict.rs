@@ -3,7 +3,7 @@
 //! Compilers unroll, peel and pipeline the main loop, so the source's trip count is not the machine
 //! loop's. The work is the same, though: the products in a loop's body show how many trips it stands for.
 
-use crate::cost::executed::Executed;
+use crate::cost::{executed::Executed, reuse};
 use crate::motif::problem::{Problem, Trips};
 use std::collections::HashSet;
 use tilespill_cubin::flow::Flow;
@@ -81,7 +81,8 @@ impl<'a> Runs<'a> {
             let spills = self.body.spills.as_ref().map_err(ToString::to_string)?;
             accesses.extend(spills.iter().filter(|spill| spill.space == Space::Shared));
         }
-        let mut executed = Executed::default();
+        let mut executed =
+            Executed { reuse_bytes: reuse::bytes(self.body, &self.flow), ..Executed::default() };
         for access in accesses {
             executed.add(access, self.at(&access)?);
         }

@@ -80,8 +80,8 @@ fn problem_of(row: &Row) -> Option<Problem> {
     row.point.problem().filter(|_| row.launch.is_some())
 }
 
-pub fn residence_of(row: &Row) -> Option<Residence> {
-    Some(Residence::of(&row.figures, Sm::of(row.point.arch)?))
+fn residence_of(row: &Row) -> Option<Residence> {
+    Some(Residence::of(&row.figures, row.predicted_traffic.as_ref()?, Sm::of(row.point.arch)?))
 }
 
 /// `None` if the run has timed no microkernel.
