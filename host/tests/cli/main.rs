@@ -3,9 +3,11 @@
 mod advise;
 mod answers;
 mod caches;
+mod charts;
 #[path = "../common/mod.rs"]
 mod common;
 mod conformance;
+mod cost;
 mod explain;
 mod faults;
 mod fetching;
@@ -16,6 +18,7 @@ mod lower;
 mod report;
 mod runs;
 mod source;
+mod study;
 mod sweep;
 mod tensor_cores;
 mod tensor_memory;

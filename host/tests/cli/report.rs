@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use std::fs;
 
 /// A sandbox with [`SMALL`] built into `run`, and its two rows: the clean one and the one that spills.
-fn small_run() -> (Sandbox, [Value; 2]) {
+pub fn small_run() -> (Sandbox, [Value; 2]) {
     let sandbox = Sandbox::new();
     sandbox.sweep("run", SMALL, "--no-gpu").exits(0);
     let rows = sandbox.rows("run").try_into().unwrap();
@@ -12,7 +12,7 @@ fn small_run() -> (Sandbox, [Value; 2]) {
 }
 
 /// Replaces the rows of `run`, and gives each an id of its own.
-fn set_rows(sandbox: &Sandbox, rows: impl IntoIterator<Item = Value>) {
+pub fn set_rows(sandbox: &Sandbox, rows: impl IntoIterator<Item = Value>) {
     let mut lines = String::new();
     for (index, mut row) in rows.into_iter().enumerate() {
         row["id"] = json!(format!("{index:016x}"));
@@ -32,7 +32,7 @@ fn make_unknown(row: &mut Value, field: &str, why: &str) {
     row["unknown"][field] = json!(why);
 }
 
-fn timing(us: f64, gflops: Option<f64>) -> Value {
+pub fn timing(us: f64, gflops: Option<f64>) -> Value {
     json!({
         "device": "G", "median_us": us, "low_us": us - 1.0, "high_us": us + 1.0, "samples": 30, "gflops": gflops,
         "gbytes_per_s": null, "max_error": 0, "group": "one", "limit_fraction": null,
@@ -40,7 +40,7 @@ fn timing(us: f64, gflops: Option<f64>) -> Value {
 }
 
 /// Reports `run` into `out`.
-fn report(sandbox: &Sandbox) -> Ran {
+pub fn report(sandbox: &Sandbox) -> Ran {
     sandbox.run("report run --out out").exits(0)
 }
 
@@ -51,39 +51,29 @@ fn files_in(sandbox: &Sandbox, folder: &str) -> Vec<String> {
 }
 
 #[track_caller]
-fn assert_holds(text: &str, parts: &[&str]) {
+pub fn assert_holds(text: &str, parts: &[&str]) {
     for part in parts {
         assert!(text.contains(part), "no {part:?} in:\n{}", &text[..text.floor_char_boundary(4000)]);
     }
 }
 
-/// Runs of the first release's format, measured on a real GPU. They must open in every later release.
 #[test]
-fn the_study_follows_from_the_stored_rows() {
+fn the_stored_runs_make_one_page_with_its_evidence_and_its_limits() {
     let sandbox = Sandbox::new();
-    let results = fixture("../../../results");
-    let mut runs = Vec::new();
-    for entry in fs::read_dir(&results).unwrap().flatten() {
-        if entry.path().join("run.json").exists() {
-            let run = format!("results/{}", entry.file_name().display());
-            for file in ["run.json", "points.jsonl"] {
-                sandbox.write(&format!("{run}/{file}"), fs::read(entry.path().join(file)).unwrap());
-            }
-            runs.push(run);
-        }
-    }
-    sandbox.run("study results").exits(0);
-    assert_eq!(sandbox.read("results/README.md"), fs::read_to_string(results.join("README.md")).unwrap());
-    sandbox.write("results/README.md", "mine");
-    sandbox.run("study results").exits(2).says("not a study");
-
-    // With that run too, there are more charts than one report draws.
-    runs.retain(|run| run != "results/lowering");
-    sandbox.run(&format!("report {} --out all", runs.join(" "))).exits(0);
+    let runs = ["limits", "onset", "backend"].map(|run| fixture("../../../results").join(run));
+    Ran::of(sandbox.command("report --out all").args(runs)).exits(0);
     let page = sandbox.read("all/report.html");
-    assert_holds(&page, &["If you see", ">measured<", ">predicted<", ">compiled<"]);
-    assert_holds(&page, &["Executed spill instructions", "rust speed"]);
-    for absent in [" src=", "href=", "NaN", "Not all is shown", "Incomplete run", "Local arrays"] {
+    assert_holds(
+        &page,
+        &["<th>if you see</th>", "<td>least gain</td>", ">measured<", ">predicted<", ">compiled<"],
+    );
+    assert_holds(&page, &["Executed spill instructions", "rust limits", "Slowdown, ×"]);
+    assert_holds(
+        &page,
+        &["were not sampled in turn with each other", "sm_100, sm_120 are compiled, not run"],
+    );
+    assert_holds(&page, &["cuTile changes the language", "use the prices of the NVIDIA H100"]);
+    for absent in [" src=", "href=", "NaN", "Not all is shown", "Incomplete run", "Local arrays", "→"] {
         assert!(!page.contains(absent), "{absent}");
     }
 }
@@ -130,7 +120,7 @@ fn unknown_spills_show_as_their_bound_or_as_unknown() {
 #[test]
 fn unknown_spills_are_no_evidence_for_a_finding_or_a_verdict() {
     let (sandbox, [mut clean, spilling]) = small_run();
-    assert_holds(&sandbox.read("run/report.html"), &["down to the last size that is clean"]);
+    assert_holds(&sandbox.read("run/report.html"), &["<td>fewer values across a loop</td>"]);
 
     make_unknown(&mut clean, "spill_store_bytes", "the cubin has no marks");
     let mut of_another_release = spilling.clone();
@@ -139,11 +129,9 @@ fn unknown_spills_are_no_evidence_for_a_finding_or_a_verdict() {
     set_rows(&sandbox, [clean, spilling, of_another_release]);
     sandbox.run("study .").exits(0);
     let study = sandbox.read("README.md");
-    assert!(!study.contains("If you see"), "{study}");
-    assert_holds(
-        &study,
-        &["the effect on spills is not known", "spills fell in 0 and rose in 0 (not known in 1)"],
-    );
+    assert!(!study.contains("fewer values across a loop"), "{study}");
+    // One kernel was compiled both ways, and nothing is known of how its spills moved.
+    assert_holds(&study, &["| the pinned ptxas for an older one | 1 | 0 | 0 | 1 |"]);
 }
 
 #[test]
@@ -167,7 +155,7 @@ fn rows_with_no_flop_count_are_shown_by_their_time() {
     report(&sandbox).says(" / 900.0 µs");
     let page = sandbox.read("out/report.html");
     // The two sizes do different work, so neither is faster.
-    assert_holds(&page, &[">Time, µs<", "900.0 µs → 100.0 µs", "The gain in time was not measured"]);
+    assert_holds(&page, &[">Time, µs<", "0 kernels timed"]);
     assert!(!page.contains("Throughput"));
 }
 

@@ -50,7 +50,7 @@ fn a_build_that_fails_its_check_is_not_timed() {
     rig.capture("", &scenario);
     rig.run("backends out --no-gpu").exits(0).says("0 timed both ways");
 
-    let rig = rig.with("STAND_IN_FAULTS", "tileiras");
+    let rig = rig.with("STAND_IN_FAULTS", "-O 3 -arch");
     rig.run("backends out").exits(0).says("launch_failed");
     let rows = rig.sandbox.rows("out");
     assert!(only(&rows, "ttir-tileir", "sm_90")["timing"].is_null());

@@ -52,11 +52,18 @@ pub const ALL: &[Rule] = &[
         pairs: spilling_to_shared_memory,
     },
     Rule {
-        see: "a long row that spills",
+        see: "a long row that spills, in a block of under 256 threads",
         advice: "double the warps that share the row",
         change: "twice the warps on a row",
         claim: Claim::Gain,
-        pairs: twice_the_warps,
+        pairs: twice_the_warps_of_a_small_block,
+    },
+    Rule {
+        see: "a long row that spills, in a block of 256 threads or more",
+        advice: "double its warps all the same",
+        change: "twice the warps of a block that has all of an SM's registers",
+        claim: Claim::Gain,
+        pairs: twice_the_warps_of_a_large_block,
     },
     Rule {
         see: "spills outside any loop, with at most 5% more values than fit",
@@ -147,8 +154,17 @@ fn spilling_to_shared_memory<'a>(runs: &[&'a Run]) -> Vec<RowPair<'a>> {
     pairs::find(runs, spills, |row| vary::switched_on(row, axis::SMEM_SPILLING))
 }
 
-fn twice_the_warps<'a>(runs: &[&'a Run]) -> Vec<RowPair<'a>> {
-    pairs::find(runs, |row| spills(row) && has_no_loop(row), with_twice_the_warps)
+/// From 256 threads on, a block can have all of an SM's registers, so more threads bring no more of them.
+fn is_a_small_block(row: &Row) -> bool {
+    row.point.params.nominal_threads() < 256
+}
+
+fn twice_the_warps_of_a_small_block<'a>(runs: &[&'a Run]) -> Vec<RowPair<'a>> {
+    pairs::find(runs, |row| spills(row) && has_no_loop(row) && is_a_small_block(row), with_twice_the_warps)
+}
+
+fn twice_the_warps_of_a_large_block<'a>(runs: &[&'a Run]) -> Vec<RowPair<'a>> {
+    pairs::find(runs, |row| spills(row) && has_no_loop(row) && !is_a_small_block(row), with_twice_the_warps)
 }
 
 /// Each front end has an axis of its own for the size of a block.

@@ -41,14 +41,10 @@ fn back_ends_are_compared_only_on_one_ttir_and_one_kind_of_access() {
         ("matmul", "triton", json!({"size": 128, "access": "pointer"}), "c", true),
         ("matmul", "ttir-tileir", json!({"size": 128, "access": "pointer"}), "not c", false),
     ]);
-    let verdict = section(&study, "### One TTIR through two back ends");
-    let (pointers, descriptors) = verdict.split_once("Through descriptors").unwrap();
-    assert!(
-        pointers.contains("Of 1 pairs") && pointers.contains("spills fell in 1 and rose in 0"),
-        "{verdict}"
-    );
-    assert!(descriptors.contains("spills fell in 0 and rose in 1"), "{verdict}");
-    assert!(verdict.contains("left out: 1.") && !verdict.contains("Your own"), "{verdict}");
+    let verdict = section(&study, "## Is one Triton source faster");
+    assert!(verdict.contains("| pointers | matmul | 0 | - | - | - | 1 / 0 of 1 |"), "{verdict}");
+    assert!(verdict.contains("| descriptors | matmul | 0 | - | - | - | 0 / 1 of 1 |"), "{verdict}");
+    assert!(verdict.contains("left out: 1.") && !verdict.contains("your own"), "{verdict}");
 }
 
 #[test]
@@ -60,7 +56,7 @@ fn a_users_onsets_compare_in_sizes_and_only_at_equal_constants() {
         ("mine", "ttir-tileir", at(128, true), "b", false),
         ("mine", "triton", at(128, false), "c", false),
     ]);
-    let onsets = section(&study, "## `onset`");
-    assert!(onsets.contains(r"| mine CAUSAL=true | sm_90 | (64, 128] | \> 128 | yes |"), "{onsets}");
+    let onsets = section(&study, "## Where do spills start?");
+    assert!(onsets.contains(r"| mine CAUSAL=true | sm_90 | (64, 128] | \> 128 | 1 or more |"), "{onsets}");
     assert!(onsets.contains(r"| mine CAUSAL=false | sm_90 | \> 128 | - | - |"), "{onsets}");
 }

@@ -30,13 +30,13 @@ fn the_example_goes_through_both_back_ends_and_into_the_study() {
     assert!(sandbox.read("run/plots/my_norm-sm_90.svg").contains("ttir-tileir"));
     sandbox.run("study .").exits(0);
     let study = sandbox.read("README.md");
-    let back_ends = section(&study, "### One TTIR");
+    let back_ends = section(&study, "## Is one Triton source faster");
     assert!(
-        back_ends.contains("Your own kernels. **Verdict") && back_ends.contains("Of 8 pairs"),
+        back_ends.contains("On your own kernels, Tile IR was not timed") && back_ends.contains(" of 4 | "),
         "{back_ends}"
     );
-    assert!(section(&study, "## `occupancy`").contains("Of 4 pairs"));
-    assert!(section(&study, "## `onset`").contains("num_warps=4 (8192, 32768]"));
+    assert!(section(&study, "## What do the other").contains("| more warps | 4 |"));
+    assert!(section(&study, "## Where do spills start?").contains("num_warps=4 (8192, 32768]"));
 }
 
 #[test]

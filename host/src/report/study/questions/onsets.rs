@@ -9,7 +9,7 @@ use crate::report::names::{FrontendColumn, label, variant};
 use crate::report::study::drawing::{Strip, strips};
 use crate::report::study::{evidence::Evidence, section::Section};
 use crate::report::tables::onsets::{bracket_in_live_values, bracket_in_sizes, of_attempted_series};
-use crate::run::onset::{Onset, SUFFERS, State};
+use crate::run::onset::{Onset, SUFFERS};
 use crate::run::{Point, Run};
 use crate::{frontend, motif};
 use std::collections::{BTreeMap, BTreeSet};
@@ -34,7 +34,6 @@ struct Bracket {
     clean: Option<u32>,
     spilling: Option<u32>,
     slower: Option<u32>,
-    is_in_doubt: bool,
     is_timed: bool,
     text: String,
 }
@@ -58,48 +57,65 @@ impl Bracket {
         if onset.timed_past_onset {
             text += &slower.map_or(", never slower".into(), |slower| format!(", slower at {slower}"));
         }
-        let is_in_doubt = onset.state == State::Unknown || (clean.is_none() && spilling.is_none());
-        Self { clean, spilling, slower, is_in_doubt, is_timed: onset.timed_past_onset, text }
+        Self { clean, spilling, slower, is_timed: onset.timed_past_onset, text }
     }
 }
 
-/// The least by which the onsets of two front ends are seen to differ.
+/// How far apart the earliest and the latest onset of a line's front ends lie.
 #[derive(Clone, Copy)]
 struct Gap {
-    values: u32,
-    /// Of the later onset.
-    share: f64,
+    least: u32,
+    /// `None` if some bracket is open.
+    most: Option<u32>,
+    /// The least that the latest onset can be.
+    latest: u32,
 }
 
 impl Gap {
-    /// `None` unless one front end is clean at a value at which another spills.
+    /// `None` with one front end, or if the brackets say nothing of it.
     fn of(line: &Line) -> Option<Self> {
-        let all: Vec<_> = line
-            .iter()
-            .flat_map(|(frontend, brackets)| brackets.values().map(move |it| (frontend, it)))
-            .collect();
         let mut gaps = Vec::new();
-        for (one, later) in &all {
-            for (_, earlier) in all.iter().filter(|(other, _)| other != one) {
-                if let (Some(clean), Some(spilling)) = (later.clean, earlier.spilling)
-                    && clean >= spilling
-                {
-                    let values = clean - spilling + 1;
-                    gaps.push(Self { values, share: f64::from(values) / (f64::from(clean) + 1.0) });
+        for (one, its) in line {
+            for theirs in line.iter().filter(|(other, _)| *other != one).map(|(_, theirs)| theirs) {
+                for later in its.values() {
+                    gaps.extend(theirs.values().map(|earlier| Self::between(earlier, later)));
                 }
             }
         }
-        gaps.into_iter().max_by_key(|gap| gap.values)
+        let widest = *gaps.iter().max_by_key(|gap| gap.least)?;
+        let most = gaps.iter().try_fold(0, |most, gap| Some(gap.most?.max(most)));
+        (widest.least > 0 || most.is_some()).then_some(Self { most, ..widest })
+    }
+
+    fn between(earlier: &Bracket, later: &Bracket) -> Self {
+        let latest = later.clean.map_or(1, |clean| clean.saturating_add(1));
+        let least = earlier.spilling.map_or(0, |spilling| latest.saturating_sub(spilling));
+        let most = later
+            .spilling
+            .zip(earlier.clean)
+            .map(|(spilling, clean)| spilling.saturating_sub(clean).saturating_sub(1));
+        Self { least, most, latest }
+    }
+
+    fn share(self, values: u32) -> f64 {
+        f64::from(values) / f64::from(self.latest)
+    }
+
+    fn is_wide(self) -> bool {
+        self.share(self.least) >= FEW
+    }
+
+    fn is_narrow(self) -> bool {
+        self.most.is_some_and(|most| self.share(most) < FEW)
     }
 
     fn in_words(line: &Line) -> String {
         match Self::of(line) {
-            Some(gap) => format!("{} ({})", gap.values, percent(gap.share)),
-            None if line.len() == 1 => "-".into(),
-            None if line.values().flat_map(BTreeMap::values).any(|bracket| bracket.is_in_doubt) => {
-                "unknown".into()
-            }
-            None => "not resolved".into(),
+            _ if line.len() == 1 => "-".into(),
+            Some(Self { least, most: Some(most), .. }) if least == most => least.to_string(),
+            Some(Self { least, most: Some(most), .. }) => format!("{least} to {most}"),
+            Some(Self { least, .. }) => format!("{least} or more"),
+            None => "unknown".into(),
         }
     }
 }
@@ -111,7 +127,7 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
     }
     let columns: BTreeSet<&FrontendColumn> = lines.values().flat_map(BTreeMap::keys).collect();
     let headings = columns.iter().map(|column| column.heading.as_str());
-    let mut table = Table::new(["motif", "arch"].into_iter().chain(headings).chain(["apart by at least"]));
+    let mut table = Table::new(["motif", "arch"].into_iter().chain(headings).chain(["apart by"]));
     for (subject, line) in &lines {
         let mut cells = vec![label(&[&subject.motif, &subject.constants]), subject.arch.to_string()];
         cells.extend(columns.iter().map(|column| or_dash(line.get(column).map(cell))));
@@ -127,39 +143,33 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
     section.notes.push(format!(
         "The unit is the values that a thread keeps alive, or for your own kernels their size. (a, b] is clean at a and spills at b. \
          \"Slower at\" is the first size from there on at which an operation takes {} longer than at a. † marks a series that is not \
-         monotonic: some larger size is clean again. Most shapes in Triton and Tile IR are powers of two, so their brackets are wide.",
+         monotonic: some larger size is clean again. Most shapes in Triton and Tile IR are powers of two, so their brackets are wide. \
+         The last column is how many values lie between the earliest onset and the latest, as far as the brackets show.",
         percent(SUFFERS - 1.0)
     ));
     Some(section)
 }
 
 fn answer(lines: &BTreeMap<Subject, Line>) -> String {
-    let mut by_motif = BTreeMap::<&str, Vec<&Line>>::new();
-    for (subject, line) in lines.iter().filter(|(_, line)| line.len() > 1) {
-        by_motif.entry(&subject.motif).or_default().push(line);
-    }
+    let gaps: Vec<(&Subject, Gap)> =
+        lines.iter().filter_map(|(subject, line)| Some((subject, Gap::of(line)?))).collect();
+    let narrow: Vec<_> = gaps.iter().copied().filter(|(_, gap)| gap.is_narrow()).collect();
+    let wide: Vec<_> = gaps.iter().copied().filter(|(_, gap)| gap.is_wide()).collect();
     let mut sentences = Vec::new();
-    for (motif, lines) in by_motif {
-        let gaps: Vec<Gap> = lines.iter().filter_map(|line| Gap::of(line)).collect();
-        let widest = gaps.iter().copied().max_by(|one, other| one.share.total_cmp(&other.share));
-        let words = match widest {
-            None => "no difference between the front ends is shown".into(),
-            Some(gap) if gap.share < FEW => {
-                format!("the front ends are seen to differ by only {}", count(gap.values as usize, "value"))
-            }
-            Some(gap) => {
-                let wide = gaps.iter().filter(|gap| gap.share >= FEW).count();
-                format!(
-                    "the front ends differ by more than a few values in {wide} of {}, by up to {}",
-                    count(lines.len(), "line"),
-                    percent(gap.share)
-                )
-            }
-        };
-        sentences.push(format!("In {}, {words}.", markdown_text(motif)));
+    if let Some(most) = narrow.iter().filter_map(|(_, gap)| gap.most).max() {
+        let values = count(most as usize, "value");
+        sentences.push(format!("The front ends agree to within {values} in {}.", places(&narrow)));
+    }
+    for of_a_motif in wide.chunk_by(|one, other| one.0.motif == other.0.motif) {
+        let share = of_a_motif.iter().map(|(_, gap)| gap.share(gap.least)).fold(0.0, f64::max);
+        sentences.push(format!(
+            "In {}, one starts to spill as much as {} below another.",
+            places(of_a_motif),
+            percent(share)
+        ));
     }
     if sentences.is_empty() {
-        sentences.push("No motif was built in two front ends.".into());
+        sentences.push("These sizes do not show how far apart any two front ends start to spill.".into());
     }
     let brackets = lines.values().flat_map(BTreeMap::values).flat_map(BTreeMap::values);
     let timed: Vec<&Bracket> = brackets.filter(|bracket| bracket.is_timed).collect();
@@ -171,6 +181,17 @@ fn answer(lines: &BTreeMap<Subject, Line>) -> String {
         ));
     }
     sentences.join(" ")
+}
+
+/// "unroll on sm_90 and sm_100"
+fn places(gaps: &[(&Subject, Gap)]) -> String {
+    let mut places = Vec::new();
+    for of_a_motif in gaps.chunk_by(|one, other| one.0.motif == other.0.motif) {
+        let archs: BTreeSet<Arch> = of_a_motif.iter().map(|(subject, _)| subject.arch).collect();
+        let archs = Vec::from_iter(archs.iter().map(Arch::to_string)).join(" and ");
+        places.push(format!("{} on {archs}", markdown_text(&of_a_motif[0].0.motif)));
+    }
+    places.join(", and in ")
 }
 
 fn timed_brackets(lines: &BTreeMap<Subject, Line>) -> Vec<Strip> {
