@@ -28,6 +28,9 @@ pub enum Error {
         problem: String,
         /// What to do.
         fix: String,
+        /// It is whole, and simply has no device code.
+        #[doc(hidden)]
+        has_no_code: bool,
     },
     /// A tool, the driver or the GPU is missing or does not work.
     #[error("{tool} is not available: {problem}\n  fix: {fix}")]
@@ -54,7 +57,22 @@ impl Error {
             place: one_line(&place.to_string()),
             problem: one_line(&problem.to_string()),
             fix: fix.to_string(),
+            has_no_code: false,
         }
+    }
+
+    /// For an input that may be passed over if there are others.
+    pub(crate) fn no_code(place: impl ToString, problem: &str, fix: &str) -> Self {
+        Self::Input {
+            place: one_line(&place.to_string()),
+            problem: problem.into(),
+            fix: fix.into(),
+            has_no_code: true,
+        }
+    }
+
+    pub(crate) fn is_for_lack_of_code(&self) -> bool {
+        matches!(self, Self::Input { has_no_code: true, .. })
     }
 
     pub(crate) fn tool(tool: impl ToString, problem: impl ToString, fix: impl ToString) -> Self {
@@ -87,7 +105,8 @@ impl Error {
                 path: path.clone(),
                 cause: io::Error::new(cause.kind(), cause.to_string()),
             },
-            Self::Input { place, problem, fix } => Self::input(place, problem, fix),
+            Self::Input { place, problem, fix, has_no_code: true } => Self::no_code(place, problem, fix),
+            Self::Input { place, problem, fix, .. } => Self::input(place, problem, fix),
             Self::Tool { problem, no_gpu_here: true, .. } => Self::no_gpu(problem.clone()),
             Self::Tool { tool, problem, fix, .. } => Self::tool(tool, problem, fix),
         }

@@ -2,7 +2,7 @@
 
 use super::kernels::{CompilerArgs, LaunchArgs, read, require_an_answer, warn_of_unused_ptxas};
 use super::{outcome::Outcome, terminal::print};
-use crate::base::{files::pretty_json, stored::Stored};
+use crate::base::{files::pretty_json, stored::Stored, text::one_line};
 use crate::diff;
 use crate::inspect::reading::{Reading, Skipped};
 use crate::inspect::rebuild::{self, wanted::Wanted};
@@ -20,7 +20,7 @@ use tilespill_ptx::Arch;
     after_help = "Examples:\n  tilespill inspect kernel.ptx --arch sm_100\n  tilespill inspect libmine.so --spilling\n  tilespill inspect ~/.triton/cache --arch sm_100,sm_120\n  make 2>&1 | tilespill inspect -"
 )]
 pub struct InspectArgs {
-    /// PTX, cubins, fatbins, objects, programs, libraries, folders, build logs or ncu exports; - for standard input
+    /// PTX, cubins, fatbins, objects, programs, libraries, wheels, folders, build logs or ncu exports; - for standard input
     #[arg(required = true, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     /// The GPUs to ask about. PTX and Triton caches are built for them, and binaries read for them [default: each file's own]
@@ -44,10 +44,7 @@ pub struct InspectArgs {
 pub fn run(args: &InspectArgs, tools: &Toolchain) -> Result<Outcome> {
     let wanted = args.compilers.for_gpus(&args.arch);
     let rebuilder = Rebuilder::new(tools);
-    let mut reading = Reading::default();
-    for path in &args.paths {
-        reading.add(read(path, &args.launch.options(), &wanted, &rebuilder)?);
-    }
+    let reading = read_all(args, &wanted, &rebuilder)?;
     warn_of_unused_ptxas(&reading, &wanted, &rebuilder);
     let is_an_answer = require_an_answer(&reading, &wanted);
     let Reading { mut kernels, skipped, .. } = reading;
@@ -61,6 +58,27 @@ pub fn run(args: &InspectArgs, tools: &Toolchain) -> Result<Outcome> {
         })?;
     }
     is_an_answer.map(|()| Outcome::Done)
+}
+
+/// A pattern such as `lib/*` names files with no device code too. They are an error only if there are no others.
+fn read_all(args: &InspectArgs, wanted: &Wanted, rebuilder: &Rebuilder<'_>) -> crate::Result<Reading> {
+    let mut reading = Reading::default();
+    let mut without_code = Vec::new();
+    for path in &args.paths {
+        match read(path, &args.launch.options(), wanted, rebuilder) {
+            Ok(found) => reading.add(found),
+            Err(error) if error.is_for_lack_of_code() => without_code.push((path, error)),
+            Err(error) => return Err(error),
+        }
+    }
+    if without_code.len() == args.paths.len() {
+        return Err(without_code.remove(0).1);
+    }
+    for (path, _) in without_code {
+        let note = format!("{} holds no device code, and is passed over", path.display());
+        rebuilder.tools.listener.note(&one_line(&note));
+    }
+    Ok(reading)
 }
 
 /// What `--spilling` and `--top` leave.

@@ -89,7 +89,12 @@ impl CompilerArgs {
 }
 
 /// Reads one input, and warns where a filter may have hidden more than was meant.
-pub fn read(path: &Path, options: &Options, wanted: &Wanted, rebuilder: &Rebuilder<'_>) -> Result<Reading> {
+pub fn read(
+    path: &Path,
+    options: &Options,
+    wanted: &Wanted,
+    rebuilder: &Rebuilder<'_>,
+) -> crate::Result<Reading> {
     let reading = inspect::read_for(path, options, wanted, rebuilder)?;
     let tools = rebuilder.tools;
     let path = path.display();

@@ -178,6 +178,11 @@ impl Launcher {
         references: &HashMap<usize, Vec<u8>>,
     ) -> Result<bool, Fault> {
         let buffers = &job.workload.buffers;
+        let mut expectations = buffers.iter().filter_map(|buffer| buffer.expect.as_ref());
+        // A formula is never met already, so nothing need be set up to see that.
+        if expectations.any(|expect| matches!(expect.reference, Reference::Formula(_))) {
+            return Ok(false);
+        }
         self.pool.set_up(buffers, &job.folder)?;
         for (position, output) in buffers.iter().enumerate() {
             let Some(expect) = &output.expect else { continue };

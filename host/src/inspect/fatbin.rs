@@ -26,7 +26,7 @@ pub fn read_host_content(content: &Content<'_>, request: &Request<'_>) -> Result
 
 pub fn no_device_code(source: &str) -> Error {
     let fix = "name a file that nvcc or clang built with CUDA code; if the program loads PTX or cubins itself, name those";
-    Error::input(source, "it has no section of device code", fix)
+    Error::no_code(source, "it has no section of device code", fix)
 }
 
 /// `None` if it holds no device code.

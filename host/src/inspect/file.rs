@@ -1,18 +1,17 @@
 //! One file. Its format is told by its content, never by its name.
 
+use super::candidate::START_BYTES;
 use super::input::{Content, Options, Request};
 use super::reading::Reading;
-use super::{baseline, cubin, export, fatbin, log, ptx, triton};
+use super::{baseline, cubin, export, fatbin, log, ptx, triton, wheel};
 use crate::base::error::{At, Error, Result};
 use crate::base::files;
 use crate::toolchain::Toolchain;
-use std::{fs::File, io::Read, path::Path};
+use std::{fs::File, io::Cursor, io::Read, io::Seek, path::Path};
 use tilespill_cubin::host_file::is_host_file;
 
-const KINDS: &str = "give PTX, a cubin, a fatbin, an object, program or library with device code, a Triton or \
+const KINDS: &str = "give PTX, a cubin, a fatbin, an object, program or library with device code, a wheel, a Triton or \
     Inductor cache, a build log made with `-Xptxas -v`, or an `ncu --csv` export";
-/// Enough of a file to tell the binary formats.
-const START_BYTES: u64 = 4096;
 
 /// What a format holds, for commands that do more with it than list its kernels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,7 +31,12 @@ pub struct Format {
 }
 
 /// The first that recognises a file reads it.
-const FORMATS: [Format; 7] = [
+const FORMATS: [Format; 8] = [
+    Format {
+        holds: Holds::MachineCode,
+        recognises: |content| wheel::recognises(content.bytes),
+        read: read_wheel_content,
+    },
     Format { holds: Holds::MachineCode, recognises: cubin::recognises, read: cubin::read },
     Format { holds: Holds::MachineCode, recognises: fatbin::recognises, read: fatbin::read },
     Format {
@@ -56,7 +60,7 @@ pub fn read_content(content: &Content<'_>, request: &Request<'_>) -> Result<Read
     }
     let is_empty = content.text().trim().is_empty();
     let problem = if is_empty { "it is empty" } else { "it holds no device code and no report on any" };
-    Err(Error::input(request.source, problem, KINDS))
+    Err(Error::no_code(request.source, problem, KINDS))
 }
 
 pub fn start_of(path: &Path) -> Result<Vec<u8>> {
@@ -70,19 +74,47 @@ pub fn is_host_file_at(path: &Path) -> Result<bool> {
     Ok(path.is_file() && is_host_file(&start_of(path)?))
 }
 
-pub fn read(path: &Path, options: &Options, tools: &Toolchain) -> Result<Reading> {
-    let found = read_if_device_code(path, options, tools)?;
-    found.ok_or_else(|| fatbin::no_device_code(&path.display().to_string()))
+pub fn is_wheel_at(path: &Path) -> Result<bool> {
+    Ok(path.is_file() && wheel::recognises(&start_of(path)?))
 }
 
-/// `None` for a host file with no device code.
+pub fn read(path: &Path, options: &Options, tools: &Toolchain) -> Result<Reading> {
+    let lacks_code = if is_wheel_at(path)? { wheel::no_device_code } else { fatbin::no_device_code };
+    read_if_device_code(path, options, tools)?.ok_or_else(|| lacks_code(&path.display().to_string()))
+}
+
+/// `None` for a host file or a wheel with no device code.
 pub fn read_if_device_code(path: &Path, options: &Options, tools: &Toolchain) -> Result<Option<Reading>> {
     let options = Options { stated: triton::with_metadata(options.stated, path), ..options.clone() };
     let request = Request { source: &path.display().to_string(), options: &options, tools };
+    if is_wheel_at(path)? {
+        return read_wheel(File::open(path).at("read", path)?, &request);
+    }
+    read_one_file(path, &request)
+}
+
+fn read_one_file(path: &Path, request: &Request<'_>) -> Result<Option<Reading>> {
     if is_host_file_at(path)? {
         // A library can be gigabytes, of which only the device code is read.
         let file = object::ReadCache::new(File::open(path).at("read", path)?);
-        return fatbin::read_host_file(&file, &request);
+        return fatbin::read_host_file(&file, request);
     }
-    read_content(&Content::new(&files::read(path)?), &request).map(Some)
+    read_content(&Content::new(&files::read(path)?), request).map(Some)
+}
+
+fn read_wheel(file: impl Read + Seek, request: &Request<'_>) -> Result<Option<Reading>> {
+    let read_member = |path: &Path, source: &str| {
+        // It can only be a file that is named like device code, and archives within archives might have no end.
+        if is_wheel_at(path)? {
+            return Err(Error::input(source, "it is an archive within an archive", "unpack the outer one"));
+        }
+        read_one_file(path, &Request { source, ..*request })
+    };
+    let parts = wheel::read_members(file, request.source, read_member)?;
+    let has_any = !parts.is_empty();
+    Ok(has_any.then(|| parts.into_iter().map(|part| part.unwrap_or_else(Reading::from)).collect()))
+}
+
+fn read_wheel_content(content: &Content<'_>, request: &Request<'_>) -> Result<Reading> {
+    read_wheel(Cursor::new(content.bytes), request)?.ok_or_else(|| wheel::no_device_code(request.source))
 }

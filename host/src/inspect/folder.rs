@@ -1,5 +1,6 @@
 //! Folders: compilers' caches and build trees, with the folders that they link to.
 
+use super::candidate::Candidate;
 use super::reading::{Reading, Skipped};
 use super::triton_cache::{entry::Entry, tell_apart};
 use super::{entries, file, input::Options, triton};
@@ -10,11 +11,7 @@ use rayon::{iter::Either, prelude::*};
 use std::collections::HashSet;
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use tilespill_cubin::host_file::{device_code, is_host_file};
-use tilespill_cubin::{fatbin::is_fatbin, is_cubin};
-
-/// Files of these names are meant to hold device code, so one that does not is worth a word.
-const DEVICE_EXTENSIONS: [&str; 3] = ["ptx", "cubin", "fatbin"];
+use tilespill_cubin::host_file::device_code;
 
 /// Every distinct file of device code. PTX counts only where it has no cubin beside it.
 #[derive(Default)]
@@ -39,7 +36,7 @@ impl Found {
         {
             let problem = "it holds no cubin, fatbin or PTX file, and no object or library with device code";
             let fix = "name a Triton or Inductor cache, a build folder, or the files themselves";
-            return Err(Error::input(root.display(), problem, fix));
+            return Err(Error::no_code(root.display(), problem, fix));
         }
         Ok(Self { entries, files, skipped: search.skipped })
     }
@@ -139,15 +136,14 @@ impl<'a> Search<'a> {
             return Ok(!has_code && Entry::id_beside(path).is_ok_and(|id| self.contents.insert(id)));
         }
         let start = file::start_of(path)?;
-        // Any data may begin as a COFF object does, so on its own that counts only under an object's name.
-        let is_unix_binary = start.starts_with(b"\x7fELF") || start.starts_with(b"!<");
-        if is_host_file(&start)
-            && (is_unix_binary || ["obj", "lib", "dll", "exe", "pyd"].contains(&extension))
-        {
-            return Ok(self.places.insert(path.canonicalize().at("read", path)?));
-        }
-        if !is_cubin(&start) && !is_fatbin(&start) && !DEVICE_EXTENSIONS.contains(&extension) {
-            return Ok(false);
+        match Candidate::of(&start, extension) {
+            Some(Candidate::HostFile) => {
+                return Ok(self.places.insert(path.canonicalize().at("read", path)?));
+            }
+            Some(Candidate::DeviceFile) => {}
+            None => {
+                return Ok(extension == "whl" && self.places.insert(path.canonicalize().at("read", path)?));
+            }
         }
         let stated = format!("{:?}", triton::with_metadata(self.options.stated, path));
         // Two configs may give one cubin here, and different ones on another GPU.

@@ -1,6 +1,7 @@
 //! Reads other people's kernels, from whatever they have. Only device code is read; nothing is run.
 
 mod baseline;
+mod candidate;
 pub mod cubin;
 mod entries;
 mod export;
@@ -20,6 +21,7 @@ mod run;
 pub mod triton;
 pub mod triton_cache;
 pub mod view;
+pub mod wheel;
 
 use crate::base::error::Result;
 use crate::toolchain::Toolchain;

@@ -22,6 +22,7 @@ mod study;
 mod sweep;
 mod tensor_cores;
 mod tensor_memory;
+mod wheels;
 
 use common::Sandbox;
 use std::path::{Path, PathBuf};

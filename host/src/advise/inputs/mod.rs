@@ -11,7 +11,7 @@ use crate::base::error::{At, Error, Result};
 use crate::base::files;
 use crate::inspect::input::{Content, Options, Request};
 use crate::inspect::triton_cache::entry::Entry;
-use crate::inspect::{file, folder, reading::Skipped, triton};
+use crate::inspect::{file, folder, reading::Skipped, triton, wheel};
 use crate::run::{MANIFEST, captured::KERNELS};
 use crate::toolchain::Toolchain;
 use std::{fs::File, path::Path};
@@ -68,18 +68,29 @@ fn read_folder(root: &Path, options: &Options, tools: &Toolchain) -> Result<Vec<
     Ok(parts)
 }
 
-/// `None` for a host file with no device code.
+/// `None` for a host file or a wheel with no device code.
 fn read_file(path: &Path, options: &Options, tools: &Toolchain) -> Result<Option<Vec<Part>>> {
     let options = Options { stated: triton::with_metadata(options.stated, path), ..options.clone() };
     let request = Request { source: &path.display().to_string(), options: &options, tools };
+    if !file::is_wheel_at(path)? {
+        return read_one_file(path, &request);
+    }
+    let read_member = |path: &Path, source: &str| read_one_file(path, &Request { source, ..request });
+    let members = wheel::read_members(File::open(path).at("read", path)?, request.source, read_member)?;
+    let has_any = !members.is_empty();
+    let parts = members.into_iter().flat_map(|member| member.unwrap_or_else(|skipped| vec![Err(skipped)]));
+    Ok(has_any.then(|| parts.collect()))
+}
+
+fn read_one_file(path: &Path, request: &Request<'_>) -> Result<Option<Vec<Part>>> {
     if file::is_host_file_at(path)? {
         // A library can be gigabytes, of which only the device code is read.
-        return binary::read_host_file(&object::ReadCache::new(File::open(path).at("read", path)?), &request);
+        return binary::read_host_file(&object::ReadCache::new(File::open(path).at("read", path)?), request);
     }
     let bytes = files::read(path)?;
     let content = Content::new(&bytes);
     let Some(format) = FORMATS.iter().find(|format| (format.recognises)(&content)) else {
         return Err(Error::input(request.source, "it holds no code that can be compiled again", KINDS));
     };
-    (format.read)(&content, &request).map(Some)
+    (format.read)(&content, request).map(Some)
 }

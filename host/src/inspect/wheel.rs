@@ -1,0 +1,95 @@
+//! Python's wheels, and any other zip archive. A member is unpacked only if it may hold device code.
+
+use super::candidate::{Candidate, START_BYTES};
+use super::reading::Skipped;
+use crate::base::error::{At, Error, Result};
+use crate::base::scratch::Scratch;
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::path::Path;
+use zip::ZipArchive;
+
+/// All that is unpacked may take this many times the archive's size, or else [`LEAST_ROOM`].
+const MOST_GROWTH: u64 = 64;
+const LEAST_ROOM: u64 = 1 << 30;
+
+pub fn recognises(start: &[u8]) -> bool {
+    start.starts_with(b"PK\x03\x04")
+}
+
+pub fn no_device_code(source: &str) -> Error {
+    let fix = "if its kernels are compiled as it runs, as Triton's are, run it and name their cache";
+    Error::no_code(source, "none of its files holds device code", fix)
+}
+
+/// Gives each member that may hold device code to `read`, as a file and with its name for messages. The result has
+/// whatever `read` found, and a part for each member that it could not read.
+pub fn read_members<T>(
+    mut wheel: impl Read + Seek,
+    source: &str,
+    read: impl Fn(&Path, &str) -> Result<Option<T>>,
+) -> Result<Vec<Result<T, Skipped>>> {
+    let length = wheel.seek(io::SeekFrom::End(0)).at("read", Path::new(source))?;
+    let mut archive = ZipArchive::new(wheel).map_err(|error| damaged(source, &error))?;
+    let mut room = length.saturating_mul(MOST_GROWTH).max(LEAST_ROOM);
+    let scratch = Scratch::new()?;
+    let unpacked = scratch.join("member");
+
+    let mut parts = Vec::new();
+    for index in 0..archive.len() {
+        let name = archive.by_index_raw(index).map_err(|error| damaged(source, &error))?.name_raw().to_vec();
+        let name = String::from_utf8_lossy(&name);
+        let has_its_cubin = name
+            .strip_suffix(".ptx")
+            .is_some_and(|stem| archive.index_for_name(&format!("{stem}.cubin")).is_some());
+        if has_its_cubin {
+            continue;
+        }
+        let label = format!("{source}!{name}");
+        let outcome = match unpack(&mut archive, index, &label, &unpacked, &mut room) {
+            Ok(true) => read(&unpacked, &label),
+            Ok(false) => continue,
+            Err(error) => Err(error),
+        };
+        parts.extend(outcome.map_err(|error| Skipped::of(&label, &error, None)).transpose());
+    }
+    Ok(parts)
+}
+
+/// Whether the member may hold device code, and so was written to `to`.
+fn unpack(
+    archive: &mut ZipArchive<impl Read + Seek>,
+    index: usize,
+    label: &str,
+    to: &Path,
+    room: &mut u64,
+) -> Result<bool> {
+    let mut member = archive.by_index(index).map_err(|error| damaged(label, &error))?;
+    let mut start = Vec::new();
+    (&mut member).take(START_BYTES).read_to_end(&mut start).map_err(|error| damaged(label, &error))?;
+    let extension = label.rsplit('.').next().unwrap_or_default();
+    if Candidate::of(&start, extension).is_none() {
+        return Ok(false);
+    }
+    let mut file = File::create(to).at("create", to)?;
+    let written =
+        io::copy(&mut start.chain(member).take(*room + 1), &mut file).map_err(|error| {
+            match error.kind() {
+                io::ErrorKind::StorageFull => {
+                    Error::input(label, "there is no room to unpack it", "set TMPDIR to a larger disk")
+                }
+                _ => damaged(label, &error),
+            }
+        })?;
+    let fits = written <= *room;
+    *room = room.saturating_sub(written);
+    if !fits {
+        let problem = format!("the archive unpacks to over {MOST_GROWTH} times its size");
+        return Err(Error::input(label, problem, "if you trust it, unpack it and name the folder"));
+    }
+    Ok(true)
+}
+
+fn damaged(source: &str, error: &dyn std::error::Error) -> Error {
+    Error::input(source, format!("it cannot be unpacked: {error}"), "download or build it again")
+}
