@@ -3,6 +3,7 @@
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationTarget};
 use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 
 /// Each section is given this much room in one address space, so that its rows can be told apart.
 const SECTION_SHIFT: u32 = 32;
@@ -15,10 +16,23 @@ struct LineStart {
     line: u64,
 }
 
+struct SourceFile {
+    folder: String,
+    name: String,
+}
+
+/// A line of a source file.
+pub struct Line {
+    /// `file:line`, without the file's folder.
+    pub label: String,
+    /// As the compiler recorded it.
+    pub path: PathBuf,
+}
+
 /// The source lines of a cubin's code.
 #[derive(Default)]
 pub struct Lines {
-    files: Vec<String>,
+    files: Vec<SourceFile>,
     /// For each code section, by offset.
     starts: HashMap<usize, Vec<LineStart>>,
 }
@@ -38,12 +52,13 @@ impl Lines {
         lines
     }
 
-    /// `file:line` of the instruction at `offset` of a section.
-    pub fn at(&self, section: usize, offset: u32) -> Option<String> {
+    /// That of the instruction at `offset` of a section.
+    pub fn at(&self, section: usize, offset: u32) -> Option<Line> {
         let starts = self.starts.get(&section)?;
         let begun = starts.partition_point(|start| start.offset <= offset);
         let start = starts[..begun].last()?;
-        Some(format!("{}:{}", self.files[start.file], start.line))
+        let SourceFile { folder, name } = &self.files[start.file];
+        Some(Line { label: format!("{name}:{}", start.line), path: Path::new(folder).join(name) })
     }
 
     /// Reads the line program at `offset`, and returns its length.
@@ -61,7 +76,11 @@ impl Lines {
             let Some(line) = row.line().filter(|_| !row.end_sequence()) else { continue };
             let file = *known_files.entry(row.file_index()).or_insert(self.files.len());
             if file == self.files.len() {
-                self.files.push(name.to_string_lossy().into_owned());
+                let folder = match row.file(header).and_then(|file| file.directory(header)) {
+                    Some(gimli::AttributeValue::String(folder)) => folder.to_string_lossy().into_owned(),
+                    _ => String::new(),
+                };
+                self.files.push(SourceFile { folder, name: name.to_string_lossy().into_owned() });
             }
             let section = (row.address() >> SECTION_SHIFT) as usize;
             let start = LineStart { offset: row.address() as u32, file, line: line.get() };

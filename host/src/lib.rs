@@ -42,6 +42,7 @@ mod program;
 mod reader_tests;
 mod report;
 mod run;
+mod sarif;
 mod swap;
 mod sweep;
 mod tool_output;

@@ -5,6 +5,7 @@ use super::{outcome::Outcome, terminal::print};
 use crate::base::{error::Error, files::pretty_json};
 use crate::diff::{self, Thresholds};
 use crate::inspect::{rebuild::wanted::Wanted, triton_cache::rebuilder::Rebuilder};
+use crate::sarif;
 use crate::toolchain::Toolchain;
 use anyhow::{Result, bail};
 use clap::{Args, value_parser};
@@ -53,6 +54,9 @@ pub struct DiffArgs {
     /// Print Markdown, for a pull request
     #[arg(long)]
     pub markdown: bool,
+    /// Print SARIF, with regressions at their source lines, for a code scanner
+    #[arg(long, conflicts_with_all = ["json", "markdown"])]
+    pub sarif: bool,
     #[command(flatten)]
     pub compilers: CompilerArgs,
 }
@@ -86,6 +90,8 @@ pub fn run(args: &DiffArgs, tools: &Toolchain) -> Result<Outcome> {
     let diff = diff::compare(old, new, thresholds, &tools.prices);
     print(if args.json {
         pretty_json(&diff)
+    } else if args.sarif {
+        pretty_json(&sarif::of_diff(&diff, &std::env::current_dir()?))
     } else if args.markdown {
         diff::view::markdown(&diff, args.allow_unknown)
     } else {

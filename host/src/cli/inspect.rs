@@ -3,13 +3,13 @@
 use super::kernels::{CompilerArgs, LaunchArgs, read, require_an_answer, warn_of_unused_ptxas};
 use super::{outcome::Outcome, terminal::print};
 use crate::base::{files::pretty_json, stored::Stored, text::one_line};
-use crate::diff;
 use crate::inspect::reading::{Reading, Skipped};
 use crate::inspect::rebuild::{self, wanted::Wanted};
 use crate::inspect::record::{Inspected, worst_first};
 use crate::inspect::triton_cache::rebuilder::Rebuilder;
 use crate::inspect::{self, Listing, Totals};
 use crate::toolchain::Toolchain;
+use crate::{diff, sarif};
 use anyhow::Result;
 use clap::Args;
 use std::path::PathBuf;
@@ -37,6 +37,9 @@ pub struct InspectArgs {
     /// Print JSON, which `diff` takes as a baseline
     #[arg(long)]
     pub json: bool,
+    /// Print SARIF, with spills at their source lines, for a code scanner
+    #[arg(long, conflicts_with = "json")]
+    pub sarif: bool,
     #[command(flatten)]
     pub compilers: CompilerArgs,
 }
@@ -53,6 +56,10 @@ pub fn run(args: &InspectArgs, tools: &Toolchain) -> Result<Outcome> {
         worst_first(&mut kernels);
         print(if args.json {
             listing(args, kernels, skipped)
+        } else if args.sarif {
+            let kernels =
+                chosen(args, kernels, |kernel| kernel.may_spill() || kernel.figures.launches.is_false());
+            pretty_json(&sarif::of_kernels(&kernels, &skipped, &std::env::current_dir()?))
         } else {
             tables(args, &wanted, kernels, &skipped)
         })?;

@@ -14,11 +14,10 @@ use crate::inspect::reading::{Reading, Skipped};
 use crate::inspect::{rebuilt::AgainstCached, record::Inspected};
 use crate::prices::Prices;
 use judgement::Judgement;
-use outcome::{Change, Status};
 use std::collections::HashSet;
 
 pub use judgement::Thresholds;
-pub use outcome::Diff;
+pub use outcome::{Change, Diff, Status};
 
 pub fn compare(old: Reading, new: Reading, allowed: Thresholds, prices: &Prices) -> Diff {
     let mut diff = Diff::new(unread_on_either_side(old.skipped, new.skipped));

@@ -81,7 +81,8 @@ pub fn add_places(inspected: &mut Inspected, kernel: &Kernel<'_>, lines: &Lines)
         inspected.spills_by_loop_depth.entry(depth.to_string()).or_default().add(spill);
         inspected.memory_by_depth.entry(depth).or_default().add(spill);
         if let Some(line) = lines.at(kernel.section, spill.offset) {
-            inspected.spills_by_line.entry(line).or_default().add(spill);
+            inspected.spills_by_line.entry(line.label.clone()).or_default().add(spill);
+            inspected.paths_of_lines.insert(line.label, line.path);
         }
     }
     for access in others {

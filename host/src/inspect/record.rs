@@ -13,6 +13,7 @@ use crate::tool_output::ptxas_log::Notice;
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 use tilespill_cubin::sass::Access;
 use tilespill_cubin::{Space, Traffic};
@@ -88,6 +89,9 @@ pub struct Inspected {
     /// By loop depth: its spills, and whatever else it moves to or from local memory inside loops.
     #[serde(skip)]
     pub memory_by_depth: BTreeMap<u32, Spilled>,
+    /// The file behind each key of `spills_by_line`. A listing leaves it out, since it holds the builder's folders.
+    #[serde(skip)]
+    pub paths_of_lines: BTreeMap<String, PathBuf>,
     /// Its config as tables show it.
     #[serde(skip)]
     pub short_config: Option<String>,

@@ -14,7 +14,7 @@ const LAYERS: &[&[&str]] = &[
     &["run"],
     &["inspect", "measure", "sweep", "report"],
     &["profile", "advise", "diff", "explain", "bench", "capture"],
-    &["machine", "fuzz", "tune", "swap"],
+    &["machine", "fuzz", "tune", "swap", "sarif"],
     &["backends"],
     &["cli", "lib", "main"],
 ];

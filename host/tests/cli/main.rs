@@ -17,6 +17,7 @@ mod layers;
 mod lower;
 mod report;
 mod runs;
+mod sarif;
 mod source;
 mod study;
 mod sweep;

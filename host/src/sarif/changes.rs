@@ -1,0 +1,42 @@
+//! What `diff` found.
+
+use super::log::{self, Alert, Rule, UNREAD};
+use super::place::Place;
+use crate::diff::{Change, Diff, Status};
+use serde_json::Value;
+use std::path::Path;
+
+/// A regression is shown at the line that spills most, with this many more beside it.
+const MOST_RELATED: usize = 10;
+
+const REGRESSION: Rule = Rule {
+    id: "regression",
+    level: "error",
+    meaning: "A kernel has got worse than its baseline",
+    help: "`tilespill advise` tries changes that reduce spills. If the change is meant, save a new baseline.",
+};
+const IN_DOUBT: Rule = Rule {
+    id: "regression-unknown",
+    level: "warning",
+    meaning: "A regression cannot be ruled out",
+    help: "That fails the gate, unless it has --allow-unknown. The message says what is not known.",
+};
+
+/// `root` is the checkout.
+pub fn of_diff(diff: &Diff, root: &Path) -> Value {
+    let alerts =
+        diff.skipped.iter().map(Alert::unread).chain(diff.kernels.iter().filter_map(alert_of)).collect();
+    log::of(&[&REGRESSION, &IN_DOUBT, &UNREAD], alerts, root)
+}
+
+fn alert_of(change: &Change) -> Option<Alert> {
+    let (rule, says) = match change.status {
+        Status::Regressed => (&REGRESSION, format!("has regressed: {}.", change.regressions.join("; "))),
+        Status::Unknown => (&IN_DOUBT, format!("may have regressed: {}.", change.doubts.join("; "))),
+        Status::Changed | Status::Added | Status::Removed => return None,
+    };
+    let kernel = change.new.as_ref()?;
+    let mut lines = Place::of_spills(kernel).into_iter().map(|(place, _)| place);
+    let place = lines.next().unwrap_or_else(|| Place::of_input(&kernel.source));
+    Some(Alert { related: lines.take(MOST_RELATED).collect(), ..Alert::about(kernel, rule, &says, place) })
+}
