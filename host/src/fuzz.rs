@@ -2,11 +2,12 @@
 
 use crate::advise::Bytecode;
 use crate::base::{events::Silent, files, stored::Stored};
+use crate::diff::{self, Thresholds};
 use crate::inspect::file::{Holds, format_of, read_content};
 use crate::inspect::input::{Content, Options, Request};
 use crate::inspect::{self, Totals, reading::Reading};
 use crate::toolchain::{Choices, Toolchain};
-use crate::{diff, explain, run::Row, sweep::Sweep, workload::Workload};
+use crate::{explain, prices::Prices, run::Row, sweep::Sweep, workload::Workload};
 use std::sync::LazyLock;
 use tilespill_cubin::fatbin;
 use tilespill_ptx::edit::{self, Tuning};
@@ -55,7 +56,9 @@ fn inspect_and_gate(bytes: &[u8]) -> bool {
     inspect::view::render(&kernels, Totals::of(&kernels), &[]);
     let all_but_the_first = kernels.get(1..).unwrap_or_default().to_vec();
     let found_any = !kernels.is_empty();
-    diff::view::markdown(&diff::compare(all_but_the_first.into(), kernels.into(), Default::default()), false);
+    let prices = &Prices::shipped();
+    let diff = diff::compare(all_but_the_first.into(), kernels.into(), Thresholds::strict(prices), prices);
+    diff::view::markdown(&diff, false);
     found_any
 }
 

@@ -57,7 +57,7 @@ pub enum Command {
         after_help = "Examples:\n  tilespill report runs/quick\n  tilespill report runs/h100 runs/b200 --out runs/both\n  tilespill report results runs/study"
     )]
     Report(ReportArgs),
-    /// Write the verdicts and findings that the runs in a folder support
+    /// Write the study that the runs in a folder support
     #[command(after_help = "Example:\n  tilespill study results")]
     Study(StudyArgs),
     /// Run the whole study on the GPU at hand, into one folder

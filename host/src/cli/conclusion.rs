@@ -3,7 +3,7 @@
 use super::outcome::Outcome;
 use super::terminal::{Terminal, print};
 use crate::base::{events::Listener, text::count};
-use crate::report;
+use crate::report::{self, TableLength};
 use crate::run::{Row, Run, Status};
 use anyhow::Result;
 use std::{collections::BTreeMap, path::Path};
@@ -11,8 +11,8 @@ use std::{collections::BTreeMap, path::Path};
 /// How many distinct reasons are shown for each status.
 const REASONS_SHOWN: usize = 4;
 
-pub fn write_report(runs: &[Run], out: &Path) -> Result<()> {
-    let written = report::write(runs, out)?;
+pub fn write_report(runs: &[Run], out: &Path, length: TableLength) -> Result<()> {
+    let written = report::write_showing(runs, out, length)?;
     for note in &written.notes {
         Terminal.note(note);
     }
@@ -24,8 +24,8 @@ pub fn write_report(runs: &[Run], out: &Path) -> Result<()> {
 }
 
 /// Reports on a run, and accounts for every row that is not `ok`.
-pub fn conclude(run: &Run) -> Result<Outcome> {
-    write_report(std::slice::from_ref(run), &run.root)?;
+pub fn conclude(run: &Run, length: TableLength) -> Result<Outcome> {
+    write_report(std::slice::from_ref(run), &run.root, length)?;
     account_for_stopped_rows(&run.rows);
     let warned = run.rows.iter().filter(|row| !row.warnings.is_empty()).count();
     if warned > 0 {

@@ -8,6 +8,7 @@ mod conclusion;
 mod diff;
 mod explain;
 mod gpu_args;
+mod help;
 mod inspect;
 mod kernels;
 mod lower;
@@ -25,7 +26,7 @@ use crate::base::process;
 use crate::program::signals;
 use crate::toolchain::Toolchain;
 use args::{Cli, Command};
-use clap::Parser;
+use clap::FromArgMatches;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use outcome::Outcome;
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -37,7 +38,8 @@ pub fn main() -> ExitCode {
     if let Some(status) = roles::play() {
         return status;
     }
-    let cli = Cli::try_parse().unwrap_or_else(|error| with_a_hint(error).exit());
+    let parsed = help::command().try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches));
+    let cli = parsed.unwrap_or_else(|error| with_a_hint(error).exit());
     clean_up_on_interrupt(&cli.command);
     match dispatch(cli) {
         Ok(Outcome::Done) => ExitCode::SUCCESS,

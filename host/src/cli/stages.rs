@@ -6,6 +6,7 @@ use super::{outcome::Outcome, terminal::Terminal, terminal::print};
 use crate::base::events::Listener;
 use crate::gpu::{device::Settings, isolated::Isolated};
 use crate::profile::{self, live_registers, ncu::Ncu};
+use crate::report::TableLength;
 use crate::run::{Folder, Run, captured::Capture, merge, pricing};
 use crate::toolchain::Toolchain;
 use crate::{measure, report, tune};
@@ -25,7 +26,7 @@ pub fn measure(args: &MeasureArgs, tools: &Toolchain) -> Result<Outcome> {
     }
     measure::run(&mut folder, &mut device, &gpu, settings, tools)?;
     pricing::apply(&folder, &tools.prices, &Terminal)?;
-    conclude(&folder.close()?)
+    conclude(&folder.close()?, TableLength::Short)
 }
 
 pub fn profile(args: &ProfileArgs, tools: &Toolchain) -> Result<Outcome> {
@@ -43,7 +44,7 @@ pub fn profile(args: &ProfileArgs, tools: &Toolchain) -> Result<Outcome> {
     if args.live_registers {
         live_registers::add(&folder, tools)?;
     }
-    let outcome = conclude(&folder.close()?)?;
+    let outcome = conclude(&folder.close()?, TableLength::Short)?;
     Ok(if missed_some { Outcome::CheckFailed } else { outcome })
 }
 
@@ -61,7 +62,7 @@ pub fn profile_folder(
 }
 
 pub fn merge(args: &MergeArgs) -> Result<Outcome> {
-    conclude(&merge::merge(&read_runs(&args.dirs)?, &args.out)?)
+    conclude(&merge::merge(&read_runs(&args.dirs)?, &args.out)?, TableLength::Short)
 }
 
 pub fn report(args: &ReportArgs) -> Result<Outcome> {
@@ -71,7 +72,7 @@ pub fn report(args: &ReportArgs) -> Result<Outcome> {
         return compare_studies(&args.dirs, out);
     }
     let runs = read_runs(&args.dirs)?;
-    write_report(&runs, out)?;
+    write_report(&runs, out, TableLength::Long)?;
     Ok(Outcome::failed_if(runs.iter().any(|run| run.why_incomplete().is_some())))
 }
 

@@ -7,6 +7,7 @@ use crate::base::{events::Listener, text::count};
 use crate::gpu::{device::Settings, isolated::Isolated};
 use crate::prices::Prices;
 use crate::profile::live_registers;
+use crate::report::TableLength;
 use crate::run::{Folder, Manifest, Row, Run, Shard, Status, pricing};
 use crate::sweep::{self, Sweep};
 use crate::toolchain::Toolchain;
@@ -27,6 +28,9 @@ pub struct SweepArgs {
     /// Build only part K of N, counted from 1
     #[arg(long, value_name = "K/N", value_parser = shard)]
     shard: Option<Shard>,
+    /// Print the figures of every point, however many there are
+    #[arg(long)]
+    table: bool,
     #[command(flatten)]
     how: HowToSweep,
 }
@@ -61,7 +65,7 @@ pub fn run(args: &SweepArgs, tools: &Toolchain) -> Result<Outcome> {
     sweep.narrow(&args.how.arch, &args.how.frontend)?;
     sweep.assemble_with(&args.how.assembler);
     let run = carry_out(sweep, args.out.as_deref(), args.shard, &args.how, &tools.prices, tools)?;
-    let outcome = conclude(&run)?;
+    let outcome = conclude(&run, if args.table { TableLength::Any } else { TableLength::Short })?;
     require_every_tool(&run, &args.how.frontend, tools)?;
     Ok(outcome)
 }

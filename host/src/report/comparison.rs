@@ -1,7 +1,7 @@
 //! Studies beside each other: a report for each sweep that they share.
 
 use super::named_run::NamedRun;
-use super::{destination::PAGE, study, write::write_named};
+use super::{destination::PAGE, study, write::TableLength, write::write_named};
 use crate::base::error::{Error, Result};
 use crate::base::text::one_line;
 use crate::run::{MANIFEST, Run};
@@ -40,7 +40,7 @@ pub fn write(studies: &[PathBuf], out: &Path) -> Result<Comparison> {
             let fix = "choose another folder with --out";
             return Err(Error::input(out.display(), "it is a study, whose own reports would be lost", fix));
         }
-        comparison.warnings.extend(write_named(&named, &folder)?.warnings);
+        comparison.warnings.extend(write_named(&named, &folder, TableLength::Short)?.warnings);
         comparison.pages.push(folder.join(PAGE));
     }
     if comparison.pages.is_empty() {

@@ -16,4 +16,4 @@ mod write;
 pub use names::series_name;
 pub use quantities::RowCounts;
 pub use tables::{operators, programs};
-pub use write::write;
+pub use write::{TableLength, write, write_showing};

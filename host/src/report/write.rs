@@ -9,8 +9,23 @@ use crate::base::{error::Result, files, table::Table, text::one_line};
 use crate::run::Run;
 use std::path::Path;
 
-/// A longer side-by-side table is left to its file.
-const TERMINAL_ROWS: usize = 250;
+/// How long a side-by-side table the terminal shows. A longer one is left to its file.
+#[derive(Clone, Copy)]
+pub enum TableLength {
+    Short,
+    Long,
+    Any,
+}
+
+impl TableLength {
+    fn most_rows(self) -> usize {
+        match self {
+            Self::Short => 20,
+            Self::Long => 250,
+            Self::Any => usize::MAX,
+        }
+    }
+}
 
 /// What there is to say of a report that has been written.
 pub struct Written {
@@ -22,10 +37,14 @@ pub struct Written {
 
 /// Writes the report of `runs` into `out`.
 pub fn write(runs: &[Run], out: &Path) -> Result<Written> {
-    write_named(&named_run::all(runs), out)
+    write_showing(runs, out, TableLength::Short)
 }
 
-pub(super) fn write_named(named: &[NamedRun<'_>], out: &Path) -> Result<Written> {
+pub fn write_showing(runs: &[Run], out: &Path, length: TableLength) -> Result<Written> {
+    write_named(&named_run::all(runs), out, length)
+}
+
+pub(super) fn write_named(named: &[NamedRun<'_>], out: &Path, length: TableLength) -> Result<Written> {
     destination::check(named, out)?;
 
     // A program's kernels have no size that was swept, and so no onsets and no curves.
@@ -60,7 +79,7 @@ pub(super) fn write_named(named: &[NamedRun<'_>], out: &Path) -> Result<Written>
     let page = page::render(&contents);
     files::write(&out.join(PAGE), page.html)?;
 
-    let mut written = summary(&contents, out);
+    let mut written = summary(&contents, out, length);
     written.notes.extend(page.omissions);
     Ok(written)
 }
@@ -70,8 +89,8 @@ fn write_table(table: &Table, stem: &str, out: &Path) -> Result<()> {
     files::write(&out.join(TABLES).join(format!("{stem}.csv")), table.csv())
 }
 
-fn summary(contents: &Contents<'_>, out: &Path) -> Written {
-    let Contents { runs, programs, has_sweeps, onsets, side_by_side, .. } = *contents;
+fn summary(contents: &Contents<'_>, out: &Path, length: TableLength) -> Written {
+    let Contents { runs, programs, has_sweeps, findings, onsets, side_by_side, .. } = *contents;
     let mut terminal = String::new();
     let mut notes = Vec::new();
     let mut warnings = Vec::new();
@@ -79,13 +98,16 @@ fn summary(contents: &Contents<'_>, out: &Path) -> Written {
         terminal += &format!("{}\n", section.terminal());
     }
     if has_sweeps {
-        if side_by_side.table.len() <= TERMINAL_ROWS {
+        if side_by_side.table.len() <= length.most_rows() {
             terminal += &format!("{}\n{}\n", side_by_side.key, side_by_side.table.terminal());
         } else {
             let file = out.join(TABLES).join(format!("{}.md", side_by_side::FILE_STEM));
             notes.push(format!("the front ends side by side: {}", shown(&file)));
         }
         terminal += &format!("Spill onsets\n{}\n", onsets.terminal());
+        for finding in findings.iter().filter(|finding| finding.is_supported()) {
+            terminal += &format!("{}\n\n", finding.in_a_sentence());
+        }
     }
     for named in runs {
         if let Some(why) = &named.why_incomplete {

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use std::{fs, process::Command, time::Duration};
 
 pub const TARGET: &str = "nvptx64-nvidia-cuda";
+const NEEDED_FOR: &str = "kernels in Rust need it: install Rust 1.95 or later, or set RUSTC. \
+    Or leave them out, as with `--frontend ptx`";
 
 #[derive(Clone)]
 pub struct Rustc {
@@ -24,7 +26,7 @@ impl Rustc {
         let program = PathBuf::from(std::env::var_os("RUSTC").unwrap_or("rustc".into()));
         let ask = |question: &str| {
             process::ask(Command::new(&program).arg(question), probe_limit)
-                .map_err(|problem| Error::tool("rustc", problem, "install Rust 1.95 or later, or set RUSTC"))
+                .map_err(|problem| Error::tool("rustc", problem, NEEDED_FOR))
         };
         let about = ask("-vV")?;
         let sysroot = PathBuf::from(ask("--print=sysroot")?.trim());

@@ -12,6 +12,7 @@ mod explain;
 mod faults;
 mod fetching;
 mod frontends;
+mod help;
 mod inspect;
 mod layers;
 mod lower;

@@ -27,6 +27,18 @@ impl<'a> Finding<'a> {
         }
     }
 
+    /// For one that is supported.
+    pub fn in_a_sentence(&self) -> String {
+        let Self { rule, tally, .. } = self;
+        let kernels = count(tally.kernels(), "kernel");
+        format!(
+            "If you see {}, {}. The gain was {} over {kernels}.",
+            rule.see,
+            rule.advice,
+            tally.gain_in_words()
+        )
+    }
+
     pub fn why_unsupported(&self) -> String {
         match (self.tally.verdict(), self.rule.claim) {
             (Verdict::TooFew, _) => {
