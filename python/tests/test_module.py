@@ -1,0 +1,84 @@
+"""`import tilespill`."""
+
+import importlib.util
+import shutil
+from pathlib import Path
+
+import pytest
+
+import tilespill
+
+GPUS = ["sm_90", "sm_120"]
+NORM = """
+import triton
+import triton.language as tl
+
+@triton.jit
+def norm(x, y, WIDTH: tl.constexpr):
+    at = tl.program_id(0) * WIDTH + tl.arange(0, WIDTH)
+    row = tl.load(x + at)
+    row -= tl.sum(row) / WIDTH
+    tl.store(y + at, row * tl.rsqrt(tl.sum(row * row)))
+"""
+
+
+@pytest.fixture
+def compile_norm(triton):
+    Path("norm.py").write_text(NORM)
+    spec = importlib.util.spec_from_file_location("norm", Path("norm.py").resolve())
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+
+    def compile_norm(width):
+        signature = {"x": "*fp32", "y": "*fp32", "WIDTH": "constexpr"}
+        aligned = {(index,): [["tt.divisibility", 16]] for index in (0, 1)}
+        source = triton.compiler.ASTSource(module.norm, signature, {"WIDTH": width}, aligned)
+        return triton.compile(source, target=triton.backends.compiler.GPUTarget("cuda", 90, 32))
+
+    return compile_norm
+
+
+def test_a_compiled_triton_kernel_has_figures_for_each_gpu_and_advice(compile_norm):
+    kernel = compile_norm(32768)
+    found = tilespill.inspect(kernel, arch=GPUS)
+    assert sorted(each["arch"] for each in found) == sorted(GPUS)
+    assert all(each["spill_store_bytes"] > 0 and each["config"]["num_warps"] == 4 for each in found)
+
+    (advised,) = tilespill.advise(kernel)
+    assert advised["advice"][0]["after"]["spill_store_bytes"] < advised["spill_store_bytes"]
+    for record, fields in [(advised, tilespill.Advised), (advised["advice"][0], tilespill.Advice)]:
+        assert fields.__required_keys__ <= record.keys()
+
+    compile_norm(1024)
+    assert [each["spill_store_bytes"] > 0 for each in tilespill.inspect(Path("triton"))] == [True, False]
+
+
+def test_the_assertion_fails_on_a_new_spill_alone(compile_norm):
+    with pytest.raises(tilespill.Error, match="save_baseline"):
+        tilespill.assert_no_new_spills(compile_norm(1024), "norm.json", arch=GPUS)
+    tilespill.save_baseline(compile_norm(1024), "norm.json", arch=GPUS)
+    # It has more registers and a lower occupancy, and no spills.
+    tilespill.assert_no_new_spills(compile_norm(16384), "norm.json", arch=GPUS)
+    with pytest.raises(AssertionError, match=r"spill stores \+\d+"):
+        tilespill.assert_no_new_spills(compile_norm(32768), "norm.json", arch=GPUS)
+
+
+def test_the_assertion_wants_a_launch_even_if_the_baseline_had_none(collapsing):
+    worse, _ = collapsing
+    tilespill.save_baseline(worse, "k.json", arch="sm_120", dynamic_shared=200_000)
+    with pytest.raises(AssertionError, match="must launch on sm_120, but one block needs more shared memory"):
+        tilespill.assert_no_new_spills(worse, "k.json", arch="sm_120", dynamic_shared=200_000)
+
+
+def test_faults_are_errors_or_warnings_and_names_stay_names(collapsing):
+    with pytest.raises(tilespill.Error, match="missing.cubin"):
+        tilespill.inspect("missing.cubin")
+    with pytest.raises(TypeError, match="neither a path nor a compiled kernel"):
+        tilespill.inspect(print)
+    shutil.copy(collapsing[0], "--top=0 $(x).ptx")
+    assert len(tilespill.inspect("--top=0 $(x).ptx")) == 1
+    Path("cut.cubin").write_bytes(b"\x7fELF")
+    with pytest.warns(UserWarning, match="cut.cubin was not read"):
+        tilespill.inspect(".")
+    with pytest.warns(UserWarning, match="has no kernels"):
+        assert tilespill.inspect(collapsing[0], kernel="--nothing") == []

@@ -1,0 +1,19 @@
+"""Registers, spills and advice for GPU kernels, with no GPU. Each function runs the `tilespill` command."""
+
+from ._baselines import assert_no_new_spills, save_baseline
+from ._command import Code, Error
+from ._kernels import advise, inspect
+from ._records import Advice, Advised, Figures, Kernel
+
+__all__ = [
+    "Advice",
+    "Advised",
+    "Code",
+    "Error",
+    "Figures",
+    "Kernel",
+    "advise",
+    "assert_no_new_spills",
+    "inspect",
+    "save_baseline",
+]

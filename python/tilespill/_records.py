@@ -1,0 +1,49 @@
+"""The commonest fields of the commands' JSON. docs/results.md has them all.
+
+A figure that is not known is None, and `unknown` has the reason under its name.
+"""
+
+from typing import TypedDict
+
+
+class Figures(TypedDict):
+    threads: int | None
+    registers: int | None
+    stack_bytes: int | None
+    spill_store_bytes: int | None
+    spill_load_bytes: int | None
+    shared_spill_store_bytes: int | None
+    shared_spill_load_bytes: int | None
+    loop_array_bytes: int | None
+    shared_bytes: int | None
+    occupancy: float | None
+    launches: bool | None
+    unknown: dict[str, str]
+
+
+class Kernel(Figures):
+    name: str
+    demangled: str
+    arch: str | None
+    source: str
+    config: dict[str, object] | None
+    spills_by_line: dict[str, dict[str, int]]
+    notes: list[str]
+
+
+class Advice(TypedDict):
+    change: str
+    can_be_written: bool
+    reorders_sums: bool
+    gains: list[str]
+    gives_up: list[str]
+    before: Figures
+    after: Figures
+    spill_cycles: float
+
+
+class Advised(Kernel):
+    verdict: str
+    leave_it: bool
+    spill_cycles: float
+    advice: list[Advice]
