@@ -5,7 +5,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-
 import tilespill
 
 GPUS = ["sm_90", "sm_120"]

@@ -119,7 +119,7 @@ pub struct ToolArgs {
     /// A Python with Triton's Tile IR back end, for `triton-tileir`
     #[arg(long, global = true, env = "TILESPILL_TRITON_TILEIR_PYTHON", value_name = "PATH")]
     triton_tileir_python: Option<PathBuf>,
-    /// What spills cost on your card, from `sweep cost` [default: an H100's]
+    /// What spills cost on your card, from `sweep cost` [default: an H200's]
     #[arg(long, global = true, env = "TILESPILL_PRICES", value_name = "FILE")]
     prices: Option<PathBuf>,
     /// How long one compiler call may take [default: 300]

@@ -4,7 +4,7 @@ use super::executed::Executed;
 use super::model::{self, OwnWork, Residence};
 use crate::base::statistics::significant;
 use crate::prices::Constants;
-use rmpfit::{MPFitter, MPResult};
+use rmpfit::{MPConfig, MPFitter, MPResult};
 
 /// Round figures for a recent GPU. The model has corners, so the search needs a start on the right side of them.
 const START: Constants = Constants {
@@ -21,6 +21,9 @@ const START: Constants = Constants {
     l2_misses_from_kib: 300.0,
     l2_misses_all_kib: 600.0,
 };
+
+/// A search can stall at a corner, so it is also started below and above those, and the best end is kept.
+const FIRST_STEPS: [f64; 5] = [1.0, 0.9, 1.1, 0.75, 1.25];
 
 /// The footprints of the microkernels lie too far apart to show a steeper rise of misses than over this factor.
 const NARROWEST_RISE: f64 = 1.25;
@@ -51,15 +54,23 @@ impl Observation {
 /// Least squares on the logarithms of the times. `l2_kib` is an SM's share of the card's L2.
 pub fn constants(observations: &[Observation], l2_kib: f64) -> Result<Constants, String> {
     let start = Constants { l2_misses_from_kib: 0.75 * l2_kib, l2_misses_all_kib: 1.5 * l2_kib, ..START };
-    let mut search = Search { observations, start };
-    let mut steps = [1.0; Constants::COUNT];
-    search.mpfit(&mut steps).map_err(|error| format!("the fit failed: {error}"))?;
-    Ok(Constants::from_array(search.constants_at(&steps).to_array().map(significant)))
+    // With the usual first step, a constant can fall so far that it no longer bears on any time.
+    let config = MPConfig { step_factor: 0.1, ..MPConfig::default() };
+    let mut search = Search { observations, start, config };
+    let mut ends = Vec::new();
+    for first_step in FIRST_STEPS {
+        let mut steps = [first_step; Constants::COUNT];
+        let status = search.mpfit(&mut steps).map_err(|error| format!("the fit failed: {error}"))?;
+        ends.push((status.best_norm, steps));
+    }
+    let (_, best) = ends.iter().min_by(|a, b| a.0.total_cmp(&b.0)).expect("there are starts");
+    Ok(Constants::from_array(search.constants_at(best).to_array().map(significant)))
 }
 
 struct Search<'a> {
     observations: &'a [Observation],
     start: Constants,
+    config: MPConfig,
 }
 
 impl Search<'_> {
@@ -76,6 +87,10 @@ impl Search<'_> {
 }
 
 impl MPFitter for Search<'_> {
+    fn config(&self) -> &MPConfig {
+        &self.config
+    }
+
     fn eval(&mut self, steps: &[f64], deviations: &mut [f64]) -> MPResult<()> {
         let constants = self.constants_at(steps);
         for (deviation, observation) in deviations.iter_mut().zip(self.observations) {
@@ -100,7 +115,7 @@ mod tests {
         let mut observations = Vec::new();
         for [stores, loads] in [[0, 1000], [1000, 0], [1000, 1000]] {
             for warps in [4.0, 8.0, 16.0, 64.0] {
-                for frames_kib in [16.0, 200.0, 280.0, 400.0, 500.0, 2000.0] {
+                for frames_kib in [16.0, 130.0, 200.0, 280.0, 400.0, 500.0, 2000.0] {
                     let [local_stores, local_loads] =
                         [stores, loads].map(|words| Moves { instructions: words, words });
                     let executed =
@@ -118,9 +133,9 @@ mod tests {
                 }
             }
         }
-        let found = constants(&observations, 400.0).unwrap();
-        for (found, truth) in found.to_array().into_iter().zip(truth.to_array()) {
-            assert!((found / truth - 1.0).abs() < 0.01, "{found} for {truth}");
+        let constants = constants(&observations, 400.0).unwrap();
+        for (found, truth) in constants.to_array().into_iter().zip(truth.to_array()) {
+            assert!((found / truth - 1.0).abs() < 0.01, "{found} for {truth} in {constants:?}");
         }
     }
 }

@@ -70,6 +70,11 @@ pub struct Problem {
 pub enum Trips {
     NoLoop,
     Always(u32),
+    /// As `Always`, where a thread computes some products outside the loop that are no peeled trips.
+    Beside {
+        trips: u32,
+        other_products: u32,
+    },
     /// For each block along the grid's first side.
     ByBlock(Vec<u32>),
 }

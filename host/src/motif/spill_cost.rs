@@ -136,7 +136,10 @@ impl Motif for SpillCost {
             producer_warps: 0,
             dynamic_shared_bytes: frames_in_shared + 1024 * params.number(IDLE_SHARED_KIB),
             has_frames_in_shared: is_in_shared,
-            trips: if pattern == Pattern::Once { Trips::NoLoop } else { Trips::Always(passes) },
+            trips: match pattern {
+                Pattern::Once => Trips::NoLoop,
+                _ => Trips::Beside { trips: passes, other_products: ballast },
+            },
             flops: 2 * u64::from(elements) * u64::from(chains) * u64::from(trips),
             loaded_bytes: 4 * u64::from(elements) * u64::from(chains + ballast),
             limit: None,

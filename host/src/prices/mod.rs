@@ -10,7 +10,7 @@ use tilespill_ptx::Arch;
 pub const FILE: &str = "prices.json";
 pub const SCHEMA: u64 = 1;
 /// What `tilespill sweep cost` wrote in results/cost. A test holds the two together.
-const OF_AN_H100: &str = include_str!("h100.json");
+const BUILT_IN: &str = include_str!("built_in.json");
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Prices {
@@ -108,7 +108,7 @@ impl Constants {
 
 impl Prices {
     pub fn shipped() -> Self {
-        serde_json::from_str(OF_AN_H100).expect("the shipped prices are tested")
+        serde_json::from_str(BUILT_IN).expect("the shipped prices are tested")
     }
 
     /// From a file, or from the run folder that holds one.

@@ -37,7 +37,10 @@ impl<'a> Runs<'a> {
     pub fn of(kernel: &'a Kernel<'a>, problem: &Problem, warps: u32) -> Self {
         let body = &kernel.body;
         let flow = Flow::of(body);
-        let work = Work::of(body, &flow);
+        let mut work = Work::of(body, &flow);
+        if let Trips::Beside { other_products, .. } = problem.trips {
+            work.outside = work.outside.saturating_sub(other_products.into());
+        }
         let [columns, rows] = problem.grid.map(u64::from);
         let products_per_thread = problem.flops / 2 / (32 * columns * rows * u64::from(warps));
         let iterations_for =
@@ -45,7 +48,9 @@ impl<'a> Runs<'a> {
         // Each is some blocks of the grid, with how often their loops run.
         let parts_of_the_grid = match &problem.trips {
             Trips::NoLoop => vec![(columns * rows, Vec::new())],
-            Trips::Always(trips) => vec![(columns * rows, iterations_for(*trips))],
+            Trips::Always(trips) | Trips::Beside { trips, .. } => {
+                vec![(columns * rows, iterations_for(*trips))]
+            }
             Trips::ByBlock(trips) => trips.iter().map(|&trips| (rows, iterations_for(trips))).collect(),
         };
         let of_producers =

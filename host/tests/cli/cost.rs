@@ -4,7 +4,7 @@ use crate::common::{Ran, Sandbox};
 use crate::{SMALL, fixture, nvidia};
 use serde_json::{Value, json};
 
-const SHIPPED: &str = include_str!("../../src/prices/h100.json");
+const SHIPPED: &str = include_str!("../../src/prices/built_in.json");
 
 fn shipped() -> Value {
     serde_json::from_str(SHIPPED).unwrap()
@@ -44,7 +44,10 @@ fn ptxas_keeps_every_move_of_the_microkernels_at_its_width_and_at_the_occupancy_
         };
         let found = ["local_stores", "local_loads", "shared_spills"]
             .map(|kind| row["predicted_traffic"][kind].clone());
-        assert_eq!((found, &row["blocks_per_sm"]), (expected, &json!(4)), "{}", row["params"]);
+        assert_eq!(found, expected, "{}", row["params"]);
+        // With no loop, the working registers are not all needed, which can leave room for one more block.
+        let most_blocks = if row["params"]["pattern"] == "once" { 5.0 } else { 4.0 };
+        assert!((4.0..=most_blocks).contains(&number(&row["blocks_per_sm"])), "{}", row["params"]);
         assert!(row["predicted_slowdown"].is_null() && row["unknown"]["predicted_slowdown"].is_string());
     }
 }
@@ -58,7 +61,7 @@ fn a_slowdown_is_predicted_with_no_gpu_and_says_whose_prices_it_has() {
     assert!((1.0..1.5).contains(&number(&clean["predicted_slowdown"])), "{clean}");
     assert!(number(&spilling["predicted_slowdown"]) > 10.0, "{spilling}");
     assert_eq!(spilling["priced_as"], shipped()["measured_on"]["gpu"]);
-    sandbox.sweep("other", SMALL, "--no-gpu --arch sm_120").exits(0).says("priced as on the NVIDIA H100");
+    sandbox.sweep("other", SMALL, "--no-gpu --arch sm_120").exits(0).says("priced as on the NVIDIA H200");
 
     let mut own = shipped();
     own["measured_on"]["gpu"] = json!("Mine");
@@ -128,7 +131,7 @@ fn diff_lists_the_dearest_regression_first() {
     assert_eq!(Vec::from_iter(changes.iter().map(|change| &change["name"])), ["b", "c", "a"]);
     assert!(changes.iter().all(|it| it["old_spill_cycles"] == 0.0 && number(&it["new_spill_cycles"]) > 0.0));
     assert_eq!(diff["notes"], json!([]));
-    sandbox.run("diff old.ptx new.ptx --arch sm_120").exits(1).says("priced as on the NVIDIA H100");
+    sandbox.run("diff old.ptx new.ptx --arch sm_120").exits(1).says("priced as on the NVIDIA H200");
 
     // A log shows no loops, so it has the price of its bytes alone.
     let log =

@@ -12,7 +12,7 @@ fn triton_and_tile_ir_build_every_motif() {
         { motif = 'reduction', axes = { size = [4096, 5000], num_ctas = [1, 2] } },
         { motif = 'softmax', axes.size = 4096 },
         { motif = 'attention', axes = { size = 32, head_dim = 64, access = ['pointer', 'descriptor'] } }]";
-    sandbox.sweep("run", sweep, "--no-gpu").exits(0).says("Triton-to-tile-IR").says("255*");
+    sandbox.sweep("run", sweep, "--no-gpu --table").exits(0).says("Triton-to-tile-IR").says("255*");
     let rows = sandbox.rows("run");
     for row in rows.clone() {
         let frontend = row["frontend"].as_str().unwrap();
