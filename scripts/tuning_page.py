@@ -162,7 +162,9 @@ kernel's variants.
 
 "`advise`" is the first choice of that command, made with no GPU, and 1 where it would change nothing. It may
 change a kernel's warps, and so its rounding, which `tune` was not allowed to do. Its ranking was
-**made from** timings of the kernels of `{SEEN}`. The other programs were **held out**.
+**made from** timings of the kernels of `{SEEN}`. The other programs were **held out**. These rows rank by
+fixed weights, where `advise` uses the cost model; [the study](README.md#does-the-model-hold-on-real-kernels)
+scores that.
 
 ## Whole programs
 

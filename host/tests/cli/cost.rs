@@ -71,7 +71,8 @@ fn a_slowdown_is_predicted_with_no_gpu_and_says_whose_prices_it_has() {
     let again = &sandbox.rows("run")[1];
     assert_eq!(again["priced_as"], "Mine");
     let rise = number(&again["predicted_slowdown"]) / number(&spilling["predicted_slowdown"]);
-    assert!((1.9..=2.0).contains(&rise), "{rise}");
+    // Some of its loads pass through L2 as well, at the price that they had.
+    assert!((1.5..=2.0).contains(&rise), "{rise}");
 
     own["clean_rates"] = json!({});
     sandbox.write("cost/prices.json", own.to_string());
@@ -124,11 +125,11 @@ fn write_kernels(sandbox: &Sandbox, name: &str, kernels: &[(&str, u32, u32)]) {
 #[test]
 fn diff_lists_the_dearest_regression_first() {
     let sandbox = Sandbox::new();
-    write_kernels(&sandbox, "old", &[("a", 16, 32), ("b", 16, 32), ("c", 16, 32)]);
-    write_kernels(&sandbox, "new", &[("a", 32, 32), ("b", 96, 32), ("c", 48, 32)]);
+    write_kernels(&sandbox, "old", &[("k1", 16, 32), ("k2", 16, 32), ("k3", 16, 32)]);
+    write_kernels(&sandbox, "new", &[("k1", 32, 32), ("k2", 96, 32), ("k3", 48, 32)]);
     let diff = sandbox.run("diff old.ptx new.ptx --json").exits(1).json();
     let changes = diff["kernels"].as_array().unwrap();
-    assert_eq!(Vec::from_iter(changes.iter().map(|change| &change["name"])), ["b", "c", "a"]);
+    assert_eq!(Vec::from_iter(changes.iter().map(|change| &change["name"])), ["k2", "k3", "k1"]);
     assert!(changes.iter().all(|it| it["old_spill_cycles"] == 0.0 && number(&it["new_spill_cycles"]) > 0.0));
     assert_eq!(diff["notes"], json!([]));
     sandbox.run("diff old.ptx new.ptx --arch sm_120").exits(1).says("priced as on the NVIDIA H200");

@@ -188,7 +188,7 @@ fn places(gaps: &[(&Subject, Gap)]) -> String {
     let mut places = Vec::new();
     for of_a_motif in gaps.chunk_by(|one, other| one.0.motif == other.0.motif) {
         let archs: BTreeSet<Arch> = of_a_motif.iter().map(|(subject, _)| subject.arch).collect();
-        let archs = Vec::from_iter(archs.iter().map(Arch::to_string)).join(" and ");
+        let archs = Vec::from_iter(archs.iter().map(Arch::to_string)).join(", ");
         places.push(format!("{} on {archs}", markdown_text(&of_a_motif[0].0.motif)));
     }
     places.join(", and in ")

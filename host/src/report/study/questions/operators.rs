@@ -85,8 +85,11 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
     let axes = ["through PTX, µs", "through Tile IR, µs"];
     section.figure =
         scatter("operators", "The time of each operator, as it is written", axes, &Vec::from_iter(series));
+    let profiled_ptx = at_home.iter().filter(|pair| pair.before.profile.known().is_some()).count();
+    let profiled_tile_ir = at_home.iter().filter(|pair| pair.after.profile.known().is_some()).count();
     section.notes.push(format!(
-        "[Each kernel]({PAGE}) has its registers, spills, time and Nsight Compute's metrics on a page of its own. A kernel counts \
+        "[Each kernel]({PAGE}) has its registers, spills and time on a page of its own. Nsight Compute's metrics are there for \
+         {profiled_ptx} of them through PTX, and for {profiled_tile_ir} through Tile IR. A kernel counts \
          once for each shape of launch, and runs on the data that its program gave it. \"2 / 5 of 7\" says that two of seven spill \
          through PTX, and five through Tile IR. The last gain includes the grids of under three waves."
     ));
@@ -127,7 +130,7 @@ fn page(programs: &[Program<'_>], archs: &BTreeSet<Arch>) -> String {
          {OUR_LOWERING}\n\nEach has a line for Triton's PTX, and below it one for the same TTIR through Tile IR. A cell under an \
          architecture gives the registers and the bytes of spill stores of a thread, and the time if it ran; those with no time are \
          **compiled, not run**. \\* marks a warp-specialised build, whose register count misleads, and \"columns\" are those of tensor memory. \
-         The executed spill instructions and the achieved occupancy are Nsight Compute's.\n"
+         The executed spill instructions and the achieved occupancy are Nsight Compute's, and \"-\" if it did not profile that build.\n"
     );
     for program in programs {
         page += &format!(
