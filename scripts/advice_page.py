@@ -156,8 +156,8 @@ ratio of two medians. It counts as a difference if it is {LEAST_GAIN - 1:.0%} or
 do not overlap. The `unroll` points made {trips} trips. `scripts/check_advice.py` recorded
 [the rows](advice.jsonl), and `scripts/advice_page.py` wrote this page from them.
 
-**These rows rank by fixed weights, where `advise` uses [the cost model](../docs/cost.md).** Their first choices
-may not be its own. [The study](README.md#does-the-model-hold-on-real-kernels) scores the model's.
+**These rows rank by fixed weights, where `advise` uses [the cost model](../docs/cost.md).** Their
+first choices may not be its own. [The study](README.md#does-the-model-hold-on-real-kernels) scores those.
 
 The ranking was **made from** earlier timings of the {seen} points, and from timings of Liger-Kernel's
 norms and activations, which are not on this page. The other points were **held out**: none of the ranking's
