@@ -16,6 +16,7 @@ mod help;
 mod inspect;
 mod layers;
 mod lower;
+mod manual;
 mod report;
 mod runs;
 mod sarif;
@@ -53,6 +54,16 @@ fn tools(sandbox: &Sandbox) -> PathBuf {
 fn nvidia(sandbox: &Sandbox, program: &str) -> PathBuf {
     sandbox.run("setup --frontend ptx --assembler ptxas").exits(0);
     tools(sandbox).join("nvidia-cuda-nvcc-13.4.92/nvidia/cu13/bin").join(program)
+}
+
+/// The fetched nvcc that has the runtime's headers beside it.
+fn nvcc(sandbox: &Sandbox) -> PathBuf {
+    sandbox.run("setup --frontend cuda --assembler ptxas").exits(0);
+    let mut toolkits =
+        std::fs::read_dir(tools(sandbox)).unwrap().map(|tool| tool.unwrap().path().join("nvidia/cu13"));
+    let is_whole =
+        |cuda: &PathBuf| cuda.join("include/cuda_runtime.h").exists() && cuda.join("bin/nvcc").exists();
+    toolkits.find(is_whole).unwrap().join("bin/nvcc")
 }
 
 /// Writes a shell script that can be run. Another process writes it, since a file that any thread

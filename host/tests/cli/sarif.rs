@@ -59,18 +59,13 @@ fn place(result: &Value) -> (&str, Option<u64>) {
 fn with_cubins() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.write("src/my kernels/k#1.cu", KERNEL);
-    sandbox.run("setup --frontend cuda --assembler ptxas").exits(0);
-    let tools = std::fs::read_dir(crate::tools(&sandbox)).unwrap().map(|tool| tool.unwrap().path());
-    let nvcc = tools
-        .map(|tool| tool.join("nvidia/cu13"))
-        .find(|cuda| cuda.join("include/cuda_runtime.h").exists() && cuda.join("bin/nvcc").exists());
+    let nvcc = crate::nvcc(&sandbox);
     for flags in [
         "-lineinfo -o clean.cubin",
         "-lineinfo -maxrregcount=32 -o capped.cubin",
         "-maxrregcount=32 -o bare.cubin",
     ] {
-        let mut compile =
-            sandbox.program(nvcc.as_ref().unwrap().join("bin/nvcc"), &format!("-cubin -arch=sm_90 {flags}"));
+        let mut compile = sandbox.program(&nvcc, &format!("-cubin -arch=sm_90 {flags}"));
         Ran::of(compile.arg("src/my kernels/k#1.cu")).exits(0);
     }
     sandbox

@@ -1,0 +1,36 @@
+//! The worked examples print what their page shows.
+
+use crate::common::{Ran, Sandbox, binary};
+use crate::{fixture, nvcc};
+use regex::Regex;
+
+const LEFT_OUT: &str = "…";
+
+/// Matches the whole of an output that is shown as these lines.
+fn pattern_of(shown: &str) -> Regex {
+    let line = |line: &str| if line == LEFT_OUT { "(.*\n)+".into() } else { regex::escape(line) + "\n" };
+    Regex::new(&format!("^{}$", String::from_iter(shown.lines().map(line)))).unwrap()
+}
+
+#[test]
+fn the_worked_examples_print_what_they_show() {
+    let sandbox = Sandbox::new();
+    std::os::unix::fs::symlink(fixture("../../../examples"), sandbox.path("examples")).unwrap();
+    let programs = [binary(), nvcc(&sandbox)].map(|program| program.parent().unwrap().display().to_string());
+    let path = format!("{}:{}", programs.join(":"), std::env::var("PATH").unwrap());
+
+    let page = std::fs::read_to_string(fixture("../../../docs/examples.md")).unwrap();
+    let blocks = Regex::new(r"(?s)```console(\n.*?)\n```").unwrap();
+    let mut commands = 0;
+    for block in blocks.captures_iter(&page) {
+        for step in block[1].split("\n$ ").skip(1) {
+            let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
+            let printed =
+                Ran::of(sandbox.program("sh", "-c").arg(command).env("PATH", &path)).exits(0).stdout;
+            assert!(pattern_of(shown).is_match(&printed), "`{command}` printed:\n{printed}");
+            commands += 1;
+        }
+    }
+    assert_eq!(commands, page.matches("\n$ ").count());
+    assert!(commands > 0);
+}
