@@ -30,12 +30,10 @@ impl Residence {
             _ => sm.warps_by_registers(figures.registers.least()),
         };
         let warps = f64::from(warps.max(1));
+        let bytes_of_a_thread = f64::from(executed.reuse_bytes.unwrap_or(figures.whole_stack().least()));
         Self {
             warps,
-            frames_kib: f64::from(executed.reuse_bytes.unwrap_or(figures.whole_stack().least()))
-                * 32.0
-                * warps
-                / 1024.0,
+            frames_kib: bytes_of_a_thread * 32.0 * warps / 1024.0,
             l1_kib: sm.l1_kib_beside(blocks, figures.shared_bytes.least()).into(),
         }
     }

@@ -1,10 +1,10 @@
 //! `spill_cost`: the microkernels from which the prices of spills are taken. `size` is the words in a frame.
 
 use super::params::{Axis, Domain, MIN_BLOCKS, Params, Steps};
-use super::problem::{Array, Motif, Problem, Scalar, Shapes, Trips};
-use super::unroll::{CHAIN_STRIDE, ELEMENTS, MAX_TRIPS, STARTS, TOLERANCE, factor_and_addend};
+use super::problem::{Motif, Problem, Scalar, Shapes, Trips};
+use super::unroll::{CHAIN_STRIDE, ELEMENTS, MAX_TRIPS, TOLERANCE, factor_and_addend, starts_and_sums};
 use crate::occupancy::register_budget;
-use crate::workload::{element::Element, formula::Formula};
+use crate::workload::formula::Formula;
 use tilespill_ptx::motifs::{CHAINS_IN_REGISTERS, Pattern};
 
 pub const NAME: &str = "spill_cost";
@@ -105,19 +105,9 @@ impl Motif for SpillCost {
         let elements = params.number(ELEMENTS);
         let is_in_shared = params.word(SPACE) == Some("shared");
         let frames_in_shared = if is_in_shared { 4 * words * threads } else { 0 };
-        let array = |name, length, values| Array {
-            name,
-            element: Element::F32,
-            shape: vec![length],
-            tile: vec![threads],
-            values,
-        };
         let [a, b] = factor_and_addend(trips);
         Problem {
-            arrays: vec![
-                array("x", plan.input_floats(elements) as u32, Some(STARTS)),
-                array("y", elements, None),
-            ],
+            arrays: starts_and_sums(plan.input_floats(elements) as u32, elements, threads),
             scalars: vec![Scalar::Random(a), Scalar::Random(b), Scalar::Count(passes), Scalar::Count(0)],
             constants: [
                 ("PATTERN", pattern as u32),

@@ -7,7 +7,7 @@ use crate::workload::{Limit, element::Element, formula::Formula, random::Uniform
 /// Beyond this, two dropped iterations would hide in the tolerance.
 pub(super) const MAX_TRIPS: u32 = 4096;
 pub(super) const TOLERANCE: f64 = 5e-5;
-pub(super) const STARTS: Uniform = Uniform { stream: 0, low: 0.5, width: 1.0 };
+const STARTS: Uniform = Uniform { stream: 0, low: 0.5, width: 1.0 };
 const TRIPS: Axis = Axis::number("trips", 1, MAX_TRIPS, Steps::MultiplesOf(1), 512);
 /// The default divides evenly among the 132 SMs of Hopper and the 148 of a B200.
 pub(super) const ELEMENTS: Axis =
@@ -24,6 +24,18 @@ const MAX_CHAINS: u32 = 2048;
 pub(super) fn factor_and_addend(trips: u32) -> [Uniform; 2] {
     let decay = 0.25 / trips as f32;
     [Uniform { stream: 0, low: decay - 1.0, width: decay }, Uniform { stream: 1, low: 0.05, width: 0.05 }]
+}
+
+/// The input `x` and the output `y` of a kernel of chains, with these lengths.
+pub fn starts_and_sums(starts: u32, sums: u32, threads: u32) -> Vec<Array> {
+    let array = |name, length, values| Array {
+        name,
+        element: Element::F32,
+        shape: vec![length],
+        tile: vec![threads],
+        values,
+    };
+    vec![array("x", starts, Some(STARTS)), array("y", sums, None)]
 }
 
 pub struct Unroll;
@@ -56,19 +68,9 @@ impl Motif for Unroll {
         let threads = params.nominal_threads();
         let trips = params.number(TRIPS);
         let elements = params.number(ELEMENTS);
-        let array = |name, length, values| Array {
-            name,
-            element: Element::F32,
-            shape: vec![length],
-            tile: vec![threads],
-            values,
-        };
         let [a, b] = factor_and_addend(trips);
         Problem {
-            arrays: vec![
-                array("x", elements + chains * CHAIN_STRIDE, Some(STARTS)),
-                array("y", elements, None),
-            ],
+            arrays: starts_and_sums(elements + chains * CHAIN_STRIDE, elements, threads),
             scalars: vec![Scalar::Random(a), Scalar::Random(b), Scalar::Count(trips)],
             constants: [("CHAINS", chains), ("THREADS", threads), ("STEPS", params.number(STEPS))].into(),
             grid: [elements / threads, 1],
