@@ -61,7 +61,7 @@ fn a_slowdown_is_predicted_with_no_gpu_and_says_whose_prices_it_has() {
     assert!((1.0..1.5).contains(&number(&clean["predicted_slowdown"])), "{clean}");
     assert!(number(&spilling["predicted_slowdown"]) > 10.0, "{spilling}");
     assert_eq!(spilling["priced_as"], shipped()["measured_on"]["gpu"]);
-    sandbox.sweep("other", SMALL, "--no-gpu --arch sm_120").exits(0).says("priced as on the NVIDIA H200");
+    sandbox.sweep("other", SMALL, "--no-gpu --arch sm_120").exits(0).says("priced as on the NVIDIA H100");
 
     let mut own = shipped();
     own["measured_on"]["gpu"] = json!("Mine");
@@ -132,7 +132,7 @@ fn diff_lists_the_dearest_regression_first() {
     assert_eq!(Vec::from_iter(changes.iter().map(|change| &change["name"])), ["k2", "k3", "k1"]);
     assert!(changes.iter().all(|it| it["old_spill_cycles"] == 0.0 && number(&it["new_spill_cycles"]) > 0.0));
     assert_eq!(diff["notes"], json!([]));
-    sandbox.run("diff old.ptx new.ptx --arch sm_120").exits(1).says("priced as on the NVIDIA H200");
+    sandbox.run("diff old.ptx new.ptx --arch sm_120").exits(1).says("priced as on the NVIDIA H100");
 
     // A log shows no loops, so it has the price of its bytes alone.
     let log =

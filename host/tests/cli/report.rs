@@ -72,7 +72,7 @@ fn the_stored_runs_make_one_page_with_its_evidence_and_its_limits() {
         &page,
         &["were not sampled in turn with each other", "sm_100, sm_120 are compiled, not run"],
     );
-    assert_holds(&page, &["cuTile changes the language", "use the prices of the NVIDIA H200"]);
+    assert_holds(&page, &["cuTile changes the language", "use the prices of the NVIDIA H100"]);
     for absent in [" src=", "href=", "NaN", "Not all is shown", "Incomplete run", "Local arrays", "→"] {
         assert!(!page.contains(absent), "{absent}");
     }

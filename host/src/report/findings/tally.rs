@@ -124,7 +124,7 @@ impl<'a> Tally<'a> {
             Verdict::Faster => "is faster",
             Verdict::Slower => "is slower",
             Verdict::Same => "is typically about as fast",
-            Verdict::Mixed => "is neither faster nor slower as a rule",
+            Verdict::Mixed => "varies from kernel to kernel",
         };
         format!("{words}, at {} over {kernels}", self.gain_in_words())
     }

@@ -35,7 +35,7 @@ fn a_b200_beside_a_busy_gpu_is_timed_profiled_resumed_and_shown_beside_ours() {
     let mut report = rig.command("report --out both");
     Ran::of(report.arg(ours).arg("runs/study")).exits(0).says("in one study only: access");
     let page = rig.sandbox.read("both/num-ctas/report.html");
-    assert!(page.contains("H200") && page.contains(B200.name));
+    assert!(page.contains("H100") && page.contains(B200.name));
 
     let another = rig.with("STAND_IN_GPU", "Another card");
     another.run(&format!("reproduce {flags}")).exits(2).says("it was measured on Stand-in B200");

@@ -89,6 +89,7 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
         "second card",
         "its name",
         "a kernel's gains differ by",
+        "same verdict",
     ]);
     let mut sentences = Vec::new();
     let mut notes = Vec::new();
@@ -108,6 +109,7 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
                 second.gain_in_words(),
                 card.clone(),
                 apart,
+                if gain.has_one_verdict() { "yes" } else { "no" }.into(),
             ]);
         }
         sentences.push(format!(

@@ -1,0 +1,58 @@
+"""Copies a study into results/, less what would take that folder over its 15 MB.
+
+store_study.py STUDY
+
+Artifacts and reports stay behind. So do the rows that say nothing: those that wait for the JIT of a card
+that was not there, and a second card's untimed rows, which equal the first card's. A second card keeps its
+medians and their intervals, but not the samples behind them.
+"""
+
+import json
+import shutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from runs import REPOSITORY, Row, tilespill
+
+RESULTS = REPOSITORY / "results"
+# The README and the manual show these.
+SHOWN = ["cost/prices.json", "onset/plots/unroll-sm_90.svg", "specialised/tables/onsets.md"]
+
+
+def store_run(run: Path, stored: Path, is_kept: Callable[[Row], bool]) -> None:
+    lines = (run / "points.jsonl").read_text().splitlines(keepends=True)
+    kept = [line for line in lines if is_kept(json.loads(line))]
+    manifest = json.loads((run / "run.json").read_text())
+    if manifest["rows"] is not None:
+        manifest["rows"] -= len(lines) - len(kept)
+
+    shutil.rmtree(stored, ignore_errors=True)
+    stored.mkdir(parents=True)
+    (stored / "points.jsonl").write_text("".join(kept))
+    (stored / "run.json").write_text(json.dumps(manifest, indent=2, ensure_ascii=False) + "\n")
+
+
+def store_file(study: Path, file: Path) -> None:
+    stored = RESULTS / file.relative_to(study)
+    stored.parent.mkdir(exist_ok=True)
+    shutil.copy(file, stored)
+
+
+def store(study: Path) -> None:
+    for run in [manifest.parent for manifest in study.glob("*/run.json")]:
+        store_run(run, RESULTS / run.name, lambda row: row["status"] != "pending")
+        store_file(study, run / "samples.jsonl")
+    for repeat in [manifest.parent for manifest in study.glob("*/*/run.json")]:
+        store_run(repeat, RESULTS / repeat.relative_to(study), lambda row: row["timing"] is not None)
+    for file in [*(study / name for name in SHOWN), *study.glob("*/cost/prices.json")]:
+        store_file(study, file)
+    print(tilespill("study", RESULTS), end="")
+
+
+if __name__ == "__main__":
+    match sys.argv[1:]:
+        case [study]:
+            store(Path(study))
+        case _:
+            sys.exit(__doc__)
