@@ -10,6 +10,7 @@ import json
 import os
 import shutil
 import sys
+import uuid
 from pathlib import Path
 from unittest import mock
 
@@ -62,6 +63,8 @@ def build_again(point: Row, folder: Path) -> Row:
         "PATH": f"{folder}:{os.environ['PATH']}",
         "TRITON_KEEP": str(folder / "triton"),
         "CUDA_TILE_DUMP_BYTECODE": str(folder / "bytecode"),
+        # A cached build would leave no such files. Builds are keyed on all variables with this prefix.
+        "TRITON_NEW_BUILD": uuid.uuid4().hex,
     }
     with mock.patch.dict(os.environ, variables):
         tilespill("sweep", sweep, "--out", folder / "run", "--no-gpu")
