@@ -116,12 +116,16 @@ const EXIT: u32 = 0x14d;
 const RET: u32 = 0x150;
 const NANOSLEEP: u32 = 0x15d;
 const LD: u32 = 0x180;
+const LDG: u32 = 0x181;
 const LDL: u32 = 0x183;
 const LDS: u32 = 0x184;
 const ST: u32 = 0x185;
+const STG: u32 = 0x186;
 const STL: u32 = 0x187;
 const STS: u32 = 0x188;
 const SYNCS: u32 = 0x1a7;
+/// `cp.async`.
+const LDGSTS: u32 = 0x1ae;
 const UTMALDG: u32 = 0x1b4;
 const USETMAXREG: u32 = 0x1c8;
 const UTCATOMSWS: u32 = 0x1e3;
@@ -153,9 +157,17 @@ impl Instruction {
             LD => (Space::Generic, false),
             _ => return None,
         };
+        Some(Access { offset, space, stores, bytes: self.width() })
+    }
+
+    fn width(self) -> u32 {
         // Unsigned and signed bytes and halves, then 32, 64 and 128 bits.
-        let bytes = [1, 1, 2, 2, 4, 8, 16, 16][self.field(73, 3) as usize];
-        Some(Access { offset, space, stores, bytes })
+        [1, 1, 2, 2, 4, 8, 16, 16][self.field(73, 3) as usize]
+    }
+
+    /// The bytes that it moves to or from global memory for each thread. What TMA moves is not in the code.
+    pub fn global_bytes(self) -> u32 {
+        if matches!(self.operation(), LDG | STG | LDGSTS) { self.width() } else { 0 }
     }
 
     /// The constant that a load or a store adds to its base register. For a spill, that is its place in the frame.

@@ -38,6 +38,7 @@ mod occupancy;
 mod prices;
 mod profile;
 mod program;
+mod prune;
 #[cfg(test)]
 mod reader_tests;
 mod report;

@@ -1,5 +1,6 @@
 """These tests run against an installed wheel, with no Rust on the PATH. `.ci/wheel` sets that up."""
 
+import importlib.util
 import shutil
 import subprocess
 import sys
@@ -28,6 +29,21 @@ def collapsing():
     command = "tilespill advise worse.ptx --try-ptxas none --write better.ptx"
     subprocess.run(command.split(), check=True, capture_output=True)
     return "worse.ptx", "better.ptx"
+
+
+@pytest.fixture
+def load_module():
+    """Triton reads a kernel's source from its file."""
+
+    def load_module(name, text):
+        file = Path(f"{name}.py").resolve()
+        file.write_text(text)
+        spec = importlib.util.spec_from_file_location(name, file)
+        module = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        return module
+
+    return load_module
 
 
 @pytest.fixture(scope="session")

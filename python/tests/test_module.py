@@ -1,6 +1,5 @@
 """`import tilespill`."""
 
-import importlib.util
 import shutil
 from pathlib import Path
 
@@ -22,11 +21,8 @@ def norm(x, y, WIDTH: tl.constexpr):
 
 
 @pytest.fixture
-def compile_norm(triton):
-    Path("norm.py").write_text(NORM)
-    spec = importlib.util.spec_from_file_location("norm", Path("norm.py").resolve())
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+def compile_norm(triton, load_module):
+    module = load_module("norm", NORM)
 
     def compile_norm(width):
         signature = {"x": "*fp32", "y": "*fp32", "WIDTH": "constexpr"}

@@ -1,5 +1,6 @@
 """Registers, spills and advice for GPU kernels, with no GPU. Each function runs the `tilespill` command."""
 
+from ._autotune import prune
 from ._baselines import assert_no_new_spills, save_baseline
 from ._command import Code, Error
 from ._kernels import advise, inspect
@@ -15,5 +16,6 @@ __all__ = [
     "advise",
     "assert_no_new_spills",
     "inspect",
+    "prune",
     "save_baseline",
 ]

@@ -2,7 +2,7 @@
 
 use super::gpu_args::{GpuArgs, seconds};
 use super::{advise::AdviseArgs, diff::DiffArgs, explain::ExplainArgs, inspect::InspectArgs};
-use super::{backends::BackendsArgs, lower::LowerArgs, reproduce::ReproduceArgs};
+use super::{backends::BackendsArgs, lower::LowerArgs, prune::PruneArgs, reproduce::ReproduceArgs};
 use super::{capture::CaptureArgs, run::RunArgs, sweep::SweepArgs, tune::TuneArgs};
 use crate::sweep;
 use crate::toolchain::Choices;
@@ -66,6 +66,8 @@ pub enum Command {
     Inspect(InspectArgs),
     /// Build your kernels again under other settings, and show those that helped
     Advise(AdviseArgs),
+    /// Say which configs of one kernel an autotuner need not time
+    Prune(PruneArgs),
     /// Run a program, and find faster builds of its kernels on their own data
     Tune(TuneArgs),
     /// Run a program with the kernels that `tune` found
@@ -119,7 +121,7 @@ pub struct ToolArgs {
     /// A Python with Triton's Tile IR back end, for `triton-tileir`
     #[arg(long, global = true, env = "TILESPILL_TRITON_TILEIR_PYTHON", value_name = "PATH")]
     triton_tileir_python: Option<PathBuf>,
-    /// What spills cost on your card, from `sweep cost` [default: an H200's]
+    /// What spills cost on your card, from `sweep cost` [default: an H100's]
     #[arg(long, global = true, env = "TILESPILL_PRICES", value_name = "FILE")]
     prices: Option<PathBuf>,
     /// How long one compiler call may take [default: 300]

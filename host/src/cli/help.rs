@@ -4,7 +4,7 @@ use super::args::Cli;
 use clap::{Arg, Command, CommandFactory};
 
 const JOBS: [(&str, &[&str]); 5] = [
-    ("Look at your own kernels, with no GPU", &["inspect", "advise", "diff", "explain", "lower"]),
+    ("Look at your own kernels, with no GPU", &["inspect", "advise", "diff", "prune", "explain", "lower"]),
     ("Speed up a program", &["tune", "run", "capture", "backends"]),
     ("Find where a kernel starts to spill", &["sweep", "measure", "profile", "merge", "report"]),
     ("Repeat the study", &["reproduce", "study"]),
@@ -22,7 +22,7 @@ fn options_used_by(command: &str) -> Vec<&'static str> {
         "explain" | "jit-check" => vec!["ptxas", "compile_timeout"],
         "lower" => vec!["tileiras", "compile_timeout"],
         "profile" => vec!["compile_timeout", "jobs"],
-        "measure" => vec!["prices"],
+        "measure" | "prune" => vec!["prices"],
         _ => Vec::new(),
     }
 }

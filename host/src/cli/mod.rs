@@ -14,6 +14,7 @@ mod kernels;
 mod lower;
 mod machine;
 mod outcome;
+mod prune;
 mod reproduce;
 mod roles;
 mod run;
@@ -95,6 +96,7 @@ fn dispatch(cli: Cli) -> anyhow::Result<Outcome> {
         Command::Reproduce(args) => reproduce::run(&args, &tools),
         Command::Inspect(args) => inspect::run(&args, &tools),
         Command::Advise(args) => advise::run(&args, &tools),
+        Command::Prune(args) => prune::run(&args, &tools),
         Command::Tune(args) => tune::run(&args, &tools),
         Command::Run(args) => run::run(&args, &tools),
         Command::Capture(args) => capture::run(&args, &tools),

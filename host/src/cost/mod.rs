@@ -5,3 +5,4 @@ pub mod executed;
 pub mod fit;
 pub mod model;
 pub mod reuse;
+pub mod slowdown;

@@ -8,7 +8,7 @@ use crate::prices::Constants;
 /// The bytes of a word: four for each thread of a warp.
 const WORD_BYTES: f64 = 128.0;
 /// In a warp-specialised block, one warpgroup only fetches, and hardly touches its frames.
-const FETCHING_WARPS: u32 = 4;
+pub const PRODUCER_WARPS: u32 = 4;
 
 /// How a kernel sits on an SM.
 #[derive(Clone, Copy, Debug)]
@@ -24,7 +24,7 @@ impl Residence {
     /// Where the occupancy is not known, it is the most that the kernel could have.
     pub fn of(figures: &Figures, executed: &Executed, sm: Sm) -> Self {
         let blocks = figures.blocks_per_sm.most().unwrap_or(1).max(1);
-        let fetching = if figures.warp_specialised.is_true() { FETCHING_WARPS } else { 0 };
+        let fetching = if figures.warp_specialised.is_true() { PRODUCER_WARPS } else { 0 };
         let warps = match (figures.blocks_per_sm.most(), figures.threads.value()) {
             (Some(_), Some(threads)) => blocks.saturating_mul(threads.div_ceil(32).saturating_sub(fetching)),
             _ => sm.warps_by_registers(figures.registers.least()),

@@ -3,16 +3,13 @@
 //! Compilers unroll, peel and pipeline the main loop, so the source's trip count is not the machine
 //! loop's. The work is the same, though: the products in a loop's body show how many trips it stands for.
 
-use crate::cost::{executed::Executed, reuse};
+use crate::cost::{executed::Executed, model::PRODUCER_WARPS, reuse};
 use crate::motif::problem::{Problem, Trips};
 use std::collections::HashSet;
 use tilespill_cubin::flow::Flow;
 use tilespill_cubin::sass::{Access, INSTRUCTION_BYTES, Instruction};
 use tilespill_cubin::{Body, Kernel, Origin, Space};
 use tilespill_ptx::setmaxnreg::Trade;
-
-/// The warps that Tile IR adds to a block to move data for the others.
-const PRODUCER_WARPS: u32 = 4;
 
 /// The warps of a block that hold the motif's values.
 pub fn worker_warps(kernel: &Kernel<'_>, problem: &Problem, threads: u32) -> u32 {

@@ -13,7 +13,7 @@ const LAYERS: &[&[&str]] = &[
     &["frontend", "program"],
     &["run"],
     &["inspect", "measure", "sweep", "report"],
-    &["profile", "advise", "diff", "explain", "bench", "capture"],
+    &["profile", "advise", "diff", "explain", "bench", "capture", "prune"],
     &["machine", "fuzz", "tune", "swap", "sarif"],
     &["backends"],
     &["cli", "lib", "main"],

@@ -1,0 +1,62 @@
+//! `tilespill prune`.
+
+use super::{outcome::Outcome, terminal::print};
+use crate::base::error::Error;
+use crate::base::text::{count, or_dash};
+use crate::base::{files::pretty_json, stored::Stored, table::Table};
+use crate::prune::{self, Config};
+use crate::toolchain::Toolchain;
+use anyhow::{Result, bail};
+use clap::Args;
+use serde_json::json;
+use std::path::PathBuf;
+
+#[derive(Args)]
+#[command(after_help = "Example:\n  tilespill prune ~/.triton/cache/*/matmul_kernel.cubin")]
+pub struct PruneArgs {
+    /// One cubin for each config of a kernel, all for one problem and one architecture
+    #[arg(required = true, value_name = "CUBIN")]
+    cubins: Vec<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: &PruneArgs, tools: &Toolchain) -> Result<Outcome> {
+    let mut configs: Vec<Config> =
+        args.cubins.iter().map(|path| Config::read(path, &tools.prices)).collect::<Result<_, _>>()?;
+    let arch = configs[0].arch;
+    if let Some(other) = configs.iter().find(|config| config.arch != arch) {
+        let problem = format!("it is for {}, and {} for {arch}", other.arch, configs[0].source);
+        bail!(Error::input(&other.source, problem, "name the configs of one architecture"));
+    }
+    prune::judge(&mut configs);
+    if let Some(note) = tools.prices.note_for(Some(arch)) {
+        tools.listener.note(&note);
+    }
+    print(if args.json { listing(configs, &tools.prices.measured_on.gpu) } else { table(&configs) })?;
+    Ok(Outcome::Done)
+}
+
+fn listing(configs: Vec<Config>, priced_as: &str) -> String {
+    let configs: Vec<_> = configs.into_iter().map(Stored::new).collect();
+    pretty_json(&json!({ "schema": 1, "priced_as": priced_as, "configs": configs }))
+}
+
+fn table(configs: &[Config]) -> String {
+    let mut table =
+        Table::new(["config", "threads", "registers", "spill stores", "slowdown", "dropped because"]);
+    for config in configs {
+        let figures = &config.figures;
+        table.add([
+            config.source.clone(),
+            or_dash(figures.threads.value()),
+            or_dash(figures.registers.value()),
+            or_dash(figures.spill_stores().value()),
+            or_dash(config.spill_slowdown.value().map(|slowdown| format!("{slowdown:.2}×"))),
+            config.dropped.clone().unwrap_or_default(),
+        ]);
+    }
+    let kept = configs.iter().filter(|config| config.dropped.is_none()).count();
+    format!("{}\nWorth timing: {kept} of {}.\n", table.terminal(), count(configs.len(), "config"))
+}
