@@ -31,6 +31,14 @@ impl Table {
         Self { header: self.header.clone(), rows: self.rows.iter().take(rows).cloned().collect() }
     }
 
+    /// The same table without the columns that hold nothing but dashes and blanks.
+    pub fn without_empty_columns(&self) -> Self {
+        let says_something = |column: &usize| self.rows.iter().any(|row| !matches!(&*row[*column], "" | "-"));
+        let kept: Vec<usize> = (0..self.header.len()).filter(says_something).collect();
+        let narrowed = |row: &Vec<String>| kept.iter().map(|&column| row[column].clone()).collect();
+        Self { header: narrowed(&self.header), rows: self.rows.iter().map(narrowed).collect() }
+    }
+
     pub fn terminal(&self) -> String {
         let mut table = comfy_table::Table::new();
         table.load_style(comfy_table::presets::NOTHING).set_header(&self.header).add_rows(&self.rows);

@@ -104,7 +104,7 @@ fn summary(contents: &Contents<'_>, out: &Path, length: TableLength) -> Written 
             let file = out.join(TABLES).join(format!("{}.md", side_by_side::FILE_STEM));
             notes.push(format!("the front ends side by side: {}", shown(&file)));
         }
-        terminal += &format!("Spill onsets\n{}\n", onsets.terminal());
+        terminal += &format!("Spill onsets\n{}\n", onsets.without_empty_columns().terminal());
         for finding in findings.iter().filter(|finding| finding.is_supported()) {
             terminal += &format!("{}\n\n", finding.in_a_sentence());
         }

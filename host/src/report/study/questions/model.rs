@@ -1,7 +1,8 @@
 //! `predicted_slowdown` against the timer, on the motifs.
 
+use crate::base::statistics::Median;
 use crate::base::table::{Table, markdown_text};
-use crate::base::text::{count, percent};
+use crate::base::text::{count, or_dash, percent};
 use crate::prices::Prices;
 use crate::report::findings::pairs::Counted;
 use crate::report::names::point_name;
@@ -10,6 +11,7 @@ use crate::report::study::scores::{Prediction, Score};
 use crate::report::study::{evidence::Evidence, section::Section};
 use crate::run::{Row, onset, pricing};
 use std::collections::BTreeMap;
+use tilespill_cubin::Origin;
 
 pub struct Scores<'a> {
     pub by_motif: BTreeMap<&'a str, Score>,
@@ -21,25 +23,46 @@ fn rate(row: &Row) -> Option<f64> {
     row.timing.known()?.gflops.value()
 }
 
+fn of_motifs<'a>(evidence: &Evidence<'a>) -> impl Iterator<Item = &'a Row> {
+    evidence.rows().filter(|row| !row.point.is_users_code() && !pricing::is_a_microkernel(row))
+}
+
+/// Each with its rate.
+fn timed_and_clean<'a>(evidence: &Evidence<'a>) -> impl Iterator<Item = (&'a Row, f64)> {
+    let clean = of_motifs(evidence).filter(|row| onset::is_past_onset(row) == Some(false));
+    clean.filter_map(|row| Some((row, rate(row)?)))
+}
+
+fn best_clean_rates<'a>(evidence: &Evidence<'a>) -> BTreeMap<&'a str, f64> {
+    let mut best_rates = BTreeMap::<&str, f64>::new();
+    for (row, rate) in timed_and_clean(evidence) {
+        let best = best_rates.entry(&row.point.motif).or_insert(rate);
+        *best = best.max(rate);
+    }
+    best_rates
+}
+
+/// The median over a back end's distinct kernels that do not spill, which no model of spills can account for.
+fn slowdown_without_spills(evidence: &Evidence<'_>, motif: &str, origin: Origin) -> Option<f64> {
+    let best = *best_clean_rates(evidence).get(motif)?;
+    let mut counted = Counted::default();
+    let mut slowdowns = Vec::new();
+    for (row, rate) in timed_and_clean(evidence) {
+        if row.point.motif == motif && row.figures.origin.value() == Some(origin) && counted.add(row) {
+            slowdowns.push(best / rate);
+        }
+    }
+    Median::of(&slowdowns).map(|median| median.value)
+}
+
 impl<'a> Scores<'a> {
     /// On each distinct kernel of a motif that spills and was timed.
     pub fn of(evidence: &Evidence<'a>, prices: &Prices) -> Self {
-        let of_motifs =
-            || evidence.rows().filter(|row| !row.point.is_users_code() && !pricing::is_a_microkernel(row));
-        let mut best_clean_rates = BTreeMap::<&str, f64>::new();
-        for row in of_motifs().filter(|row| onset::is_past_onset(row) == Some(false)) {
-            if let Some(rate) = rate(row) {
-                best_clean_rates
-                    .entry(&row.point.motif)
-                    .and_modify(|best| *best = best.max(rate))
-                    .or_insert(rate);
-            }
-        }
-
+        let best_clean_rates = best_clean_rates(evidence);
         let mut predictions = BTreeMap::<&str, Vec<Prediction>>::new();
         let mut unpredicted = 0;
         let mut counted = Counted::default();
-        for row in of_motifs().filter(|row| row.figures.spills().is_true()) {
+        for row in of_motifs(evidence).filter(|row| row.figures.spills().is_true()) {
             let (Some(rate), Some(best)) = (rate(row), best_clean_rates.get(row.point.motif.as_str())) else {
                 continue;
             };
@@ -81,10 +104,15 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
         scores.span_in_words()?
     );
 
-    let mut table = Table::new([&["motif"][..], &Score::HEADER].concat());
+    let mut table = Table::new([&["motif"][..], &Score::HEADER, &["with no spills: PTX, Tile IR"]].concat());
     let mut series = Vec::new();
     for (&motif, score) in &scores.by_motif {
-        table.add([&[motif.to_owned()][..], &score.cells()].concat());
+        let without_spills = [Origin::Ptx, Origin::TileIr].map(|origin| {
+            or_dash(
+                slowdown_without_spills(evidence, motif, origin).map(|slowdown| format!("{slowdown:.2}×")),
+            )
+        });
+        table.add([&[motif.to_owned()][..], &score.cells(), &[without_spills.join(", ")]].concat());
         series.push(Series { name: motif.into(), points: score.points() });
     }
     let mut section = Section::new("Can that cost be predicted from the cubin?", answer, table);
@@ -99,6 +127,11 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
         count(prices.fit.points, "microkernel"),
         percent(prices.fit.median_error),
     ));
+    section.notes.push(
+        "The last column is the median slowdown of each back end's kernels that do not spill. The model gives them about 1, so \
+         where it is well above that, kernels are slow for reasons that the model does not know."
+            .into(),
+    );
     if scores.unpredicted > 0 {
         section
             .notes
