@@ -17,6 +17,7 @@ mod inspect;
 mod layers;
 mod lower;
 mod manual;
+mod prune;
 mod report;
 mod runs;
 mod sarif;
