@@ -2,7 +2,7 @@
 
 use crate::base::table::markdown_text;
 use crate::base::text::count;
-use crate::report::findings::{self, Finding, tables};
+use crate::report::findings::{self, Finding, tables, tally::Verdict};
 use crate::report::study::drawing::{Strip, strips};
 use crate::report::study::{evidence::Evidence, section::Section};
 
@@ -13,10 +13,11 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
     }
     let (supported, others): (Vec<&Finding<'_>>, Vec<&Finding<'_>>) =
         findings.iter().partition(|it| it.is_supported());
+    let tested = findings.iter().filter(|finding| finding.tally.verdict() != Verdict::TooFew).count();
     let mut answer = format!(
-        "The rows bear out {} of the {} that they put to the test.",
+        "Of {}, {tested} had enough timed kernels for a test, and the rows bear out {}.",
+        count(findings.len(), "rule"),
         supported.len(),
-        count(findings.len(), "rule")
     );
     let gain = |finding: &Finding<'_>| finding.tally.median().map_or(0.0, |median| median.value);
     if let Some(best) = supported.iter().max_by(|one, other| gain(one).total_cmp(&gain(other))) {
