@@ -11,7 +11,7 @@ from pathlib import Path
 
 from runs import Row
 
-# The ranking's constants were chosen with the timings of these front ends' points in view.
+# The ranking's thresholds were chosen with the timings of these front ends' points in view.
 SEEN = ("rust", "ptx")
 # A smaller difference counts as none, as in the study.
 LEAST_GAIN = 1.02
@@ -156,13 +156,10 @@ ratio of two medians. It counts as a difference if it is {LEAST_GAIN - 1:.0%} or
 do not overlap. The `unroll` points made {trips} trips. `scripts/check_advice.py` recorded
 [the rows](advice.jsonl), and `scripts/advice_page.py` wrote this page from them.
 
-**These rows rank by fixed weights, where `advise` uses [the cost model](../docs/cost.md).** Their
-first choices may not be its own. [The study](README.md#does-the-model-hold-on-real-kernels) scores those.
-
-The ranking was **made from** earlier timings of the {seen} points, and from timings of Liger-Kernel's
-norms and activations, which are not on this page. The other points were **held out**: none of the ranking's
-constants was set from them. Which kinds of change are tried at all does draw on [the study](README.md),
-which has every point.
+The ranking's thresholds were **made from** timings of the {seen} points, and of Liger-Kernel's norms and
+activations, which are not on this page. The other points were **held out** of those. The prices of
+[the cost model](../docs/cost.md) come from an H100's microkernels alone. But its form, and which kinds of
+change are tried at all, draw on [the study](README.md), which has every point.
 
 {by_front_end(cases)}
 

@@ -4,6 +4,8 @@ check_advice.py build OUT RUN...   advises on the runs' spilling sm_90 points, a
 tilespill measure OUT/run          on a Hopper GPU
 check_advice.py record OUT         prints each point with its advice and timings, as lines of JSON
 advice_page.py FILE                prints such a file as Markdown
+
+results/advice.jsonl is of the runs access, math-mode, num-ctas, occupancy, onset, reduction, tile and unroll.
 """
 
 import json

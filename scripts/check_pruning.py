@@ -15,6 +15,10 @@ from typing import Any
 from unittest import mock
 
 Row = dict[str, Any]
+HEADER = [
+    *("tunings", "kernels", "configs", "cannot launch", "predicted to lose"),
+    *("best kept", "worst loss", "time without", "time with"),
+]
 
 
 def only_launch(launch: Callable[[], None], quantiles: list[float]) -> list[float]:
@@ -93,7 +97,8 @@ def summary_of(name: str, rows: list[Row]) -> str:
     configs = [config for row in rows for config in row["milliseconds_and_kept"]]
     cells = [
         name,
-        f"{len(rows)} of {len({row['kernel'] for row in rows})} kernels",
+        len(rows),
+        len({row["kernel"] for row in rows}),
         len(configs),
         sum(ms is None and not kept for ms, kept in configs),
         sum(map(slow_ones_dropped, rows)),
@@ -107,10 +112,8 @@ def summary_of(name: str, rows: list[Row]) -> str:
 
 def summarise(file: Path) -> None:
     rows = [json.loads(line) for line in file.read_text().splitlines()]
-    print(
-        "| | tunings | configs | cannot launch | predicted to lose | best kept | worst loss | without | with |"
-    )
-    print("|---" * 9 + "|")
+    print(f"| | {' | '.join(HEADER)} |")
+    print("|---" * (1 + len(HEADER)) + "|")
     print(summary_of("all", rows))
     if with_losers := list(filter(slow_ones_dropped, rows)):
         print(summary_of("those with a predicted loser", with_losers))

@@ -16,7 +16,7 @@ from runs import TILESPILL, Row
 
 KERNEL_FIELDS = (
     *("name", "gpu", "launch", "status", "message", "calls", "share", "baseline_us", "tuned_us", "gain"),
-    *("change", "identical", "tried", "rejected", "advice", "seconds"),
+    *("change", "identical", "tried", "rejected", "seconds"),
 )
 STATIC_FIELDS = ("registers", "stack_bytes", "spill_store_bytes", "shared_spill_store_bytes", "occupancy")
 OVERHEAD_RUNS = 7
@@ -42,7 +42,7 @@ def kernel_line(program: str, kernel: Row) -> Row:
 
 
 def check_program(name: str, out: str, *program: str) -> list[Row]:
-    tuning = execute(TILESPILL, "tune", "--score-advice", "--max-disk=32GiB", "--out", out, "--", *program)
+    tuning = execute(TILESPILL, "tune", "--max-disk=32GiB", "--out", out, "--", *program)
     alone = execute(*program)
     swapped = execute(TILESPILL, "run", "--with", out, "--", *program)
     tuned = json.loads((Path(out) / "tuned.json").read_text())

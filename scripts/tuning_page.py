@@ -9,11 +9,9 @@ import statistics
 import sys
 from pathlib import Path
 
-from advice_page import LEAST_GAIN, table, times
+from advice_page import table, times
 from runs import Row
 
-# `advise`'s ranking was made with timings of this program's kernels in view.
-SEEN = "liger"
 REPLAYED = ("tuned", "kept")
 
 
@@ -29,15 +27,6 @@ def mean_gain(gains: list[float]) -> str:
     return times(statistics.geometric_mean(gains) if gains else None)
 
 
-def advised_gain(kernel: Row) -> float | None:
-    """1 where `advise` would change nothing, and None where its choice could not be timed."""
-    advice = kernel["advice"]
-    if advice is None or advice["change"] is None:
-        return 1.0
-    gain: float | None = advice["gain"]
-    return gain
-
-
 def name(kernel: Row) -> str:
     grid, block = (math.prod(kernel["launch"][key]) for key in ("grid", "block"))
     return f"`{kernel['name']}`, {grid} × {block}"
@@ -46,7 +35,6 @@ def name(kernel: Row) -> str:
 def summary(label: str, kernels: list[Row]) -> list[object]:
     replayed = [kernel for kernel in kernels if kernel["status"] in REPLAYED]
     spilling = [kernel for kernel in replayed if spills(kernel)]
-    advised = [gain for gain in map(advised_gain, spilling) if gain is not None]
     return [
         label,
         len(kernels),
@@ -54,7 +42,6 @@ def summary(label: str, kernels: list[Row]) -> list[object]:
         sum(kernel["status"] == "tuned" for kernel in replayed),
         len(spilling),
         mean_gain([kernel["gain"] for kernel in spilling]),
-        f"{mean_gain(advised)} of {len(advised)}",
         mean_gain([kernel["gain"] for kernel in replayed if not spills(kernel)]),
         f"{statistics.median(kernel['seconds'] for kernel in replayed):.1f} s",
     ]
@@ -69,7 +56,7 @@ def by_program(kernels: list[Row]) -> str:
     for program in programs_of(kernels):
         lines.append(summary(program, [kernel for kernel in kernels if kernel["program"] == program]))
     lines.append(summary("**all**", kernels))
-    header = "program | kernels | replayed | faster | that spill | their gain | `advise` on those"
+    header = "program | kernels | replayed | faster | that spill | their gain"
     return table(f"{header} | gain of the others | median cost", lines)
 
 
@@ -121,19 +108,8 @@ def winners_and_spillers(kernels: list[Row]) -> str:
                 f"{kernel['baseline_us']:.0f}",
                 figures(kernel["before"]),
             ]
-            lines.append([*before, after, times(kernel["gain"]), change, times(advised_gain(kernel))])
-    return table("program | kernel, blocks × threads | µs | before | after | gain | change | `advise`", lines)
-
-
-def losses_of_advise(kernels: list[Row]) -> str:
-    lines: list[list[object]] = []
-    for kernel in kernels:
-        gain = advised_gain(kernel)
-        if gain is None or gain < 1 / LEAST_GAIN:
-            advice = kernel["advice"]
-            outcome = advice["message"] if gain is None else times(gain)
-            lines.append([kernel["program"], name(kernel), advice["change"], outcome])
-    return table("program | kernel | first choice | gain", lines)
+            lines.append([*before, after, times(kernel["gain"]), change])
+    return table("program | kernel, blocks × threads | µs | before | after | gain | change", lines)
 
 
 def not_replayed(kernels: list[Row]) -> str:
@@ -160,11 +136,7 @@ kernel's variants.
 
 {by_program(kernels)}
 
-"`advise`" is the first choice of that command, made with no GPU, and 1 where it would change nothing. It may
-change a kernel's warps, and so its rounding, which `tune` was not allowed to do. Its ranking was
-**made from** timings of the kernels of `{SEEN}`. The other programs were **held out**. These rows rank by
-fixed weights, where `advise` uses the cost model; [the study](README.md#does-the-model-hold-on-real-kernels)
-scores that.
+[The study](README.md#does-the-model-hold-on-real-kernels) has what `advise` gains on such kernels.
 
 ## Whole programs
 
@@ -186,10 +158,6 @@ swaps each one. These are medians of {len(pairs)} runs each way, in turn.
 repeat its own bits.
 
 {winners_and_spillers(kernels)}
-
-## Where `advise` lost
-
-{losses_of_advise(kernels)}
 
 ## Kernels that were not replayed
 

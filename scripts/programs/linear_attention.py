@@ -1,4 +1,4 @@
-"""Autotuned operators of flash-linear-attention, forward and backward. It needs `pip install fla-core==0.6.2`.
+"""Operators of flash-linear-attention, forward and backward. It needs `pip install fla-core==0.6.2`.
 
 linear_attention.py HEAD_SIZE OPERATOR...
 """
@@ -9,10 +9,10 @@ from collections.abc import Callable
 import torch
 from fla import ops
 from steps import forward_and_backward, random
+from torch import Tensor
 from torch.nn.functional import logsigmoid, normalize
 
 BATCH, LENGTH, HEADS = 4, 4096, 16
-Tensor = torch.Tensor
 
 
 def gla(q: Tensor, k: Tensor, v: Tensor, gate: Tensor) -> Tensor:
