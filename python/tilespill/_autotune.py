@@ -43,7 +43,7 @@ def autotuner_in(kernel: Any) -> Any:
 
 
 def compile_config(tuner: Any, config: Any, keywords: dict[str, Any]) -> CompiledKernel | None:
-    """Builds it as the autotuner is about to, which then finds it built. None if the autotuner would skip it."""
+    """The autotuner then finds it built. None if it fails in a way that the autotuner passes over."""
     from triton.compiler.errors import CompileTimeAssertionFailure
     from triton.runtime.errors import OutOfResources, PTXASError
 

@@ -105,7 +105,13 @@ fn a_large_gain_is_not_called_worth_little() {
 #[test]
 fn grids_of_few_waves_support_nothing() {
     let study = study_of("limits", |row| row["timing"]["waves"] = json!(2.9));
-    assert_holds(&study, &["0 had enough timed kernels for a test, and the rows bear out 0.", "after a collapse: 0 kernels timed"]);
+    assert_holds(
+        &study,
+        &[
+            "0 had enough timed kernels for a test, and the rows bear out 0.",
+            "after a collapse: 0 kernels timed",
+        ],
+    );
 }
 
 #[test]
