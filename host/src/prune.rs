@@ -19,7 +19,7 @@ const MARGIN: f64 = 2.0;
 
 /// One config, as `prune --json` prints it.
 #[derive(Serialize)]
-pub struct Config {
+pub struct JudgedConfig {
     pub source: String,
     pub arch: Arch,
     #[serde(flatten)]
@@ -29,7 +29,7 @@ pub struct Config {
     pub dropped: Option<String>,
 }
 
-impl HasFigures for Config {
+impl HasFigures for JudgedConfig {
     fn each_figure(&mut self, visit: &mut Visit<'_>) {
         self.figures.each_figure(visit);
         visit("spill_slowdown", &mut self.spill_slowdown);
@@ -40,7 +40,7 @@ impl HasFigures for Config {
     }
 }
 
-impl Config {
+impl JudgedConfig {
     /// From a cubin, with Triton's metadata if that lies beside it.
     pub fn read(path: &Path, prices: &Prices) -> Result<Self> {
         let source = path.display().to_string();
@@ -64,7 +64,7 @@ impl Config {
 }
 
 /// Says of each config that need not be timed why not. If none can launch, all stay, so that the autotuner gives its own error.
-pub fn judge(configs: &mut [Config]) {
+pub fn judge(configs: &mut [JudgedConfig]) {
     if configs.iter().all(|config| config.figures.launches.is_false()) {
         return;
     }
@@ -95,7 +95,7 @@ mod tests {
                 figures.refuse_launch("too large".into());
             }
             let spill_slowdown = Figure::or_unknown(slowdown, "");
-            configs.push(Config {
+            configs.push(JudgedConfig {
                 source: String::new(),
                 arch: Arch::plain(90),
                 figures,

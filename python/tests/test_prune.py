@@ -84,3 +84,11 @@ def test_the_kernels_own_pruning_hooks_and_heuristics_still_work(triton, kernels
     assert tilespill.prune(outside) is outside and outside.fn.prune_configs != tritons_own
     with pytest.raises(TypeError, match="above @triton.autotune"):
         tilespill.prune(kernels.norm)
+
+
+def test_another_makers_gpu_keeps_all_its_configs(triton, kernels):
+    target = triton.backends.compiler.GPUTarget("hip", "gfx942", 64)
+    triton.runtime.driver.active.get_current_target.return_value = target
+    configs = [triton.Config({}, num_warps=warps) for warps in (1, 8)]
+    norm = tilespill.prune(triton.autotune(configs, key=[])(kernels.norm))
+    assert norm.prune_configs({"WIDTH": 32768}) == configs

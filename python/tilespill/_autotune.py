@@ -19,7 +19,7 @@ def prune(kernel: Autotuned) -> Autotuned:
 
     def prune_configs(keywords: dict[str, Any]) -> list[Any]:
         configs = list(own_pruning(keywords))
-        if len(configs) < 2:
+        if len(configs) < 2 or not is_for_cuda():
             return configs
         builds = {at: compile_config(tuner, config, keywords) for at, config in enumerate(configs)}
         compiled = {at: build for at, build in builds.items() if build is not None}
@@ -40,6 +40,13 @@ def autotuner_in(kernel: Any) -> Any:
             raise TypeError(f"{kernel!r} is not autotuned; write @tilespill.prune above @triton.autotune")
         layer = layer.fn
     return layer
+
+
+def is_for_cuda() -> bool:
+    """Triton's other back ends make no cubins."""
+    from triton.runtime import driver
+
+    return bool(driver.active.get_current_target().backend == "cuda")
 
 
 def compile_config(tuner: Any, config: Any, keywords: dict[str, Any]) -> CompiledKernel | None:

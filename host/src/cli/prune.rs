@@ -4,7 +4,7 @@ use super::{outcome::Outcome, terminal::print};
 use crate::base::error::Error;
 use crate::base::text::{count, or_dash};
 use crate::base::{files::pretty_json, stored::Stored, table::Table};
-use crate::prune::{self, Config};
+use crate::prune::{self, JudgedConfig};
 use crate::toolchain::Toolchain;
 use anyhow::{Result, bail};
 use clap::Args;
@@ -23,8 +23,8 @@ pub struct PruneArgs {
 }
 
 pub fn run(args: &PruneArgs, tools: &Toolchain) -> Result<Outcome> {
-    let mut configs: Vec<Config> =
-        args.cubins.iter().map(|path| Config::read(path, &tools.prices)).collect::<Result<_, _>>()?;
+    let mut configs: Vec<JudgedConfig> =
+        args.cubins.iter().map(|path| JudgedConfig::read(path, &tools.prices)).collect::<Result<_, _>>()?;
     let arch = configs[0].arch;
     if let Some(other) = configs.iter().find(|config| config.arch != arch) {
         let problem = format!("it is for {}, and {} for {arch}", other.arch, configs[0].source);
@@ -38,12 +38,12 @@ pub fn run(args: &PruneArgs, tools: &Toolchain) -> Result<Outcome> {
     Ok(Outcome::Done)
 }
 
-fn listing(configs: Vec<Config>, priced_as: &str) -> String {
+fn listing(configs: Vec<JudgedConfig>, priced_as: &str) -> String {
     let configs: Vec<_> = configs.into_iter().map(Stored::new).collect();
     pretty_json(&json!({ "schema": 1, "priced_as": priced_as, "configs": configs }))
 }
 
-fn table(configs: &[Config]) -> String {
+fn table(configs: &[JudgedConfig]) -> String {
     let mut table =
         Table::new(["config", "threads", "registers", "spill stores", "slowdown", "dropped because"]);
     for config in configs {

@@ -1,7 +1,7 @@
 //! `tilespill prune`. python/tests has the hook, with Triton's own autotuner.
 
 use crate::common::Sandbox;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// Builds `unroll` with these sizes, and gives the path of each cubin.
 fn cubins(sandbox: &Sandbox, arch: &str, sizes: &[u32]) -> Vec<String> {
@@ -35,4 +35,23 @@ fn it_takes_only_cubins_of_one_architecture_and_says_whose_prices_it_uses() {
     sandbox.run("prune sm_90.toml").exits(2).says("sm_90.toml").says("not a cubin");
     sandbox.write("cut.cubin", &std::fs::read(sandbox.path(&hopper)).unwrap()[..200]);
     sandbox.run("prune cut.cubin").exits(2).says("cut.cubin").says("fix: ");
+}
+
+/// These row norms spill hundreds of bytes. Against their instructions alone, that would more than double their time.
+#[test]
+fn the_data_that_a_kernel_moves_counts_as_its_work_with_and_without_tma() {
+    let sandbox = Sandbox::new();
+    let sweep = "motif = 'reduction'\nfrontends = ['triton']\narchs = ['sm_90', 'sm_100']\n\
+        axes = { size = 32768, access = ['pointer', 'descriptor'] }";
+    sandbox.sweep("run", sweep, "--no-gpu").exits(0);
+    let rows = sandbox.rows("run");
+    assert_eq!(rows.len(), 4);
+    for row in rows {
+        let cubin = format!("run/{}", row["cubin"].as_str().unwrap());
+        let metadata = json!({ "shared": row["dynamic_shared_bytes"] });
+        sandbox.write(&cubin.replace(".cubin", ".json"), metadata.to_string());
+        let listing = sandbox.run(&format!("prune --json {cubin}")).exits(0).json();
+        let slowdown = listing["configs"][0]["spill_slowdown"].as_f64().unwrap();
+        assert!((1.1..2.0).contains(&slowdown), "{slowdown} for {row}");
+    }
 }
