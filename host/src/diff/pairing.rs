@@ -42,16 +42,25 @@ fn launch(kernel: &Inspected) -> String {
     format!("{} {}", kernel.figures.threads, kernel.figures.shared_bytes)
 }
 
-/// A config that was built again for a GPU on which the old side lacks it is compared with the GPU that wrote it.
+/// A config that was built again for a GPU on which the old side lacks it is compared with the GPU that wrote it. But one that
+/// the old side lacks there too has been changed, and is compared with what its kernel was on its own GPU, if anything.
 pub fn pair(mut old: Vec<Inspected>, new: Vec<Inspected>) -> Vec<Pair> {
-    let config_on_gpu = |kernel: &Inspected| (kernel.name.clone(), chosen_config(kernel), kernel.arch);
-    let in_old: HashSet<_> = old.iter().map(config_on_gpu).collect();
+    let configs_in_old: HashSet<_> =
+        old.iter().map(|kernel| (kernel.name.clone(), chosen_config(kernel), kernel.arch)).collect();
+    let names_in_old: HashSet<_> = old.iter().map(|kernel| (kernel.name.clone(), kernel.arch)).collect();
     let old_archs: HashSet<Option<Arch>> = old.iter().map(|kernel| kernel.arch).collect();
+    let has_moved = |kernel: &Inspected, home: Option<Arch>| {
+        let old_has_it_on = |gpu| configs_in_old.contains(&(kernel.name.clone(), chosen_config(kernel), gpu));
+        if home == kernel.arch || !old_archs.contains(&home) || old_has_it_on(kernel.arch) {
+            return false;
+        }
+        old_has_it_on(home) || !names_in_old.contains(&(kernel.name.clone(), kernel.arch))
+    };
     let mut moved = BTreeMap::<_, Vec<Inspected>>::new();
     let mut stayed = Vec::new();
     for kernel in new {
         let home = kernel.rebuilt.as_ref().map_or(kernel.arch, |rebuilt| Some(rebuilt.cached_arch));
-        if home != kernel.arch && old_archs.contains(&home) && !in_old.contains(&config_on_gpu(&kernel)) {
+        if has_moved(&kernel, home) {
             moved.entry((home, kernel.arch)).or_default().push(kernel);
         } else {
             stayed.push(kernel);

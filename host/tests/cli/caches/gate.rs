@@ -35,6 +35,21 @@ fn each_new_gpu_is_compared_with_the_one_that_wrote_the_cache() {
 }
 
 #[test]
+fn a_changed_config_is_compared_with_the_baseline_of_its_own_gpu() {
+    let sandbox = Sandbox::new();
+    write_cache(&sandbox, "old", PINNED, "90 long");
+    write_cache(&sandbox, "new", PINNED, "90 short");
+    let gpus = "--arch sm_90,sm_100,sm_120";
+    sandbox.write("baseline.json", sandbox.run(&format!("inspect old {gpus} --json")).exits(0).stdout);
+    let diff = sandbox.run(&format!("diff baseline.json new {gpus} --json")).json();
+    let changes = diff["kernels"].as_array().unwrap();
+    let mut compared: Vec<Value> =
+        changes.iter().map(|it| json!([it["old"]["arch"], it["new"]["arch"]])).collect();
+    compared.sort_by_key(Value::to_string);
+    assert_eq!(json!(compared), json!([["sm_100", "sm_100"], ["sm_120", "sm_120"], ["sm_90", "sm_90"]]));
+}
+
+#[test]
 fn a_cache_of_two_gpus_is_compared_config_by_config() {
     let sandbox = Sandbox::new();
     write_cache(&sandbox, "cache", PINNED, "90 short capped");
