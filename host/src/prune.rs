@@ -44,8 +44,11 @@ impl JudgedConfig {
     /// From a cubin, with Triton's metadata if that lies beside it.
     pub fn read(path: &Path, prices: &Prices) -> Result<Self> {
         let source = path.display().to_string();
+        let fix = "name the cubins of one kernel, as in ~/.triton/cache/*/KERNEL.cubin";
+        if path.is_dir() {
+            return Err(Error::input(source, "it is a folder", fix));
+        }
         let bytes = files::read(path)?;
-        let fix = "name each config's own cubin, as it lies in Triton's cache";
         if !tilespill_cubin::is_cubin(&bytes) {
             return Err(Error::input(source, "it is not a cubin", fix));
         }

@@ -101,7 +101,7 @@ impl FromStr for Arch {
             Ok(sm @ 10..=999) if !digits.starts_with('+') => Ok(Self { sm, suffix }),
             _ => Err(ParseError {
                 text: text.into(),
-                expected: "an architecture; write it as sm_90 or sm_100a",
+                expected: "an architecture; write it as sm_90 (H100), sm_100 (B200), sm_120 (RTX 5090) or sm_100a",
             }),
         }
     }

@@ -1,6 +1,9 @@
 """`import tilespill`."""
 
+import json
+import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -77,3 +80,26 @@ def test_faults_are_errors_or_warnings_and_names_stay_names(collapsing):
         tilespill.inspect(".")
     with pytest.warns(UserWarning, match="has no kernels"):
         assert tilespill.inspect(collapsing[0], kernel="--nothing") == []
+
+
+def test_a_baseline_may_lie_in_a_new_folder_of_the_home(collapsing, monkeypatch, tmp_path):
+    cache = subprocess.check_output(["tilespill", "cache"], text=True).splitlines()[0]
+    monkeypatch.setenv("TILESPILL_CACHE", cache)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    worse, better = (f"~/{name}" for name in collapsing)
+    tilespill.save_baseline(better, "~/new/k.json")
+    assert Path("new/k.json").exists()
+    with pytest.raises(AssertionError, match="spill stores"):
+        tilespill.assert_no_new_spills(worse, "~/new/k.json")
+
+
+def test_the_manuals_test_runs(triton, checkout, monkeypatch):
+    blocks = re.findall(r"```python\n(.*?)```", (checkout / "docs/python.md").read_text(), re.DOTALL)
+    (example,) = [block for block in blocks if "def test_" in block]
+    shutil.copy(checkout / "examples/triton/norm.py", "norm.py")
+    monkeypatch.syspath_prepend(Path.cwd())
+    for text in (example.replace("assert_no_new_spills", "save_baseline"), example):
+        defined = {}
+        exec(text, defined)
+        defined["test_norm_fits_blackwell"]()
+    assert len(json.loads(Path("tests/norm.json").read_text())["kernels"]) == 3

@@ -53,6 +53,7 @@ def test_heavy_spills_are_dropped_and_light_ones_are_left_to_the_timer(triton, k
     cubins = sorted(Path("triton").glob("*/norm.cubin"))
     judged = json.loads(subprocess.check_output(["tilespill", "prune", "--json", *cubins]))["configs"]
     spills = {each["threads"]: each["spill_store_bytes"] for each in judged}
+    assert "num_warps=8 " in subprocess.check_output(["tilespill", "prune", *cubins], text=True)
     assert spills[32] > spills[128] > spills[256] == 0
 
 

@@ -28,7 +28,7 @@ Code: TypeAlias = Path | CompiledKernel
 
 def path_of(code: Code) -> str:
     if isinstance(code, str | os.PathLike):
-        return os.fspath(code)
+        return os.path.expanduser(code)
     for name, path in getattr(code, "metadata_group", {}).items():
         if name.endswith(".cubin"):
             return str(path)

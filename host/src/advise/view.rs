@@ -78,10 +78,9 @@ fn of_advice(advice: &Advice, cycles_before: f64) -> String {
         if *threads == advice.before.threads { String::new() } else { format!("{threads} threads, ") };
     lines.push(format!("after: {block}{}", in_brief(&advice.after)));
     if cycles_before > 0.0 {
-        lines.push(format!(
-            "predicted: its spills cost {} of what they do now",
-            percent(advice.spill_cycles / cycles_before)
-        ));
+        let share = advice.spill_cycles / cycles_before;
+        let share = if share > 0.0 && share < 0.01 { "under 1%".into() } else { percent(share) };
+        lines.push(format!("predicted: its spills cost {share} of what they do now"));
     }
     if !advice.gains.is_empty() {
         lines.push(format!("gains: {}", advice.gains.join("; ")));

@@ -106,7 +106,10 @@ pub fn record(
     match capture.and_then(|capture| Ok((capture, closed?))) {
         Ok((capture, run)) if !capture.kernels.is_empty() => return Ok((ended, Some((capture, run)))),
         Ok(_) => {
-            Terminal.warn("no launch of a kernel was seen, so nothing was captured");
+            Terminal.warn(
+                "no launch of a kernel was seen, so nothing was captured and no folder is left; \
+                 `tilespill doctor` shows whether there is a GPU that works",
+            );
             destination::remove(root);
         }
         Err(error) => print_error(error),

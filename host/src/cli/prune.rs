@@ -4,12 +4,13 @@ use super::{outcome::Outcome, terminal::print};
 use crate::base::error::Error;
 use crate::base::text::{count, or_dash};
 use crate::base::{files::pretty_json, stored::Stored, table::Table};
+use crate::inspect::{self, input::Options};
 use crate::prune::{self, JudgedConfig};
 use crate::toolchain::Toolchain;
 use anyhow::{Result, bail};
 use clap::Args;
 use serde_json::json;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  tilespill prune ~/.triton/cache/*/matmul_kernel.cubin")]
@@ -34,7 +35,7 @@ pub fn run(args: &PruneArgs, tools: &Toolchain) -> Result<Outcome> {
     if let Some(note) = tools.prices.note_for(Some(arch)) {
         tools.listener.note(&note);
     }
-    print(if args.json { listing(configs, &tools.prices.measured_on.gpu) } else { table(&configs) })?;
+    print(if args.json { listing(configs, &tools.prices.measured_on.gpu) } else { table(&configs, tools) })?;
     Ok(Outcome::Done)
 }
 
@@ -43,13 +44,20 @@ fn listing(configs: Vec<JudgedConfig>, priced_as: &str) -> String {
     pretty_json(&json!({ "schema": 1, "priced_as": priced_as, "configs": configs }))
 }
 
-fn table(configs: &[JudgedConfig]) -> String {
+/// An entry of a Triton cache by its warps, stages and tiles, and any other cubin by its path.
+fn name_of(config: &JudgedConfig, tools: &Toolchain) -> String {
+    let reading = inspect::read(Path::new(&config.source), &Options::default(), tools).unwrap_or_default();
+    let of_triton = reading.kernels.first().and_then(|kernel| kernel.config.as_ref());
+    of_triton.map_or(config.source.clone(), |of_triton| of_triton.chosen().to_string())
+}
+
+fn table(configs: &[JudgedConfig], tools: &Toolchain) -> String {
     let mut table =
         Table::new(["config", "threads", "registers", "spill stores", "slowdown", "dropped because"]);
     for config in configs {
         let figures = &config.figures;
         table.add([
-            config.source.clone(),
+            name_of(config, tools),
             or_dash(figures.threads.value()),
             or_dash(figures.registers.value()),
             or_dash(figures.spill_stores().value()),

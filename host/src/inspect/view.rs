@@ -81,8 +81,9 @@ pub(super) fn remarks(kernel: &Inspected) -> Vec<String> {
         remarks.push(format!("with its callees, its stack is {} bytes", figures.call_stack_bytes));
     }
     if kernel.has_collapsed() {
-        let advice = "try `tilespill advise`, or a minimum of 1 block in its launch bounds";
-        remarks.push(format!("heavy spills with few registers: {advice}"));
+        let is_tritons = kernel.ptx_digest.is_some();
+        let by_hand = if is_tritons { "" } else { ", or a minimum of 1 block in its launch bounds" };
+        remarks.push(format!("heavy spills with few registers: try `tilespill advise`{by_hand}"));
     }
     if kernel.recursive {
         remarks.push("it recurses, so its stack has no static bound".into());

@@ -33,6 +33,7 @@ fn it_takes_only_cubins_of_one_architecture_and_says_whose_prices_it_uses() {
     sandbox.run(&format!("prune {blackwell}")).exits(0).says("priced as on the NVIDIA H100");
     sandbox.run(&format!("prune {hopper} {blackwell}")).exits(2).says(&blackwell).says("one architecture");
     sandbox.run("prune sm_90.toml").exits(2).says("sm_90.toml").says("not a cubin");
+    sandbox.run("prune sm_90").exits(2).says("it is a folder").says("*/KERNEL.cubin");
     sandbox.write("cut.cubin", &std::fs::read(sandbox.path(&hopper)).unwrap()[..200]);
     sandbox.run("prune cut.cubin").exits(2).says("cut.cubin").says("fix: ");
 }

@@ -44,7 +44,8 @@ pub fn bracket_in_live_values(onset: &Onset) -> String {
 /// Between the last clean value and the first that spills, or a dash if the series has no such values.
 fn bracket(state: State, clean: Option<u32>, spilling: Option<u32>) -> String {
     match (state, clean, spilling) {
-        (State::Found, Some(clean), Some(spilling)) => format!("({clean}, {spilling}]"),
+        // A larger size may have more threads too, and so no more values in each.
+        (State::Found, Some(clean), Some(spilling)) if clean < spilling => format!("({clean}, {spilling}]"),
         (State::None, Some(clean), _) => format!("> {clean}"),
         (State::BelowRange, _, Some(spilling)) => format!("≤ {spilling}"),
         (State::Unknown, ..) => "unknown".into(),
