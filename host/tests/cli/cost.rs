@@ -65,14 +65,15 @@ fn a_slowdown_is_predicted_with_no_gpu_and_says_whose_prices_it_has() {
 
     let mut own = shipped();
     own["measured_on"]["gpu"] = json!("Mine");
-    own["constants"]["l2_stored_word"] = json!(2.0 * number(&own["constants"]["l2_stored_word"]));
+    for price in ["l2_stored_word", "l2_loaded_word"] {
+        own["constants"][price] = json!(2.0 * number(&own["constants"][price]));
+    }
     sandbox.write("cost/prices.json", own.to_string());
     sandbox.sweep("run", SMALL, "--no-gpu --prices cost").exits(0);
     let again = &sandbox.rows("run")[1];
     assert_eq!(again["priced_as"], "Mine");
     let rise = number(&again["predicted_slowdown"]) / number(&spilling["predicted_slowdown"]);
-    // Some of its loads pass through L2 as well, at the price that they had.
-    assert!((1.5..=2.0).contains(&rise), "{rise}");
+    assert!((rise - 2.0).abs() < 0.001, "{rise}");
 
     own["clean_rates"] = json!({});
     sandbox.write("cost/prices.json", own.to_string());

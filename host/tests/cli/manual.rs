@@ -45,5 +45,7 @@ fn assert_prints_what_it_shows(page: &str) {
             commands += 1;
         }
     }
+    let needing_a_gpu = Regex::new(r"(?s)```text\n.*?\n```").unwrap();
+    assert_eq!(commands, needing_a_gpu.replace_all(&page, "").matches("\n$ ").count());
     assert!(commands > 0);
 }
