@@ -14,11 +14,8 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-Row = dict[str, Any]
-HEADER = [
-    *("tunings", "kernels", "configs", "cannot launch", "predicted to lose"),
-    *("best kept", "worst loss", "time without", "time with"),
-]
+from advice_page import table, times
+from runs import Row
 
 
 def only_launch(launch: Callable[[], None], quantiles: list[float]) -> list[float]:
@@ -93,9 +90,9 @@ def slow_ones_dropped(row: Row) -> int:
     return sum(ms is not None and not kept for ms, kept in row["milliseconds_and_kept"])
 
 
-def summary_of(name: str, rows: list[Row]) -> str:
+def summary_of(name: str, rows: list[Row]) -> list[object]:
     configs = [config for row in rows for config in row["milliseconds_and_kept"]]
-    cells = [
+    return [
         name,
         len(rows),
         len({row["kernel"] for row in rows}),
@@ -103,20 +100,19 @@ def summary_of(name: str, rows: list[Row]) -> str:
         sum(ms is None and not kept for ms, kept in configs),
         sum(map(slow_ones_dropped, rows)),
         sum(loss(row) == 1 for row in rows),
-        f"{max(map(loss, rows)):.2f}×",
+        times(max(map(loss, rows))),
         f"{sum(row['seconds'] for row in rows):.1f} s",
         f"{sum(row['pruned_seconds'] for row in rows):.1f} s",
     ]
-    return "| " + " | ".join(map(str, cells)) + " |"
 
 
 def summarise(file: Path) -> None:
     rows = [json.loads(line) for line in file.read_text().splitlines()]
-    print(f"| | {' | '.join(HEADER)} |")
-    print("|---" * (1 + len(HEADER)) + "|")
-    print(summary_of("all", rows))
+    lines = [summary_of("all", rows)]
     if with_losers := list(filter(slow_ones_dropped, rows)):
-        print(summary_of("those with a predicted loser", with_losers))
+        lines.append(summary_of("those with a predicted loser", with_losers))
+    header = " | tunings | kernels | configs | cannot launch | predicted to lose | best kept | worst loss"
+    print(table(f"{header} | time without | time with", lines))
 
 
 if __name__ == "__main__":

@@ -21,12 +21,15 @@ def prune(kernel: Autotuned) -> Autotuned:
         configs = list(own_pruning(keywords))
         if len(configs) < 2 or not is_for_cuda():
             return configs
-        builds = {at: compile_config(tuner, config, keywords) for at, config in enumerate(configs)}
-        compiled = {at: build for at, build in builds.items() if build is not None}
+        compiled, builds = [], []
+        for config in configs:
+            if (build := compile_config(tuner, config, keywords)) is not None:
+                compiled.append(config)
+                builds.append(build)
         if not compiled:
             return configs
-        judged = json.loads(run("prune", list(compiled.values()), json=True).stdout)["configs"]
-        return [configs[at] for at, verdict in zip(compiled, judged, strict=True) if not verdict["dropped"]]
+        judged = json.loads(run("prune", builds, json=True).stdout)["configs"]
+        return [config for config, verdict in zip(compiled, judged, strict=True) if not verdict["dropped"]]
 
     tuner.prune_configs = prune_configs
     return kernel

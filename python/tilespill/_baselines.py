@@ -5,7 +5,7 @@ import os
 import pathlib
 from collections.abc import Sequence
 
-from ._command import Code, Error, Path, run
+from ._command import Code, Error, Path, path_of, run
 
 
 def save_baseline(
@@ -18,7 +18,7 @@ def save_baseline(
 ) -> None:
     """Writes today's figures for the GPUs in `arch`. Commit the file beside the test."""
     listed = run("inspect", [code], json=True, arch=arch, threads=threads, dynamic_shared=dynamic_shared)
-    file = pathlib.Path(baseline).expanduser()
+    file = pathlib.Path(path_of(baseline))
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(listed.stdout, encoding="utf-8")
 
@@ -34,7 +34,7 @@ def assert_no_new_spills(
 ) -> None:
     """Fails unless each kernel is known to launch on each GPU in `arch`, and to spill no more than before."""
     __tracebackhide__ = True
-    if not os.path.exists(os.path.expanduser(baseline)):
+    if not os.path.exists(path_of(baseline)):
         raise Error(f"{os.fspath(baseline)} is not there; write it once with `tilespill.save_baseline`")
     launch = {"arch": arch, "threads": threads, "dynamic_shared": dynamic_shared}
     # `diff` lets a kernel pass that could not launch before either.

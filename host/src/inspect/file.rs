@@ -79,8 +79,11 @@ pub fn is_wheel_at(path: &Path) -> Result<bool> {
 }
 
 pub fn read(path: &Path, options: &Options, tools: &Toolchain) -> Result<Reading> {
-    let lacks_code = if is_wheel_at(path)? { wheel::no_device_code } else { fatbin::no_device_code };
-    read_if_device_code(path, options, tools)?.ok_or_else(|| lacks_code(&path.display().to_string()))
+    if let Some(found) = read_if_device_code(path, options, tools)? {
+        return Ok(found);
+    }
+    let source = path.display().to_string();
+    Err(if is_wheel_at(path)? { wheel::no_device_code(&source) } else { fatbin::no_device_code(&source) })
 }
 
 /// `None` for a host file or a wheel with no device code.

@@ -15,6 +15,7 @@ use tilespill_cubin::Origin;
 
 pub struct Scores<'a> {
     pub by_motif: BTreeMap<&'a str, Score>,
+    best_clean_rates: BTreeMap<&'a str, f64>,
     /// Kernels that spill and were timed, and have no prediction.
     unpredicted: usize,
 }
@@ -43,13 +44,17 @@ fn best_clean_rates<'a>(evidence: &Evidence<'a>) -> BTreeMap<&'a str, f64> {
 }
 
 /// The median over a back end's distinct kernels that do not spill, which no model of spills can account for.
-fn slowdown_without_spills(evidence: &Evidence<'_>, motif: &str, origin: Origin) -> Option<f64> {
-    let best = *best_clean_rates(evidence).get(motif)?;
+fn slowdown_without_spills(
+    evidence: &Evidence<'_>,
+    motif: &str,
+    origin: Origin,
+    best_rate: f64,
+) -> Option<f64> {
     let mut counted = Counted::default();
     let mut slowdowns = Vec::new();
     for (row, rate) in timed_and_clean(evidence) {
         if row.point.motif == motif && row.figures.origin.value() == Some(origin) && counted.add(row) {
-            slowdowns.push(best / rate);
+            slowdowns.push(best_rate / rate);
         }
     }
     Median::of(&slowdowns).map(|median| median.value)
@@ -80,7 +85,7 @@ impl<'a> Scores<'a> {
         }
         let by_motif =
             predictions.into_iter().filter_map(|(motif, all)| Some((motif, Score::of(all)?))).collect();
-        Self { by_motif, unpredicted }
+        Self { by_motif, best_clean_rates, unpredicted }
     }
 
     /// "from 3% (`softmax`) to 16% (`attention`)"
@@ -108,9 +113,8 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
     let mut series = Vec::new();
     for (&motif, score) in &scores.by_motif {
         let without_spills = [Origin::Ptx, Origin::TileIr].map(|origin| {
-            or_dash(
-                slowdown_without_spills(evidence, motif, origin).map(|slowdown| format!("{slowdown:.2}×")),
-            )
+            let slowdown = slowdown_without_spills(evidence, motif, origin, scores.best_clean_rates[motif]);
+            or_dash(slowdown.map(|slowdown| format!("{slowdown:.2}×")))
         });
         table.add([&[motif.to_owned()][..], &score.cells(), &[without_spills.join(", ")]].concat());
         series.push(Series { name: motif.into(), points: score.points() });
