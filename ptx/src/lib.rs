@@ -8,6 +8,7 @@ pub mod cases;
 pub mod edit;
 pub mod memory;
 pub mod motifs;
+pub mod rounding;
 pub mod scan;
 pub mod setmaxnreg;
 mod statement;

@@ -2,24 +2,11 @@
 
 use crate::pattern;
 use crate::scan::{Entry, Module};
-use crate::statement::Statement;
+use crate::statement::{self, Statement, names_in};
 use std::collections::{BTreeSet, HashMap};
 
 /// Where a pointer is passed: the index of its parameter, and its offset there.
 pub type Place = (usize, u32);
-
-/// The entry's code, and that of every function of the module, since it may call any.
-fn reachable_code(module: &Module<'_>, entry: &Entry) -> String {
-    let mut code = module.code[entry.body.clone()].to_owned();
-    for header in pattern!(r"\.func\b[^;{]*\{").find_iter(&module.code) {
-        code += &module.code[header.end()..module.closing_brace(header.end() - 1)];
-    }
-    code
-}
-
-fn names_in(text: &str) -> impl Iterator<Item = &str> {
-    pattern!(r"[%\w$]+").find_iter(text).map(|name| name.as_str())
-}
 
 /// The module's `__device__` and `__constant__` variables that it may use. Compilers' own constants are left out.
 pub fn variables_used(module: &Module<'_>, entry: &Entry) -> Vec<String> {
@@ -29,21 +16,68 @@ pub fn variables_used(module: &Module<'_>, entry: &Entry) -> Vec<String> {
     let is_the_compilers = pattern!(
         r"^(?:\$|_\$_|__cudart_|__unnamed_|__const_\$|assert(?:Message|File|Func)_|printfFormat_|anon_\$_)"
     );
-    let code = reachable_code(module, entry);
+    let code = module.code_reached(entry);
     let used: BTreeSet<&str> = names_in(&code).collect();
     let declared = declaration.captures_iter(&module.code).map(|found| found[1].to_owned());
     declared.filter(|name| used.contains(name.as_str()) && !is_the_compilers.is_match(name)).collect()
 }
 
-/// Whether it has any of the accesses by which one block can see what another has just done.
+/// Whether it has any of the means by which one block can learn what another has just done. Its sums may then come in
+/// any order, and its blocks may wait for each other.
 pub fn may_hear_from_other_blocks(module: &Module<'_>, entry: &Entry) -> bool {
-    let access =
-        pattern!(r"\b(?:atom|red|cp\.reduce|ld\.(?:\w+\.)*?(?:volatile|acquire|relaxed|cv|cg))\.[\w.:]+");
-    let code = reachable_code(module, entry);
+    let code = module.code_reached(entry);
+    let opcodes = pattern!(r"(?:^|[\s;{}:])((?:atom|red|multimem|cp\.reduce|ld|st|fence|membar)\.[\w.:]+)");
+    let mut opcodes = opcodes.captures_iter(&code).filter_map(|found| found.get(1));
+    opcodes.any(|opcode| reaches_other_blocks(opcode.as_str())) || calls_unknown_code(module, &code)
+}
+
+fn reaches_other_blocks(opcode: &str) -> bool {
+    let has = |wanted: &[&str]| opcode.split(['.', ':']).any(|part| wanted.contains(&part));
     // Shared memory is one block's own, or one cluster's. A reduction into global memory names both spaces.
-    access
-        .find_iter(&code)
-        .any(|found| found.as_str().contains(".global") || !found.as_str().contains(".shared"))
+    if has(&["shared", "local"]) && !has(&["global"]) {
+        return false;
+    }
+    match opcode.split('.').next() {
+        // Every access that passes L1 by can see another SM's store.
+        Some("ld") => has(&["volatile", "acquire", "relaxed", "mmio", "cv", "cg"]) && !has(&["nc"]),
+        Some("st") => has(&["volatile", "release", "relaxed", "mmio"]),
+        // These order one block's own asynchronous copies.
+        Some("fence" | "membar") => !has(&["proxy", "mbarrier_init"]),
+        _ => true,
+    }
+}
+
+/// A function that is linked in later may do anything. Those that the driver provides wait for no block.
+fn calls_unknown_code(module: &Module<'_>, code: &str) -> bool {
+    let declaration = pattern!(r"\.extern\s+\.func\s*(?:\([^)]*\)\s*)?([\w$%]+)");
+    let mut declared = declaration.captures_iter(&module.code).filter_map(|found| found.get(1));
+    declared.any(|name| {
+        !["vprintf", "__assertfail", "malloc", "free"].contains(&name.as_str())
+            && names_in(code).any(|used| used == name.as_str())
+    })
+}
+
+/// The floats that its atomics add up, as PTX names them: `f32`, `bf16` and so on.
+pub fn floats_summed_atomically(module: &Module<'_>, entry: &Entry) -> BTreeSet<String> {
+    let sum = pattern!(r"\b(?:atom|red|cp\.reduce)\.[\w.:]*?\.(f64|f32|b?f16)(?:x2)?\b");
+    sum.captures_iter(&module.code_reached(entry)).map(|found| found[1].to_owned()).collect()
+}
+
+/// Whether it asks how much shared memory it has, or where the driver's part lies.
+pub fn reads_its_shared_size(module: &Module<'_>, entry: &Entry) -> bool {
+    pattern!(r"%(?:(?:dynamic|total|aggr)_smem_size|reserved_smem_offset)")
+        .is_match(&module.code_reached(entry))
+}
+
+/// Whether it asks how many blocks its grid has.
+pub fn reads_its_grid_size(module: &Module<'_>, entry: &Entry) -> bool {
+    pattern!(r"%n(?:ctaid|clusterid)\b").is_match(&module.code_reached(entry))
+}
+
+/// Whether it names shared memory whose size is given at launch.
+pub fn uses_dynamic_shared(module: &Module<'_>, entry: &Entry) -> bool {
+    let arrays = module.dynamic_shared_names();
+    !arrays.is_empty() && names_in(&module.code_reached(entry)).any(|name| arrays.contains(&name))
 }
 
 /// The pointers that it stores through, and is not seen to load through or to pass on.
@@ -56,16 +90,12 @@ pub fn pure_outputs(module: &Module<'_>, entry: &Entry) -> Vec<Place> {
         flow.derived_from.insert(found.get(1).map_or("", |name| name.as_str()), [(index, 0)].into());
     }
 
-    let braces_and_labels = pattern!(r"\A(?:[\s{}]|[\w$]+:\s|\.loc\s[^\n]*)*");
-    let texts = module.code[entry.body.clone()].split(';');
-    let statements: Vec<Statement<'_>> = texts
-        .map(|text| Statement::parse(&text[braces_and_labels.find(text).map_or(0, |lead| lead.end())..]))
-        .collect();
+    let statements = statement::in_body(module, entry.body.clone());
     // A loop can carry an address back to an earlier statement.
     loop {
         let known_before = flow.size();
-        for statement in &statements {
-            flow.follow(statement);
+        for located in &statements {
+            flow.follow(&located.statement);
         }
         if flow.size() == known_before {
             return flow.stored.difference(&flow.loaded).copied().collect();
@@ -158,15 +188,49 @@ mod tests {
         let declared = ".visible .global .align 4 .f32 scale;\n.const .align 4 .b8 table[8] = {1};\n\
             .global .u32 idle;\n.global .align 1 .b8 assertFile_0[2] = {0};\n.global .u32 inner;\n\
             .func f() { ld.global.u32 %r, [inner]; }";
-        let body =
-            "ld.global.f32 %f, [scale]; mov.u64 %a, table; mov.u64 %b, assertFile_0; ld.param.u64 %x, [x];";
+        let body = "ld.global.f32 %f, [scale]; mov.u64 %a, table; mov.u64 %b, assertFile_0; call f;";
         assert_eq!(of_entry(declared, body, variables_used), ["scale", "table", "inner"]);
     }
 
     #[test]
-    fn atomics_in_shared_memory_stay_within_a_block() {
+    fn blocks_hear_from_each_other_through_atomics_strong_accesses_and_fences() {
         let hears = |body| of_entry("", body, may_hear_from_other_blocks);
-        assert!(hears("atom.global.cas.b32 %r, [%x], 0, 1;") && hears("ld.global.gpu.acquire.b32 %r, [%x];"));
-        assert!(!hears("atom.shared.add.u32 %r, [%s], 1; ld.global.nc.f32 %f, [%x]; .reg .pred %p;"));
+        for body in [
+            "atom.global.cas.b32 %r, [%x], 0, 1;",
+            "@%p red.add.f32 [%x], %f;",
+            "ld.global.gpu.acquire.b32 %r, [%x];",
+            "ld.global.L1::no_allocate.relaxed.gpu.b32 %r, [%x];",
+            "again:ld.volatile.u32 %r, [%x];",
+            "st.release.sys.global.u32 [%x], 1;",
+            "membar.gl;",
+            "fence.acq_rel.gpu;",
+            "cp.reduce.async.bulk.global.shared::cta.bulk_group.add.f32 [%x], [%s], 16;",
+        ] {
+            assert!(hears(body), "{body}");
+        }
+        for body in [
+            "atom.shared.add.u32 %r, [%s], 1; ld.volatile.shared::cta.u32 %r, [%s];",
+            "ld.global.nc.f32 %f, [%x]; st.global.cg.f32 [%x], %f; .reg .pred %p;",
+            "fence.proxy.async; wgmma.fence.sync.aligned; fence.mbarrier_init.release.cluster;",
+        ] {
+            assert!(!hears(body), "{body}");
+        }
+    }
+
+    #[test]
+    fn only_the_functions_that_it_may_call_count() {
+        let functions = ".extern .func (.param .b32 r) vprintf(.param .b64 a);\n.extern .func linked();\n\
+            .func (.param .b32 r) inner(.param .b64 a) { membar.gl; }\n.func outer() { call (r), inner, (a); }";
+        let hears = |body| of_entry(functions, body, may_hear_from_other_blocks);
+        assert!(
+            hears("call outer;") && hears("call linked;") && hears("p: .callprototype _ (); call %f, p;")
+        );
+        assert!(!hears("call (r), vprintf, (a);"));
+    }
+
+    #[test]
+    fn the_types_of_atomic_sums_are_read() {
+        let body = "red.global.add.noftz.bf16x2 [%x], %r; atom.add.v2.f32 {%a, %b}, [%x], {%c, %d}; add.f64 %a, %a, %a;";
+        assert_eq!(Vec::from_iter(of_entry("", body, floats_summed_atomically)), ["bf16", "f32"]);
     }
 }

@@ -1,6 +1,8 @@
 //! Finds a module's header and entries without parsing its instructions.
 
+use crate::statement::names_in;
 use crate::{Arch, PtxVersion, pattern};
+use std::collections::HashMap;
 use std::ops::Range;
 
 /// The directives between an entry's parameters and its body that steer register allocation.
@@ -123,6 +125,36 @@ impl<'a> Module<'a> {
             }
         }
         entries
+    }
+
+    /// The body of `entry`, and those of the functions that it may call, in the module's order.
+    pub(crate) fn bodies_reached(&self, entry: &Entry) -> Vec<Range<usize>> {
+        let header =
+            pattern!(r"\.func\s*(?:\.attribute\s*\([^{;]*?\)\)\s*)?(?:\([^)]*\)\s*)?([\w$%]+)[^;{]*\{");
+        let mut functions = HashMap::new();
+        for found in header.captures_iter(&self.code) {
+            let open = found.get_match().end() - 1;
+            functions.insert(found.get(1).map_or("", |name| name.as_str()), open..self.closing_brace(open));
+        }
+        let mut reached = vec![entry.body.clone()];
+        let mut searched = 0;
+        while let Some(body) = reached.get(searched).filter(|_| !functions.is_empty()) {
+            let code = &self.code[body.clone()];
+            if pattern!(r"\.call(?:prototype|targets)\b").is_match(code) {
+                reached.extend(functions.drain().map(|(_, body)| body));
+            }
+            reached.extend(names_in(code).filter_map(|name| functions.remove(name)));
+            searched += 1;
+        }
+        reached.sort_by_key(|body| body.start);
+        // In a damaged module, one body may run into the next.
+        reached.dedup_by(|later, earlier| later.start < earlier.end);
+        reached
+    }
+
+    /// The code of those bodies.
+    pub(crate) fn code_reached(&self, entry: &Entry) -> String {
+        self.bodies_reached(entry).into_iter().map(|body| &self.code[body]).collect()
     }
 
     /// The brace that closes the one at `open`, or the end of a module that is cut off.

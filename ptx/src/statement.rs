@@ -1,6 +1,8 @@
 //! One statement of PTX, split into its guard, opcode and operands.
 
 use crate::pattern;
+use crate::scan::Module;
+use std::ops::Range;
 
 /// One instruction, or a directive that ends in a semicolon.
 pub struct Statement<'a> {
@@ -38,6 +40,39 @@ impl<'a> Statement<'a> {
             None => Vec::new(),
         }
     }
+}
+
+/// A statement of a function's body.
+pub struct Located<'a> {
+    pub statement: Statement<'a>,
+    /// In the module's text, without the semicolon.
+    pub place: Range<usize>,
+    /// The same for statements with no label or branch between them.
+    pub block: usize,
+}
+
+/// Those of a body, in order. Braces are passed over, so a name may stand for registers of several scopes.
+pub fn in_body<'a>(module: &'a Module<'_>, body: Range<usize>) -> Vec<Located<'a>> {
+    let lead = pattern!(r"\A(?:[\s{}]|[%\w$]+\s*:|\.loc\s[^\n]*)*");
+    let label = pattern!(r"[%\w$]\s*:");
+    let mut statements = Vec::new();
+    let (mut at, mut block) = (body.start, 0);
+    for text in module.code[body].split(';') {
+        let before = lead.find(text).map_or("", |found| found.as_str());
+        let place = at + before.len()..at + text.len();
+        at = place.end + 1;
+        block += usize::from(label.is_match(before));
+        let statement = Statement::parse(module.code[place.clone()].trim_end());
+        let ends_its_block = matches!(statement.operation(), "bra" | "brx" | "ret" | "exit");
+        statements.push(Located { statement, place, block });
+        block += usize::from(ends_its_block);
+    }
+    statements
+}
+
+/// The names of registers, variables and functions in some code, and its numbers.
+pub fn names_in(text: &str) -> impl Iterator<Item = &str> {
+    pattern!(r"[%\w$]+").find_iter(text).map(|name| name.as_str())
 }
 
 /// A decimal or hexadecimal literal, as bits.
