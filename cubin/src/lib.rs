@@ -16,6 +16,7 @@
 
 mod attributes;
 mod bytes;
+mod contents;
 mod elf;
 pub mod fatbin;
 pub mod flow;
@@ -28,6 +29,7 @@ mod read;
 pub mod sass;
 pub mod tensor_memory;
 
+pub use contents::{LOADED_SECTIONS, contents};
 pub use header::is_cubin;
 pub use kernel::{Body, Callee, Cubin, DynamicShared, Kernel, Origin, Traffic};
 pub use marks::Unmarked;

@@ -138,6 +138,23 @@ const FIND_AND_SET: u32 = 2;
 /// The predicate that is always true, not negated.
 const ALWAYS: u32 = 7;
 
+/// They only say which operands stay in a cache.
+const REUSE_FLAGS: u128 = 0xf << 122;
+
+/// Where an operand's fields begin.
+#[derive(Clone, Copy)]
+struct Factor {
+    register: u32,
+    sign: u32,
+    absolute: u32,
+}
+
+impl Factor {
+    const FIRST: Self = Self { register: 24, sign: 72, absolute: 73 };
+    const MIDDLE: Self = Self { register: 32, sign: 63, absolute: 62 };
+    const UPPER: Self = Self { register: 64, sign: 75, absolute: 74 };
+}
+
 impl Instruction {
     fn field(self, first: u32, width: u32) -> u32 {
         ((self.bits >> first) & ((1 << width) - 1)) as u32
@@ -202,6 +219,29 @@ impl Instruction {
             FMUL2 | FFMA2 if self.sm >= 100 => 2,
             _ => 0,
         }
+    }
+
+    /// Its bits, with a fused product spelt in one way whichever factor comes first and whichever has the sign.
+    pub fn in_normal_form(self) -> u128 {
+        if self.operation() != FFMA {
+            return self.bits;
+        }
+        // A constant or a uniform register always takes the middle of the instruction, and a register that it displaces moves up.
+        let (second, second_is_register) = match self.field(9, 3) {
+            1 => (Factor::MIDDLE, true),
+            2 | 3 | 7 => (Factor::UPPER, true),
+            _ => (Factor::MIDDLE, false),
+        };
+        let first = Factor::FIRST;
+        let bit = |place: u32| self.bits >> place & 1;
+        let mut bits = self.bits & !(REUSE_FLAGS | 1 << first.sign | 1 << second.sign);
+        bits |= (bit(first.sign) ^ bit(second.sign)) << second.sign;
+        let registers = [first.register, second.register].map(|place| u128::from(self.field(place, 8)));
+        if second_is_register && bit(first.absolute) == bit(second.absolute) && registers[0] > registers[1] {
+            let difference = registers[0] ^ registers[1];
+            bits ^= difference << first.register | difference << second.register;
+        }
+        bits
     }
 
     /// For f32 arithmetic, whether it flushes denormals to zero.

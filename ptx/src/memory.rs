@@ -3,7 +3,7 @@
 use crate::pattern;
 use crate::scan::{Entry, Module};
 use crate::statement::{self, Statement, names_in};
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 /// Where a pointer is passed: the index of its parameter, and its offset there.
 pub type Place = (usize, u32);
@@ -22,8 +22,25 @@ pub fn variables_used(module: &Module<'_>, entry: &Entry) -> Vec<String> {
     declared.filter(|name| used.contains(name.as_str()) && !is_the_compilers.is_match(name)).collect()
 }
 
-/// Whether it has any of the means by which one block can learn what another has just done. Its sums may then come in
-/// any order, and its blocks may wait for each other.
+/// Whether its blocks may wait for each other. That takes a way to hear from them, and a loop to wait in.
+pub fn may_wait_for_other_blocks(module: &Module<'_>, entry: &Entry) -> bool {
+    let code = module.code_reached(entry);
+    let mut labels = HashSet::new();
+    let mut jumps = pattern!(r"(?<label>[%\w$]+)\s*:|\bbra(?:\.uni)?\s+(?<target>[%\w$]+)|\b(?:brx|call)\b")
+        .captures_iter(&code);
+    let may_loop = jumps.any(|found| match (found.name("label"), found.name("target")) {
+        (Some(label), _) => {
+            labels.insert(label.as_str());
+            false
+        }
+        (_, Some(target)) => labels.contains(target.as_str()),
+        // A callee may call itself.
+        _ => true,
+    });
+    may_loop && may_hear_from_other_blocks(module, entry)
+}
+
+/// Whether it has any of the means by which one block can learn what another has just done. Its sums may then come in any order.
 pub fn may_hear_from_other_blocks(module: &Module<'_>, entry: &Entry) -> bool {
     let code = module.code_reached(entry);
     let opcodes = pattern!(r"(?:^|[\s;{}:])((?:atom|red|multimem|cp\.reduce|ld|st|fence|membar)\.[\w.:]+)");
@@ -215,6 +232,14 @@ mod tests {
         ] {
             assert!(!hears(body), "{body}");
         }
+    }
+
+    #[test]
+    fn waiting_takes_a_loop() {
+        let waits = |body| of_entry("", body, may_wait_for_other_blocks);
+        assert!(waits("again:ld.volatile.u32 %r, [%x]; @%p bra again;") && waits("membar.gl; L:bra.uni L;"));
+        assert!(!waits("ld.volatile.u32 %r, [%x]; @%p bra done; red.add.u32 [%x], 1; done: ret;"));
+        assert!(!waits("again: ld.u32 %r, [%x]; @%p bra again;"));
     }
 
     #[test]

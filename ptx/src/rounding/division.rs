@@ -33,7 +33,6 @@ pub fn expand_those_that_are_summed(statements: &[Located<'_>], edits: &mut Edit
                 "@{is_large} mul.rn.f32 {part}, {part}, {SCALE_DOWN}; @{is_small} mul.rn.f32 {part}, {part}, {SCALE_UP}"
             )
         };
-        // In another order, ptxas gives the same instructions other operands.
         let steps = [
             format!("mov.b32 {below}, {divisor}"),
             format!("abs.f32 {size}, {below}"),

@@ -2,7 +2,7 @@
 //!
 //! ptxas may fuse a float `mul` and an `add` or `sub` that state no rounding, and which ones it fuses changes with its flags, its
 //! release and the shape of the loops. PTX in which every such instruction has `.rn`, or has become an `fma.rn`, rounds alike in
-//! all builds. Which products a build has fused is only guessed here. A guess is right if it assembles to that build's code.
+//! all builds. Which products a build has fused is only guessed here. A guess is right if it assembles to that build's instructions.
 
 mod division;
 mod products;
@@ -176,9 +176,7 @@ fn fused_sum(
         negated
     };
     let [first, second] = [1, 2].map(|side| factor(statements, product.index, side));
-    // Either factor could take either sign. These are the ones that give ptxas's own code.
-    let first = negated_if(product.is_negated, first, "first");
-    let second = negated_if(subtracts && side == 2, second, "second");
+    let second = negated_if(product.is_negated != (subtracts && side == 2), second, "factor");
     let addend = negated_if(subtracts && side == 1, sum.operands[3 - side].into(), "addend");
     format!(
         "{text}{}fma.rn{} {}, {first}, {second}, {addend}",
