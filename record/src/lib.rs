@@ -1,7 +1,7 @@
 //! The library that the CUDA driver loads into a program for `tilespill capture`, `tune` and `run`.
 //!
-//! It only observes and obeys. It tells the `tilespill` process of each kernel through a socket, and is
-//! told what to record and what to swap. It writes no file, prints nothing, and stands aside for good as
+//! It only observes and obeys. It tells the `tilespill` process of kernels and modules through a socket, and is
+//! told what to record and what to load in their place. It writes no file, prints nothing, and stands aside for good as
 //! soon as anything goes wrong.
 //!
 //! This crate is internal to TileSpill: its items may change in any release.

@@ -16,9 +16,9 @@ messages! {
         Hello(Hello) = 0,
         /// Something does not work in this process.
         Trouble(String) = 1,
-        /// A kernel is launched in a new shape. The answer is an [`Interest`].
+        /// A kernel is launched in a new shape. The answer is a `bool`: whether its image is wanted first.
         Site(Site) = 2,
-        /// What [`Interest::wants_image`] asked for. The site is then reported again.
+        /// That image. The site is then reported again.
         Image(Image) = 3,
         /// The driver has loaded this cubin. For PTX, it is what the JIT made.
         Loaded(Vec<u8>) = 4,
@@ -30,22 +30,26 @@ messages! {
         Offer(Offer) = 7,
         /// The next bytes of those spans: first all as they were before the launch, then as they were after.
         Content(Vec<u8>) = 8,
-        /// A launch was not recorded, or a kernel not swapped.
+        /// A launch was not recorded.
         Skipped(Skipped) = 9,
-        /// The launches of this site now go to the variant.
-        Swapped(u32) = 10,
+        /// The program has asked how many blocks of the kernel with this symbol fit on the GPU.
+        OccupancyAsked(String) = 10,
         /// The driver has refused the launch with this [`Launched::call`].
         Refused(u32) = 11,
         /// A graph's node has been copied, as each is when its graph is made ready to run.
         NodeCopied(NodeCopy) = 12,
+        /// An image that may have a winner is about to be loaded. The answer is an `Option<Replacement>`.
+        Loading(Loading) = 13,
+        /// The driver was given a replacement.
+        Replaced(Replaced) = 14,
     }
 
     /// What the library is to do in this process.
     pub enum Job {
         /// Record, and wait this many milliseconds at most for the GPU each time.
         Record(u64) = 0,
-        /// Swap the kernels of these names, where an [`Interest`] says so.
-        Swap(Vec<String>) = 1,
+        /// Offer the images that may be these, as they are loaded.
+        Swap(Wanted) = 1,
     }
 }
 
@@ -91,19 +95,16 @@ records! {
         pub image: Option<u32>,
         /// How it is launched.
         pub shape: Shape,
-        /// The GPU's name.
-        pub gpu: String,
-        /// The 90 of sm_90.
-        pub sm: u32,
+        /// Where it runs.
+        pub gpu: Gpu,
     }
 
-    /// What is wanted of a site.
-    #[derive(Default)]
-    pub struct Interest {
-        /// Nothing can be said before its image is known.
-        pub wants_image: bool,
-        /// What to launch in its place.
-        pub swap: Option<Swap>,
+    /// One device.
+    pub struct Gpu {
+        /// As the driver gives it.
+        pub name: String,
+        /// The 90 of sm_90.
+        pub sm: u32,
     }
 
     /// What a program gave the driver to load: a cubin, a fatbin or PTX.
@@ -112,6 +113,8 @@ records! {
         pub number: u32,
         /// All of it.
         pub bytes: Vec<u8>,
+        /// What the program asks of the JIT that may change the code: each option's number, and then its value.
+        pub jit_options: Vec<u64>,
         /// The PTX that the driver's linker was given just before, from which it may have been made.
         pub linked_ptx: Option<Vec<u8>>,
         /// How many [`Report::Loaded`] had been sent before its loading began.
@@ -120,16 +123,42 @@ records! {
         pub folders: Vec<String>,
     }
 
-    /// A variant to launch in a kernel's place, on the same grid and arguments.
-    pub struct Swap {
-        /// The same for the same cubin, block and shared memory.
+    /// What tells the images that may have a winner from the gigabytes that libraries load.
+    pub struct Wanted {
+        /// A cubin or PTX has one of these.
+        pub symbols: Vec<String>,
+        /// A fatbin may be compressed, and so shows only its size.
+        pub most_fatbin_bytes: u64,
+    }
+
+    /// An image that the driver has not seen yet.
+    pub struct Loading {
+        /// All of it.
+        pub bytes: Vec<u8>,
+        /// As in [`Image::jit_options`].
+        pub jit_options: Vec<u64>,
+        /// Those that it may come to run on.
+        pub gpus: Vec<Gpu>,
+        /// As in [`Hello::cuda`].
+        pub cuda: u32,
+    }
+
+    /// A whole module to load in an image's place.
+    pub struct Replacement {
+        /// The same for the same module.
         pub number: u32,
-        /// Its kernel has the original's name.
+        /// Its content.
         pub cubin: Vec<u8>,
-        /// In place of the launch's.
-        pub block: [u32; 3],
-        /// In place of the launch's.
-        pub dynamic_shared_bytes: u32,
+        /// A file with that content, for the calls that take a path.
+        pub path: String,
+    }
+
+    /// What came of it.
+    pub struct Replaced {
+        /// As in [`Replacement::number`].
+        pub number: u32,
+        /// The driver's, which is 0 for success.
+        pub status: u32,
     }
 
     /// One launch.

@@ -1,15 +1,18 @@
 //! What is said of one kernel, as `advise --json` prints it.
 
 use super::language::Language;
+use super::track_record::is_known_to_win;
 use super::variant::{Subject, Trial, Variant};
 use super::{effects, verdict};
 use crate::base::statistics::significant;
 use crate::base::stored::{HasFigures, Stored, Visit};
 use crate::figures::Figures;
 use crate::inspect::record::Inspected;
+use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 
-const OTHER_ORDER: &str = "the order of sums may change, and with it the last bits of results";
+const OTHER_ORDER: &str = "it may round differently, since the order of sums may change";
+const OTHER_FUSION: &str = "it may round differently, since ptxas may fuse other products";
 
 #[derive(Clone, Serialize)]
 pub struct Advice {
@@ -18,7 +21,10 @@ pub struct Advice {
     pub ptx_change: String,
     /// False if that language has no way to ask for it.
     pub can_be_written: bool,
-    pub reorders_sums: bool,
+    /// Such a change has been timed to win on such kernels. Any other is only worth timing.
+    pub recommended: bool,
+    #[serde(rename = "reorders_sums")]
+    pub may_round_differently: bool,
     /// The ptxas release, if that is part of the change.
     pub ptxas: Option<String>,
     /// All the flags that it was assembled with.
@@ -36,9 +42,8 @@ pub struct Advice {
     pub cubin: Option<String>,
     #[serde(skip)]
     pub code: Vec<u8>,
-    /// Of its kernel's machine code.
     #[serde(skip)]
-    pub digest: Option<String>,
+    pub kernel: Inspected,
     #[serde(skip)]
     pub(super) variant: Variant,
 }
@@ -53,27 +58,31 @@ fn as_stored_if_any<S: Serializer>(figures: &Option<Figures>, serializer: S) -> 
 
 impl Advice {
     pub(super) fn new(subject: &Subject<'_>, trial: Trial) -> Self {
+        let recommended = is_known_to_win(subject, &trial);
         let Trial { variant, kernel: after, cost, cubin, assembler } = trial;
         let (release, flags) = assembler.unzip();
         let own_release = subject.recipe.assembly().map(|assembly| &assembly.ptxas.version);
         let mut gives_up = effects::gives_up(subject.kernel, &after);
         gives_up.extend(variant.caveats().into_iter().map(String::from));
-        gives_up.extend(variant.reorders_sums().then(|| OTHER_ORDER.into()));
+        let may_round_differently = variant.may_round_differently(subject);
+        let why = if variant.reorders_sums() { OTHER_ORDER } else { OTHER_FUSION };
+        gives_up.extend(may_round_differently.then(|| why.into()));
         Self {
             change: variant.in_words(subject, subject.language),
             ptx_change: variant.in_words(subject, Language::Ptx),
             can_be_written: variant.can_be_written(subject),
-            reorders_sums: variant.reorders_sums(),
+            recommended,
+            may_round_differently,
             ptxas: release.filter(|release| Some(release) != own_release),
             ptxas_flags: flags.unwrap_or_default().words(),
             gains: effects::gains(subject.kernel, &after),
             gives_up,
             before: subject.kernel.figures.clone(),
-            after: after.figures,
+            after: after.figures.clone(),
             spill_cycles: significant(cost),
             cubin: None,
             code: cubin,
-            digest: after.digest,
+            kernel: after,
             variant,
         }
     }
@@ -119,12 +128,17 @@ impl HasFigures for Advised {
 }
 
 impl Advised {
+    /// What it tells the user to do. `None` if that is nothing, or only to time some changes.
+    pub fn first_choice(&self) -> Option<&Advice> {
+        self.advice.first().filter(|first| first.recommended && !self.leave_it)
+    }
+
     /// `helpful` are the best of the `tried` variants.
     pub(super) fn new(subject: &Subject<'_>, build: Build, helpful: Vec<Trial>, tried: usize) -> Self {
         let prices = &subject.tools.prices;
         let mut kernel = subject.kernel.clone();
         kernel.notes.extend(prices.note_for(kernel.arch).filter(|_| subject.cost() > 0.0));
-        let advice: Vec<Advice> = helpful.into_iter().map(|trial| Advice::new(subject, trial)).collect();
+        let advice: Vec<Advice> = helpful.into_par_iter().map(|trial| Advice::new(subject, trial)).collect();
         let is_another_build = build.reproduced == Some(false);
         let leave_it = verdict::is_best_left(&kernel, prices) && !is_another_build;
         let mut verdict = if leave_it {

@@ -7,15 +7,17 @@ use super::language::Language;
 use super::original::{Original, Reproducer};
 use super::ranking::{self, Route};
 use super::recipe::{Assembly, Recipe};
+use super::rounding::Rounding;
 use super::search::Search;
 use super::variant::{Reach, Stage, Subject};
 use crate::base::error::Result;
 use crate::inspect::triton_cache::rebuilder::Rebuilder;
-use crate::inspect::{input::Options, record::Inspected};
+use crate::inspect::{input::Options, ptx::embedded_in, record::Inspected};
 use crate::toolchain::{Toolchain, ptxas::Ptxas, published};
 use rayon::prelude::*;
 use std::sync::{Arc, OnceLock};
-use tilespill_ptx::{edit::Tuning, scan::Module};
+use tilespill_cubin::Cubin;
+use tilespill_ptx::{edit::Tuning, memory, scan::Module};
 
 const HINT_AS_A_CAP: &str =
     "the hint `occupancy` was tried as the cap that it sets; give the bytecode to try every hint";
@@ -84,12 +86,23 @@ impl<'a> Advisor<'a> {
                     self.releases().iter().filter(|other| other.version != own.ptxas.version).cloned(),
                 );
             }
+            let tuning = entry.map(|entry| Tuning::of(&module, entry)).unwrap_or_default();
+            let may_wait = match &original.recipe {
+                Recipe::Ptx(_) => entry.is_none_or(|entry| memory::may_wait_for_other_blocks(&module, entry)),
+                Recipe::TileIr { .. } => may_wait_by_its_embedded_ptx(&original.cubin, &kernel.name),
+            };
             subjects.push(Subject {
                 kernel,
                 recipe: &original.recipe,
-                tuning: entry.map(|entry| Tuning::of(&module, entry)).unwrap_or_default(),
+                tuning,
                 language: input.language,
                 reach,
+                holds_rounding: reach != Reach::Readable || self.wishes.route == Route::PtxFile,
+                is_their_build: original.reproduces(kernel) != Some(false),
+                rounding: OnceLock::new(),
+                may_wait,
+                block_is_known: assembly.is_none_or(|assembly| assembly.stated.threads.is_some())
+                    || tuning.bounds.required_block.is_some(),
                 entry: input.entry.as_ref(),
                 other_releases,
                 rebuilder: &self.rebuilder,
@@ -125,6 +138,7 @@ impl<'a> Advisor<'a> {
         let kernel = &mut advised.kernel;
         kernel.config = subject.entry.map(|entry| entry.config.clone());
         kernel.notes.extend(search.missing.iter().map(|why| format!("some changes were not tried: {why}")));
+        kernel.notes.extend(search.hazards.iter().filter_map(|hazard| hazard.note()).map(String::from));
         let is_tile_ir_cubin = subject.language == Language::TileIr && subject.recipe.assembly().is_some();
         if is_tile_ir_cubin && subject.has_a_fault() {
             kernel.notes.push(HINT_AS_A_CAP.into());
@@ -154,17 +168,29 @@ impl<'a> Advisor<'a> {
         advised: &[Advised],
     ) -> Result<String> {
         let mut recipe = Recipe::Ptx(assembly);
-        for (subject, advised) in subjects.iter().zip(advised).filter(|(_, advised)| !advised.leave_it) {
-            let Some(first) = advised.advice.first() else { continue };
+        for (subject, advised) in subjects.iter().zip(advised) {
             let Inspected { demangled, source, .. } = subject.kernel;
-            if first.variant.is_all_in(Stage::Ptx) {
-                recipe =
-                    first.variant.apply(recipe, subject).map_err(|failure| failure.into_error(source))?;
-            } else {
-                let warning = format!("{demangled} is written as it was: no change to its PTX alone helped");
-                self.tools.listener.warn(&warning);
-            }
+            let why_not = match advised.first_choice() {
+                _ if advised.leave_it || advised.advice.is_empty() => continue,
+                _ if subject.rounding() == Rounding::Unknown => {
+                    "its rounding cannot be held, so a change may alter its results"
+                }
+                Some(first) if first.variant.is_all_in(Stage::Ptx) => {
+                    recipe =
+                        first.variant.apply(recipe, subject).map_err(|failure| failure.into_error(source))?;
+                    continue;
+                }
+                _ => "no change to its PTX alone is known to win",
+            };
+            self.tools.listener.warn(&format!("{demangled} is written as it was: {why_not}"));
         }
         Ok(recipe.assembly().map(|changed| changed.ptx.clone()).unwrap_or_default())
     }
+}
+
+/// tileiras leaves its PTX in the cubin. Without that, nothing is ruled out.
+fn may_wait_by_its_embedded_ptx(cubin: &[u8], symbol: &str) -> bool {
+    let ptx = Cubin::parse(cubin).ok().and_then(|cubin| embedded_in(&cubin)).unwrap_or_default();
+    let module = Module::new(&ptx);
+    module.entry(symbol).is_none_or(|entry| memory::may_wait_for_other_blocks(&module, &entry))
 }

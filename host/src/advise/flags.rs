@@ -135,6 +135,10 @@ impl Flags {
         self.0.iter().find(|flag| flag.option == option)?.value.as_ref()?.parse().ok()
     }
 
+    pub fn forbid_fusing(&self) -> bool {
+        self.0.contains(&Flag::new(FMAD, false))
+    }
+
     pub fn set(&mut self, flag: Flag) {
         self.remove(&flag.option);
         self.0.push(flag);

@@ -12,7 +12,10 @@ mod original;
 mod ranking;
 mod recipe;
 mod release;
+mod rounding;
+mod safety;
 mod search;
+mod track_record;
 mod variant;
 mod verdict;
 pub mod view;
@@ -31,8 +34,9 @@ pub use advisor::{Advisor, Wishes};
 pub use bytecode::Bytecode;
 pub use flags::Flags;
 pub use ranking::Route;
+pub use safety::Launches;
 pub use variant::Reach;
-pub use workshop::Workshop;
+pub use workshop::{ChangedModule, Launched, Workshop};
 
 #[derive(Default)]
 pub struct Report {

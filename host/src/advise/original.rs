@@ -3,7 +3,7 @@
 use super::flags::{self, Flag, Flags};
 use super::inputs::{Code, Input};
 use super::language::Language;
-use super::recipe::{Assembly, Recipe};
+use super::recipe::{Assembly, Built, Recipe};
 use super::release;
 use crate::assemble::Failure;
 use crate::base::error::{Error, Result};
@@ -21,6 +21,7 @@ use tilespill_cubin::Cubin;
 
 pub struct Original {
     pub recipe: Recipe,
+    pub cubin: Vec<u8>,
     pub kernels: Vec<Inspected>,
     /// Those of the user's cubin, if the input has one.
     pub theirs: Option<Vec<Inspected>>,
@@ -68,7 +69,7 @@ impl<'a> Reproducer<'a> {
                 let built = recipe
                     .build(&[], source, self.tools)
                     .map_err(|failure| self.refusal_of_tileiras(failure))?;
-                Ok(Original { recipe, kernels: built.kernels, theirs: None })
+                Ok(Original { recipe, cubin: built.cubin, kernels: built.kernels, theirs: None })
             }
             Code::Ptx(ptx) => {
                 let triton = self.with_triton(Rebuilder::empty_kernel).ok();
@@ -212,13 +213,13 @@ impl Guesses<'_> {
             let (ptx, ptxas) = (prepared.text.clone(), Arc::clone(&ptxas));
             let recipe =
                 Recipe::Ptx(Assembly { ptx, target: prepared.target, ptxas, flags, stated: self.stated });
-            let mut kernels =
-                recipe.build(&[], source, tools).map_err(|failure| failure.into_error(source))?.kernels;
+            let Built { cubin, mut kernels } =
+                recipe.build(&[], source, tools).map_err(|failure| failure.into_error(source))?;
             for kernel in &mut kernels {
                 kernel.notes.extend_from_slice(&prepared.notes);
                 kernel.ptx_digest.clone_from(&prepared.ptx_digest);
             }
-            Ok(Original { recipe, kernels, theirs: theirs.clone() })
+            Ok(Original { recipe, cubin, kernels, theirs: theirs.clone() })
         };
         let likeliest = self.likeliest_flags(&ptxas);
         let mut closest = build(likeliest.clone())?;

@@ -1,9 +1,10 @@
-//! Which variants are safe, which help, and which is best.
+//! Which variants help, and which is best.
 
+use super::rounding::Rounding;
+use super::track_record::is_known_to_win;
 use super::variant::{Stage, Subject, Trial};
 use crate::inspect::record::Inspected;
 use std::cmp::Reverse;
-use tilespill_ptx::setmaxnreg::{Fit, STEP};
 
 /// A change must remove this share of the cost to count, and so must each one that is added to it.
 const LEAST_SAVING: f64 = 0.05;
@@ -24,7 +25,7 @@ impl Route {
     pub fn allows(self, trial: &Trial, subject: &Subject<'_>) -> bool {
         match self {
             Self::Source => trial.variant.can_be_written(subject),
-            Self::PtxFile => trial.variant.is_all_in(Stage::Ptx),
+            Self::PtxFile => trial.variant.is_all_in(Stage::Ptx) && subject.rounding() != Rounding::Unknown,
         }
     }
 }
@@ -33,45 +34,16 @@ pub fn is_clearly_less(cost: f64, other: f64) -> bool {
     cost < (1.0 - LEAST_SAVING) * other
 }
 
-/// A variant must launch, and a `setmaxnreg` kernel must keep the registers that its split needs:
-/// with fewer, a warpgroup waits for ever, and ptxas does not object.
-pub fn is_safe(before: &Inspected, trial: &Trial) -> bool {
-    let after = &trial.kernel;
-    let was_specialised = before.figures.warp_specialised.is_true();
-    if after.figures.launches.is_false() {
-        return false;
-    }
-    // The compiler chose the split and the registers to go together.
-    if trial.variant.is_all_in(Stage::Compiler) {
-        return true;
-    }
-    if !after.figures.warp_specialised.is_true() {
-        return !was_specialised;
-    }
-    let Some(registers) = after.figures.registers.value() else { return false };
-    if after.split.as_ref().is_some_and(|split| split.fit(registers) == Fit::Fits) {
-        return true;
-    }
-    // Without a proof, the same split with the same registers is as safe as the user's own build.
-    let allocated = |count: u32| count.next_multiple_of(STEP);
-    let has_same_registers = before.figures.registers.value().map(allocated) == Some(allocated(registers));
-    was_specialised && has_same_registers && after.split == before.split
-}
-
 /// Spills that are not known cannot be shown to be fewer, and a new notice may mean slower code.
 pub fn can_be_judged(before: &Inspected, after: &Inspected) -> bool {
     after.figures.spill_stores().is_known() && after.notices.len() <= before.notices.len()
-}
-
-fn threads_an_sm(kernel: &Inspected) -> Option<u32> {
-    Some(kernel.figures.blocks_per_sm.most()? * kernel.figures.threads.value()?)
 }
 
 /// A smaller block that leaves an SM short of threads has paid only against a frame of at least a quarter of
 /// the size of the registers.
 fn shrinks_for_too_little(before: &Inspected, after: &Inspected) -> bool {
     let is_smaller = after.figures.threads.least() < before.figures.threads.least();
-    let leaves_too_few = threads_an_sm(after).is_some_and(|threads| threads < ENOUGH_THREADS);
+    let leaves_too_few = after.figures.threads_per_sm().is_some_and(|threads| threads < ENOUGH_THREADS);
     // Each register holds four bytes.
     let quarter_of_registers = before.figures.registers.least();
     is_smaller && leaves_too_few && before.figures.stack_bytes.least() < quarter_of_registers
@@ -92,8 +64,8 @@ pub fn helps(subject: &Subject<'_>, trial: &Trial) -> bool {
         _ => false,
     };
     let is_misleading = shrinks_for_too_little(before, after) || keeps_its_array(before, after);
-    let costs_less = is_clearly_less(trial.cost, subject.cost()) && !is_misleading;
-    can_be_judged(before, after) && (now_launches || costs_less || more_warps_fit)
+    let costs_less = is_clearly_less(trial.cost, subject.cost());
+    can_be_judged(before, after) && (now_launches || ((costs_less || more_warps_fit) && !is_misleading))
 }
 
 /// Least cost; then the same results, nothing to beware of, most warps, and the fewest changes.
@@ -104,23 +76,43 @@ pub fn order(trial: &Trial) -> impl Ord + use<> {
         (cost / handicap).ceil() as u64,
         variant.reorders_sums(),
         variant.caveats().len(),
-        Reverse(threads_an_sm(kernel)),
+        Reverse(kernel.figures.threads_per_sm()),
         variant.changes(),
     )
 }
 
-/// The best that `route` allows. After them comes the best of the others, if it is clearly better still.
+/// First the best of those that are known to win. Then the best that `route` allows, and after them the best of the others, if it is
+/// clearly better still.
 pub fn best_first(subject: &Subject<'_>, mut trials: Vec<Trial>, route: Route) -> Vec<Trial> {
     trials.retain(|trial| helps(subject, trial));
     trials.sort_by_cached_key(|trial| (!route.allows(trial, subject), order(trial)));
-    trials.dedup_by(|later, earlier| later.kernel.figures == earlier.kernel.figures);
-    let allowed = trials.partition_point(|trial| route.allows(trial, subject));
-    if allowed > 0 {
-        let best_other = trials.split_off(allowed).into_iter().next();
-        let better_still = best_other.filter(|other| is_clearly_less(other.cost, trials[0].cost));
-        trials.truncate(MOST_KEPT - usize::from(better_still.is_some()));
-        trials.extend(better_still);
+    let leader = trials.iter().position(|trial| is_known_to_win(subject, trial));
+    // With no such leader, a change that has nothing to beware of is the first to time.
+    let first = leader.or_else(|| {
+        trials.iter().position(|trial| route.allows(trial, subject) && trial.variant.caveats().is_empty())
+    });
+    let mut shown = Vec::from_iter(first.map(|place| trials.remove(place)));
+    let (allowed, others): (Vec<Trial>, Vec<Trial>) =
+        trials.into_iter().partition(|trial| route.allows(trial, subject));
+    extend_with_distinct(&mut shown, allowed);
+    if shown.iter().any(|trial| route.allows(trial, subject)) {
+        let is_better_still =
+            |other: &Trial| shown.iter().all(|trial| is_clearly_less(other.cost, trial.cost));
+        let better_still = others.into_iter().next().filter(is_better_still);
+        shown.truncate(MOST_KEPT - usize::from(better_still.is_some()));
+        shown.extend(better_still);
+    } else {
+        extend_with_distinct(&mut shown, others);
     }
-    trials.truncate(MOST_KEPT);
-    trials
+    shown
+}
+
+fn extend_with_distinct(shown: &mut Vec<Trial>, more: Vec<Trial>) {
+    for trial in more {
+        if shown.len() < MOST_KEPT
+            && shown.iter().all(|earlier| earlier.kernel.figures != trial.kernel.figures)
+        {
+            shown.push(trial);
+        }
+    }
 }

@@ -62,6 +62,18 @@ impl Recipe {
             }
         }
     }
+
+    /// One kernel without its neighbours, and its cubin.
+    pub fn build_kernel(
+        &self,
+        kernel: &Inspected,
+        tools: &Toolchain,
+    ) -> Result<(Inspected, Vec<u8>), Failure> {
+        let Inspected { name, source, .. } = kernel;
+        let Built { cubin, kernels } = self.build(&[name], source, tools)?;
+        let built = kernels.into_iter().find(|built| built.name == *name);
+        Ok((built.ok_or_else(|| Failure::Build(format!("its build has no kernel {name}")))?, cubin))
+    }
 }
 
 impl Assembly {

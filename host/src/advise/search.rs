@@ -2,10 +2,13 @@
 
 use super::kinds::KINDS;
 use super::ranking::{self, Route, can_be_judged, is_clearly_less};
+use super::rounding::Rounding;
+use super::safety::Hazard;
 use super::variant::{Reach, Subject, Trial, Variant};
 use crate::assemble::Failure;
 use crate::base::error::Result;
 use rayon::prelude::*;
+use std::collections::BTreeSet;
 
 /// How often the best variant so far is given one more change.
 const ROUNDS: usize = 2;
@@ -19,6 +22,8 @@ pub struct Search {
     pub tried: usize,
     /// The tools that some variant needed, and why they were missing.
     pub missing: Vec<String>,
+    /// What ruled out the variants that would have helped.
+    pub hazards: BTreeSet<Hazard>,
 }
 
 impl Search {
@@ -28,7 +33,11 @@ impl Search {
         for (index, kind) in KINDS.iter().enumerate().filter(|(_, kind)| tries_all || kind.raises_occupancy) {
             proposed.extend((kind.variants)(subject).into_iter().map(|variant| (index, variant)));
         }
-        proposed.retain(|(_, variant)| subject.reach != Reach::SameBits || !variant.reorders_sums());
+        // The builds below run side by side, and all wait for this.
+        let can_keep_its_bits = !subject.holds_rounding || subject.rounding() != Rounding::Unknown;
+        if subject.reach == Reach::SameBits {
+            proposed.retain(|(_, variant)| can_keep_its_bits && !variant.reorders_sums());
+        }
         let mut search = Self::default();
         let singles = search.build(subject, proposed)?;
         let partners = partners(subject, &singles);
@@ -50,7 +59,10 @@ impl Search {
         for (label, outcome) in outcomes {
             self.tried += usize::from(!matches!(outcome, Err(Failure::Unavailable(_))));
             match outcome {
-                Ok(trial) if ranking::is_safe(subject.kernel, &trial) => trials.push((label, trial)),
+                Ok(trial) => match Hazard::of(subject, &trial) {
+                    None => trials.push((label, trial)),
+                    Some(hazard) => self.hazards.extend(ranking::helps(subject, &trial).then_some(hazard)),
+                },
                 Err(Failure::Fatal(error)) => return Err(error),
                 Err(Failure::Unavailable(error)) => self.missing.push(error.one_line()),
                 _ => {}

@@ -3,13 +3,15 @@
 use super::flags::Flags;
 use super::language::{Language, Step};
 use super::recipe::{Assembly, Recipe};
+use super::rounding::{Rounding, code_of};
 use crate::assemble::Failure;
 use crate::base::error::Result;
 use crate::inspect::record::Inspected;
 use crate::inspect::triton_cache::{entry::Entry, rebuilder::Rebuilder};
 use crate::toolchain::{Toolchain, ptxas::Ptxas};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use tilespill_ptx::edit::Tuning;
+use tilespill_ptx::scan::{self, Module};
 
 /// Which variants are proposed.
 #[derive(Clone, Copy, PartialEq)]
@@ -29,6 +31,17 @@ pub struct Subject<'a> {
     pub tuning: Tuning,
     pub language: Language,
     pub reach: Reach,
+    /// Its variants are built from PTX whose rounding is pinned. That is for those who load the result, and not for those who
+    /// make the change in their source.
+    pub holds_rounding: bool,
+    /// It has the code of the user's cubin, or there is none to compare with.
+    pub is_their_build: bool,
+    /// Found on first need.
+    pub rounding: OnceLock<Rounding>,
+    /// Its blocks may wait for each other.
+    pub may_wait: bool,
+    /// Every launch has the threads that its figures state. Launch bounds give only the most.
+    pub block_is_known: bool,
     /// The entry of Triton's cache that it comes from.
     pub entry: Option<&'a Entry>,
     /// Those that may be tried, oldest first. Its own is not among them.
@@ -51,6 +64,16 @@ impl Subject<'_> {
         self.reach != Reach::Readable || self.has_a_fault()
     }
 
+    pub fn rounding(&self) -> Rounding {
+        *self.rounding.get_or_init(|| Rounding::of(self.kernel, self.recipe, self.is_their_build, self.tools))
+    }
+
+    /// The answer to a question about its PTX. False for Tile IR, which has none.
+    pub fn its_ptx(&self, question: fn(&Module<'_>, &scan::Entry) -> bool) -> bool {
+        let module = Module::new(self.recipe.assembly().map_or("", |assembly| &assembly.ptx));
+        module.entry(&self.kernel.name).is_some_and(|entry| question(&module, &entry))
+    }
+
     /// What the user gives Triton as `ptx_options`.
     pub fn ptx_options(&self) -> Flags {
         self.entry.map(Flags::of_ptx_options).unwrap_or_default()
@@ -60,7 +83,7 @@ impl Subject<'_> {
 /// Where in a build a change is made. Changes are applied in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
-    /// In the compiler that writes the PTX.
+    /// In the compiler that writes the PTX, which may then order its sums otherwise.
     Compiler,
     Ptx,
     /// In the PTX, and in how it is launched.
@@ -82,11 +105,6 @@ pub trait Change: Send + Sync {
     /// What it may cost that no figure shows.
     fn caveat(&self) -> Option<&'static str> {
         None
-    }
-
-    /// Whether the results may differ in their last bits.
-    fn reorders_sums(&self) -> bool {
-        false
     }
 }
 
@@ -122,19 +140,59 @@ impl Variant {
         self.0.len()
     }
 
+    pub fn sets(&self, setting: &str) -> bool {
+        self.0.iter().any(|change| change.setting() == setting)
+    }
+
     pub fn is_all_in(&self, stage: Stage) -> bool {
         self.0.iter().all(|change| change.stage() == stage)
     }
 
     pub fn reorders_sums(&self) -> bool {
-        self.0.iter().any(|change| change.reorders_sums())
+        self.0.iter().any(|change| change.stage() == Stage::Compiler)
+    }
+
+    /// Whether it reaches the other kernels of a module too.
+    pub fn is_module_wide(&self) -> bool {
+        self.0.iter().any(|change| change.stage() != Stage::Ptx)
+    }
+
+    /// Whether what it builds is not shown to round as the kernel does.
+    pub fn may_round_differently(&self, subject: &Subject<'_>) -> bool {
+        if self.reorders_sums() {
+            return true;
+        }
+        match subject.rounding() {
+            Rounding::Stated => false,
+            Rounding::Pinned(_) => !subject.holds_rounding && !self.is_the_same_pinned_or_not(subject),
+            Rounding::Unknown => true,
+        }
+    }
+
+    /// If so, the change keeps the rounding by itself.
+    pub fn is_the_same_pinned_or_not(&self, subject: &Subject<'_>) -> bool {
+        let [pinned, loose] = [true, false].map(|is_pinned| {
+            code_of(
+                &self.applied(subject.recipe.clone(), subject, is_pinned).ok()?,
+                subject.kernel,
+                subject.tools,
+            )
+        });
+        pinned.is_some() && pinned == loose
     }
 
     pub fn caveats(&self) -> Vec<&'static str> {
         self.0.iter().filter_map(|change| change.caveat()).collect()
     }
 
-    pub fn apply(&self, mut recipe: Recipe, subject: &Subject<'_>) -> Result<Recipe, Failure> {
+    pub fn apply(&self, recipe: Recipe, subject: &Subject<'_>) -> Result<Recipe, Failure> {
+        self.applied(recipe, subject, subject.holds_rounding)
+    }
+
+    fn applied(&self, mut recipe: Recipe, subject: &Subject<'_>, is_pinned: bool) -> Result<Recipe, Failure> {
+        if is_pinned {
+            recipe = subject.rounding().applied_to(recipe, subject.kernel);
+        }
         for change in &self.0 {
             change.apply(&mut recipe, subject)?;
         }
@@ -142,16 +200,13 @@ impl Variant {
     }
 
     pub fn build(&self, subject: &Subject<'_>) -> Result<Trial, Failure> {
-        let Inspected { name, source, .. } = subject.kernel;
         let recipe = self.apply(subject.recipe.clone(), subject)?;
-        let built = recipe.build(&[name], source, subject.tools)?;
-        let kernel = built.kernels.into_iter().find(|kernel| kernel.name == *name);
-        let kernel = kernel.ok_or_else(|| Failure::Build(format!("its build has no kernel {name}")))?;
+        let (kernel, cubin) = recipe.build_kernel(subject.kernel, subject.tools)?;
         Ok(Trial {
             variant: self.clone(),
             cost: kernel.spill_cycles(&subject.tools.prices),
             kernel,
-            cubin: built.cubin,
+            cubin,
             assembler: recipe
                 .assembly()
                 .map(|Assembly { ptxas, flags, .. }| (ptxas.version.clone(), flags.clone())),

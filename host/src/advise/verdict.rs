@@ -62,7 +62,7 @@ pub fn in_words(kernel: &Inspected, language: Language, has_advice: bool, tried:
 fn how_it_spills(kernel: &Inspected, has_advice: bool, tried: usize) -> String {
     if !has_advice {
         format!(
-            "it spills, and none of {} helped: give each thread fewer values to keep",
+            "it spills, and none of {} was safe and helped: give each thread fewer values to keep",
             count(tried, "change")
         )
     } else if kernel.has_collapsed() {

@@ -46,11 +46,16 @@ fn of_kernel(advised: &Advised) -> String {
     if kernel.figures.warp_specialised.is_true() {
         shown += "  note: its warps trade registers, so only changes that keep its `setmaxnreg` split served are shown\n";
     }
-    if *leave_it && !advice.is_empty() {
-        shown += "  If a profile says otherwise, these reduce them:\n";
-    }
-    for (number, advice) in (1..).zip(advice) {
-        shown += &format!("  {number}. {}", of_advice(advice, advised.spill_cycles));
+    let sure_ones = usize::from(advised.first_choice().is_some());
+    for (place, advice) in advice.iter().enumerate() {
+        if place == sure_ones {
+            shown += match (leave_it, sure_ones) {
+                (true, _) => "  If a profile says otherwise, these are worth timing:\n",
+                (false, 0) => "  No change is known to win on such a kernel. These are worth timing:\n",
+                (false, _) => "  These are worth timing too:\n",
+            };
+        }
+        shown += &format!("  {}. {}", place + 1, of_advice(advice, advised.spill_cycles));
     }
     shown
 }

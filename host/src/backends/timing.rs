@@ -10,10 +10,10 @@ use crate::inspect::rebuild::through_tile_ir::takes_the_same_launch;
 use crate::inspect::rebuild::wanted::BackEnd;
 use crate::measure::{check_same_gpu, group};
 use crate::motif::params::Value;
-use crate::run::captured::{ADVISED, CHANGE, NO_CHANGE};
+use crate::run::captured::{CHANGE, NO_CHANGE};
 use crate::run::{Folder, Point, Row, environment::Stage};
 use crate::toolchain::Toolchain;
-use crate::tune::entrant::{Baseline, Entrant};
+use crate::tune::baseline::Baseline;
 use crate::tune::replay::Replay;
 use crate::workload::Workload;
 use std::collections::HashSet;
@@ -81,19 +81,24 @@ impl Timer<'_> {
             Ok(settled) => settled,
             Err(why) => return twins.into_iter().try_for_each(|(_, row)| leave_untimed(folder, row, &why)),
         };
-        let baseline =
-            Baseline { replay: &replay, row: &operator.row, tolerant: Some(tolerant), gpu: self.gpu };
+        let baseline = Baseline {
+            replay,
+            row: operator.row.clone(),
+            tolerant: Some(tolerant),
+            gpu: self.gpu,
+            share: 1.0,
+        };
         let mut group = Vec::new();
         for (back_end, mut row) in twins {
             let cubin = folder.artifacts().read(row.cubin.as_deref().unwrap_or_default())?;
             let can_be_launched = *back_end != BackEnd::TileIr || takes_the_same_launch(&operator.entry);
             let launch = if can_be_launched {
-                baseline.launch_of(&row.figures, &cubin, true)
+                baseline.workload_with_its_own_launch(&row.figures, &cubin, true)
             } else {
                 Err(OTHER_LAUNCH)
             };
             match launch {
-                Ok((workload, _)) => {
+                Ok(workload) => {
                     row.workload = Some(folder.artifacts().keep_own_workload(&workload)?);
                     group.push(row);
                 }
@@ -132,24 +137,26 @@ impl Timer<'_> {
     /// The program's own build, and each other machine code that `advise` makes of it.
     fn variants(&self, operator: &Operator<'_>, baseline: &Baseline<'_>) -> Result<Vec<Row>> {
         let build_all = |workshop: &Workshop<'_>| Ok((workshop.first_choice()?, workshop.variants()?.0));
-        let (first_choice, others) =
-            baseline.with_workshop(operator.kernel, self.advisor, Reach::Readable, self.folder, build_all)?;
+        let (first_choice, others) = baseline.with_workshop(
+            &[operator.kernel],
+            self.advisor,
+            Reach::Readable,
+            self.folder,
+            build_all,
+        )?;
         let mut own = unchanged(&operator.row);
         own.workload = Some(self.folder.artifacts().keep_own_workload(&baseline.replay.job.workload)?);
         self.folder.attach(&mut own, &self.folder.artifacts().read(&baseline.replay.job.cubin)?, None)?;
 
         let mut seen = HashSet::from([own.digest.clone()]);
         let mut rows = vec![own];
-        let advised = first_choice.as_ref().and_then(|advice| advice.digest.clone());
-        for entrant in
-            first_choice.into_iter().chain(others).flat_map(|advice| Entrant::new(advice, baseline))
+        for (advice, is_advised) in
+            first_choice.iter().map(|it| (it, true)).chain(others.iter().map(|it| (it, false)))
         {
-            if seen.insert(entrant.advice.digest.clone()) {
-                let mut original = operator.row.clone();
-                if entrant.advice.digest == advised {
-                    original.point.params = original.point.params.with(ADVISED, Value::Flag(true));
-                }
-                rows.push(entrant.row(&original, self.folder)?);
+            if let Ok(workload) = baseline.workload_of(advice)
+                && seen.insert(advice.kernel.digest.clone())
+            {
+                rows.push(baseline.row_of(advice, &workload, is_advised, self.folder)?);
             }
         }
         rows.retain(Row::is_ok);

@@ -4,11 +4,8 @@ use crate::base::files;
 use crate::inspect::ptx::{embedded_in, modules};
 use object::{Object, ObjectSection};
 use tilespill_cubin::fatbin::{self, Kind, Member};
-use tilespill_cubin::{Cubin, Malformed};
+use tilespill_cubin::{Cubin, LOADED_SECTIONS, Malformed};
 use tilespill_ptx::{Arch, edit};
-
-/// The sections of a cubin that hold code, constants and the first values of variables.
-const LOADED_SECTIONS: [&str; 3] = [".text", ".nv.constant", ".nv.global.init"];
 
 pub struct Unpacked {
     /// `None` if the driver compiles the PTX.
@@ -52,10 +49,9 @@ impl Unpacked {
     }
 
     /// Of all that decides what the module computes, and not of its source lines and file names.
-    pub fn hash(&self) -> String {
+    pub fn hash(&self, jit_options: &[u64]) -> String {
         let Some(cubin) = &self.cubin else {
-            let ptx = edit::without_line_information(self.ptx.as_deref().unwrap_or_default());
-            return files::digest(&[ptx.as_bytes()]);
+            return hash_of_ptx(self.ptx.as_deref().unwrap_or_default(), jit_options);
         };
         let Ok(file) = object::File::parse(&cubin[..]) else { return files::digest(&[cubin]) };
         let mut parts = Vec::new();
@@ -67,6 +63,18 @@ impl Unpacked {
         }
         files::digest(&parts)
     }
+}
+
+fn hash_of_ptx(ptx: &str, jit_options: &[u64]) -> String {
+    let ptx = edit::without_line_information(ptx);
+    let options: Vec<_> = jit_options.iter().map(|word| word.to_le_bytes()).collect();
+    files::digest(&Vec::from_iter([ptx.as_bytes()].into_iter().chain(options.iter().map(|word| &word[..]))))
+}
+
+/// Unlike the hash, this tells apart modules whose variables or launch bounds differ.
+pub fn digest_of_contents(cubin: &[u8]) -> String {
+    let Ok(contents) = tilespill_cubin::contents(cubin) else { return files::short_digest(&[cubin]) };
+    files::short_digest(&Vec::from_iter(contents.iter().flat_map(|(name, bytes)| [name.as_bytes(), bytes])))
 }
 
 pub fn ptx_in(bytes: &[u8]) -> Option<String> {

@@ -32,7 +32,7 @@ impl<'a> Ledger<'a> {
     pub fn add_code(&mut self, image: &Image, sm: u32) -> Result<String, String> {
         let unpacked = Unpacked::of(&image.bytes, Arch::plain(sm))
             .map_err(|why| format!("its module is unreadable: {why}"))?;
-        let hash = unpacked.hash();
+        let hash = unpacked.hash(&image.jit_options);
         if !self.codes.contains_key(&hash) {
             let code = Code::keep(image, unpacked, &hash, self.folder).map_err(|error| error.one_line())?;
             self.codes.insert(hash.clone(), code);

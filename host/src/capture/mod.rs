@@ -26,7 +26,6 @@ use std::{sync::Mutex, time::Duration};
 use tilespill_record::protocol::Job;
 
 pub use budget::{Budget, NO_PTX};
-pub use rows::launch_of;
 
 /// `patience` is how long the program is held up, at most, each time that a recording waits for the GPU.
 pub fn run(

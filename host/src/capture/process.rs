@@ -9,7 +9,7 @@ use crate::base::sync::lock;
 use crate::program::{Answer, Peer};
 use std::collections::HashMap;
 use std::sync::Mutex;
-use tilespill_record::protocol::{Execution, Image, Interest, Launched, Obstacle, Offer, Report, Site};
+use tilespill_record::protocol::{Execution, Gpu, Image, Launched, Obstacle, Offer, Report, Site};
 
 /// After this many waits in vain in a row, something runs that never ends, and the program is held up no more.
 const MOST_VAIN_WAITS: u32 = 3;
@@ -51,8 +51,9 @@ impl<'l, 'a> Process<'l, 'a> {
         }
     }
 
-    fn on_site(&mut self, site: Site) -> Interest {
-        let Site { number, name, image, shape, gpu, sm } = site;
+    /// True if nothing can be said before its image is known.
+    fn on_site(&mut self, site: Site) -> bool {
+        let Site { number, name, image, shape, gpu: Gpu { name: gpu, sm } } = site;
         let mut ledger = lock(self.ledger);
         let mut code = Err(NOT_SEEN.into());
         let mut loaded_before = 0;
@@ -61,7 +62,7 @@ impl<'l, 'a> Process<'l, 'a> {
             let Some(image) =
                 self.images.get_mut(&number).filter(|image| has_code || !image.bytes.is_empty())
             else {
-                return Interest { wants_image: true, swap: None };
+                return true;
             };
             code = self.codes.entry((number, sm)).or_insert_with(|| ledger.add_code(image, sm)).clone();
             // It is sent again if a GPU of another architecture needs it.
@@ -75,7 +76,7 @@ impl<'l, 'a> Process<'l, 'a> {
         if awaits_jit {
             self.awaiting_jit.push((index, loaded_before));
         }
-        Interest::default()
+        false
     }
 
     fn on_launch(&mut self, launched: &Launched) {
@@ -151,7 +152,7 @@ impl<'l, 'a> Process<'l, 'a> {
 impl Peer for Process<'_, '_> {
     fn hear(&mut self, report: Report) -> Answer {
         match report {
-            Report::Site(site) => return Answer::Interest(self.on_site(site)),
+            Report::Site(site) => return Answer::WantsImage(self.on_site(site)),
             Report::Offer(offer) => {
                 return Answer::Spans(
                     self.on_offer(offer).map(|taking| taking.spans.clone()).unwrap_or_default(),
@@ -169,7 +170,8 @@ impl Peer for Process<'_, '_> {
             Report::Ran(executions) => executions.iter().for_each(|execution| self.on_execution(execution)),
             Report::Content(chunk) => self.on_content(&chunk),
             Report::Skipped(skipped) => self.on_obstacle(skipped.site, &skipped.obstacle),
-            Report::Hello(_) | Report::Trouble(_) | Report::Swapped(_) => {}
+            Report::OccupancyAsked(symbol) => drop(lock(self.ledger).usage.occupancy_asked.insert(symbol)),
+            Report::Hello(_) | Report::Trouble(_) | Report::Loading(_) | Report::Replaced(_) => {}
         }
         Answer::Nothing
     }

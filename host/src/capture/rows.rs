@@ -64,13 +64,14 @@ fn captured(ledger: &Ledger<'_>, index: usize) -> CapturedKernel {
             "CUPTI gave no time for any of its launches",
         ),
         status: if why_not.is_none() { Captured::Recorded } else { Captured::Skipped },
+        occupancy_asked: Some(ledger.usage.occupancy_asked.contains(&key.symbol)),
         recording: kernel.recording.clone().filter(|_| why_not.is_none()),
         message: why_not,
         source: code.and_then(|code| code.source_of(&key.symbol)).cloned(),
     }
 }
 
-pub fn launch_of(shape: protocol::Shape) -> Shape {
+fn launch_of(shape: protocol::Shape) -> Shape {
     let protocol::Shape { grid, block, dynamic_shared_bytes, cluster, cooperative } = shape;
     Shape {
         grid,

@@ -2,7 +2,7 @@
 
 use crate::base::files;
 use crate::run::captured::Recording;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use tilespill_record::protocol::Shape;
 
 /// An autotuner launches each config at least this often in a row.
@@ -62,6 +62,8 @@ pub struct Usage {
     latest: HashMap<String, usize>,
     /// Of kernels whose launch was not seen.
     pub other_nanoseconds: u64,
+    /// The symbols whose occupancy the program has asked for.
+    pub occupancy_asked: HashSet<String>,
 }
 
 impl Usage {

@@ -1,11 +1,14 @@
-//! The hidden commands by which this program serves as its own child process.
+//! The hidden commands by which this program serves as its own child process, or as the Python module's.
 
+use super::run::{WINNER_ROLE, write_winner};
 use super::terminal::print_error;
 use crate::base::{files, process};
 use crate::gpu::{isolated, nvvm, probe};
 use crate::profile::ncu;
+use crate::program::witness;
 use std::ffi::OsString;
 use std::{path::Path, process::ExitCode};
+use tilespill_record::protocol::Gpu;
 
 /// Plays the role that the process was started in, if it was started in one.
 pub fn play() -> Option<ExitCode> {
@@ -18,6 +21,10 @@ pub fn play() -> Option<ExitCode> {
         (nvvm::ROLE, [library, input, options @ ..]) => {
             compile_with_nvvm(Path::new(library), Path::new(input), options)
         }
+        (WINNER_ROLE, [folder, gpu @ ..]) => {
+            write_winner(Path::new(folder), gpu_and_cuda(gpu)).map_err(|error| error.to_string())
+        }
+        (witness::ROLE, _) => witness::serve().map_err(|error| error.to_string()),
         _ => return None,
     };
     if let Err(problem) = played {
@@ -25,6 +32,13 @@ pub fn play() -> Option<ExitCode> {
         return Some(ExitCode::FAILURE);
     }
     Some(ExitCode::SUCCESS)
+}
+
+/// From its name, the 90 of sm_90 and the 13000 of CUDA 13.0.
+fn gpu_and_cuda(words: &[OsString]) -> Option<(Gpu, u32)> {
+    let [name, sm, cuda] = words else { return None };
+    let number = |word: &OsString| word.to_str()?.parse().ok();
+    Some((Gpu { name: name.to_str()?.into(), sm: number(sm)? }, number(cuda)?))
 }
 
 fn compile_with_nvvm(library: &Path, input: &Path, options: &[OsString]) -> Result<(), String> {

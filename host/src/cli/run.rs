@@ -1,20 +1,21 @@
 //! `tilespill run`, and what all commands that run a program have in common.
 
 use super::outcome::Outcome;
-use super::terminal::Terminal;
-use crate::base::error::{At, Error};
+use super::terminal::{Terminal, print};
+use crate::base::error::At;
 use crate::base::events::Listener;
+use crate::base::files;
 use crate::gpu::driver;
 use crate::inspect::names::demangle;
 use crate::program::{Ended, Program, signals};
-use crate::report::programs::{launch_in_words, short_name};
-use crate::run::Run;
-use crate::run::tuned::{Tuned, TunedKernel};
-use crate::swap::{self, Account, Plan};
+use crate::report::programs::short_name;
+use crate::swap::{self, Account, Choice, Plan};
 use crate::toolchain::Toolchain;
 use anyhow::{Context, Result};
 use clap::Args;
-use std::{ffi::OsString, path::PathBuf};
+use std::path::{Path, PathBuf};
+use std::{ffi::OsString, io::Write};
+use tilespill_record::protocol::{Gpu, Loading};
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  tilespill run --with runs/python -- python train.py\n\n\
@@ -59,16 +60,8 @@ pub fn warn_of_troubles(ended: &Ended) {
 
 pub fn run(args: &RunArgs, tools: &Toolchain) -> Result<Outcome> {
     let program = args.cupti.program(&args.program)?;
-    let fix = "name a folder that `tilespill tune` wrote; a capture is tuned with `tilespill tune DIR`";
-    let tuned =
-        Tuned::read(&args.with)?.ok_or(Error::input(args.with.display(), "it has no tuned.json", fix))?;
-    if !tuned.finished {
-        Terminal.warn(&format!(
-            "tuning has not finished; `tilespill tune {}` goes on with it",
-            args.with.display()
-        ));
-    }
-    let plan = Plan::of(tuned, &Run::read(&args.with)?)?;
+    let plan = Plan::read(&args.with)?;
+    warn_of(&plan, &args.with);
     let _interrupts = signals::leave_to_the_program();
     let (ended, account) = swap::run(&plan, &program, tools)?;
     warn_of_troubles(&ended);
@@ -76,32 +69,59 @@ pub fn run(args: &RunArgs, tools: &Toolchain) -> Result<Outcome> {
     Ok(Outcome::AsProgram(ended.status))
 }
 
+fn warn_of(plan: &Plan, folder: &Path) {
+    let tune = format!("`tilespill tune {}`", folder.display());
+    if !plan.is_finished {
+        Terminal.warn(&format!("tuning has not finished; {tune} goes on with it"));
+    }
+    for (kernel, why) in &plan.outdated {
+        let name = short_name(&kernel.identity.name);
+        Terminal.warn(&format!("the winner that an earlier release found for {name} is not swapped in, since {why}; {tune} finds one that can be"));
+    }
+}
+
+fn warn_of_mismatch(symbol: &str, why: &str) {
+    Terminal.warn(&format!("{} no longer matches, and ran as it is: {why}", short_name(&demangle(symbol))));
+}
+
 fn tell_what_was_swapped(plan: &Plan, account: &Account) {
-    let named = |kernel: &TunedKernel| {
-        format!("{} ({})", short_name(&kernel.identity.name), launch_in_words(kernel.identity.launch))
-    };
-    let [swapped, unused] = account.winners(plan);
-    for kernel in &swapped {
-        Terminal.note(&format!(
-            "swapped {}: {}",
-            named(kernel),
-            kernel.change.as_deref().unwrap_or_default()
-        ));
+    for (place, winner) in plan.winners.iter().enumerate() {
+        for kernel in &winner.kernels {
+            let name = short_name(&kernel.identity.name);
+            if let Some(swap) = kernel.swap.as_ref().filter(|_| account.swapped.contains(&place)) {
+                Terminal.note(&format!("swapped {name}: {}", swap.change));
+            } else if account.left.iter().all(|(symbol, _)| *symbol != kernel.identity.symbol) {
+                Terminal.note(&format!("not loaded: {name}"));
+            }
+        }
     }
     for (symbol, why) in &account.left {
-        Terminal
-            .warn(&format!("{} no longer matches, and ran as it is: {why}", short_name(&demangle(symbol))));
+        warn_of_mismatch(symbol, why);
     }
-    let is_explained =
-        |kernel: &TunedKernel| account.left.iter().any(|(symbol, _)| *symbol == kernel.identity.symbol);
-    for kernel in unused.into_iter().filter(|kernel| !is_explained(kernel)) {
-        Terminal.note(&format!("not launched: {}", named(kernel)));
-    }
-    if swapped.is_empty() {
-        Terminal.warn(if plan.kernels.is_empty() {
+    if account.swapped.is_empty() {
+        Terminal.warn(if plan.winners.is_empty() {
             "the folder has no winner to swap in"
         } else {
             "nothing was swapped"
         });
     }
+}
+
+/// The role in which the Python module asks what `run` would do.
+pub const WINNER_ROLE: &str = "__winner";
+
+/// Writes the module that is to be loaded in the place of the image on standard input, if there is one. With no image, it only
+/// checks the folder.
+pub fn write_winner(folder: &Path, gpu: Option<(Gpu, u32)>) -> Result<()> {
+    let plan = Plan::read(folder)?;
+    let Some((gpu, cuda)) = gpu else {
+        warn_of(&plan, folder);
+        return print(plan.wanted().symbols.join("\n"));
+    };
+    let bytes = files::read_all(std::io::stdin(), Path::new("standard input"))?;
+    match plan.choose(&Loading { bytes, jit_options: Vec::new(), gpus: vec![gpu], cuda }) {
+        Choice::Swap(place) => std::io::stdout().write_all(&plan.winners[place].cubin)?,
+        Choice::Leave(symbols, why) => symbols.iter().for_each(|symbol| warn_of_mismatch(symbol, &why)),
+    }
+    Ok(())
 }

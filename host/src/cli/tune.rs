@@ -31,7 +31,7 @@ pub struct TuneArgs {
     /// The run folder [default: runs/PROGRAM]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Also try other warps, stages and Tile IR, whose floats may then differ by this share, such as 0.01
+    /// Also try changes that may round differently, such as other warps; floats may then differ by this share, such as 0.01
     #[arg(long, value_name = "SHARE", value_parser = tolerance)]
     tolerance: Option<f64>,
     #[command(flatten)]

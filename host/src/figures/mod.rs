@@ -227,6 +227,11 @@ impl Figures {
         self.spill_load_bytes = Figure::Known(reported.load_bytes);
     }
 
+    /// The most that are resident at once.
+    pub fn threads_per_sm(&self) -> Option<u32> {
+        Some(self.blocks_per_sm.most()? * self.threads.value()?)
+    }
+
     /// Bytes of spill stores, to local and shared memory together.
     pub fn spill_stores(&self) -> Figure<u32> {
         self.spill_store_bytes.plus(&self.shared_spill_store_bytes)

@@ -55,12 +55,8 @@ impl GpuInfo {
         })
     }
 
-    /// Why the driver does not load what an assembler of this version makes. It takes the cubins of every
-    /// release up to the end of its own major one.
     pub fn why_not_loading(&self, assembler_version: &str) -> Option<String> {
-        let major = major_release(assembler_version)?;
-        (major > major_release(&self.cuda)?)
-            .then(|| format!("a driver of CUDA {} does not load cubins of CUDA {major}", self.cuda))
+        why_not_loading(&self.cuda, assembler_version)
     }
 
     /// What must be the same for timings to share a run folder.
@@ -68,4 +64,12 @@ impl GpuInfo {
         let pci = self.pci_id.as_ref().map_or(String::new(), |id| format!(" [{id}]"));
         format!("{}{pci}, driver {}", self.name, self.driver.as_ref().unwrap_or(&self.cuda))
     }
+}
+
+/// Why a driver of this CUDA release does not load what an assembler of this version makes. It takes the cubins of every
+/// release up to the end of its own major one.
+pub fn why_not_loading(cuda: &str, assembler_version: &str) -> Option<String> {
+    let major = major_release(assembler_version)?;
+    (major > major_release(cuda)?)
+        .then(|| format!("a driver of CUDA {cuda} does not load cubins of CUDA {major}"))
 }

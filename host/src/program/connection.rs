@@ -10,12 +10,13 @@ use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Mutex, OnceLock};
 use tilespill_record::Wire;
-use tilespill_record::protocol::{Hello, Interest, Job, Obstacle, Report, Span, Welcome};
+use tilespill_record::protocol::{Hello, Job, Obstacle, Replacement, Report, Span, Welcome};
 
 /// What a report of that kind expects.
 pub enum Answer {
     Nothing,
-    Interest(Interest),
+    WantsImage(bool),
+    Replacement(Option<Replacement>),
     Spans(Vec<Span>),
 }
 
@@ -73,7 +74,8 @@ pub fn serve(stream: &UnixStream, greeter: &Greeter<'_>, mut peer: impl Peer) {
             }
             other => match peer.hear(other) {
                 Answer::Nothing => Ok(()),
-                Answer::Interest(interest) => send(stream, &interest),
+                Answer::WantsImage(wants_it) => send(stream, &wants_it),
+                Answer::Replacement(replacement) => send(stream, &replacement),
                 Answer::Spans(spans) => send(stream, &spans),
             },
         };

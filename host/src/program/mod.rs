@@ -3,6 +3,7 @@
 mod connection;
 mod cupti;
 pub mod signals;
+pub mod witness;
 
 use crate::base::error::{At, Error, Result};
 use crate::base::{files, scratch::Scratch, sync::lock};

@@ -1,15 +1,14 @@
 //! Signals, as if the program had been started in this process's place.
 
-use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, setrlimit};
-use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use super::witness::{PASSED_ON, Witness};
+use rustix::process::{Pid, Resource, Rlimit, Signal, getpgid, getpgrp, kill_process, setrlimit};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::{SignalsInfo, exfiltrator::WithOrigin};
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-/// Schedulers warn a job with the last two.
-const PASSED_ON: [i32; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
 const ASKING_TO_STOP: [i32; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
 
 static ARE_THE_PROGRAMS: AtomicBool = AtomicBool::new(false);
@@ -44,18 +43,18 @@ pub fn is_ignored(signal: i32) -> bool {
 pub(super) fn run_in_front(command: &mut Command) -> io::Result<(ExitStatus, bool)> {
     let heard = PASSED_ON.into_iter().filter(|&signal| !is_ignored(signal)).chain([SIGCHLD]);
     let mut signals = SignalsInfo::<WithOrigin>::new(heard)?;
+    let mut witness = Witness::start(command)?;
     let mut child = command.spawn()?;
     let program = Pid::from_child(&child);
     let mut was_interrupted = false;
     loop {
         for origin in signals.wait().filter(|origin| origin.signal != SIGCHLD) {
             was_interrupted |= ASKING_TO_STOP.contains(&origin.signal);
-            // The terminal sends Ctrl-C to the whole group, so the program has had that already.
-            let is_for_us_alone = match origin.process {
-                Some(sender) => sender.pid != program.as_raw_pid(),
-                None => origin.signal == SIGHUP,
-            };
-            if let Some(signal) = Signal::from_named_raw(origin.signal).filter(|_| is_for_us_alone) {
+            let is_from_the_program = origin.process.is_some_and(|sender| sender.pid == program.as_raw_pid());
+            let has_had_it = witness.has_had(origin.signal) && getpgid(Some(program)) == Ok(getpgrp());
+            if let Some(signal) =
+                Signal::from_named_raw(origin.signal).filter(|_| !is_from_the_program && !has_had_it)
+            {
                 // It fails only if the program has just ended.
                 let _ = kill_process(program, signal);
             }

@@ -56,6 +56,13 @@ pub struct Identity {
     pub launch: Shape,
 }
 
+impl Identity {
+    /// Whether it is the same code, in whatever shape.
+    pub fn is_same_kernel(&self, other: &Self) -> bool {
+        self.code == other.code && self.symbol == other.symbol
+    }
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct CapturedKernel {
     #[serde(flatten)]
@@ -67,7 +74,17 @@ pub struct CapturedKernel {
     pub message: Option<String>,
     /// The file from which it can be built again.
     pub source: Option<String>,
+    /// The program asked how many of its blocks fit on the GPU. `None` in a capture that did not note it.
+    #[serde(default)]
+    pub occupancy_asked: Option<bool>,
     pub recording: Option<Recording>,
+}
+
+impl CapturedKernel {
+    /// Whether another occupancy may lead to another grid. Where that was not noted, it is so for a kernel that `takes_any_grid`.
+    pub fn may_follow_its_occupancy(&self, takes_any_grid: bool) -> bool {
+        self.occupancy_asked.unwrap_or(takes_any_grid)
+    }
 }
 
 impl HasFigures for CapturedKernel {
@@ -155,7 +172,8 @@ impl Capture {
     /// `None` for a run folder that holds none.
     pub fn read(root: &Path) -> Result<Option<Self>> {
         let fix = "restore it, or capture the program again into a new folder";
-        let stored: Option<StoredCapture> = super::manifest::read_versioned(&root.join(CAPTURE), fix)?;
+        let stored: Option<StoredCapture> =
+            super::manifest::read_versioned(&root.join(CAPTURE), super::manifest::SCHEMA, fix)?;
         Ok(stored.map(|stored| Self {
             kernels: stored.kernels.into_iter().map(Stored::into_record).collect(),
             other_us: stored.other_us,

@@ -50,14 +50,18 @@ pub struct Manifest {
 }
 
 /// One of a run folder's files that state their schema. `None` if it is not there.
-pub fn read_versioned<T: DeserializeOwned>(path: &Path, fix_if_damaged: &str) -> Result<Option<T>> {
+pub fn read_versioned<T: DeserializeOwned>(
+    path: &Path,
+    newest: u64,
+    fix_if_damaged: &str,
+) -> Result<Option<T>> {
     if !path.exists() {
         return Ok(None);
     }
     let damaged = |error| Error::input(path.display(), format!("it is damaged ({error})"), fix_if_damaged);
     let value: Value = serde_json::from_str(&files::read_text(path)?).map_err(damaged)?;
-    if let Some(schema) = value["schema"].as_u64().filter(|&schema| schema > SCHEMA) {
-        let problem = format!("its schema is {schema}, and this release reads up to {SCHEMA}");
+    if let Some(schema) = value["schema"].as_u64().filter(|&schema| schema > newest) {
+        let problem = format!("its schema is {schema}, and this release reads up to {newest}");
         return Err(Error::input(path.display(), problem, "upgrade tilespill"));
     }
     serde_json::from_value(value).map(Some).map_err(damaged)
@@ -65,8 +69,11 @@ pub fn read_versioned<T: DeserializeOwned>(path: &Path, fix_if_damaged: &str) ->
 
 impl Manifest {
     pub fn read(root: &Path) -> Result<Self> {
-        let manifest =
-            read_versioned(&root.join(MANIFEST), "restore it, or run the sweep again into a new folder")?;
+        let manifest = read_versioned(
+            &root.join(MANIFEST),
+            SCHEMA,
+            "restore it, or run the sweep again into a new folder",
+        )?;
         manifest.ok_or_else(|| {
             let problem = "it is not a run folder: there is no run.json";
             Error::input(root.display(), problem, "name a folder that `tilespill sweep` wrote")

@@ -1,15 +1,19 @@
 //! `tuned.json`: what `tune` found. The field names are a contract; docs/programs.md has them.
 
+use super::artifacts::Artifacts;
 use super::captured::Identity;
-use super::manifest::{SCHEMA, read_versioned};
-use crate::base::error::Result;
+use super::manifest::read_versioned;
+use crate::base::error::{Error, Result};
 use crate::base::figure::Figure;
 use crate::base::stored::{HasFigures, Stored, Visit};
 use crate::figures::Figures;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use std::{fmt, path::Path};
 
 pub const TUNED: &str = "tuned.json";
+/// In schema 1, a winner took the place of single launches.
+const SCHEMA: u64 = 2;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Tuned {
@@ -18,6 +22,9 @@ pub struct Tuned {
     pub finished: bool,
     /// What variants that round differently were held to. `None` if none was tried.
     pub tolerance: Option<f64>,
+    /// The CUDA release of the driver, such as 13.0. Its JIT made the code of the modules that came as PTX.
+    #[serde(default)]
+    pub cuda: Option<String>,
     /// The time of all the program's kernels, over what it should be with the winners in place.
     pub expected_gain: Figure<f64>,
     /// Those that took most time first.
@@ -59,15 +66,18 @@ pub struct TunedKernel {
     /// 1 where the original stays.
     pub gain: f64,
     pub change: Option<String>,
-    /// Whether what is launched gives the recorded bits every time.
+    /// Whether the change keeps the bits on every input, and the original gave the recorded ones every time.
     pub identical: Figure<bool>,
     pub before: Stored<Figures>,
     pub after: Stored<Figures>,
     /// The distinct variants that were launched.
     pub tried: usize,
     pub rejected: Vec<Rejected>,
-    /// What `run` needs. `None` if the original stays, or the winner cannot be swapped in.
+    /// What `run` does. That is another change than the one above, if that can be made only in the source.
     pub swap: Option<Swap>,
+    /// The `swap` of schema 1.
+    #[serde(default, skip_serializing)]
+    pub launch_swap: Option<LaunchSwap>,
     /// What `advise` would have chosen with no GPU, timed beside the winner.
     pub advice: Option<TimedAdvice>,
     /// What tuning it took.
@@ -83,26 +93,32 @@ pub struct Rejected {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Swap {
+    /// The whole module, with the winners of all its kernels.
+    pub cubin: String,
+    pub ptx: String,
+    /// A digest of all that a program can tell of the module which it stands for.
+    pub replaces: String,
+    /// False for Triton, which loads bare cubins.
+    pub may_be_in_a_fatbin: bool,
+    pub change: String,
+    pub gain: f64,
+    pub identical: bool,
+}
+
+/// A build of one kernel without its neighbours, and the launch that it takes.
+#[derive(Clone, Deserialize)]
+pub struct LaunchSwap {
     pub cubin: String,
     pub block: [u32; 3],
     pub dynamic_shared_bytes: u32,
-    /// Grids of these many blocks are not swapped.
-    pub unsafe_grids: Option<Blocks>,
 }
 
-/// The grids that are resident all at once as the original, and would not be as the variant.
-/// Blocks that wait for each other would then wait for ever.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Blocks {
-    pub above: u64,
-    pub up_to: u64,
-}
-
-impl Blocks {
-    pub fn hold(self, grid: [u32; 3]) -> bool {
-        let blocks = grid.into_iter().map(u64::from).fold(1, u64::saturating_mul);
-        self.above < blocks && blocks <= self.up_to
-    }
+/// A file that a [`Swap`] names.
+pub fn read_winner(root: &Path, stored: &str) -> Result<Vec<u8>> {
+    Artifacts(root).intact(stored).ok_or_else(|| {
+        let fix = format!("remove {TUNED} there, and run `tilespill tune` on the folder again");
+        Error::input(root.join(stored).display(), "it is missing or has changed", fix)
+    })
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -143,38 +159,44 @@ mod each_stored {
 }
 
 impl TunedKernel {
-    /// Whether it is the same code on the same GPU, in whatever shape.
-    pub fn is_same_kernel(&self, other: &Self) -> bool {
-        let (one, other) = (&self.identity, &other.identity);
-        one.code == other.code && one.symbol == other.symbol && one.gpu == other.gpu
-    }
-
     pub fn add_note(&mut self, note: &str) {
         self.message =
             Some(self.message.as_ref().map_or(note.into(), |earlier| format!("{earlier}; {note}")));
     }
-
-    /// The original stays after all.
-    pub fn keep_original(&mut self, why: String) {
-        self.status = Verdict::Kept;
-        self.message = Some(why);
-        self.tuned_us = self.baseline_us.clone();
-        self.gain = 1.0;
-        self.change = None;
-        self.after = self.before.clone();
-        self.swap = None;
-    }
 }
 
 impl Tuned {
-    pub fn new(kernels: Vec<TunedKernel>, tolerance: Option<f64>, finished: bool) -> Self {
-        Self { schema: SCHEMA, finished, tolerance, expected_gain: expected_gain(&kernels), kernels }
+    pub fn new(
+        kernels: Vec<TunedKernel>,
+        tolerance: Option<f64>,
+        cuda: Option<String>,
+        finished: bool,
+    ) -> Self {
+        Self { schema: SCHEMA, finished, tolerance, cuda, expected_gain: expected_gain(&kernels), kernels }
     }
 
     /// `None` for a folder that has not been tuned.
     pub fn read(root: &Path) -> Result<Option<Self>> {
-        let fix = "remove it, and run `tilespill tune` on its folder again";
-        Ok(read_versioned::<Stored<Self>>(&root.join(TUNED), fix)?.map(Stored::into_record))
+        let (path, fix) = (root.join(TUNED), "remove it, and run `tilespill tune` on its folder again");
+        let Some(mut stored) = read_versioned::<Value>(&path, SCHEMA, fix)? else { return Ok(None) };
+        if stored["schema"] == 1 {
+            let kernels = stored["kernels"].as_array_mut().into_iter().flatten();
+            for kernel in kernels.filter_map(Value::as_object_mut) {
+                let swap = kernel.remove("swap").unwrap_or_default();
+                kernel.insert("launch_swap".into(), swap);
+            }
+        }
+        let stored = Stored::<Self>::deserialize(stored);
+        Ok(Some(
+            stored
+                .map_err(|error| Error::input(path.display(), format!("it is damaged ({error})"), fix))?
+                .into_record(),
+        ))
+    }
+
+    /// False if its winners were chosen for single launches, and so must be chosen again.
+    pub fn is_current(&self) -> bool {
+        self.schema == SCHEMA
     }
 
     pub fn json(&self) -> String {
@@ -185,11 +207,12 @@ impl Tuned {
 /// Each winner that `run` can swap in saves its part of its kernel's share.
 fn expected_gain(kernels: &[TunedKernel]) -> Figure<f64> {
     let mut saved = 0.0;
-    for kernel in kernels.iter().filter(|kernel| kernel.swap.is_some()) {
+    for kernel in kernels {
+        let Some(swap) = &kernel.swap else { continue };
         let Some(share) = kernel.share.value() else {
             return Figure::unknown(format!("the share of {} is not known", kernel.identity.name));
         };
-        saved += share * (1.0 - 1.0 / kernel.gain);
+        saved += share * (1.0 - 1.0 / swap.gain);
     }
     Figure::Known(crate::base::statistics::significant(1.0 / (1.0 - saved)))
 }

@@ -1,96 +1,78 @@
-//! Runs a program with the winners of `tune` in place of its own kernels.
+//! Runs a program with the winners of `tune` in place of its own modules.
 
 mod plan;
+mod upgrade;
 
-use crate::base::{error::Result, sync::lock};
-use crate::capture::{image::Unpacked, launch_of};
-use crate::program::{Answer, Ended, Peer, Program, in_words};
-use crate::run::tuned::TunedKernel;
+use crate::base::{error::Result, scratch::Scratch, sync::lock};
+use crate::program::{Answer, Ended, Peer, Program};
 use crate::toolchain::Toolchain;
-use plan::Choice;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::Mutex;
-use tilespill_ptx::Arch;
-use tilespill_record::protocol::{Interest, Job, Report, Site};
+use tilespill_record::protocol::{Job, Loading, Replaced, Replacement, Report};
 
-pub use plan::Plan;
+pub use plan::{Choice, Plan};
 
 /// What became of the plan, in all processes.
 #[derive(Default)]
 pub struct Account {
-    /// Places in the plan.
-    swapped: BTreeSet<usize>,
-    /// Symbols, each with why some of its launches were left as they are.
+    /// Places among the plan's winners.
+    pub swapped: BTreeSet<usize>,
+    /// Symbols, each with why a module that has it was left as it is.
     pub left: BTreeSet<(String, String)>,
 }
 
-impl Account {
-    /// The kernels with a winner that was swapped in, and those with one that was not.
-    pub fn winners<'a>(&self, plan: &'a Plan) -> [Vec<&'a TunedKernel>; 2] {
-        [true, false].map(|was_swapped| {
-            let places = (0..plan.kernels.len()).filter(|place| self.swapped.contains(place) == was_swapped);
-            places.map(|place| &plan.kernels[place]).filter(|kernel| kernel.swap.is_some()).collect()
-        })
-    }
-}
-
 pub fn run(plan: &Plan, program: &Program, tools: &Toolchain) -> Result<(Ended, Account)> {
-    let symbols = plan.kernels.iter().map(|kernel| kernel.identity.symbol.clone()).collect();
-    let account = Mutex::default();
-    let process = || Process {
+    let (account, files) = (Mutex::default(), Scratch::new()?);
+    let ended = program.run(Job::Swap(plan.wanted()), tools, || Process {
         plan,
         account: &account,
-        images: HashMap::new(),
-        hashes: HashMap::new(),
-        offered: HashMap::new(),
-    };
-    let ended = program.run(Job::Swap(symbols), tools, process)?;
+        files: &files,
+    })?;
     Ok((ended, std::mem::take(&mut lock(&account))))
 }
 
 struct Process<'a> {
     plan: &'a Plan,
     account: &'a Mutex<Account>,
-    images: HashMap<u32, Vec<u8>>,
-    /// Of each image's code on each architecture.
-    hashes: HashMap<(u32, u32), Option<String>>,
-    /// The place in the plan of the winner that each site was given.
-    offered: HashMap<u32, usize>,
+    /// For a program that gives the driver a path. It gets the bytes that were checked, whatever becomes of the run folder.
+    files: &'a Scratch,
 }
 
 impl Process<'_> {
-    fn on_site(&mut self, site: Site) -> Interest {
-        let mut code = None;
-        if let Some(image) = site.image {
-            let Some(bytes) = self.images.get(&image) else {
-                return Interest { wants_image: true, swap: None };
-            };
-            let hash = || Unpacked::of(bytes, Arch::plain(site.sm)).ok().map(|unpacked| unpacked.hash());
-            code = self.hashes.entry((image, site.sm)).or_insert_with(hash).as_deref();
-        }
-        match self.plan.choose(&site.name, code, &site.gpu, launch_of(site.shape)) {
-            Choice::Swap(place, swap) => {
-                self.offered.insert(site.number, place);
-                return Interest { wants_image: false, swap: Some(swap) };
+    fn on_loading(&self, loading: &Loading) -> Option<Replacement> {
+        let place = match self.plan.choose(loading) {
+            Choice::Swap(place) => place,
+            Choice::Leave(symbols, why) => {
+                self.leave(symbols.iter(), &why);
+                return None;
             }
-            Choice::Leave => {}
-            Choice::Mismatch(why) => drop(lock(self.account).left.insert((site.name, why))),
-        }
-        Interest::default()
+        };
+        let winner = &self.plan.winners[place];
+        // It is written each time, since the program may have emptied the temporary folder.
+        let written = self.files.write(&format!("{place}.cubin"), &winner.cubin);
+        let path = written.inspect_err(|error| self.leave(winner.symbols(), &error.one_line())).ok()?;
+        let path = std::path::absolute(path).ok()?.to_str()?.into();
+        Some(Replacement { number: place as u32, cubin: winner.cubin.clone(), path })
+    }
+
+    fn leave<'s>(&self, symbols: impl Iterator<Item = &'s String>, why: &str) {
+        lock(self.account).left.extend(symbols.map(|symbol| (symbol.clone(), why.into())));
     }
 }
 
 impl Peer for Process<'_> {
     fn hear(&mut self, report: Report) -> Answer {
         match report {
-            Report::Site(site) => return Answer::Interest(self.on_site(site)),
-            Report::Image(image) => drop(self.images.insert(image.number, image.bytes)),
-            Report::Swapped(site) => lock(self.account).swapped.extend(self.offered.get(&site)),
-            Report::Skipped(skipped) => {
-                if let Some(&place) = self.offered.get(&skipped.site) {
-                    let why = format!("its variant did not load: {}", in_words(&skipped.obstacle));
-                    lock(self.account).left.insert((self.plan.kernels[place].identity.symbol.clone(), why));
-                }
+            Report::Loading(loading) => return Answer::Replacement(self.on_loading(&loading)),
+            Report::Replaced(Replaced { number, status: 0 }) => {
+                lock(self.account).swapped.insert(number as usize);
+            }
+            Report::Replaced(Replaced { number, status }) => {
+                let winners = self.plan.winners.get(number as usize).into_iter();
+                self.leave(
+                    winners.flat_map(|winner| winner.symbols()),
+                    &format!("loading its winner failed with {status}"),
+                );
             }
             _ => {}
         }

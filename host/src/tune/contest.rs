@@ -1,101 +1,124 @@
-//! From the variants of one kernel to the one that is timed against the original.
+//! From the variants of one kernel to the one that does best over all its recorded shapes.
 
-use super::entrant::{Baseline, Entrant};
-use super::race::Race;
+use super::baseline::Baseline;
+use super::race;
 use crate::advise::{Advice, Workshop};
-use crate::base::{error::Result, scratch::Scratch};
-use crate::gpu::device::{Device, Fault};
+use crate::base::statistics::LEAST_REAL_DIFFERENCE;
+use crate::base::{error::Result, files, scratch::Scratch};
+use crate::gpu::device::{Device, Fault, KernelJob};
 use crate::run::tuned::Rejected;
 use std::collections::HashSet;
 
 /// The leader is joined with at most this many others that beat the original.
 const MOST_PARTNERS: usize = 4;
-/// Its key in the race.
-const ORIGINAL: usize = 0;
+/// Builds within this factor of the best are level with it.
+const LEVEL: f64 = 1.01;
 
-#[derive(Default)]
-pub struct Outcome {
-    /// `None` if the original was fastest.
-    pub leader: Option<Entrant>,
-    pub tried: usize,
+pub struct Contest<'a> {
+    workshop: &'a Workshop<'a>,
+    shapes: &'a [Baseline<'a>],
+    /// The digests of the machine code that has been launched, each with its dynamic shared memory.
+    seen: HashSet<(Option<String>, u32)>,
     pub rejected: Vec<Rejected>,
-    /// Why some variants were not built.
-    pub missing: Vec<String>,
-}
-
-/// The original enters the race first, so a variant's key there is one more than its place in `entrants`.
-struct Contest<'a> {
-    baseline: &'a Baseline<'a>,
-    race: Race,
-    entrants: Vec<Entrant>,
-    seen: HashSet<String>,
-    /// The digest of the original's machine code.
-    original: Option<&'a str>,
+    /// For the cubins, since only those that are timed well are kept.
     scratch: Scratch,
 }
 
-/// `original` is the digest of the machine code that the program ran.
-pub fn hold(
-    workshop: &Workshop<'_>,
-    baseline: &Baseline<'_>,
-    original: Option<&str>,
-    device: &mut impl Device,
-) -> Result<Outcome> {
-    let (race, entrants, seen) = Default::default();
-    let mut contest = Contest { baseline, race, entrants, seen, original, scratch: Scratch::new()? };
-    contest.race.enter(baseline.replay.job.clone());
-    let (variants, missing) = workshop.variants()?;
-    contest.run(variants, device)?;
-
-    if let [leader, partners @ ..] = &contest.ahead_of_the_original()[..] {
-        let advice = |place: &usize| &contest.entrants[*place].advice;
-        let partners: Vec<&Advice> = partners.iter().take(MOST_PARTNERS).map(advice).collect();
-        let pairs = workshop.pairs(advice(leader), &partners)?;
-        contest.run(pairs, device)?;
+impl<'a> Contest<'a> {
+    pub fn new(workshop: &'a Workshop<'a>, shapes: &'a [Baseline<'a>]) -> Result<Self> {
+        Ok(Self { workshop, shapes, seen: HashSet::new(), rejected: Vec::new(), scratch: Scratch::new()? })
     }
-    let leader = contest.ahead_of_the_original().first().copied();
-    Ok(Outcome {
-        tried: contest.entrants.len(),
-        rejected: contest.rejected(),
-        leader: leader.map(|place| contest.entrants.swap_remove(place)),
-        missing,
-    })
-}
 
-impl Contest<'_> {
-    /// Those that are easiest to make enter first, and so stand for any with the same machine code or time.
-    fn run(&mut self, mut variants: Vec<Advice>, device: &mut impl Device) -> Result<()> {
-        variants.retain(|advice| advice.digest.as_deref() != self.original);
-        variants.sort_by_key(|advice| (advice.reorders_sums, !advice.can_be_written, advice.change.len()));
-        let entered_before = self.entrants.len();
-        for entrant in variants.into_iter().flat_map(|advice| Entrant::new(advice, self.baseline)) {
-            if self.seen.insert(entrant.digest()) {
-                self.race.enter(entrant.job(&self.baseline.replay.job, self.scratch.path())?);
-                self.entrants.push(entrant);
+    /// How many distinct variants have been launched.
+    pub fn tried(&self) -> usize {
+        self.seen.len()
+    }
+
+    /// The best of those `variants`, and of their pairs, that `may_enter`. `None` unless it beats the original and the `holder`
+    /// of an earlier contest.
+    pub fn leader(
+        &mut self,
+        variants: &[Advice],
+        may_enter: impl Fn(&Advice) -> bool,
+        holder: Option<&Advice>,
+        device: &mut impl Device,
+    ) -> Result<Option<Advice>> {
+        let newcomers = self.not_yet_seen(variants.iter().filter(|advice| may_enter(advice)).cloned());
+        if newcomers.is_empty() {
+            return Ok(None);
+        }
+        let mut standings = self.race(holder.cloned().into_iter().chain(newcomers).collect(), device)?;
+        if let [leader, partners @ ..] = &standings[..] {
+            let pairs = self.workshop.pairs(leader, &Vec::from_iter(partners.iter().take(MOST_PARTNERS)))?;
+            let pairs = self.not_yet_seen(pairs.into_iter().filter(may_enter));
+            if !pairs.is_empty() {
+                standings = self.race([vec![leader.clone()], pairs].concat(), device)?;
             }
         }
-        if self.entrants.len() > entered_before {
-            self.race.run(device);
-        }
-        Ok(())
+        Ok(standings
+            .into_iter()
+            .next()
+            .filter(|leader| holder.is_none_or(|holder| holder.change != leader.change)))
     }
 
-    /// Places in `entrants`, fastest first.
-    fn ahead_of_the_original(&self) -> Vec<usize> {
-        self.race.standings().iter().map_while(|&key| (key != ORIGINAL).then(|| key - 1)).collect()
+    /// Those that are easiest to make come first, and so stand for any with the same machine code or time.
+    fn not_yet_seen(&mut self, variants: impl Iterator<Item = Advice>) -> Vec<Advice> {
+        let mut variants: Vec<Advice> = variants.collect();
+        variants.retain(|advice| advice.kernel.digest != self.workshop.kernel().digest);
+        variants.retain(|advice| self.shapes.iter().all(|shape| shape.workload_of(advice).is_ok()));
+        variants.sort_by_key(|advice| {
+            (advice.may_round_differently, !advice.can_be_written, advice.change.len())
+        });
+        variants.retain(|advice| {
+            self.seen.insert((advice.kernel.digest.clone(), advice.after.dynamic_shared_bytes.least()))
+        });
+        variants
     }
 
-    fn rejected(&self) -> Vec<Rejected> {
-        let mut rejected = Vec::new();
-        for (key, entrant) in (1..).zip(&self.entrants) {
-            let why = match self.race.fault(key) {
-                None => continue,
-                // The launcher's words quote the program's data.
-                Some(Fault::WrongResult(_)) => "its output is not the recorded one".into(),
-                Some(fault) => fault.to_string(),
-            };
-            rejected.push(Rejected { change: entrant.advice.change.clone(), why });
+    /// Those that lose in no shape and beat the original over all, fastest first. Of those that are level, the earlier leads.
+    fn race(&mut self, field: Vec<Advice>, device: &mut impl Device) -> Result<Vec<Advice>> {
+        // Each with its time over the original's, where each shape counts as much as it does in the program.
+        let mut standings: Vec<(Advice, f64)> = field.into_iter().map(|advice| (advice, 0.0)).collect();
+        for shape in self.shapes {
+            let mut jobs = vec![shape.replay.job.clone()];
+            for (advice, _) in &standings {
+                jobs.push(self.job(advice, shape)?);
+            }
+            let mut times = race::run(jobs, device).into_iter();
+            let Some(Ok(original_us)) = times.next() else { return Ok(Vec::new()) };
+            standings.retain_mut(|(advice, total)| match times.next().expect("each job has an outcome") {
+                Ok(us) => {
+                    *total += shape.share * us / original_us;
+                    us < (1.0 + LEAST_REAL_DIFFERENCE) * original_us
+                }
+                Err(fault) => {
+                    self.reject(advice, fault);
+                    false
+                }
+            });
+            if self.shapes.len() > 1 {
+                device.release();
+            }
         }
-        rejected
+        let level = LEVEL * standings.iter().map(|&(_, total)| total).fold(f64::INFINITY, f64::min);
+        standings.retain(|&(_, total)| total.max(level) < 1.0);
+        standings.sort_by(|one, other| one.1.max(level).total_cmp(&other.1.max(level)));
+        Ok(standings.into_iter().map(|(advice, _)| advice).collect())
+    }
+
+    fn job(&self, advice: &Advice, shape: &Baseline<'_>) -> Result<KernelJob> {
+        let cubin =
+            self.scratch.write(&format!("{}.cubin", files::short_digest(&[&advice.code])), &advice.code)?;
+        let workload = shape.workload_of(advice).expect("only those that every shape takes enter");
+        Ok(KernelJob { cubin: cubin.to_string_lossy().into_owned(), workload, ..shape.replay.job.clone() })
+    }
+
+    fn reject(&mut self, advice: &Advice, fault: Fault) {
+        let why = match fault {
+            // The launcher's words quote the program's data.
+            Fault::WrongResult(_) => "its output is not the recorded one".into(),
+            fault => fault.to_string(),
+        };
+        self.rejected.push(Rejected { change: advice.change.clone(), why });
     }
 }

@@ -1,19 +1,17 @@
-//! Tunes one captured kernel.
+//! Tunes one captured kernel, in all its shapes at once.
 
-use super::contest::{self, Outcome};
-use super::entrant::{Baseline, Entrant};
+use super::baseline::Baseline;
+use super::finalists::{self, Finalists};
 use super::replay::Replay;
-use super::verdict::{self, Finalist};
-use crate::advise::{Advice, Advisor, Reach};
+use super::verdict::{self, Timings};
+use crate::advise::{Advice, Advisor, ChangedModule, Reach, Workshop};
 use crate::base::error::{Error, Result};
-use crate::base::figure::Figure;
-use crate::figures::digest;
+use crate::gpu::device::Device;
 use crate::gpu::{info::GpuInfo, isolated::Isolated};
 use crate::measure::group;
-use crate::run::captured::{CapturedKernel, Identity};
-use crate::run::tuned::{TimedAdvice, TunedKernel, Verdict};
-use crate::run::{Folder, Row, Status};
-use tilespill_cubin::Cubin;
+use crate::run::captured::CapturedKernel;
+use crate::run::tuned::{TunedKernel, Verdict};
+use crate::run::{Folder, Row};
 
 /// Without a tolerance, advice that rounds differently is scored within two steps of bf16. It cannot win.
 const SCORING_TOLERANCE: f64 = 0.02;
@@ -28,125 +26,134 @@ pub struct Tuner<'a> {
     pub seed: u32,
 }
 
-/// What the search hands to the final timing.
-struct Found {
-    outcome: Outcome,
-    is_reproduced: bool,
-    /// With `scores_advice`, the first choice of `advise`, if it has one.
-    advised: Option<Advice>,
+/// One kernel of one module.
+pub struct Due<'a> {
+    /// Every shape in which it was launched.
+    pub shapes: Vec<&'a CapturedKernel>,
+    /// Those that were recorded, each with its row and its result so far.
+    pub recorded: Vec<(&'a CapturedKernel, Row, TunedKernel)>,
 }
 
-impl Tuner<'_> {
-    /// Fills in `result`. Only a fault of the folder or the disk is an error.
-    pub fn tune(&mut self, kernel: &CapturedKernel, mut row: Row, result: &mut TunedKernel) -> Result<()> {
+impl<'a> Tuner<'a> {
+    /// `earlier` is its module with the winners of other kernels. Only a fault of the folder or the disk is an error.
+    pub fn tune(&mut self, due: Due<'a>, earlier: Option<&ChangedModule>) -> Result<Vec<TunedKernel>> {
+        let all_us: f64 = due.recorded.iter().map(|(shape, ..)| weight(shape)).sum();
+        let (mut baselines, mut results, mut not_replayed) = (Vec::new(), Vec::new(), Vec::new());
+        for (shape, row, mut result) in due.recorded {
+            match self.baseline(shape, row, weight(shape) / all_us, &mut result)? {
+                Some(baseline) => {
+                    baselines.push(baseline);
+                    results.push(result);
+                }
+                None => not_replayed.push(result),
+            }
+        }
+        let reach = if self.tolerance.is_some() { Reach::AnyRounding } else { Reach::SameBits };
+        let is_all_replayed = not_replayed.is_empty();
+        let (advisor, folder) = (self.advisor, self.folder);
+        let searched = baselines.first().map(|first| {
+            first.with_workshop(&due.shapes, advisor, reach, folder, |workshop| {
+                let finalists = if is_all_replayed {
+                    let launches = finalists::launches(workshop, &due.shapes, &first.replay.traits);
+                    Finalists::find(workshop, &baselines, launches, earlier, self.device)?
+                } else {
+                    Finalists::none("it is not replayable in another shape, where a winner might lose")
+                };
+                Ok((finalists, self.first_choice(workshop)?))
+            })
+        });
+        match searched {
+            None => {}
+            Some(Ok((finalists, advised))) => {
+                let timed = baselines.iter_mut().map(|shape| self.time(shape, &finalists, advised.as_ref()));
+                let timings = timed.collect::<Result<Vec<_>>>()?;
+                verdict::judge(&finalists, &timings, &baselines, folder, &mut results)?;
+                for (result, timings) in results.iter_mut().zip(timings).filter(|_| self.scores_advice) {
+                    result.advice = Some(verdict::score(advised.as_ref(), timings));
+                }
+            }
+            Some(Err(error @ (Error::Input { .. } | Error::Tool { .. }))) => {
+                results.iter_mut().for_each(|result| result.message = Some(error.one_line()));
+            }
+            Some(Err(error)) => return Err(error),
+        }
+        Ok([results, not_replayed].concat())
+    }
+
+    /// `None` if the original does not reproduce this recording. `result` then says why.
+    fn baseline(
+        &mut self,
+        shape: &'a CapturedKernel,
+        mut row: Row,
+        share: f64,
+        result: &mut TunedKernel,
+    ) -> Result<Option<Baseline<'a>>> {
         if !row.target.is_some_and(|target| target.cubin_loads_on(self.gpu.arch)) {
             let (there, here) = (row.point.arch, self.gpu.arch);
             result.message =
                 Some(format!("it ran on {there}, and this GPU is {here}; choose one with --device"));
-            return Ok(());
+            return Ok(None);
         }
-        let Some(mut replay) = Replay::of(kernel, &row, self.folder) else { return Ok(()) };
-        result.identity = Identity { gpu: self.gpu.name.clone(), ..kernel.identity.clone() };
+        let Some(mut replay) = Replay::of(shape, &row, self.folder) else { return Ok(None) };
+        result.identity.gpu.clone_from(&self.gpu.name);
+        // Only one shape's buffers lie on the GPU at a time.
+        self.device.release();
         let settled = replay.settle(self.device);
         replay.record(&mut row, &settled)?;
-        let tolerant =
-            settled.and_then(|()| self.tolerance.map(|most| replay.workload_within(most)).transpose());
-        let tolerant = match tolerant {
-            Ok(tolerant) => tolerant,
+        match settled.and_then(|()| self.tolerance.map(|most| replay.workload_within(most)).transpose()) {
+            Ok(tolerant) => Ok(Some(Baseline { replay, row, tolerant, gpu: self.gpu, share })),
             Err(why) => {
                 result.status = Verdict::NotReplayable;
                 result.message = Some(why);
-                return Ok(());
+                Ok(None)
             }
+        }
+    }
+
+    fn first_choice(&self, workshop: &Workshop<'_>) -> Result<Option<Advice>> {
+        if self.scores_advice { workshop.first_choice() } else { Ok(None) }
+    }
+
+    /// The finalists were the best of many noisy times, so they are timed again, on fresh samples.
+    fn time(
+        &mut self,
+        shape: &mut Baseline<'_>,
+        finalists: &Finalists,
+        advised: Option<&Advice>,
+    ) -> Result<Timings> {
+        let folder = self.folder;
+        if shape.tolerant.is_none() && advised.is_some_and(|advice| advice.may_round_differently) {
+            shape.tolerant = shape.replay.workload_within(SCORING_TOLERANCE).ok();
+        }
+        let row_of = |advice: Option<&Advice>, is_advised| {
+            let launched = advice.and_then(|advice| Some((advice, shape.workload_of(advice).ok()?)));
+            launched.map(|(advice, workload)| shape.row_of(advice, &workload, is_advised, folder)).transpose()
         };
-        let baseline = Baseline { replay: &replay, row: &row, tolerant, gpu: self.gpu };
-        match self.search(kernel, &baseline) {
-            Ok(found) => self.decide(found, &baseline, result),
-            Err(error @ (Error::Input { .. } | Error::Tool { .. })) => {
-                result.message = Some(error.one_line());
-                Ok(())
-            }
-            Err(error) => Err(error),
-        }
-    }
-
-    fn search(&mut self, kernel: &CapturedKernel, baseline: &Baseline<'_>) -> Result<Found> {
-        let original =
-            digest_of(&self.folder.artifacts().read(&baseline.replay.job.cubin)?, &kernel.identity.symbol);
-        let reach = if self.tolerance.is_some() { Reach::AnyRounding } else { Reach::SameBits };
-        baseline.with_workshop(kernel, self.advisor, reach, self.folder, |workshop| {
-            let outcome = contest::hold(workshop, baseline, original.as_deref(), self.device)?;
-            let advised = if self.scores_advice { workshop.first_choice()? } else { None };
-            Ok(Found { outcome, is_reproduced: workshop.digest_unchanged() == original.as_deref(), advised })
-        })
-    }
-
-    /// The leader was the best of many noisy times, so it is timed again, on fresh samples.
-    fn decide(&mut self, found: Found, baseline: &Baseline<'_>, result: &mut TunedKernel) -> Result<()> {
-        let Outcome { leader, tried, rejected, missing } = found.outcome;
-        result.tried = tried;
-        result.rejected = rejected;
-        let advised = found.advised.and_then(|advice| {
-            let change = Some(advice.change.clone());
-            let entrant = for_scoring(advice, baseline);
-            let message = entrant.as_ref().err().cloned();
-            result.advice = Some(TimedAdvice { change, gain: None, message });
-            entrant.ok()
-        });
-        let mut original = baseline.row.clone();
-        let mut leader = self.finalist(leader, &original)?;
-        let mut advised = self.finalist(advised, &original)?;
-        let finalists = leader.iter_mut().chain(&mut advised).map(|finalist| &mut finalist.row);
-        self.time_in_one_group(finalists.chain([&mut original]).collect())?;
-
-        let Some(timing) = original.timing.known() else {
-            if original.status == Status::WrongResult {
-                result.status = Verdict::NotReplayable;
-            }
-            result.message = original.message;
-            return Ok(());
+        let mut timings = Timings {
+            original: shape.row.clone(),
+            swapped: row_of(finalists.to_swap.as_ref().map(|finalist| &finalist.advice), false)?,
+            in_the_source: row_of(finalists.in_the_source.as_ref().map(|finalist| &finalist.advice), false)?,
+            advised: row_of(advised, true)?,
         };
-        result.identical = Figure::Known(baseline.replay.is_exact());
-        verdict::judge(leader, timing, &baseline.replay.traits, result);
-        if !found.is_reproduced {
-            verdict::note_another_build(result);
-        }
-        for why in missing {
-            result.add_note(&format!("some changes were not tried: {why}"));
-        }
-        if let Some(advised) = advised {
-            result.advice = Some(verdict::score(advised, timing));
-        } else if self.scores_advice {
-            result.advice.get_or_insert(TimedAdvice { change: None, gain: Some(1.0), message: None });
-        }
-        Ok(())
-    }
-
-    fn finalist(&self, entrant: Option<Entrant>, original: &Row) -> Result<Option<Finalist>> {
-        let Some(entrant) = entrant else { return Ok(None) };
-        Ok(Some(Finalist { row: entrant.row(original, self.folder)?, entrant }))
-    }
-
-    /// Checks, times and records the rows, and brings them up to date. Two of them may be one.
-    fn time_in_one_group(&mut self, rows: Vec<&mut Row>) -> Result<()> {
-        let mut distinct: Vec<Row> = rows.iter().map(|row| Row::clone(row)).collect();
-        distinct.dedup_by_key(|row| row.id.clone());
-        group::measure(self.folder, self.device, self.gpu, distinct, self.seed)?;
+        let Timings { original, swapped, in_the_source, advised } = &mut timings;
+        let rows: Vec<&mut Row> =
+            [swapped, in_the_source, advised].into_iter().flatten().chain([original]).collect();
+        group::measure(
+            folder,
+            self.device,
+            self.gpu,
+            rows.iter().map(|row| Row::clone(row)).collect(),
+            self.seed,
+        )?;
         for row in rows {
-            *row = self.folder.row(&row.id).expect("every row of a group is recorded");
+            *row = folder.row(&row.id).expect("every row of a group is recorded");
         }
-        Ok(())
+        self.device.release();
+        Ok(timings)
     }
 }
 
-fn for_scoring(advice: Advice, baseline: &Baseline<'_>) -> Result<Entrant, String> {
-    let mut tolerant = baseline.tolerant.clone();
-    if advice.reorders_sums && tolerant.is_none() {
-        tolerant = Some(baseline.replay.workload_within(SCORING_TOLERANCE)?);
-    }
-    Ok(Entrant::new(advice, &Baseline { tolerant, ..*baseline })?)
-}
-
-fn digest_of(bytes: &[u8], symbol: &str) -> Option<String> {
-    Some(digest(Cubin::parse(bytes).ok()?.kernel(symbol)?))
+/// A shape whose time is not known counts as little as can be.
+fn weight(shape: &CapturedKernel) -> f64 {
+    shape.gpu_us.least().max(f64::MIN_POSITIVE)
 }

@@ -1,7 +1,8 @@
 //! The tuning stage: replays each captured kernel under the variants of `advise`, and keeps what is really faster.
 
+pub mod baseline;
 mod contest;
-pub mod entrant;
+mod finalists;
 mod kernel;
 mod race;
 pub mod replay;
@@ -9,17 +10,17 @@ mod tensors;
 mod traits;
 mod verdict;
 
-use crate::advise::{Advisor, Flags, Route, Wishes};
+use crate::advise::{Advisor, ChangedModule, Flags, Route, Wishes};
 use crate::base::error::Result;
 use crate::base::files;
 use crate::gpu::device::{Device, Settings};
 use crate::gpu::isolated::Isolated;
 use crate::measure::check_same_gpu;
-use crate::run::captured::Capture;
-use crate::run::tuned::{TUNED, Tuned, TunedKernel, Verdict};
+use crate::run::captured::{Capture, CapturedKernel};
+use crate::run::tuned::{Swap, TUNED, Tuned, TunedKernel, Verdict, read_winner};
 use crate::run::{Folder, environment::Stage};
 use crate::toolchain::Toolchain;
-use kernel::Tuner;
+use kernel::{Due, Tuner};
 use std::time::Instant;
 
 pub struct Choices {
@@ -35,28 +36,18 @@ pub struct Choices {
 /// Kernels that an earlier run with the same tolerance has finished are left as they are.
 pub fn run(folder: &mut Folder, capture: &Capture, choices: &Choices, tools: &Toolchain) -> Result<Tuned> {
     let Choices { tolerance, scores_advice, settings, .. } = *choices;
-    let earlier = Tuned::read(&folder.root)?.filter(|earlier| earlier.tolerance == tolerance);
-    let mut results: Vec<TunedKernel> = earlier.map(|earlier| earlier.kernels).unwrap_or_default();
-    let lacks_its_score = |result: &TunedKernel| result.baseline_us.is_known() && result.advice.is_none();
-    results.retain(|result| result.status != Verdict::Failed && !(scores_advice && lacks_its_score(result)));
-    let mut due = Vec::new();
-    for kernel in &capture.kernels {
-        if results.iter().any(|result| result.identity.id == kernel.identity.id) {
-            continue;
-        }
-        let row = folder.row(&kernel.identity.id);
-        let result = verdict::untried(kernel, capture.share(kernel), row.as_ref());
-        match row.filter(|_| result.status == Verdict::Failed) {
-            Some(row) => due.push((kernel, row, result)),
-            None => results.push(result),
-        }
-    }
+    let earlier =
+        Tuned::read(&folder.root)?.filter(|earlier| earlier.tolerance == tolerance && earlier.is_current());
+    let mut cuda = earlier.as_ref().and_then(|earlier| earlier.cuda.clone());
+    let mut results = still_good(earlier.map(|earlier| earlier.kernels).unwrap_or_default(), scores_advice);
+    let due = due_kernels(capture, folder, &mut results);
     if due.is_empty() {
-        return save(&mut results, folder, tolerance, true);
+        return save(&mut results, folder, tolerance, cuda, true);
     }
 
     let (mut device, gpu) = Isolated::open(settings)?;
     check_same_gpu(folder, &gpu)?;
+    cuda = Some(gpu.cuda.clone());
     folder.begin(Stage {
         gpu: Some(gpu.clone()),
         seed: Some(settings.seed),
@@ -75,46 +66,97 @@ pub fn run(folder: &mut Folder, capture: &Capture, choices: &Choices, tools: &To
         scores_advice,
         seed: settings.seed,
     };
-    save(&mut results, folder, tolerance, false)?;
+    save(&mut results, folder, tolerance, cuda.clone(), false)?;
     let progress = tools.listener.begin("tuning", Some(due.len()));
-    for (kernel, row, mut result) in due {
+    for kernel in due {
         let began = Instant::now();
-        tuner.tune(kernel, row, &mut result)?;
+        let code = &kernel.shapes[0].identity.code;
+        let is_of_its_module = |result: &TunedKernel| result.identity.code == *code;
+        let earlier =
+            results.iter().filter(|result| is_of_its_module(result)).find_map(|result| result.swap.as_ref());
+        let earlier = earlier.map(|swap| changed_module(swap, folder)).transpose()?;
+        let mut shapes = tuner.tune(kernel, earlier.as_ref())?;
         tuner.device.release();
-        result.message = result.message.map(|message| tools.scrub(&message));
-        result.seconds = began.elapsed().as_millis() as f64 / 1e3;
-        results.push(result);
-        save(&mut results, folder, tolerance, false)?;
+        let seconds = (began.elapsed().as_millis() / shapes.len() as u128) as f64 / 1e3;
+        for shape in &mut shapes {
+            shape.message = shape.message.as_ref().map(|message| tools.scrub(message));
+            shape.seconds = seconds;
+        }
+        // The newest build of a module has all its winners.
+        if let Some(newest) = shapes.iter().find_map(|shape| shape.swap.as_ref()) {
+            for swap in results
+                .iter_mut()
+                .filter(|result| is_of_its_module(result))
+                .flat_map(|result| &mut result.swap)
+            {
+                swap.cubin.clone_from(&newest.cubin);
+                swap.ptx.clone_from(&newest.ptx);
+            }
+        }
+        results.extend(shapes);
+        save(&mut results, folder, tolerance, cuda.clone(), false)?;
         progress.advance(1);
     }
     folder.end(tools.versions())?;
-    save(&mut results, folder, tolerance, true)
+    save(&mut results, folder, tolerance, cuda, true)
+}
+
+/// A kernel is tuned again in all its shapes, and a winner is taken back with all others of its module.
+fn still_good(mut results: Vec<TunedKernel>, scores_advice: bool) -> Vec<TunedKernel> {
+    let lacks_its_score =
+        |result: &TunedKernel| scores_advice && result.baseline_us.is_known() && result.advice.is_none();
+    let mut again: Vec<TunedKernel> = results
+        .extract_if(.., |result| result.status == Verdict::Failed || lacks_its_score(result))
+        .collect();
+    while let Some(redone) = again.pop() {
+        let shares_its_cubin =
+            |result: &TunedKernel| redone.swap.is_some() && result.identity.code == redone.identity.code;
+        again.extend(results.extract_if(.., |result| {
+            result.identity.is_same_kernel(&redone.identity) || shares_its_cubin(result)
+        }));
+    }
+    results
+}
+
+/// Those with a recording and no result, by falling share. The other shapes get their final results.
+fn due_kernels<'a>(capture: &'a Capture, folder: &Folder, results: &mut Vec<TunedKernel>) -> Vec<Due<'a>> {
+    let mut due: Vec<Due<'a>> = Vec::new();
+    for shape in &capture.kernels {
+        if results.iter().any(|result| result.identity.id == shape.identity.id) {
+            continue;
+        }
+        let row = folder.row(&shape.identity.id);
+        let result = verdict::untried(shape, capture.share(shape), row.as_ref());
+        let Some(row) = row.filter(|_| result.status == Verdict::Failed) else {
+            results.push(result);
+            continue;
+        };
+        let is_its_kernel = |other: &&CapturedKernel| other.identity.is_same_kernel(&shape.identity);
+        match due.iter_mut().find(|kernel| is_its_kernel(&kernel.shapes[0])) {
+            Some(kernel) => kernel.recorded.push((shape, row, result)),
+            None => due.push(Due {
+                shapes: capture.kernels.iter().filter(is_its_kernel).collect(),
+                recorded: vec![(shape, row, result)],
+            }),
+        }
+    }
+    due
+}
+
+fn changed_module(swap: &Swap, folder: &Folder) -> Result<ChangedModule> {
+    let [ptx, cubin] = [&swap.ptx, &swap.cubin].map(|stored| read_winner(&folder.root, stored));
+    Ok(ChangedModule { ptx: files::decode(&ptx?), cubin: cubin? })
 }
 
 fn save(
     results: &mut [TunedKernel],
     folder: &Folder,
     tolerance: Option<f64>,
+    cuda: Option<String>,
     finished: bool,
 ) -> Result<Tuned> {
-    withdraw_winners_that_failed_elsewhere(results);
     results.sort_by(|one, other| other.share.least().total_cmp(&one.share.least()));
-    let tuned = Tuned::new(results.to_vec(), tolerance, finished);
+    let tuned = Tuned::new(results.to_vec(), tolerance, cuda, finished);
     files::write(&folder.root.join(TUNED), tuned.json())?;
     Ok(tuned)
-}
-
-/// A variant that is wrong in one shape of a kernel is not trusted in another.
-fn withdraw_winners_that_failed_elsewhere(results: &mut [TunedKernel]) {
-    for index in 0..results.len() {
-        let Some(change) = &results[index].change else { continue };
-        let same_kernel = results.iter().filter(|other| other.is_same_kernel(&results[index]));
-        let failure =
-            same_kernel.flat_map(|other| &other.rejected).find(|rejected| rejected.change == *change);
-        if let Some(why) =
-            failure.map(|rejected| format!("its fastest variant failed in another shape: {}", rejected.why))
-        {
-            results[index].keep_original(why);
-        }
-    }
 }

@@ -8,13 +8,11 @@ use crate::gpu::device::{Device, Fault, Job, KernelJob};
 use crate::gpu::{info::GpuInfo, isolated::Isolated};
 use crate::run::captured::{Capture, CapturedKernel, Recording};
 use crate::run::{BUFFER, Folder, Row, Status};
-use crate::workload::buffer::{Expectation, Fill, POISON, Part, Reference, Role};
+use crate::workload::buffer::{Expectation, Fill, POISON, Reference, Role};
 use crate::workload::{Workload, check::is_met};
 
 /// How often the original is run to see whether it repeats itself.
 const RUNS: usize = 4;
-/// Another run may well differ by more than those few did.
-const MARGIN: f64 = 4.0;
 const KEY: usize = 0;
 const CHANGED_NOTHING: &str = "its recorded launch changed no buffer that an argument points to, so a wrong \
                                variant would pass too. It may write through pointers inside a buffer";
@@ -258,7 +256,7 @@ impl<'a> Replay<'a> {
             for tensor in tensors {
                 let part = tensor.spread(&contents, &recorded).ok_or(why_not)?;
                 if part.tolerance > 0.0 {
-                    parts.push(Part { tolerance: MARGIN * part.tolerance, ..part });
+                    parts.push(part);
                 }
             }
             if let Some(expect) = &mut self.job.workload.buffers[position].expect {

@@ -6,12 +6,11 @@ use crate::workload::buffer::Part;
 use crate::workload::{check::compare_part, element::Element};
 use std::ops::Range;
 
-/// Runs that differ by more than this differ by more than rounding.
-const LARGEST_SPREAD: f64 = 0.2;
-/// The same for a type that is guessed. Read as f16, an error of bf16 or f32 looks eight times smaller.
-const LARGEST_GUESSED_SPREAD: f64 = LARGEST_SPREAD / 8.0;
-/// Narrowest first: a pair of narrow floats passes for a wide one, but not the other way round.
-const GUESSES: [Element; 4] = [Element::Bf16, Element::F16, Element::F32, Element::F64];
+/// Another run may well differ by more than a few did.
+const MARGIN: f64 = 4.0;
+/// What a tensor may hold if no instruction says. Read as an earlier one, a later one is held too strictly, and so is f16 as bf16.
+/// The other way round, a type would get a wider tolerance than its own.
+const GUESSES: [Element; 3] = [Element::F64, Element::F32, Element::Bf16];
 const WIDEST_BYTES: usize = 8;
 
 /// From a pointer to the next one into the same buffer, or to its end.
@@ -69,7 +68,10 @@ pub fn written(extents: &[Extent], before: &[u8], after: &[u8], traits: &Traits)
             Some(Some(float)) => Vec::from_iter(*float),
             // It is Triton's scratch memory.
             Some(None) => continue,
-            None => GUESSES.to_vec(),
+            None if traits.atomic_sums.is_empty() => GUESSES.to_vec(),
+            None => Vec::from_iter(
+                GUESSES.into_iter().chain([Element::F16]).filter(|it| traits.atomic_sums.contains(it)),
+            ),
         };
         let end = range.end.min(range.start + WIDEST_BYTES * (last + 1));
         tensors.push(Written { range: range.start + WIDEST_BYTES * first..end, elements });
@@ -94,19 +96,33 @@ impl Written {
         Some(self.as_part(element, tolerance))
     }
 
-    /// It, with the largest error of any run as its tolerance. `None` if the runs differ by more than rounding.
+    /// It, with a tolerance that covers every run. `None` if the runs differ by more than rounding.
     pub fn spread(&self, runs: &[&[u8]], recorded: &[u8]) -> Option<Part> {
-        let most = if self.elements.len() > 1 { LARGEST_GUESSED_SPREAD } else { LARGEST_SPREAD };
-        let types = self.elements.iter().map(|&element| self.as_part(element, most));
+        let types = self.elements.iter().map(|&element| self.as_part(element, rounding_of_a_sum(element)));
         // Whatever it holds, it may be the same in every run.
         types.chain([self.as_part(Element::U8, 0.0)]).find_map(|part| {
-            let mut tolerance = 0.0_f64;
+            let mut largest = 0.0_f64;
             for run in runs {
-                tolerance = tolerance.max(compare_part(run, recorded, part, "").ok()?);
+                largest = largest.max(compare_part(run, recorded, part, "").ok()?);
             }
-            Some(Part { tolerance, ..part })
+            Some(Part { tolerance: part.tolerance.min(MARGIN * largest), ..part })
         })
     }
+}
+
+/// The most that another order may change a sum. With p bits of precision, a term adds an error of 2⁻ᵖ, those errors grow with the
+/// root of their number, and a sum of more than about 2ᵖ⁻² terms would lose the terms themselves. No launch adds over 2³² to one place.
+fn rounding_of_a_sum(element: Element) -> f64 {
+    let precision = match element {
+        Element::F64 => f64::MANTISSA_DIGITS,
+        Element::F32 => f32::MANTISSA_DIGITS,
+        Element::F16 => half::f16::MANTISSA_DIGITS,
+        Element::Bf16 => half::bf16::MANTISSA_DIGITS,
+        // No atomic adds narrower floats.
+        _ => return 0.0,
+    };
+    let terms = f64::from((precision - 2).min(32)).exp2();
+    terms.sqrt() / f64::from(precision).exp2()
 }
 
 #[cfg(test)]
@@ -124,6 +140,8 @@ mod tests {
         let traits = |scratch_bytes| Traits {
             variables: Vec::new(),
             may_hear_from_other_blocks: false,
+            atomic_sums: Vec::new(),
+            reads_its_grid_size: false,
             pure_outputs: Vec::new(),
             floats: Some(vec![Some(Element::F32)]),
             scratch_bytes,
@@ -145,9 +163,19 @@ mod tests {
         };
         let floats = |values: [f32; 4]| values.map(f32::to_le_bytes).concat();
         let (element, tolerance) =
-            spread(&floats([1.0, 2.0, 3.000_1, 4.0]), &floats([1.0, 2.0, 3.0, 4.0])).unwrap();
-        assert!(tolerance > 0.0 && tolerance < 1e-4, "{element:?} {tolerance}");
+            spread(&floats([1.0, 2.0, 4.0, 3.000_1]), &floats([1.0, 2.0, 4.0, 3.0])).unwrap();
+        assert!(element == Element::F32 && tolerance > 3e-5 && tolerance < 1.3e-4, "{element:?} {tolerance}");
         assert_eq!(spread(&floats([1.0, 2.0, 4.0, 3.0]), &floats([1.0, 2.0, 3.0, 4.0])), None);
+        // Such a float is also the lower half of a double.
+        assert_eq!(spread(&floats([1.0, 2.0, 3.1, 4.0]), &floats([1.0, 2.0, 3.0, 4.0])), None);
+        let known = Written { range: 0..16, elements: vec![Element::F32] };
+        assert!(known.spread(&[&floats([1.0, 2.0, 3.003, 4.0])], &floats([1.0, 2.0, 3.0, 4.0])).is_none());
+        let halves = |value: f32| half::bf16::from_f32(value).to_le_bytes().repeat(8);
+        assert_eq!(
+            spread(&halves(1.016), &halves(1.0)).map(|(_, tolerance)| tolerance <= 1.0 / 32.0),
+            Some(true)
+        );
+        assert_eq!(spread(&halves(1.1), &halves(1.0)), None);
         let integers = |values: [u32; 4]| values.map(u32::to_le_bytes).concat();
         assert_eq!(spread(&integers([1, 2, 4, 3]), &integers([1, 2, 3, 4])), None);
     }

@@ -9,10 +9,13 @@ use tilespill_ptx::memory::{self, Place};
 use tilespill_ptx::scan::Module;
 
 pub struct Traits {
-    /// Those of its module that it uses. A replay has them as they start out, and a variant has its own.
+    /// Those of its module that it uses. A replay has them as they start out.
     pub variables: Vec<String>,
     /// Then its sums may come in any order, and its blocks may wait for each other.
     pub may_hear_from_other_blocks: bool,
+    /// The floats that its atomics add up.
+    pub atomic_sums: Vec<Element>,
+    pub reads_its_grid_size: bool,
     pub pure_outputs: Vec<Place>,
     /// For each argument of a Triton kernel, the floats that it points to, if it does.
     pub floats: Option<Vec<Option<Element>>>,
@@ -36,6 +39,12 @@ impl Traits {
             variables: entry.map(|entry| memory::variables_used(&module, entry)).unwrap_or_default(),
             may_hear_from_other_blocks: entry
                 .is_none_or(|entry| memory::may_hear_from_other_blocks(&module, entry)),
+            atomic_sums: entry
+                .iter()
+                .flat_map(|entry| memory::floats_summed_atomically(&module, entry))
+                .filter_map(|name| float_named(&name))
+                .collect(),
+            reads_its_grid_size: entry.is_none_or(|entry| memory::reads_its_grid_size(&module, entry)),
             pure_outputs: entry.map(|entry| memory::pure_outputs(&module, entry)).unwrap_or_default(),
             floats: ttir.as_deref().and_then(floats_in),
             scratch_bytes: cached.map_or(0, |cached| cached.scratch_bytes.saturating_mul(blocks)),

@@ -1,6 +1,7 @@
 //! `advise` on what people have. Each piece of advice is checked by following it with the real compiler.
 
 mod builds;
+mod harm;
 mod tile_ir;
 mod triton;
 mod variants;

@@ -4,6 +4,7 @@
 mod common;
 mod conformance;
 mod front_ends;
+mod harm;
 mod own_kernels;
 mod programs;
 mod sanitizer;

@@ -1,18 +1,21 @@
 //! `tune` and `run` on real programs. `TILESPILL_NVCC` and `TILESPILL_PTXAS` name the tools, if not the PATH.
 
-use crate::common::{Ran, Sandbox};
+use crate::common::{Ran, Sandbox, binary};
 use crate::{arch, fixture};
 use cudarc::driver::{CudaContext, LaunchConfig, PushKernelArg};
 use cudarc::nvrtc::Ptx;
 use serde_json::Value;
+use std::process::Command;
 
 /// For the test that serves as a program.
 const PTX_VARIABLE: &str = "TILESPILL_TEST_PTX";
 
-fn nvcc(sandbox: &Sandbox, flags: &str, source: &str) {
-    let program = std::env::var("TILESPILL_NVCC").unwrap_or("nvcc".into());
-    let mut nvcc = sandbox.program(program, &format!("-std=c++17 -arch={} {flags}", arch(sandbox)));
-    Ran::of(nvcc.arg(fixture(source))).exits(0);
+pub fn nvcc_command(sandbox: &Sandbox, flags: &str) -> Command {
+    sandbox.program(std::env::var("TILESPILL_NVCC").unwrap_or("nvcc".into()), &format!("-std=c++17 {flags}"))
+}
+
+pub fn nvcc(sandbox: &Sandbox, flags: &str, source: &str) {
+    Ran::of(nvcc_command(sandbox, &format!("-arch={} {flags}", arch(sandbox))).arg(fixture(source))).exits(0);
 }
 
 fn after<'a>(word: &str, text: &'a str) -> &'a str {
@@ -26,17 +29,27 @@ fn is_sped_up(sandbox: &Sandbox, flags: &str, program: &str, kernel: &str) -> Va
         sandbox.run(&format!("tune --json --out tuned --try-ptxas none {flags} -- {program}")).exits(0);
     assert_eq!(after("checksum", &tuning.stderr), after("checksum", &alone.stdout));
     let tuned = tuning.json();
-    let found =
-        tuned["kernels"].as_array().unwrap().iter().find(|found| found["name"] == kernel).expect(kernel);
-    assert!(found["status"] == "tuned" && found["identical"] == true, "{found}");
+    let is_it = |found: &&Value| found["name"].as_str().unwrap().starts_with(kernel);
+    let found = tuned["kernels"].as_array().unwrap().iter().find(is_it).expect(kernel);
+    assert!(found["status"] == "tuned" && found["swap"]["identical"] == true, "{found}");
 
     let swapped =
         sandbox.run(&format!("run --with tuned -- {program}")).exits(0).says(&format!("swapped {kernel}"));
-    assert_eq!(after("checksum", &swapped.stdout), after("checksum", &alone.stdout));
-    // Only the program's own clock shows that the driver has really launched the variant.
-    let milliseconds = |ran: &Ran| after("milliseconds", &ran.stderr).parse::<f64>().unwrap();
-    assert!(milliseconds(&swapped) < milliseconds(&alone), "{} against {}", swapped.stderr, alone.stderr);
+    assert_is_faster_and_the_same(&swapped, &alone);
     found.clone()
+}
+
+/// Only the program's own clock shows that the driver has really launched the variant.
+#[track_caller]
+fn assert_is_faster_and_the_same(swapped: &Ran, alone: &Ran) {
+    assert_eq!(after("checksum", &swapped.stdout), after("checksum", &alone.stdout));
+    let milliseconds = |ran: &Ran| after("milliseconds", &ran.stderr).parse::<f64>().unwrap();
+    assert!(
+        1.02 * milliseconds(swapped) < milliseconds(alone),
+        "{} against {}",
+        swapped.stderr,
+        alone.stderr
+    );
 }
 
 #[test]
@@ -73,6 +86,38 @@ fn a_triton_program_is_sped_up_with_either_of_pytorchs_allocators() {
         let program =
             format!("env PYTORCH_CUDA_ALLOC_CONF=expandable_segments:{expands} python3 {}", script.display());
         assert_eq!(is_sped_up(&Sandbox::new(), "--python python3", &program, "norm")["calls"], 40);
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU, and a python3 with PyTorch and Triton"]
+fn triton_loads_the_winners_itself_with_no_library_injected() {
+    let (sandbox, script) = (Sandbox::new(), fixture("programs/norm.py").display().to_string());
+    sandbox.run(&format!("tune --out tuned --try-ptxas none -- python3 {script}")).exits(0);
+    let path = format!("{}:{}", binary().parent().unwrap().display(), std::env::var("PATH").unwrap());
+    let run = |folder: &str| {
+        let mut python = sandbox.program("python3", &format!("-B {script} {folder}"));
+        Ran::of(python.env("PYTHONPATH", fixture("../../../python")).env("PATH", &path)).exits(0)
+    };
+    assert_is_faster_and_the_same(&run("tuned").says("swapped norm"), &run(""));
+}
+
+#[test]
+#[ignore = "needs a GPU, and a python3 with PyTorch and Triton"]
+fn a_kernel_of_inductor_is_sped_up() {
+    let program =
+        format!("env TORCHINDUCTOR_CACHE_DIR=inductor python3 {}", fixture("programs/inductor.py").display());
+    is_sped_up(&Sandbox::new(), "--python python3", &program, "triton_poi_fused");
+}
+
+#[test]
+#[ignore = "needs a GPU, and a python3 with CuPy"]
+fn a_cupy_program_is_sped_up_from_its_ptx_and_from_a_cubin_with_line_information() {
+    let [script, kernel] =
+        ["programs/raw_kernel.py", "harm/alone.cu"].map(|name| fixture(name).display().to_string());
+    for (variable, option) in [("CUPY_COMPILE_WITH_PTX=1", ""), ("", "-lineinfo")] {
+        let program = format!("env CUPY_CACHE_DIR=cupy {variable} python3 {script} {kernel} {option}");
+        is_sped_up(&Sandbox::new(), "", &program, "mix");
     }
 }
 

@@ -10,7 +10,9 @@ mod capture;
 #[path = "../common/mod.rs"]
 mod common;
 mod first_run;
+mod harm;
 mod passing_through;
+mod released;
 mod rig;
 mod stand_in;
 mod swap;

@@ -1,9 +1,11 @@
 //! Under `capture` a program reads, writes and ends as it does alone, whatever goes wrong in recording.
 
 use crate::rig::{Kernels, Rig};
-use rustix::process::{Pid, Signal, kill_process};
+use crate::swap::tuned_rig;
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use std::io::read_to_string;
 use std::os::unix::process::ExitStatusExt;
+use std::time::Duration;
 
 #[test]
 fn the_exit_status_and_standard_error_pass_through_and_the_capture_is_kept() {
@@ -35,6 +37,32 @@ fn a_signal_to_the_command_reaches_the_program() {
     assert_eq!(command.wait().unwrap().signal(), Some(Signal::TERM.as_raw()));
     assert_eq!(read_to_string(output).unwrap(), "");
     Kernels(rig.json("out/capture.json")).only("mix", "recorded");
+}
+
+#[test]
+fn the_program_hears_each_signal_once_whether_it_went_to_the_command_or_to_the_whole_job() {
+    let rig = tuned_rig();
+    for (command, signal) in [
+        ("run --with out", Signal::TERM),
+        ("run --with out", Signal::ALARM),
+        ("capture --out new", Signal::USR1),
+    ] {
+        let (mut child, output) =
+            rig.start_until_paused(&format!("{command} -- ./program hear={}", signal.as_raw()));
+        for send in [kill_process_group, kill_process, kill_process_group, kill_process_group, kill_process] {
+            send(Pid::from_child(&child), signal).unwrap();
+            // Signals that wait together are delivered as one.
+            std::thread::sleep(Duration::from_millis(400));
+        }
+        drop(child.stdin.take());
+        assert_eq!(read_to_string(output).unwrap(), "heard 5\n", "{command}, {signal:?}");
+        assert!(child.wait().unwrap().success());
+    }
+}
+
+#[test]
+fn an_image_that_is_freed_once_it_is_loaded_is_captured() {
+    Rig::new().capture("", "freed").only("mix", "recorded");
 }
 
 #[test]

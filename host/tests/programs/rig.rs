@@ -1,9 +1,10 @@
 //! A sandbox whose commands see the stand-in GPU, and that has its program as `./program`.
 
 use crate::common::{Ran, Sandbox};
-use crate::stand_in::STAND_IN;
+use crate::stand_in::{STAND_IN, fixture};
 use serde_json::Value;
 use std::io::{BufRead, BufReader};
+use std::os::unix::process::CommandExt;
 use std::process::{Child, ChildStdout, Command, Stdio};
 
 const LOG: &str = "launches.log";
@@ -46,6 +47,14 @@ impl Rig {
     pub fn with(mut self, variable: &'static str, value: &str) -> Self {
         self.variables.push((variable, value.into()));
         self
+    }
+
+    /// Builds a file of fixtures/harm as `./NAME.fatbin`.
+    #[track_caller]
+    pub fn build(&self, source: &str, flags: &str, name: &str) {
+        let mut nvcc =
+            self.sandbox.program(&STAND_IN.nvcc, &format!("--no-compress -fatbin {flags} -o {name}.fatbin"));
+        Ran::of(nvcc.arg(fixture("harm").join(source))).exits(0);
     }
 
     /// Empties the log, so that it holds only this command's launches.
@@ -113,10 +122,10 @@ impl Rig {
     }
 
     /// Starts a command whose program has the scenario `pause`, and waits until it gets there.
-    /// Closing the child's input lets it go on.
+    /// Closing the child's input lets it go on. It leads a process group, as a shell's job does.
     pub fn start_until_paused(&self, arguments: &str) -> (Child, BufReader<ChildStdout>) {
         let mut command = self.command(arguments);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).process_group(0);
         let mut child = command.spawn().unwrap();
         let mut output = BufReader::new(child.stdout.take().unwrap());
         let has_paused = (&mut output).lines().any(|line| line.unwrap() == "paused");

@@ -17,6 +17,7 @@ pub struct StandIn {
     pub folder: PathBuf,
     pub headers: PathBuf,
     pub ptxas: PathBuf,
+    pub nvcc: PathBuf,
 }
 
 pub static STAND_IN: LazyLock<StandIn> = LazyLock::new(build);
@@ -50,7 +51,7 @@ fn build() -> StandIn {
         script.arg(fixture("stand_in/build.sh")).args([folder, &headers, &programs.join("nvcc")]);
         Ran::of(&mut script).exits(0);
     });
-    StandIn { folder, headers, ptxas: programs.join("ptxas") }
+    StandIn { folder, headers, ptxas: programs.join("ptxas"), nvcc: programs.join("nvcc") }
 }
 
 fn sources() -> Vec<Vec<u8>> {

@@ -28,7 +28,7 @@ pub fn with_norm() -> (Rig, String) {
 }
 
 #[test]
-fn other_warps_and_tile_ir_are_tried_only_with_a_tolerance_and_are_then_launched_with_their_own_block() {
+fn other_warps_are_tried_only_with_a_tolerance_and_are_given_as_a_change_to_the_source() {
     let (rig, scenario) = with_norm();
     let exact = rig.tune("", &scenario);
     assert_eq!(exact.all()[0]["identical"], true, "{:#}", exact.0);
@@ -43,19 +43,18 @@ fn other_warps_and_tile_ir_are_tried_only_with_a_tolerance_and_are_then_launched
     assert_says(&norm["change"], "num_warps=");
     assert_eq!(norm["identical"], false);
 
-    rig.run(&format!("run --with out -- ./program {scenario}")).exits(0);
-    let launches = rig.launches("norm");
-    assert_eq!(launches.len(), 6);
-    for launch in launches {
-        assert_eq!(f64::from(launch.threads), number(&norm["after"]["threads"]));
-    }
+    assert_says(&norm["message"], "make this change in the source, since it needs another launch");
 
-    // Once the builds with more warps are out, that through Tile IR spills least. It takes a block of one.
-    let rig = rig.with("STAND_IN_FAULTS", "norm spills=0");
-    let tuned = Kernels(rig.run("tune out --json --try-ptxas none --tolerance 0.02").exits(0).json());
-    assert_says(&tuned.only("norm", "tuned")["change"], "tileiras");
-    rig.run(&format!("run --with out -- ./program {scenario}")).exits(0);
-    assert_eq!(Vec::from_iter(rig.launches("norm").iter().map(|launch| launch.threads)), [1; 6]);
+    // `run` still has the best of those that take the program's launch.
+    assert_says(&norm["swap"]["change"], "enable_smem_spilling");
+    assert!(number(&norm["swap"]["gain"]) < number(&norm["gain"]), "{norm:#}");
+    rig.plain_output(&scenario);
+    let alone = rig.launches("norm").remove(0);
+    rig.run_unchanged("run --with out", &scenario).says("swapped norm");
+    for launch in rig.launches("norm") {
+        assert_eq!((launch.threads, launch.shared_bytes), (alone.threads, alone.shared_bytes));
+        assert!(launch.spills < alone.spills);
+    }
 }
 
 #[test]

@@ -111,10 +111,16 @@ fn a_launch_whose_output_held_the_result_already_lets_no_wrong_variant_in() {
 
 #[test]
 fn a_sum_through_atomics_is_tuned_within_its_own_spread() {
-    let tuned = Rig::new().with("STAND_IN_WRONG", "mix_sum spills=0").tune("", "atomics");
+    let rig = Rig::new().with("STAND_IN_WRONG", "-O 1");
+    let tuned = rig.tune("", "atomics");
     let sum = tuned.only("mix_sum", "tuned");
     assert_eq!(sum["identical"], false);
-    assert_says(&sum["rejected"][0]["change"], "__launch_bounds__");
+    assert_says(&sum["rejected"][0]["change"], "-O1");
+
+    let row = rig.sandbox.rows("out").into_iter().find(|row| row["id"] == sum["id"]).unwrap();
+    let workload: Value = serde_json::from_str(&rig.sandbox.artifact("out", &row, "workload")).unwrap();
+    let part = &workload["buffers"][1]["expect"]["parts"][0];
+    assert!(part["element"] == "f32" && number(&part["tolerance"]) < 1.3e-4, "{workload:#}");
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! The calls that this library makes of the driver, checked.
 
 use super::library::{Failed, functions, text_at};
-use crate::protocol::Span;
-use std::ffi::{CString, c_char, c_void};
+use crate::protocol::{Gpu, Span};
+use std::ffi::{c_char, c_void};
 use std::ptr;
 use std::time::{Duration, Instant};
 
@@ -23,10 +23,6 @@ const POINTER_DEVICE_ORDINAL: u32 = 9;
 const POINTER_RANGE_START: u32 = 11;
 const POINTER_RANGE_SIZE: u32 = 12;
 const MEMORY_OF_A_DEVICE: u32 = 2;
-const CAPTURE_MODE_RELAXED: u32 = 2;
-pub const MAX_DYNAMIC_SHARED_BYTES: u32 = 8;
-/// A function's preferred carveout, whether its cluster may be large, and that cluster's three sides.
-pub const SET_BY_PROGRAMS: [u32; 5] = [9, 14, 11, 12, 13];
 
 const POLL_EVERY: Duration = Duration::from_micros(200);
 
@@ -34,24 +30,19 @@ functions! {
     pub struct Driver {
         fn cuDriverGetVersion(version: &mut u32);
         fn cuCtxGetDevice(device: &mut i32);
+        fn cuDeviceGetCount(count: &mut i32);
         fn cuDeviceGetName(name: *mut c_char, length: i32, device: i32);
         fn cuDeviceGetAttribute(value: &mut u32, attribute: u32, device: i32);
         fn cuFuncGetModule(module: &mut Handle, function: Handle);
         fn cuFuncGetName(name: &mut *const c_char, function: Handle);
         fn cuFuncGetParamInfo(function: Handle, index: usize, offset: &mut usize, size: &mut usize);
-        fn cuFuncGetAttribute(value: &mut i32, attribute: u32, function: Handle);
-        fn cuFuncSetAttribute(function: Handle, attribute: u32, value: i32);
         fn cuKernelGetLibrary(library: &mut Handle, kernel: Handle);
         fn cuKernelGetName(name: &mut *const c_char, kernel: Handle);
         fn cuKernelGetParamInfo(kernel: Handle, index: usize, offset: &mut usize, size: &mut usize);
-        fn cuKernelGetAttribute(value: &mut i32, attribute: u32, kernel: Handle, device: i32);
-        fn cuModuleLoadData(module: &mut Handle, image: *const c_void);
-        fn cuModuleGetFunction(function: &mut Handle, module: Handle, name: *const c_char);
         fn cuPointerGetAttributes(count: u32, attributes: *const u32, values: *const *mut c_void, address: u64);
         fn cuMemGetAddressRange_v2(start: &mut u64, bytes: &mut usize, address: u64);
         fn cuMemcpyDtoH_v2(to: *mut u8, from: u64, bytes: usize);
         fn cuStreamIsCapturing(stream: Handle, status: &mut u32);
-        fn cuThreadExchangeStreamCaptureMode(mode: &mut u32);
         fn cuEventCreate(event: &mut Handle, flags: u32);
         fn cuCtxRecordEvent(context: Handle, event: Handle);
         fn cuEventQuery(event: Handle);
@@ -91,8 +82,15 @@ impl Driver {
         Ok(device)
     }
 
-    /// Its name, and the 90 of sm_90.
-    pub fn describe(&self, device: i32) -> Result<(String, u32), Failed> {
+    /// Those that the process can see.
+    pub fn devices(&self) -> Result<std::ops::Range<i32>, Failed> {
+        let mut count = 0;
+        // SAFETY: it writes one number.
+        unsafe { self.cuDeviceGetCount(&mut count) }?;
+        Ok(0..count)
+    }
+
+    pub fn describe(&self, device: i32) -> Result<Gpu, Failed> {
         let mut name: [c_char; 256] = [0; _];
         let (mut major, mut minor) = (0, 0);
         // SAFETY: the name is given less room than it has, so it keeps a NUL. The others write one number.
@@ -100,7 +98,7 @@ impl Driver {
             self.cuDeviceGetName(name.as_mut_ptr(), name.len() as i32 - 1, device)?;
             self.cuDeviceGetAttribute(&mut major, COMPUTE_CAPABILITY_MAJOR, device)?;
             self.cuDeviceGetAttribute(&mut minor, COMPUTE_CAPABILITY_MINOR, device)?;
-            Ok((text_at(name.as_ptr()).unwrap_or_default(), 10 * major + minor))
+            Ok(Gpu { name: text_at(name.as_ptr()).unwrap_or_default(), sm: 10 * major + minor })
         }
     }
 
@@ -147,51 +145,6 @@ impl Driver {
             asked.ok().map(|()| (offset, size))
         };
         (0..).map_while(parameter).collect()
-    }
-
-    pub fn attribute(&self, entry: Entry, attribute: u32) -> Result<i32, Failed> {
-        let mut value = 0;
-        // SAFETY: each writes one number.
-        unsafe {
-            match entry {
-                Entry::Function(function) => self.cuFuncGetAttribute(&mut value, attribute, function)?,
-                Entry::Kernel(kernel) => {
-                    self.cuKernelGetAttribute(&mut value, attribute, kernel, self.device()?)?;
-                }
-            }
-        }
-        Ok(value)
-    }
-
-    pub fn set_attribute(&self, function: Handle, attribute: u32, value: i32) -> Result<(), Failed> {
-        // SAFETY: the driver checks the value.
-        unsafe { self.cuFuncSetAttribute(function, attribute, value) }
-    }
-
-    /// The function stays loaded for as long as the context lives.
-    ///
-    /// # Safety
-    /// The driver is given no length, so all offsets in `cubin` must lie within it.
-    pub unsafe fn load(&self, cubin: &[u8], name: &str) -> Result<Handle, Failed> {
-        let name = CString::new(name).unwrap_or_default();
-        let (mut module, mut function) = Default::default();
-        // SAFETY: the caller vouches for the cubin, and the name ends in a NUL.
-        unsafe {
-            self.cuModuleLoadData(&mut module, cubin.as_ptr().cast())?;
-            self.cuModuleGetFunction(&mut function, module, name.as_ptr())?;
-        }
-        Ok(function)
-    }
-
-    /// Does `work` as a thread whose calls do not spoil a graph that is being captured.
-    pub fn beside_any_capture<T>(&self, work: impl FnOnce() -> Result<T, Failed>) -> Result<T, Failed> {
-        let mut mode = CAPTURE_MODE_RELAXED;
-        // SAFETY: it exchanges one number.
-        unsafe { self.cuThreadExchangeStreamCaptureMode(&mut mode) }?;
-        let outcome = work();
-        // SAFETY: as above. This puts the thread's own mode back.
-        unsafe { self.cuThreadExchangeStreamCaptureMode(&mut mode) }?;
-        outcome
     }
 
     pub fn is_capturing(&self, stream: Handle) -> bool {

@@ -1,9 +1,8 @@
-//! A launch in the parameters of the call that is making it, read and redirected in place.
+//! A launch in the parameters of the call that is making it.
 
 use super::calls::Form;
 use super::driver::Handle;
 use crate::protocol::Shape;
-use std::any::Any;
 use std::ffi::c_void;
 use std::{ptr, slice};
 
@@ -51,7 +50,6 @@ struct Configured {
 }
 
 /// `CUlaunchConfig`.
-#[derive(Clone, Copy)]
 #[repr(C)]
 struct Config {
     sides: Sides,
@@ -68,8 +66,7 @@ struct Attribute {
     value: [u32; 16],
 }
 
-/// `CUDA_KERNEL_NODE_PARAMS`.
-#[derive(Clone, Copy)]
+/// The start of `CUDA_KERNEL_NODE_PARAMS`.
 #[repr(C)]
 struct KernelNode {
     function: Handle,
@@ -78,17 +75,14 @@ struct KernelNode {
     extra: Pointers,
     /// It counts where `function` is null.
     kernel: Handle,
-    context: Handle,
 }
 
-/// `CUgraphNodeParams`, of 256 bytes.
-#[derive(Clone, Copy)]
+/// The start of `CUgraphNodeParams`.
 #[repr(C)]
 struct AnyNode {
     kind: u32,
     _reserved: [u32; 3],
     kernel: KernelNode,
-    _rest: [u64; 21],
 }
 
 pub struct Launch {
@@ -98,8 +92,6 @@ pub struct Launch {
     pub stream: Option<Handle>,
     arguments: Pointers,
     extra: Pointers,
-    form: Form,
-    parameters: *mut c_void,
 }
 
 impl Launch {
@@ -111,7 +103,7 @@ impl Launch {
         let launch = |function, sides: Sides, stream, arguments, extra| {
             let Sides { grid, block, dynamic_shared_bytes } = sides;
             let shape = Shape { grid, block, dynamic_shared_bytes, cluster: None, cooperative: false };
-            Self { function, shape, stream, arguments, extra, form, parameters }
+            Self { function, shape, stream, arguments, extra }
         };
         let of_node = |node: &KernelNode| {
             let function = if node.function == Handle(0) { node.kernel } else { node.function };
@@ -147,11 +139,10 @@ impl Launch {
                     }
                     found
                 }
-                Form::KernelNode { word } => of_node((*node_in::<KernelNode>(parameters, word)).as_ref()?),
-                Form::AnyNode { word } => {
-                    let node = (*node_in::<AnyNode>(parameters, word)).as_ref()?;
-                    of_node(&Some(node).filter(|node| node.kind == KERNEL_NODE)?.kernel)
-                }
+                Form::KernelNode { word } => of_node(node_in(parameters, word)?),
+                Form::AnyNode { word } => of_node(
+                    &node_in::<AnyNode>(parameters, word).filter(|node| node.kind == KERNEL_NODE)?.kernel,
+                ),
             }
         };
         Some(found).filter(|found| found.function != Handle(0))
@@ -201,46 +192,13 @@ impl Launch {
         }
         None
     }
-
-    /// Has the call launch another function. The parameters are the driver's own copy. What they point to is
-    /// the program's, and is replaced by a changed copy, which the result keeps alive until the call has ended.
-    pub fn redirect(&self, function: Handle, block: [u32; 3], dynamic_shared_bytes: u32) -> Box<dyn Any> {
-        let sides = Sides { grid: self.shape.grid, block, dynamic_shared_bytes };
-        let changed = |node: KernelNode| KernelNode { function, sides, kernel: Handle(0), ..node };
-        // SAFETY: `read` has read the same structs, and its caller keeps them alive.
-        unsafe {
-            match self.form {
-                Form::Plain { .. } | Form::Cooperative { .. } => {
-                    let direct: &mut Direct = &mut *self.parameters.cast();
-                    direct.function = function;
-                    direct.sides = sides;
-                    Box::new(())
-                }
-                Form::Configured { .. } => {
-                    let call: &mut Configured = &mut *self.parameters.cast();
-                    call.function = function;
-                    replace(&mut call.config, |config| Config { sides, ..config })
-                }
-                Form::KernelNode { word } => replace(&mut *node_in(self.parameters, word), changed),
-                Form::AnyNode { word } => replace(&mut *node_in(self.parameters, word), |node: AnyNode| {
-                    AnyNode { kernel: changed(node.kernel), ..node }
-                }),
-            }
-        }
-    }
 }
 
-/// The place of a call's pointer to a node. All that comes before it takes a word each.
-fn node_in<T>(parameters: *mut c_void, word: usize) -> *mut *const T {
-    parameters.cast::<*const T>().wrapping_add(word)
-}
-
+/// A call's pointer to a node. All that comes before it takes a word each.
+///
 /// # Safety
-/// `pointer` points to a `T`.
-unsafe fn replace<T: Copy + 'static>(pointer: &mut *const T, change: impl FnOnce(T) -> T) -> Box<dyn Any> {
-    // A vector's items stay where they are, and may be pointed to, while it is moved about.
+/// That word of the parameters is null, or points to a `T` that outlives the result.
+unsafe fn node_in<'a, T>(parameters: *mut c_void, word: usize) -> Option<&'a T> {
     // SAFETY: the caller vouches for it.
-    let copy = vec![change(unsafe { **pointer })];
-    *pointer = copy.as_ptr();
-    Box::new(copy)
+    unsafe { parameters.cast::<*const T>().add(word).read().as_ref() }
 }

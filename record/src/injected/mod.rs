@@ -8,26 +8,34 @@ mod images;
 mod launch;
 mod library;
 mod link;
+mod load;
 mod loaded;
 mod observer;
 mod sites;
 mod snapshot;
+mod swapper;
 
 pub use loaded::LoadedCubins;
 
 use crate::protocol::{Hello, Job, Report, Welcome};
+use calls::{Call, Sequel};
 use cupti::{CallData, Cupti, ResourceData};
 use driver::{Driver, Handle};
 use library::{Failed, Library};
 use link::Link;
-use observer::{Observer, Sequel};
+use observer::Observer;
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::mem::ManuallyDrop;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;
+use std::time::Duration;
+use swapper::Swapper;
 
+static LINK: OnceLock<Link> = OnceLock::new();
+// A process has one of the two, as its job says.
 static OBSERVER: OnceLock<Observer> = OnceLock::new();
+static SWAPPER: OnceLock<Swapper> = OnceLock::new();
 
 // Neither has a destructor, since the driver is also called while a thread's own are running.
 thread_local! {
@@ -47,7 +55,7 @@ unsafe extern "C" {
 pub extern "C" fn InitializeInjection() -> c_int {
     // The hook is this library's own, and the program's standard error is not.
     std::panic::set_hook(Box::new(|_| {}));
-    if OBSERVER.get().is_none() {
+    if LINK.get().is_none() {
         let _ = catch_unwind(start);
     }
     1
@@ -55,19 +63,26 @@ pub extern "C" fn InitializeInjection() -> c_int {
 
 fn start() {
     let Some(link) = Link::connect() else { return };
-    let (driver, cupti, job) = match greet(&link) {
-        Ok(Some(found)) => found,
+    let link = LINK.get_or_init(|| link);
+    let started = match greet(link) {
+        Ok(Some((driver, cupti, Job::Record(milliseconds)))) => {
+            let patience = Duration::from_millis(milliseconds);
+            start_recording(OBSERVER.get_or_init(|| Observer::new(driver, cupti, link, patience)), link)
+        }
+        Ok(Some((driver, cupti, Job::Swap(wanted)))) => {
+            SWAPPER.get_or_init(|| Swapper::new(driver, link, wanted));
+            start_swapping(&cupti)
+        }
         Ok(None) => return,
         Err(trouble) => return link.tell(Report::Trouble(trouble)),
     };
-    let observer = OBSERVER.get_or_init(|| Observer::new(driver, cupti, link, job));
-    if let Err(failed) = subscribe(observer) {
+    if let Err(failed) = started {
         let trouble = match failed.status {
             cupti::ALREADY_SUBSCRIBED => "a profiler holds CUPTI, which takes one at a time".into(),
             _ => format!("CUPTI does not start: {failed}"),
         };
-        observer.link.tell(Report::Trouble(trouble));
-        observer.link.break_off();
+        link.tell(Report::Trouble(trouble));
+        link.break_off();
     }
 }
 
@@ -86,17 +101,17 @@ fn greet(link: &Link) -> Result<Option<(Driver, Cupti, Job)>, String> {
     Ok(Some((driver, cupti, job)))
 }
 
-fn subscribe(Observer { cupti, job, link, .. }: &Observer) -> Result<(), Failed> {
+/// Every call that is heard of costs the program time, so no launch is.
+fn start_swapping(cupti: &Cupti) -> Result<(), Failed> {
     let subscriber = cupti.subscribe(on_callback)?;
-    cupti.hear_of(subscriber, cupti::RESOURCES, cupti::CONTEXT_ENDS)?;
-    if let Job::Swap(_) = job {
-        // Every call that is heard of costs the program time.
-        for (id, _) in calls::ALL {
-            cupti.hear_of(subscriber, cupti::DRIVER_CALLS, id)?;
-        }
-        return Ok(());
-    }
-    for event in [cupti::MODULE_LOADED, cupti::NODE_MADE, cupti::NODE_COPIED] {
+    let mut loads =
+        calls::ALL.iter().filter(|(_, call)| matches!(call, Call::LoadImage(_) | Call::LoadFile(_)));
+    loads.try_for_each(|&(id, _)| cupti.hear_of(subscriber, cupti::DRIVER_CALLS, id))
+}
+
+fn start_recording(Observer { cupti, .. }: &Observer, link: &Link) -> Result<(), Failed> {
+    let subscriber = cupti.subscribe(on_callback)?;
+    for event in [cupti::CONTEXT_ENDS, cupti::MODULE_LOADED, cupti::NODE_MADE, cupti::NODE_COPIED] {
         cupti.hear_of(subscriber, cupti::RESOURCES, event)?;
     }
     cupti.hear_of_all(subscriber, cupti::DRIVER_CALLS)?;
@@ -108,12 +123,12 @@ fn subscribe(Observer { cupti, job, link, .. }: &Observer) -> Result<(), Failed>
 }
 
 /// A panic must not reach the program. It ends all observing.
-fn guarded(work: impl FnOnce(&'static Observer)) {
-    let Some(observer) = OBSERVER.get() else { return };
+fn guarded(work: impl FnOnce(&'static Link)) {
+    let Some(link) = LINK.get() else { return };
     let was_inside = IS_INSIDE.replace(true);
-    if catch_unwind(AssertUnwindSafe(|| work(observer))).is_err() {
-        observer.link.tell(Report::Trouble("the recording library has failed, which is a bug".into()));
-        observer.link.break_off();
+    if catch_unwind(AssertUnwindSafe(|| work(link))).is_err() {
+        link.tell(Report::Trouble("the recording library has failed, which is a bug".into()));
+        link.break_off();
     }
     IS_INSIDE.set(was_inside);
 }
@@ -123,10 +138,10 @@ fn guarded(work: impl FnOnce(&'static Observer)) {
 unsafe extern "C" fn on_callback(_: *mut c_void, domain: u32, id: u32, data: *const c_void) {
     let is_own_call = IS_INSIDE.get();
     // SAFETY: the caller vouches for the data.
-    guarded(|observer| unsafe {
-        match domain {
-            cupti::DRIVER_CALLS if !is_own_call => on_call(observer, id, &*data.cast()),
-            cupti::RESOURCES => on_resource(observer, id, &*data.cast()),
+    guarded(|link| unsafe {
+        match (domain, OBSERVER.get()) {
+            (cupti::DRIVER_CALLS, _) if !is_own_call => on_call(link, id, &*data.cast()),
+            (cupti::RESOURCES, Some(observer)) => on_resource(observer, id, &*data.cast()),
             _ => {}
         }
     });
@@ -134,7 +149,7 @@ unsafe extern "C" fn on_callback(_: *mut c_void, domain: u32, id: u32, data: *co
 
 /// # Safety
 /// `data` is that of the call with this number.
-unsafe fn on_call(observer: &'static Observer, id: u32, data: &CallData) {
+unsafe fn on_call(link: &Link, id: u32, data: &CallData) {
     let pending = SEQUEL.with(|pending| pending.take());
     let next = match pending {
         Some((entered, sequel)) if entered == id && data.is_exit != 0 => {
@@ -142,10 +157,15 @@ unsafe fn on_call(observer: &'static Observer, id: u32, data: &CallData) {
             sequel(unsafe { *data.status });
             None
         }
-        // What has been swapped stays so, or a graph would be updated with another function than it holds.
-        None if data.is_exit == 0 && (!observer.link.is_broken() || matches!(observer.job, Job::Swap(_))) => {
+        None if data.is_exit == 0 && !link.is_broken() => {
             // SAFETY: the caller vouches for the data, and the sequel runs above when this call is left.
-            unsafe { observer.enter(id, data) }.map(|sequel| (id, sequel))
+            let sequel = unsafe {
+                match OBSERVER.get() {
+                    Some(observer) => observer.enter(id, data),
+                    None => SWAPPER.get().and_then(|swapper| swapper.enter(id, data)),
+                }
+            };
+            sequel.map(|sequel| (id, sequel))
         }
         // This call is made inside another.
         pending => pending,
@@ -171,17 +191,17 @@ unsafe fn on_resource(observer: &Observer, id: u32, data: &ResourceData) {
 /// # Safety
 /// CUPTI gives back a buffer with `used` bytes of records.
 unsafe extern "C" fn on_times(_: Handle, _: u32, buffer: *mut u8, _: usize, used: usize) {
-    guarded(|observer| {
+    guarded(|link| {
+        let Some(observer) = OBSERVER.get() else { return };
         // SAFETY: the caller vouches for the buffer.
-        let executions = unsafe { observer.cupti.take_executions(buffer, used) };
-        observer.link.tell(Report::Ran(executions));
+        link.tell(Report::Ran(unsafe { observer.cupti.take_executions(buffer, used) }));
     });
 }
 
 extern "C" fn on_exit() {
-    guarded(|observer| {
+    guarded(|link| {
         // A forked child has CUPTI's state, and none of its threads.
-        if !observer.link.is_inherited() {
+        if let Some(observer) = OBSERVER.get().filter(|_| !link.is_inherited()) {
             observer.cupti.flush_for_the_last_time();
         }
     });

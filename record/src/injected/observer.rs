@@ -1,16 +1,16 @@
-//! What is done on entering each of the driver's calls, and on leaving it.
+//! Recording: what is done on entering each of the driver's calls, and on leaving it.
 
-use super::calls::{self, Call, Form};
+use super::calls::{self, Call, Form, Sequel};
 use super::cupti::{CallData, Cupti, GraphData};
 use super::driver::{Driver, Handle};
 use super::gate::Gate;
-use super::images::{Content, Images};
+use super::images::Images;
 use super::launch::Launch;
-use super::library::text_at;
 use super::link::Link;
-use super::sites::{Replacement, Site, Sites, Sources};
+use super::load::Load;
+use super::sites::{Site, Sites, Sources};
 use super::snapshot::Recorder;
-use crate::protocol::{Job, Launched, NodeCopy, Obstacle, Report};
+use crate::protocol::{Launched, NodeCopy, Obstacle, Report};
 use std::cell::Cell;
 use std::ffi::{CStr, c_void};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -27,14 +27,11 @@ thread_local! {
     static NODE_MADE: Cell<Option<u64>> = const { Cell::new(None) };
 }
 
-/// What remains to be done when a call returns, with its status.
-pub type Sequel = Box<dyn FnOnce(u32)>;
-
-/// The first two parameters of the calls that give a handle.
+/// The parameters of the calls that give a handle for another.
 #[repr(C)]
-struct Giving<T> {
+struct Giving {
     given: *const Handle,
-    source: T,
+    source: Handle,
 }
 
 /// The start of `cuLinkAddData_v2_params`.
@@ -47,10 +44,11 @@ struct LinkInput {
 }
 
 pub struct Observer {
-    pub driver: Driver,
+    driver: Driver,
     pub cupti: Cupti,
-    pub link: Link,
-    pub job: Job,
+    link: &'static Link,
+    /// How long a recording waits for the GPU at most, each time.
+    patience: Duration,
     pub sites: Sites,
     images: Images,
     gate: Gate,
@@ -58,9 +56,9 @@ pub struct Observer {
 }
 
 impl Observer {
-    pub fn new(driver: Driver, cupti: Cupti, link: Link, job: Job) -> Self {
+    pub fn new(driver: Driver, cupti: Cupti, link: &'static Link, patience: Duration) -> Self {
         let (sites, images, gate, cubins_sent) = Default::default();
-        Self { driver, cupti, link, job, sites, images, gate, cubins_sent }
+        Self { driver, cupti, link, patience, sites, images, gate, cubins_sent }
     }
 
     pub fn cubin_loaded(&self, cubin: Option<&[u8]>) {
@@ -88,9 +86,13 @@ impl Observer {
         unsafe {
             match calls::find(id) {
                 Some(Call::Launch(form)) => self.enter_launch(form, data),
-                Some(Call::LoadImage) => self.enter_load(parameters, |image| Some(Content::at(image))),
-                Some(Call::LoadFile) => {
-                    self.enter_load(parameters, |path| Content::of_file(&text_at(path.cast())?))
+                Some(call @ (Call::LoadImage(_) | Call::LoadFile(_))) => {
+                    self.enter_load(Load::read(call, parameters)?)
+                }
+                Some(Call::AskOccupancy { word }) => {
+                    let (entry, _) = self.driver.identify(*parameters.cast::<Handle>().add(word)).ok()?;
+                    self.link.tell(Report::OccupancyAsked(self.driver.name(entry).ok()?));
+                    None
                 }
                 Some(Call::Unload) => {
                     self.sites.forget_image(self.images.remove(*parameters.cast()));
@@ -128,33 +130,25 @@ impl Observer {
         }
     }
 
-    /// # Safety
-    /// The parameters begin as a [`Giving`] of a pointer. `content` runs only once the driver has loaded that.
-    unsafe fn enter_load(
-        &'static self,
-        parameters: *mut c_void,
-        content: impl FnOnce(*const u8) -> Option<Content> + 'static,
-    ) -> Option<Sequel> {
-        // SAFETY: the caller vouches for it.
-        let Giving { given, source } = unsafe { parameters.cast::<Giving<*const u8>>().read() };
+    fn enter_load(&'static self, load: Load) -> Option<Sequel> {
         let loaded_before = self.cubins_sent.load(Relaxed);
         on_success(move || {
-            if let Some(content) = content(source) {
-                // SAFETY: the driver has written the handle there.
-                self.images.add(unsafe { *given }, content, loaded_before);
+            // SAFETY: the driver has loaded it. What is kept is dropped when the handle is unloaded.
+            if let Some((handle, content)) = unsafe { load.outcome() } {
+                self.images.add(handle, content, loaded_before);
             }
         })
     }
 
     /// # Safety
-    /// The parameters begin as a [`Giving`] of a handle.
+    /// The parameters are a [`Giving`].
     unsafe fn enter_part(
         &'static self,
         parameters: *mut c_void,
         library_of: impl FnOnce(Handle) -> Option<Handle> + 'static,
     ) -> Option<Sequel> {
         // SAFETY: the caller vouches for it.
-        let Giving { given, source } = unsafe { parameters.cast::<Giving<Handle>>().read() };
+        let Giving { given, source } = unsafe { parameters.cast::<Giving>().read() };
         on_success(move || {
             if let Some(library) = library_of(source) {
                 // SAFETY: the driver has written the handle there.
@@ -168,26 +162,12 @@ impl Observer {
     unsafe fn enter_launch(&'static self, form: Form, data: &CallData) -> Option<Sequel> {
         // SAFETY: the caller vouches for it, and the launch is not kept past this callback.
         let launch = unsafe { Launch::read(form, data.parameters) }?;
-        let Self { driver, link, images, job, .. } = self;
-        let site = self.sites.of(&launch, data.context, Sources { driver, link, images, job }).ok()?;
-        match self.job {
-            Job::Record(milliseconds) => {
-                self.record(&launch, &site, data, Duration::from_millis(milliseconds))
-            }
-            Job::Swap(_) => {
-                let Replacement { function, block, dynamic_shared_bytes } = *site.replacement.as_ref()?;
-                until_it_returns(launch.redirect(function, block, dynamic_shared_bytes))
-            }
-        }
+        let Self { driver, link, images, .. } = self;
+        let site = self.sites.of(&launch, data.context, Sources { driver, link, images }).ok()?;
+        self.record(&launch, &site, data)
     }
 
-    fn record(
-        &'static self,
-        launch: &Launch,
-        site: &Site,
-        data: &CallData,
-        patience: Duration,
-    ) -> Option<Sequel> {
+    fn record(&'static self, launch: &Launch, site: &Site, data: &CallData) -> Option<Sequel> {
         let Self { driver, link, gate, .. } = self;
         let number = site.number;
         let runs_now =
@@ -204,7 +184,8 @@ impl Observer {
             if nth > 1 && !gate.has_captures() {
                 self.cupti.flush();
             }
-            match (Recorder { driver, link, gate, context: data.context, patience }).begin(launch, site, nth)
+            match (Recorder { driver, link, gate, context: data.context, patience: self.patience })
+                .begin(launch, site, nth)
             {
                 Ok(begun) => snapshot = begun,
                 Err(obstacle) => link.tell_skipped(number, obstacle),

@@ -1,11 +1,11 @@
-//! The sites of a process, each one kernel in one shape, and what `tilespill` wants of each.
+//! The sites of a process, each one kernel in one shape.
 
-use super::driver::{self, Driver, Entry, Handle};
+use super::driver::{Driver, Entry, Handle};
 use super::images::{Image, Images};
 use super::launch::Launch;
 use super::library::Failed;
 use super::link::{Link, lock};
-use crate::protocol::{self, Interest, Job, Report, Shape, Swap};
+use crate::protocol::{self, Report, Shape};
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -13,7 +13,6 @@ use std::sync::{Arc, Mutex};
 pub struct Site {
     pub number: u32,
     pub entry: Entry,
-    pub replacement: Option<Replacement>,
     image: Option<u32>,
     launches: AtomicU64,
     /// How often it has taken over from another site of its name.
@@ -35,12 +34,6 @@ impl Site {
     }
 }
 
-pub struct Replacement {
-    pub function: Handle,
-    pub block: [u32; 3],
-    pub dynamic_shared_bytes: u32,
-}
-
 #[derive(PartialEq, Eq, Hash)]
 struct Key {
     context: Handle,
@@ -54,7 +47,6 @@ pub struct Sources<'a> {
     pub driver: &'a Driver,
     pub link: &'a Link,
     pub images: &'a Images,
-    pub job: &'a Job,
 }
 
 #[derive(Default)]
@@ -62,8 +54,6 @@ pub struct Sites {
     known: Mutex<HashMap<Key, Arc<Site>>>,
     count: AtomicU32,
     latest_by_name: Mutex<HashMap<String, Arc<AtomicU32>>>,
-    /// The variants that are loaded, by their context and number.
-    variants: Mutex<HashMap<(Handle, u32), Handle>>,
 }
 
 impl Sites {
@@ -80,72 +70,25 @@ impl Sites {
     }
 
     fn announce(&self, key: &Key, sources: Sources<'_>) -> Result<Site, Failed> {
-        let Sources { driver, link, images, job } = sources;
+        let Sources { driver, link, images } = sources;
         let (entry, module) = driver.identify(key.function)?;
         let image = images.get(key.function).or_else(|| images.get(module));
         let name = driver.name(entry)?;
-        let mut site = Site {
+        let site = Site {
             number: self.count.fetch_add(1, Relaxed) + 1,
             entry,
             launches: AtomicU64::new(0),
             turns: AtomicU64::new(0),
             latest_of_its_name: Arc::clone(lock(&self.latest_by_name).entry(name.clone()).or_default()),
-            replacement: None,
             image: image.as_ref().map(|image| image.number),
         };
-        if matches!(job, Job::Swap(names) if !names.contains(&name)) {
-            return Ok(site);
-        }
-        let (gpu, sm) = driver.describe(driver.device()?)?;
-        let report = protocol::Site {
-            number: site.number,
-            name: name.clone(),
-            image: site.image,
-            shape: key.shape,
-            gpu,
-            sm,
-        };
-        if let Some(swap) = interest_in(report, image.as_deref(), link).swap {
-            match driver.beside_any_capture(|| self.load(&swap, &name, entry, key, driver)) {
-                Ok(replacement) => {
-                    site.replacement = Some(replacement);
-                    link.tell(Report::Swapped(site.number));
-                }
-                Err(failed) => link.tell_skipped(site.number, failed.into()),
-            }
-        }
+        let gpu = driver.describe(driver.device()?)?;
+        report(
+            protocol::Site { number: site.number, name, image: site.image, shape: key.shape, gpu },
+            image.as_deref(),
+            link,
+        );
         Ok(site)
-    }
-
-    fn load(
-        &self,
-        swap: &Swap,
-        name: &str,
-        original: Entry,
-        key: &Key,
-        driver: &Driver,
-    ) -> Result<Replacement, Failed> {
-        let loaded = lock(&self.variants).get(&(key.context, swap.number)).copied();
-        let function = match loaded {
-            Some(function) => function,
-            // SAFETY: `tilespill` has read the cubin, and found its sections to lie within it.
-            None => unsafe { driver.load(&swap.cubin, name) }?,
-        };
-        lock(&self.variants).insert((key.context, swap.number), function);
-
-        let Swap { block, dynamic_shared_bytes, .. } = *swap;
-        if dynamic_shared_bytes > 0 {
-            driver.set_attribute(function, driver::MAX_DYNAMIC_SHARED_BYTES, dynamic_shared_bytes as i32)?;
-        }
-        for attribute in driver::SET_BY_PROGRAMS {
-            // A GPU without clusters may not know those.
-            let Ok(value) = driver.attribute(original, attribute) else { continue };
-            // The driver refuses to set a cluster that is compiled in, even to what it is.
-            if driver.attribute(Entry::Function(function), attribute)? != value {
-                driver.set_attribute(function, attribute, value)?;
-            }
-        }
-        Ok(Replacement { function, block, dynamic_shared_bytes })
     }
 
     /// The driver will use the handles of an unloaded image's functions again. `None` is for an unseen image.
@@ -155,18 +98,14 @@ impl Sites {
 
     pub fn forget_context(&self, context: Handle) {
         lock(&self.known).retain(|key, _| key.context != context);
-        lock(&self.variants).retain(|(its_context, _), _| *its_context != context);
     }
 }
 
 /// An image may take megabytes, so it is sent only when it is asked for.
-fn interest_in(site: protocol::Site, image: Option<&Image>, link: &Link) -> Interest {
-    let interest: Interest = link.ask(Report::Site(site.clone())).unwrap_or_default();
-    match image.filter(|_| interest.wants_image) {
-        Some(image) => {
-            link.tell(Report::Image(image.for_sending()));
-            link.ask(Report::Site(site)).unwrap_or_default()
-        }
-        None => interest,
+fn report(site: protocol::Site, image: Option<&Image>, link: &Link) {
+    let wants_image = link.ask(Report::Site(site.clone())) == Some(true);
+    if let Some(image) = image.filter(|_| wants_image) {
+        link.tell(Report::Image(image.for_sending()));
+        link.ask::<bool>(Report::Site(site));
     }
 }

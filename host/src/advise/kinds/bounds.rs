@@ -2,7 +2,7 @@
 
 use crate::advise::language::{Language, Step};
 use crate::advise::recipe::Recipe;
-use crate::advise::variant::{Change, Stage, Subject, Variant};
+use crate::advise::variant::{Change, Reach, Stage, Subject, Variant};
 use crate::assemble::Failure;
 use crate::occupancy::{MAX_REGISTERS, register_budget};
 use tilespill_ptx::edit::{self, Tuning};
@@ -29,9 +29,25 @@ pub fn variants(subject: &Subject<'_>) -> Vec<Variant> {
         counts.splice(0..0, [1].into_iter().chain(now.saturating_sub(STEPS_DOWN).max(2)..=now));
     }
     let possible = counts.into_iter().filter(|&blocks| budget(subject, blocks) >= LEAST_REGISTERS);
-    let mut limits: Vec<Limit> = possible.map(|blocks| Limit::for_blocks(subject, blocks)).collect();
-    limits.retain(|limit| limit.bounds != subject.tuning.bounds);
-    limits.dedup_by_key(|limit| limit.bounds);
+    // Launch bounds would refuse the larger blocks that a program, unchanged, may still launch.
+    let limit = if subject.reach != Reach::Readable && subject.tuning.bounds.threads().is_none() {
+        Limit::as_a_cap
+    } else {
+        Limit::for_blocks
+    };
+    let mut limits: Vec<Limit> = possible.map(|blocks| limit(subject, blocks)).collect();
+    // The most registers under which its largest block still launches.
+    if let (None, Some(largest), true) =
+        (subject.tuning.bounds.threads(), subject.kernel.largest_block, subject.is_worth_any_change())
+    {
+        limits.push(Limit::of_one_block(largest, subject));
+    }
+    let mut seen = vec![subject.tuning.bounds];
+    limits.retain(|limit| {
+        let is_new = !seen.contains(&limit.bounds);
+        seen.push(limit.bounds);
+        is_new
+    });
     limits.into_iter().map(Variant::of).collect()
 }
 
@@ -50,8 +66,7 @@ pub fn one_block_more(subject: &Subject<'_>) -> Option<Variant> {
 
 /// A cap at all the registers that one block of `threads` can have, which keeps ptxas from collapsing.
 pub fn whole_budget(threads: u32, subject: &Subject<'_>) -> Variant {
-    let bounds = Bounds { max_regs: Some(register_budget(threads, 1)), ..subject.tuning.bounds };
-    Variant::of(Limit { blocks: 1, bounds })
+    Variant::of(Limit::of_one_block(threads, subject))
 }
 
 fn threads(subject: &Subject<'_>) -> Option<u32> {
@@ -78,14 +93,22 @@ impl Limit {
         let current = subject.tuning.bounds;
         // Triton and Tile IR set only a cap, and without a block size nobody can set more.
         let sets_a_cap = matches!(subject.language, Language::Triton | Language::TileIr);
-        let bounds = match threads(subject) {
-            Some(threads) if !sets_a_cap => {
-                let max_threads = current.required_block.is_none().then_some(threads);
-                Bounds { max_threads, min_blocks: Some(blocks), max_regs: None, ..current }
-            }
-            _ => Bounds { max_regs: Some(budget(subject, blocks)), ..current },
+        let Some(threads) = threads(subject).filter(|_| !sets_a_cap) else {
+            return Self::as_a_cap(subject, blocks);
         };
-        Self { blocks, bounds }
+        let max_threads = current.required_block.is_none().then_some(threads);
+        Self { blocks, bounds: Bounds { max_threads, min_blocks: Some(blocks), max_regs: None, ..current } }
+    }
+
+    fn of_one_block(threads: u32, subject: &Subject<'_>) -> Self {
+        Self {
+            blocks: 1,
+            bounds: Bounds { max_regs: Some(register_budget(threads, 1)), ..subject.tuning.bounds },
+        }
+    }
+
+    fn as_a_cap(subject: &Subject<'_>, blocks: u32) -> Self {
+        Self { blocks, bounds: Bounds { max_regs: Some(budget(subject, blocks)), ..subject.tuning.bounds } }
     }
 }
 

@@ -13,7 +13,7 @@ struct Hint {
 }
 
 const OCCUPANCY: Hint = Hint { in_bytecode: "occupancy", keyword: "occupancy" };
-const WORKER_WARPS: Hint = Hint { in_bytecode: "num_worker_warps_per_cta", keyword: "num_worker_warps" };
+const WORKER_WARPS: Hint = Hint { in_bytecode: super::WORKER_WARPS, keyword: "num_worker_warps" };
 
 pub fn variants(subject: &Subject<'_>) -> Vec<Variant> {
     let Recipe::TileIr { bytecode, sm } = subject.recipe else { return Vec::new() };
@@ -61,9 +61,5 @@ impl Change for SetHint {
             Language::TileIr => vec![Step::Keyword(keyword)],
             _ => vec![Step::Write(format!("have tileiras write it with the hint `{keyword}`"))],
         }
-    }
-
-    fn reorders_sums(&self) -> bool {
-        self.hint == WORKER_WARPS
     }
 }

@@ -8,7 +8,6 @@ mod releases;
 mod shared_spilling;
 mod splits;
 mod stages;
-mod tile_ir;
 mod unrolling;
 mod usage_level;
 mod warps;
@@ -17,6 +16,12 @@ mod ptxas_flag;
 mod triton_option;
 
 use super::variant::{Subject, Variant};
+
+// What the changes set that are told apart elsewhere. A flag's change sets that flag.
+pub const RELEASE: &str = "release";
+pub const SHARED_SPILLING: &str = "shared spilling";
+pub const TRITON_OPTIONS: &str = "options of Triton";
+pub const WORKER_WARPS: &str = "num_worker_warps_per_cta";
 
 pub struct Kind {
     pub variants: fn(&Subject<'_>) -> Vec<Variant>,
@@ -29,8 +34,7 @@ const fn against_faults(variants: fn(&Subject<'_>) -> Vec<Variant>) -> Kind {
 }
 
 /// The slowest to build come first, so that no core waits for them at the end.
-pub const KINDS: [Kind; 12] = [
-    against_faults(tile_ir::variants),
+pub const KINDS: [Kind; 11] = [
     against_faults(warps::variants),
     against_faults(stages::variants),
     against_faults(hints::variants),

@@ -27,7 +27,7 @@ struct Release(Arc<Ptxas>);
 
 impl Change for Release {
     fn setting(&self) -> &'static str {
-        "release"
+        super::RELEASE
     }
 
     fn stage(&self) -> Stage {

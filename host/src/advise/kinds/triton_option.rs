@@ -20,7 +20,7 @@ pub fn current(subject: &Subject<'_>, option: &str) -> Option<u32> {
 impl Change for SetOption {
     /// Each compiles the TTIR anew, so two of them do not add up.
     fn setting(&self) -> &'static str {
-        "options of Triton"
+        super::TRITON_OPTIONS
     }
 
     fn stage(&self) -> Stage {
@@ -48,9 +48,5 @@ impl Change for SetOption {
             Language::Triton => vec![Step::Keyword(keyword)],
             _ => vec![Step::Write(format!("have Triton write it with `{keyword}`"))],
         }
-    }
-
-    fn reorders_sums(&self) -> bool {
-        true
     }
 }

@@ -142,10 +142,12 @@ fn summary(tuned: &Tuned) -> String {
     let timed = count(with(Verdict::Tuned) + with(Verdict::Kept), "kernel");
     let mut text = format!("Faster: {} of {timed} timed.", with(Verdict::Tuned));
     match tuned.expected_gain.require() {
-        Ok(_) if with(Verdict::Tuned) == 0 => {}
+        Ok(gain) if *gain == 1.0 => {}
         Ok(gain) => {
             let saved = 100.0 * (1.0 - 1.0 / gain);
-            text += &format!(" The program's time in kernels should fall by {saved:.1}% ({gain:.2}×).");
+            text += &format!(
+                " Under `run`, the program's time in kernels should fall by {saved:.1}% ({gain:.2}×)."
+            );
         }
         Err(why) => text += &format!(" The gain of the whole is not known: {why}."),
     }

@@ -40,7 +40,7 @@ fn an_older_cubin_gets_its_own_release_and_its_cap() {
     sandbox.run("setup --frontend ptx --assembler ptxas@12.4.131").exits(0);
     let old = tools(&sandbox).join("nvidia-cuda-nvcc-cu12-12.4.131/nvidia/cuda_nvcc/bin/ptxas");
     Ran::of(&mut sandbox.program(old, "-arch=sm_90 -maxrregcount 24 k.ptx -o k.cubin")).exits(0);
-    let kernel = only_kernel(&sandbox, "advise k.ptx --try-ptxas none");
+    let kernel = only_kernel(&sandbox, "advise k.ptx --threads 128 --try-ptxas none");
     let build = json!({"assembler": "ptxas 12.4.131", "flags": ["--maxrregcount=24"], "reproduced": true, "yours": null});
     assert_eq!(kernel["build"], build);
     assert_eq!(advice(&kernel)[0]["after"]["spill_store_bytes"], 0);

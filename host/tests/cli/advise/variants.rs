@@ -5,7 +5,7 @@ use crate::common::Sandbox;
 use serde_json::json;
 
 /// A sandbox with `k.ptx`, the suite's row reduction with 128 threads, at this size.
-fn with_reduction(size: u32) -> Sandbox {
+pub fn with_reduction(size: u32) -> Sandbox {
     let sandbox = Sandbox::new();
     let sweep = format!("motif = 'reduction'\nfrontends = ['ptx']\narchs = ['sm_90']\naxes.size = {size}\n");
     sandbox.sweep("run", &sweep, "--no-gpu").exits(0);
@@ -36,11 +36,14 @@ fn two_changes_are_joined_where_each_pays() {
 fn unrolling_puts_an_array_in_registers() {
     let sandbox = Sandbox::new();
     copy_answer(&sandbox, "local_array.ptx", "k.ptx");
-    let kernel = only_kernel(&sandbox, "advise k.ptx --try-ptxas none --write unrolled.ptx");
+    let kernel = only_kernel(&sandbox, "advise k.ptx --threads 128 --try-ptxas none --write unrolled.ptx");
     let first = &advice(&kernel)[0];
     assert_eq!(first["change"], "unroll the loops that index its local array");
     assert_eq!(json!([first["before"]["stack_bytes"], first["after"]["stack_bytes"]]), json!([512, 0]));
-    assert_eq!(footprint(&only_kernel(&sandbox, "inspect unrolled.ptx")), footprint(&first["after"]));
+    assert_eq!(
+        footprint(&only_kernel(&sandbox, "inspect unrolled.ptx --threads 128")),
+        footprint(&first["after"])
+    );
     // Its loop over eight rows is now written out, and the loop round that is not.
     let products = |name| sandbox.read(name).matches("mul.rn.f32").count();
     assert_eq!(products("unrolled.ptx"), 8 * products("k.ptx"));
