@@ -5,6 +5,7 @@ from ._baselines import assert_no_new_spills, save_baseline
 from ._command import Code, Error
 from ._kernels import advise, inspect
 from ._records import Advice, Advised, Figures, Kernel
+from ._winners import use_winners
 
 __all__ = [
     "Advice",
@@ -18,4 +19,5 @@ __all__ = [
     "inspect",
     "prune",
     "save_baseline",
+    "use_winners",
 ]

@@ -1,7 +1,9 @@
 """Runs the binary of this wheel."""
 
+import contextlib
 import importlib.metadata
 import os
+import shutil
 import subprocess
 import warnings
 from collections.abc import Mapping, Sequence
@@ -39,11 +41,14 @@ def path_of(code: Code) -> str:
 
 
 def binary() -> str:
-    """Wherever the installer has put it, which need not be on the PATH."""
-    for file in importlib.metadata.files("tilespill") or []:
-        if file.name == "tilespill":
-            return str(file.locate())
-    raise Error("the wheel's `tilespill` program is missing; install the wheel again")
+    """The wheel's own, which need not be on the PATH. A module that came without one takes that on the PATH."""
+    with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+        for file in importlib.metadata.files("tilespill") or []:
+            if file.name == "tilespill" and os.path.isfile(path := str(file.locate())):
+                return path
+    if on_the_path := shutil.which("tilespill"):
+        return on_the_path
+    raise Error("the `tilespill` program is neither beside this module nor on the PATH; install the wheel")
 
 
 def run(command: str, paths: Sequence[Code], **options: object) -> subprocess.CompletedProcess[str]:
@@ -62,7 +67,11 @@ def run(command: str, paths: Sequence[Code], **options: object) -> subprocess.Co
     done = subprocess.run(words, capture_output=True, encoding="utf-8", stdin=subprocess.DEVNULL)
     if not 0 <= done.returncode < BAD_INPUT:
         raise Error(done.stderr.strip() or f"tilespill ended with status {done.returncode}")
-    for line in done.stderr.splitlines():
-        if line.startswith("warning: "):
-            warnings.warn(line.removeprefix("warning: "), stacklevel=3)
+    warn_as_it_did(done.stderr)
     return done
+
+
+def warn_as_it_did(stderr: str) -> None:
+    for line in stderr.splitlines():
+        if line.startswith("warning: "):
+            warnings.warn(line.removeprefix("warning: "), stacklevel=4)
