@@ -23,6 +23,8 @@ pub struct BasicBlock {
 
 /// A strongly connected set of blocks.
 pub struct Loop {
+    /// Its first block.
+    pub head: usize,
     /// The loop round it.
     pub parent: Option<usize>,
     /// 1 for an outermost loop.
@@ -51,14 +53,14 @@ impl Flow {
     /// Finds the loops among `members`, which are the blocks of `parent` or of the whole function.
     fn find_loops(&mut self, members: &[usize], parent: Option<usize>) {
         // Cutting the edges into a loop's first block leaves its inner loops.
-        let header = if parent.is_some() { members.iter().min() } else { None };
+        let header = parent.map(|parent| self.loops[parent].head);
         let mut graph = DiGraphMap::<usize, ()>::new();
         for &member in members {
             graph.add_node(member);
         }
         for &from in members {
             for to in &self.blocks[from].successors {
-                if Some(to) != header && graph.contains_node(*to) {
+                if Some(*to) != header && graph.contains_node(*to) {
                     graph.add_edge(from, *to, ());
                 }
             }
@@ -70,7 +72,11 @@ impl Flow {
                 continue;
             }
             let index = self.loops.len();
-            self.loops.push(Loop { parent, depth });
+            self.loops.push(Loop {
+                head: component.iter().copied().min().unwrap_or_default(),
+                parent,
+                depth,
+            });
             for &member in &component {
                 self.blocks[member].in_loop = Some(index);
             }
@@ -83,6 +89,16 @@ impl Flow {
     /// The index of the block that holds `offset`, an instruction of the function.
     pub fn block_at(&self, offset: u32) -> usize {
         self.blocks.partition_point(|block| block.range.end <= offset)
+    }
+
+    /// The loops that hold a block, from the innermost outwards.
+    pub fn loops_round(&self, block: usize) -> impl Iterator<Item = usize> + use<'_> {
+        std::iter::successors(self.blocks[block].in_loop, |&inner| self.loops[inner].parent)
+    }
+
+    /// How often a block runs at most, given the trips of each loop.
+    pub fn runs(&self, block: usize, trips: impl Fn(usize) -> u64) -> u64 {
+        self.loops_round(block).map(trips).fold(1, u64::saturating_mul)
     }
 
     /// How many loops hold the instruction at `offset`.

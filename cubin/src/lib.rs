@@ -28,6 +28,7 @@ mod marks;
 mod read;
 pub mod sass;
 pub mod tensor_memory;
+pub mod trips;
 
 pub use contents::{LOADED_SECTIONS, contents};
 pub use header::is_cubin;

@@ -4,11 +4,11 @@ use crate::base::error::{Error, Result};
 use crate::base::figure::Figure;
 use crate::base::files;
 use crate::base::stored::{HasFigures, Visit};
-use crate::cost::slowdown;
+use crate::cost::slowdown::{self, Slowdown};
 use crate::figures::{Figures, launchable::Stated};
 use crate::inspect::{cubin::damaged, triton::with_metadata};
 use crate::prices::Prices;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use std::path::Path;
 use tilespill_cubin::Cubin;
 use tilespill_ptx::Arch;
@@ -25,8 +25,14 @@ pub struct JudgedConfig {
     #[serde(flatten)]
     pub figures: Figures,
     pub spill_slowdown: Figure<f64>,
+    #[serde(rename = "spill_slowdown_range", serialize_with = "as_its_range")]
+    pub slowdown: Option<Slowdown>,
     /// Why it need not be timed. `None` if it stays.
     pub dropped: Option<String>,
+}
+
+fn as_its_range<S: Serializer>(slowdown: &Option<Slowdown>, serializer: S) -> Result<S::Ok, S::Error> {
+    slowdown.map(|it| it.range).serialize(serializer)
 }
 
 impl HasFigures for JudgedConfig {
@@ -61,8 +67,17 @@ impl JudgedConfig {
             ));
         };
         let figures = Figures::of(kernel, cubin.target, with_metadata(Stated::default(), path));
-        let spill_slowdown = slowdown::of(kernel, &figures, cubin.target, prices);
-        Ok(Self { source, arch: Arch::plain(cubin.target.sm), figures, spill_slowdown, dropped: None })
+        let slowdown = slowdown::of(kernel, &figures, cubin.target, prices);
+        let unknown = format!("the cost model does not know {}", cubin.target);
+        let spill_slowdown = Figure::or_unknown(slowdown.map(|it| it.assumed), unknown);
+        Ok(Self {
+            source,
+            arch: Arch::plain(cubin.target.sm),
+            figures,
+            spill_slowdown,
+            slowdown,
+            dropped: None,
+        })
     }
 }
 
@@ -72,37 +87,59 @@ pub fn judge(configs: &mut [JudgedConfig]) {
         return;
     }
     let sure_to_launch = configs.iter().filter(|config| config.figures.launches.is_true());
-    let least = sure_to_launch.filter_map(|config| config.spill_slowdown.value()).min_by(f64::total_cmp);
+    let rivals: Vec<Slowdown> = sure_to_launch.filter_map(|config| config.slowdown).collect();
     for config in configs {
-        if let Some(problem) = &config.figures.launch_problem {
-            config.dropped = Some(format!("it cannot launch: {problem}"));
-        } else if let (Some(slowdown), Some(least)) = (config.spill_slowdown.value(), least)
-            && slowdown >= MARGIN * least
-        {
-            config.dropped =
-                Some(format!("its spills make it {slowdown:.1}× as slow, and another's only {least:.1}×"));
-        }
+        config.dropped = match &config.figures.launch_problem {
+            Some(problem) => Some(format!("it cannot launch: {problem}")),
+            None => config.slowdown.and_then(|slowdown| why_it_loses(slowdown, &rivals)),
+        };
     }
+}
+
+/// A guess at a loop's length can make any spills look light, so a rival that spills counts only where nothing is guessed.
+fn why_it_loses(slowdown: Slowdown, rivals: &[Slowdown]) -> Option<String> {
+    let [least, _] = slowdown.range;
+    if rivals.iter().any(|rival| !rival.spills) {
+        return (least >= MARGIN)
+            .then(|| format!("its spills make it at least {least:.1}× as slow, and another has none"));
+    }
+    let counted = rivals.iter().filter(|rival| rival.trips_are_constant && slowdown.trips_are_constant);
+    let best = counted.map(|rival| rival.assumed).min_by(f64::total_cmp)?;
+    (least >= MARGIN * best)
+        .then(|| format!("its spills make it {least:.1}× as slow, and another's only {best:.1}×"))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    const CLEAN: Option<Slowdown> =
+        Some(Slowdown { assumed: 1.0, range: [1.0; 2], spills: false, trips_are_constant: false });
+    const YES: Option<bool> = Some(true);
+    const NO: Option<bool> = Some(false);
+
+    fn counted(slowdown: f64) -> Option<Slowdown> {
+        Some(Slowdown { assumed: slowdown, range: [slowdown; 2], spills: true, trips_are_constant: true })
+    }
+
+    fn guessed(least: f64, most: f64) -> Option<Slowdown> {
+        Some(Slowdown { assumed: most, range: [least, most], spills: true, trips_are_constant: false })
+    }
+
     /// Which stay, of configs that are given as whether they launch and their slowdown.
-    fn kept(given: &[(Option<bool>, Option<f64>)]) -> Vec<bool> {
+    fn kept(given: &[(Option<bool>, Option<Slowdown>)]) -> Vec<bool> {
         let mut configs = Vec::new();
         for &(launches, slowdown) in given {
             let mut figures = Figures { launches: Figure::or_unknown(launches, ""), ..Figures::unknown("") };
-            if launches == Some(false) {
+            if launches == NO {
                 figures.refuse_launch("too large".into());
             }
-            let spill_slowdown = Figure::or_unknown(slowdown, "");
             configs.push(JudgedConfig {
                 source: String::new(),
                 arch: Arch::plain(90),
                 figures,
-                spill_slowdown,
+                spill_slowdown: Figure::unknown(""),
+                slowdown,
                 dropped: None,
             });
         }
@@ -112,16 +149,28 @@ mod tests {
 
     #[test]
     fn a_config_is_held_against_the_best_that_is_sure_to_launch() {
-        let (yes, no) = (Some(true), Some(false));
-        assert_eq!(kept(&[(yes, Some(1.0)), (yes, Some(1.9)), (yes, Some(2.0))]), [true, true, false]);
-        assert_eq!(kept(&[(yes, Some(3.0)), (yes, Some(5.0)), (yes, Some(7.0))]), [true, true, false]);
-        assert_eq!(kept(&[(no, Some(1.0)), (yes, Some(9.0))]), [false, true]);
-        assert_eq!(kept(&[(None, Some(1.0)), (yes, Some(9.0))]), [true, true]);
+        assert_eq!(kept(&[(YES, CLEAN), (YES, counted(1.9)), (YES, counted(2.0))]), [true, true, false]);
+        assert_eq!(
+            kept(&[(YES, counted(3.0)), (YES, counted(5.0)), (YES, counted(7.0))]),
+            [true, true, false]
+        );
+        assert_eq!(kept(&[(NO, CLEAN), (YES, counted(9.0))]), [false, true]);
+        assert_eq!(kept(&[(None, CLEAN), (YES, counted(9.0))]), [true, true]);
+    }
+
+    #[test]
+    fn where_trips_are_guessed_it_must_lose_at_every_count_and_to_one_that_does_not_spill() {
+        assert_eq!(
+            kept(&[(YES, CLEAN), (YES, guessed(1.5, 9.0)), (YES, guessed(2.0, 3.0))]),
+            [true, true, false]
+        );
+        assert_eq!(kept(&[(YES, guessed(1.1, 1.2)), (YES, counted(9.0))]), [true, true]);
+        assert_eq!(kept(&[(YES, counted(1.1)), (YES, guessed(8.0, 9.0))]), [true, true]);
     }
 
     #[test]
     fn what_is_not_known_stays_and_so_does_a_list_of_which_none_launches() {
-        assert_eq!(kept(&[(Some(true), Some(1.0)), (Some(true), None)]), [true, true]);
-        assert_eq!(kept(&[(Some(false), Some(1.0)), (Some(false), Some(9.0))]), [true, true]);
+        assert_eq!(kept(&[(YES, CLEAN), (YES, None)]), [true, true]);
+        assert_eq!(kept(&[(NO, CLEAN), (NO, counted(9.0))]), [true, true]);
     }
 }

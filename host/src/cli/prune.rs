@@ -51,6 +51,11 @@ fn name_of(config: &JudgedConfig, tools: &Toolchain) -> String {
     of_triton.map_or(config.source.clone(), |of_triton| of_triton.chosen().to_string())
 }
 
+fn worded(range: [f64; 2]) -> String {
+    let [least, most] = range.map(|slowdown| format!("{slowdown:.2}×"));
+    if least == most { least } else { format!("{least} to {most}") }
+}
+
 fn table(configs: &[JudgedConfig], tools: &Toolchain) -> String {
     let mut table =
         Table::new(["config", "threads", "registers", "spill stores", "slowdown", "dropped because"]);
@@ -61,7 +66,7 @@ fn table(configs: &[JudgedConfig], tools: &Toolchain) -> String {
             or_dash(figures.threads.value()),
             or_dash(figures.registers.value()),
             or_dash(figures.spill_stores().value()),
-            or_dash(config.spill_slowdown.value().map(|slowdown| format!("{slowdown:.2}×"))),
+            or_dash(config.slowdown.map(|slowdown| worded(slowdown.range))),
             config.dropped.clone().unwrap_or_default(),
         ]);
     }

@@ -24,6 +24,11 @@ pub struct Assumed {
 impl Assumed {
     /// `None` if there are none.
     pub fn of(kernel: &Kernel<'_>) -> Option<Self> {
+        Self::with_trips(kernel, |_| TRIPS)
+    }
+
+    /// `trips` gives the count of each of [`Flow::loops`].
+    pub fn with_trips(kernel: &Kernel<'_>, trips: impl Fn(usize) -> u64) -> Option<Self> {
         let body = &kernel.body;
         let spills = body.spills.as_deref().unwrap_or_default();
         let others = if kernel.frame_bytes > 0 { body.other_local_accesses() } else { Vec::new() };
@@ -33,7 +38,8 @@ impl Assumed {
             assumed.executed.reuse_bytes = reuse::bytes(body, &flow);
             let matters = |access: &&Access| body.spills.is_err() || flow.depth_at(access.offset) > 0;
             for &access in spills.iter().chain(others.iter().filter(matters)) {
-                assumed.add(access, flow.depth_at(access.offset));
+                assumed.in_loops |= flow.depth_at(access.offset) > 0;
+                assumed.add_times(access, flow.runs(flow.block_at(access.offset), &trips));
             }
         }
         for callee in &kernel.callees {
@@ -59,11 +65,6 @@ impl Assumed {
         assumed.add_bytes(Space::Local, of_callees);
         assumed.add_bytes(Space::Shared, shared);
         assumed
-    }
-
-    fn add(&mut self, access: Access, depth: u32) {
-        self.in_loops |= depth > 0;
-        self.add_times(access, TRIPS.saturating_pow(depth));
     }
 
     fn add_bytes(&mut self, space: Space, traffic: Traffic) {

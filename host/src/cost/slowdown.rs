@@ -1,25 +1,61 @@
 //! How much a kernel's spills slow it down, when only its cubin is known.
 //!
-//! The kernel's own work is counted from its code, at the same assumed trips as its spills. In a kernel with one hot loop
-//! that assumption nearly cancels.
+//! The kernel's own work is counted from its code, at the same trips as its spills.
 
 use super::assumed::{Assumed, TRIPS};
 use super::executed::Executed;
 use super::model::{self, OwnWork, Residence};
-use crate::base::figure::Figure;
 use crate::figures::Figures;
 use crate::occupancy::Sm;
 use crate::prices::Prices;
-use tilespill_cubin::{Body, Kernel, flow::Flow};
+use tilespill_cubin::{Body, Kernel, flow::Flow, trips::constant_trips};
 use tilespill_ptx::Arch;
 
-/// Its time over that of the same code without the spills.
-pub fn of(kernel: &Kernel<'_>, figures: &Figures, arch: Arch, prices: &Prices) -> Figure<f64> {
-    let Some(sm) = Sm::of(arch).filter(|_| kernel.body.code.readable()) else {
-        return Figure::unknown(format!("the cost model does not know {arch}"));
+/// The most trips that a loop of unknown length may plausibly make. The fewest is one.
+const MANY_TRIPS: u64 = 1024;
+
+/// A kernel's time over that of the same code without the spills.
+#[derive(Clone, Copy, Debug)]
+pub struct Slowdown {
+    /// Where each loop whose length is not in the code makes [`TRIPS`] trips.
+    pub assumed: f64,
+    /// The least and the most at any plausible length of those loops.
+    pub range: [f64; 2],
+    pub spills: bool,
+    pub trips_are_constant: bool,
+}
+
+/// `None` for an architecture that the model does not know.
+pub fn of(kernel: &Kernel<'_>, figures: &Figures, arch: Arch, prices: &Prices) -> Option<Slowdown> {
+    let sm = Sm::of(arch).filter(|_| kernel.body.code.readable())?;
+    if Assumed::of(kernel).is_none() {
+        return Some(Slowdown { assumed: 1.0, range: [1.0; 2], spills: false, trips_are_constant: false });
+    }
+    let flow = Flow::of(&kernel.body);
+    let constant = constant_trips(&kernel.body, &flow);
+    let at = |of_others: &dyn Fn(usize) -> u64| {
+        let trips = |index: usize| constant[index].map_or_else(|| of_others(index), u64::from);
+        at_trips(kernel, &flow, trips, figures, sm, prices)
     };
-    let Some(Assumed { executed: spills, .. }) = Assumed::of(kernel) else { return Figure::Known(1.0) };
-    let code = WholeCode::of(&kernel.body, figures);
+    let assumed = at(&|_| TRIPS);
+    // The extremes are where every loop is short, or where one outweighs the rest.
+    let unknown = (0..constant.len()).filter(|&index| constant[index].is_none());
+    let extremes =
+        unknown.map(|long| at(&|index| if index == long { MANY_TRIPS } else { 1 })).chain([at(&|_| 1)]);
+    let range = extremes.fold([assumed; 2], |[least, most], it| [least.min(it), most.max(it)]);
+    Some(Slowdown { assumed, range, spills: true, trips_are_constant: !constant.contains(&None) })
+}
+
+fn at_trips(
+    kernel: &Kernel<'_>,
+    flow: &Flow,
+    trips: impl Fn(usize) -> u64,
+    figures: &Figures,
+    sm: Sm,
+    prices: &Prices,
+) -> f64 {
+    let spills = Assumed::with_trips(kernel, &trips).unwrap_or_default().executed;
+    let code = WholeCode::of(&kernel.body, flow, &trips, figures);
     let own = if code.moves_data_in_loops {
         // Tiles that a loop reads are shared between blocks, and so come from L2.
         OwnWork { loaded_bytes: code.global_bytes, ..OwnWork::default() }
@@ -32,7 +68,7 @@ pub fn of(kernel: &Kernel<'_>, figures: &Figures, arch: Arch, prices: &Prices) -
         Executed { instructions: code.instructions.saturating_sub(spills.moves()), ..Executed::default() };
     let residence = Residence::of(figures, &spills, sm);
     let cycles = |executed| model::cycles(executed, residence, own, &prices.constants);
-    Figure::Known(cycles(&with_spills) / cycles(&without).max(1.0))
+    cycles(&with_spills) / cycles(&without).max(1.0)
 }
 
 /// What one warp executes.
@@ -44,12 +80,11 @@ struct WholeCode {
 }
 
 impl WholeCode {
-    fn of(body: &Body<'_>, figures: &Figures) -> Self {
-        let flow = Flow::of(body);
+    fn of(body: &Body<'_>, flow: &Flow, trips: impl Fn(usize) -> u64, figures: &Figures) -> Self {
         let mut code = Self::default();
         let mut trips_with_tma = 0;
         for (offset, instruction) in body.instructions() {
-            let times = TRIPS.saturating_pow(flow.depth_at(offset));
+            let times = flow.runs(flow.block_at(offset), &trips);
             code.instructions = code.instructions.saturating_add(times);
             code.add_data(f64::from(32 * instruction.global_bytes()), times);
             if instruction.loads_through_tma() {

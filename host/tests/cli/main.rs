@@ -26,6 +26,7 @@ mod study;
 mod sweep;
 mod tensor_cores;
 mod tensor_memory;
+mod trips;
 mod wheels;
 
 use common::Sandbox;

@@ -15,15 +15,18 @@ fn cubins(sandbox: &Sandbox, arch: &str, sizes: &[u32]) -> Vec<String> {
 #[test]
 fn the_slowdown_rises_with_the_spills_and_only_a_large_one_drops_a_config() {
     let sandbox = Sandbox::new();
-    let paths = cubins(&sandbox, "sm_90", &[128, 252, 320]).join(" ");
+    let paths = cubins(&sandbox, "sm_90", &[128, 252, 320, 512]).join(" ");
     let listing = sandbox.run(&format!("prune --json {paths}")).exits(0).json();
     let configs = listing["configs"].as_array().unwrap();
     let slowdowns: Vec<f64> =
         configs.iter().map(|config| config["spill_slowdown"].as_f64().unwrap()).collect();
     assert!(slowdowns[0] == 1.0 && slowdowns[1] > 1.0 && slowdowns[2] > slowdowns[1], "{slowdowns:?}");
     let kept: Vec<bool> = configs.iter().map(|config| config["dropped"] == Value::Null).collect();
-    assert_eq!(kept, [true, true, false]);
-    sandbox.run(&format!("prune {paths}")).exits(0).says("Worth timing: 2 of 3 configs.");
+    // The trips are an argument. At 32 of them the third is over twice as slow, but not at one.
+    let [least, most] = [0, 1].map(|end| configs[2]["spill_slowdown_range"][end].as_f64().unwrap());
+    assert!(least < 2.0 && 2.0 < slowdowns[2] && slowdowns[2] <= most, "{least} to {most}");
+    assert_eq!(kept, [true, true, true, false]);
+    sandbox.run(&format!("prune {paths}")).exits(0).says("Worth timing: 3 of 4 configs.");
 }
 
 #[test]

@@ -1,5 +1,9 @@
 //! Just enough of the 16-byte machine instructions of sm_70 and later.
 
+mod constants;
+mod word;
+
+pub(crate) use constants::Constants;
 use std::ops::Range;
 use tilespill_ptx::setmaxnreg::Trade;
 
@@ -112,8 +116,10 @@ const UVIRTCOUNT: u32 = 0x04c;
 const UMOV: u32 = 0x082;
 const CALL_REL: u32 = 0x144;
 const BRA: u32 = 0x147;
+const BRX: u32 = 0x149;
 const EXIT: u32 = 0x14d;
 const RET: u32 = 0x150;
+const BRXU: u32 = 0x158;
 const NANOSLEEP: u32 = 0x15d;
 const LD: u32 = 0x180;
 const LDG: u32 = 0x181;
@@ -270,6 +276,10 @@ impl Instruction {
     pub(crate) fn uniform_constant(self) -> Option<(u32, u32)> {
         let sets_one = self.operation() == UMOV && self.field(9, 3) == WITH_A_CONSTANT;
         sets_one.then(|| (self.field(16, 8), self.field(32, 32)))
+    }
+
+    pub(crate) fn branches_indirectly(self) -> bool {
+        matches!(self.operation(), BRX | BRXU)
     }
 
     pub(crate) fn sleeps(self) -> bool {
