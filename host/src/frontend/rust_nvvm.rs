@@ -95,7 +95,9 @@ fn for_nvvm(ir: &str) -> String {
     // The marks of a local array's lifetime have lost a parameter. They only let arrays share a place in the frame.
     let without_lifetimes =
         pattern!(r"(?m)^.*@llvm\.lifetime\..*\n").replace_all(&without_new_attributes, "");
-    let in_old_words = without_lifetimes.replace("captures(none)", "nocapture");
+    let in_old_words = without_lifetimes
+        .replace("captures(none)", "nocapture")
+        .replace("@llvm.nvvm.barrier.cta.sync.aligned.all", "@llvm.nvvm.bar.sync");
     in_old_words + "\n!nvvmir.version = !{!999999}\n!999999 = !{i32 2, i32 0}\n"
 }
 

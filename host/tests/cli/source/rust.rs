@@ -112,3 +112,15 @@ fn an_edit_to_a_crates_dependency_is_seen() {
     assert_eq!(before[0]["cubin"], sandbox.rows("run")[0]["cubin"]);
     assert!(!sandbox.path("kernels/target").exists());
 }
+
+#[test]
+fn a_barrier_between_two_tests_of_one_condition_is_not_copied_into_their_arms() {
+    let sandbox = Sandbox::new();
+    for file in ["barrier.rs", "barrier.toml"] {
+        sandbox.write(file, std::fs::read(crate::fixture("harm").join(file)).unwrap());
+    }
+    let sweep = sandbox.read("barrier.toml").replace(r#"["rust"]"#, r#"["rust", "rust-nvvm"]"#);
+    sandbox.sweep("run", &sweep, "--no-gpu").exits(0);
+    let barriers = |row| sandbox.artifact("run", row, "ptx").matches("bar.sync").count();
+    assert_eq!(Vec::from_iter(sandbox.rows("run").iter().map(barriers)), [1, 1]);
+}

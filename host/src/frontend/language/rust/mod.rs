@@ -18,6 +18,9 @@ use serde::{Deserialize, Serialize};
 use tilespill_ptx::{Arch, scan::Module};
 
 pub const OPTIMISE: [&str; 2] = ["-Copt-level=3", "-Ccodegen-units=1"];
+/// Each of these passes copies a barrier or a shuffle into both arms of a branch, which PTX leaves undefined where a warp diverges.
+pub const KEEP_CONVERGENT: [&str; 2] =
+    ["-Zmir-enable-passes=-JumpThreading", "-Cllvm-args=-simplifycfg-max-small-block-size=0"];
 /// The cure for local arrays.
 pub const UNROLL_FULLY: [&str; 2] = [
     // An array stays in registers only if every loop over it is unrolled. LLVM's default gives up at 32.
@@ -39,7 +42,7 @@ pub fn wants_instead(table: &SourceTable) -> Option<&'static str> {
 
 /// The flags that shape a point's code.
 pub fn flags(knobs: &Params) -> Vec<String> {
-    let mut flags = OPTIMISE.map(String::from).to_vec();
+    let mut flags = Vec::from_iter(OPTIMISE.into_iter().chain(KEEP_CONVERGENT).map(String::from));
     if knobs.flag(UNROLL_ARRAYS) {
         flags.extend(UNROLL_FULLY.map(String::from));
     }
