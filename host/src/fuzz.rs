@@ -31,7 +31,12 @@ pub const PARSERS: [(&str, Parser); 12] = [
     ("workload", |bytes| Workload::parse(&files::decode(bytes)).is_ok()),
     ("row", read_row),
     ("ttir", |bytes| {
-        tilespill_ttir::lower(&files::decode(bytes), &tilespill_ttir::Options::for_sm(90)).is_ok()
+        use tilespill_ttir::{Options, Padding};
+        tilespill_ttir::lower(
+            &files::decode(bytes),
+            &Options { host_padding: Some(Padding::Nan), no_alias: true, ..Options::for_sm(90) },
+        )
+        .is_ok()
     }),
     ("bytecode", |bytes| Bytecode::parse(bytes).is_ok_and(|parsed| !parsed.to_bytes().is_empty())),
 ];

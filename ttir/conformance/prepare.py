@@ -64,7 +64,7 @@ def write_case(case: Case, options: argparse.Namespace) -> None:
 
 def write_sweep(file: str, cases: list[Case], options: argparse.Namespace) -> None:
     program = str(Path(options.tilespill).resolve()) if "/" in options.tilespill else options.tilespill
-    run = [program, "lower", "{case}.ttir", "--arch", "{arch}", "--out", "{output}"]
+    run = [program, "lower", "{case}.ttir", "--arch", "{arch}", "--padding", "zero", "--out", "{output}"]
     names = [case.name for case in cases]
     text = SWEEP.format(sm=options.sm, names=json.dumps(names), run=json.dumps(run, ensure_ascii=False))
     (options.out / file).write_text(text)

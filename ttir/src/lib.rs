@@ -16,7 +16,7 @@ mod tests;
 
 use cutile_ir::bytecode::{BytecodeVersion, write_bytecode_version};
 pub use error::Error;
-pub use options::{Flush, Options, Rule};
+pub use options::{Flush, Options, Padding, Rule};
 
 /// The newest that the pinned tileiras reads. The writer's default is newer.
 const BYTECODE_VERSION: BytecodeVersion = BytecodeVersion::V13_4;

@@ -17,8 +17,31 @@ pub struct Options {
     pub approx: bool,
     /// Where denormals become zero.
     pub flush: Flush,
+    /// The promise that nothing is written through one parameter and read through another. [`Rule::Prefetch`] needs it.
+    pub no_alias: bool,
+    /// How the descriptors that the host makes pad. If that is not known, a load of floats through one is refused.
+    pub host_padding: Option<Padding>,
     /// Rules that are left out, so that their effect can be measured.
     pub left_out: Vec<Rule>,
+}
+
+/// What a load through a descriptor gives outside its tensor.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Padding {
+    /// Triton's default.
+    Zero,
+    /// `padding="nan"`.
+    Nan,
+}
+
+impl Padding {
+    /// Triton's words for them.
+    pub const NAMES: [&str; 2] = ["zero", "nan"];
+
+    /// The padding of one of [`Padding::NAMES`].
+    pub fn named(name: &str) -> Option<Self> {
+        Self::NAMES.iter().position(|known| *known == name).map(|index| [Self::Zero, Self::Nan][index])
+    }
 }
 
 /// Where denormal f32 values become zero, from the fewest places to the most.
@@ -43,7 +66,7 @@ pub enum Rule {
     Latency,
     /// A product and the sum that it feeds become one fused multiply-add.
     Fusion,
-    /// A loop of products may fetch ahead, where the data orders its loads before the next write.
+    /// A loop of products may fetch ahead, under [`Options::no_alias`].
     Prefetch,
 }
 
@@ -70,6 +93,8 @@ impl Options {
             num_stages: 3,
             approx: true,
             flush: Flush::InLibdevice,
+            no_alias: false,
+            host_padding: None,
             left_out: Vec::new(),
         }
     }

@@ -23,7 +23,7 @@ pub struct Hint {
 }
 
 /// The pinned ptxas is the one inside tileiras, so that the two back ends differ in nothing else.
-static ROUTES: [Route; 4] = [
+static ROUTES: [Route; 5] = [
     Route { back_end: BackEnd::Ptxas(None), hint: None },
     Route { back_end: BackEnd::TileIr, hint: None },
     Route {
@@ -33,6 +33,10 @@ static ROUTES: [Route; 4] = [
     Route {
         back_end: BackEnd::TileIr,
         hint: Some(Hint { words: "occupancy=2", apply: |options| options.occupancy = Some(2) }),
+    },
+    Route {
+        back_end: BackEnd::TileIr,
+        hint: Some(Hint { words: "no_alias", apply: |options| options.no_alias = true }),
     },
 ];
 

@@ -10,7 +10,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, value_parser};
 use std::path::PathBuf;
 use tilespill_ptx::Arch;
-use tilespill_ttir::{Flush, Options, Rule};
+use tilespill_ttir::{Flush, Options, Padding, Rule};
 
 #[derive(Args)]
 #[command(after_help = "Examples:\n  tilespill lower kernel.ttir --arch sm_100 --out kernel.cubin\n  \
@@ -45,6 +45,12 @@ pub struct LowerArgs {
     /// Flush denormals to zero in all f32 arithmetic
     #[arg(long)]
     ftz: bool,
+    /// Promise that nothing is written through one parameter and read through another, so that loops can fetch ahead
+    #[arg(long)]
+    no_alias: bool,
+    /// How the descriptors that the host makes pad, which the TTIR does not say
+    #[arg(long, value_name = "WITH", value_parser = Padding::NAMES)]
+    padding: Option<String>,
     /// Rules to leave out, to see their effect
     #[arg(long, value_delimiter = ',', value_name = "R,S", value_parser = Rule::NAMES)]
     leave_out: Vec<String>,
@@ -63,6 +69,8 @@ pub fn run(args: &LowerArgs, tools: &Toolchain) -> Result<Outcome> {
         num_stages: args.num_stages,
         approx: !args.exact,
         flush: if args.ftz { Flush::Everywhere } else { Flush::InLibdevice },
+        no_alias: args.no_alias,
+        host_padding: args.padding.as_deref().and_then(Padding::named),
         left_out: args.leave_out.iter().filter_map(|name| Rule::named(name)).collect(),
     };
     let ttir = files::read_text(&args.file)?;

@@ -11,7 +11,7 @@ use crate::motif::params::{self as axis, Axis, Domain, Params};
 use crate::motif::problem::Shapes;
 use crate::toolchain::Toolchain;
 use tilespill_ptx::Suffix;
-use tilespill_ttir::{Flush, Options, Rule};
+use tilespill_ttir::{Flush, Options, Padding, Rule};
 
 const LEAVE_OUT: Axis = Axis::new(
     "leave_out",
@@ -25,6 +25,8 @@ const LEAVE_OUT: Axis = Axis::new(
     ]),
 )
 .only_if_named();
+const NO_ALIAS: Axis = Axis::new("no_alias", Domain::Flag { default: false }).only_if_named();
+const PADDING: Axis = Axis::new("padding", Domain::Words(&Padding::NAMES)).only_if_named();
 const OPTIONS: [(&str, Axis); 1] = [("num_stages", triton::NUM_STAGES)];
 
 pub struct TtirTileIr;
@@ -35,7 +37,15 @@ impl Frontend for TtirTileIr {
     }
 
     fn axes(&self) -> &'static [Axis] {
-        &[axis::NUM_WORKER_WARPS, axis::OCCUPANCY_HINT, axis::NUM_CTAS, LEAVE_OUT, triton::NUM_STAGES]
+        &[
+            axis::NUM_WORKER_WARPS,
+            axis::OCCUPANCY_HINT,
+            axis::NUM_CTAS,
+            LEAVE_OUT,
+            NO_ALIAS,
+            PADDING,
+            triton::NUM_STAGES,
+        ]
     }
 
     fn shapes(&self) -> Shapes {
@@ -62,7 +72,13 @@ impl Frontend for TtirTileIr {
         let request = tiled::request(order, problem, &OPTIONS);
         let task = Task { name: self.name(), python: &python, variables: Vec::new(), request };
         let (built, ttir) = context.workers.compile(&task, context.tools)?;
-        let options = Options { num_stages: built.stages, ..options(order.params, order.arch.sm) };
+        let options = Options {
+            num_stages: built.stages,
+            // Each array of a motif is an allocation of its own.
+            no_alias: !order.params.has(NO_ALIAS) || order.params.flag(NO_ALIAS),
+            host_padding: padding(order.params).or(Some(Padding::Zero)),
+            ..options(order.params, order.arch.sm)
+        };
         let tile_ir::Built { symbol, cubin, warnings } =
             tile_ir::build(context.tools, &files::decode(&ttir), &options)?;
 
@@ -90,16 +106,26 @@ impl PythonFrontend for TtirTileIr {
         tiled::check_arch(self.name(), order.arch, &order.knobs, &[Suffix::Plain])?;
         let importer = self.importer(context.tools)?;
         let (built, ttir) = importer.compile(context, importer.request(order)?)?;
-        let options = Options { num_stages: built.stages, ..options(&order.knobs, order.arch.sm) };
+        let workload = tiled::tile_ir_workload(order)?;
+        let options = Options {
+            num_stages: built.stages,
+            no_alias: order.knobs.flag(NO_ALIAS),
+            // With no workload it is never launched.
+            host_padding: padding(&order.knobs).or(workload.is_none().then_some(Padding::Zero)),
+            ..options(&order.knobs, order.arch.sm)
+        };
         let tile_ir::Built { symbol, cubin, warnings } =
             tile_ir::build(context.tools, &files::decode(&ttir), &options)?;
 
-        let workload = tiled::tile_ir_workload(order)?;
         let compiler = format!("{}, tileiras {}", importer.python.version, context.tools.tileiras()?.version);
         let flags = tile_ir::FLAGS.map(String::from).into();
         let emitted = Emitted::of_source(Compiled::Cubin(cubin), &symbol, workload, compiler, flags);
         Ok(Emitted { ttir_hash: built.ttir_hash, warnings, stated_dynamic_shared: Some(0), ..emitted })
     }
+}
+
+fn padding(params: &Params) -> Option<Padding> {
+    params.word(PADDING).and_then(Padding::named)
 }
 
 /// A point with no axis for the math mode gets Triton's default, as its PTX twin does.

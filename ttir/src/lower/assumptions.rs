@@ -11,8 +11,8 @@ const MAX_NEIGHBOURS: i64 = 16;
 
 fn assume_about(context: &mut Context<'_>, tile: Value, predicate: Attribute) -> Value {
     let assumed = context.builder.assume(tile, predicate);
-    if let Some(largest) = context.indices.get(&tile).copied() {
-        context.indices.insert(assumed, largest);
+    if let Some(index) = context.indices.get(&tile).copied() {
+        context.indices.insert(assumed, index);
     }
     assumed
 }
@@ -77,7 +77,7 @@ pub fn from_condition(context: &mut Context<'_>, op: &Op) -> Result<()> {
     match predicate {
         "sgt" | "sge" if number >= 0 => {
             let bounded = at_least(context, context.tile(op, subject)?, number);
-            signs::note_unbounded(context, bounded);
+            signs::note_unbounded(context, bounded, true);
             context.bind(subject, bounded);
         }
         "eq" if number == 0 => {

@@ -31,7 +31,17 @@ pub struct Tensor {
     /// What one access moves.
     pub block: TileType,
     pub is_unsigned: bool,
-    pub padding: PaddingValue,
+    /// `None` if only the host knows.
+    pub padding: Option<PaddingValue>,
+}
+
+/// How large an integer may be that is made of others which are not negative.
+#[derive(Clone, Copy)]
+pub struct Index {
+    /// What it reaches in a launch of a usual size.
+    pub nominal: u64,
+    /// What it reaches in any launch. `None` if it may overflow.
+    pub proved: Option<u64>,
 }
 
 type Apply = fn(&mut Context<'_>, &Op) -> Result<()>;
@@ -43,8 +53,8 @@ pub struct Context<'a> {
     pub order: Order,
     /// The `num_stages` that holds here: the kernel's, or that of the loop.
     pub stages: u32,
-    /// The integers that are not negative, each with the largest value that it is expected to have.
-    pub indices: HashMap<Value, u64>,
+    /// The integers that are not negative unless they overflow.
+    pub indices: HashMap<Value, Index>,
     /// The factors of each product that one sum may absorb, and the block that it stands in.
     pub products: HashMap<Value, ([Value; 2], BlockId)>,
     /// What the loads yield that no write has to wait for.

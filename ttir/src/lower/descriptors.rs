@@ -61,7 +61,7 @@ impl Place {
             }
             pointers = builder.apply(Opcode::Offset, &[pointers, steps], []);
         }
-        let filling = if *padding == PaddingValue::Nan { f64::NAN } else { 0.0 };
+        let filling = if *padding == Some(PaddingValue::Nan) { f64::NAN } else { 0.0 };
         [pointers, is_inside, builder.constant(&block.shape, view_type.element_type, filling)]
     }
 
@@ -90,9 +90,15 @@ fn positions(builder: &mut Builder, shape: &[i64], axis: usize, first: Value) ->
 /// branch chooses between the view and pointers.
 pub fn load(context: &mut Context<'_>, op: &Op) -> Result<Vec<Value>> {
     let place = Place::of(context, op)?;
+    if place.tensor.padding.is_none() {
+        return Err(op.unsupported(
+            "the TTIR does not say whether this descriptor of the host's pads with zeros or with NaN; \
+             say so with --padding, or in a sweep with the axis `padding`",
+        ));
+    }
     let block = Type::Tile(place.tensor.block.clone());
     let through_the_view = |context: &mut Context<'_>| {
-        let operands = place.in_a_view(&mut context.builder, Some(place.tensor.padding));
+        let operands = place.in_a_view(&mut context.builder, place.tensor.padding);
         let load = context.builder.start(Opcode::LoadViewTko, &operands).attrs(memory::plain(context));
         memory::access(context, op, load.result(block.clone()), &[1, place.offsets.len()])
     };
@@ -131,7 +137,7 @@ fn any_is_negative(context: &mut Context<'_>, offsets: &[Value]) -> Option<Value
 pub fn store(context: &mut Context<'_>, op: &Op) -> Result<Vec<Value>> {
     let place = Place::of(context, op)?;
     let tile = place.written_tile(context, op)?;
-    let operands = place.in_a_view(&mut context.builder, Some(place.tensor.padding));
+    let operands = place.in_a_view(&mut context.builder, place.tensor.padding);
     let store = context.builder.start(Opcode::StoreViewTko, &[tile]).operands(operands);
     Ok(memory::access(context, op, store.attrs(memory::plain(context)), &[1, 1, place.offsets.len()]))
 }

@@ -23,8 +23,8 @@ pub fn counted(context: &mut Context<'_>, op: &Op) -> Result<Vec<Value>> {
         let arguments = context.order.take_tokens(effect, body.arguments.clone());
         context.bind_all(op, &block.arguments, &arguments)?;
         // Triton turns a loop that counts down into one that counts up.
-        if context.indices.contains_key(&start) && !is_unsigned {
-            signs::note_unbounded(context, arguments[0]);
+        if let Some(start) = context.indices.get(&start).filter(|_| !is_unsigned) {
+            signs::note_unbounded(context, arguments[0], start.proved.is_some());
         }
         if let Some(stages) = op.attributes.integer("tt.num_stages") {
             context.stages = stages.try_into().map_err(|_| op.malformed("has a negative `num_stages`"))?;

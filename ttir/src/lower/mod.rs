@@ -35,7 +35,7 @@ pub fn kernel(module: &Module, options: &Options) -> Result<(tile_ir::Module, Ve
     let location = location_of(&kernel.op).unwrap_or(tile_ir::Location::Unknown);
     let (builder, body) = Builder::for_kernel(&kernel.name, &parameters, location);
     let mut context = Context::new(module, options, builder, rules::apply);
-    if context.follows(Rule::Prefetch) {
+    if options.no_alias && context.follows(Rule::Prefetch) {
         context.prefetched = prefetch::loads(module, kernel);
     }
 

@@ -1,9 +1,8 @@
 //! The loads whose tokens no write needs.
 //!
 //! If a load's token is used, tileiras waits for the load at once, and a loop of products then fetches no
-//! tile ahead. So the token is dropped where the data gives the same order: the load feeds only products,
-//! in a loop that writes nothing, and the next write stores something that the loop computed. All later
-//! writes wait for that one. A load keeps its token if the kernel writes through the same parameter.
+//! tile ahead. Only tokens order accesses in Tile IR, and a flow of data does not. So a token is dropped
+//! only where no order is needed: parameters do not alias, and the kernel writes nothing through the load's.
 
 use super::order::Effect;
 use crate::ir::{Function, Module, Op, Type, ValueId};
@@ -13,11 +12,9 @@ use std::collections::{HashMap, HashSet};
 /// The loads, by the values that they yield.
 pub fn loads(module: &Module, kernel: &Function) -> HashSet<ValueId> {
     let flow = Flow::of(module, kernel);
-    let mut found = HashSet::new();
-    for block in kernel.op.regions.iter().flat_map(|region| &region.0) {
-        flow.search(&block.ops, None, &mut found);
-    }
-    found
+    let only_reads = |op: &&Op| op.name == "scf.for" && Effect::of(op) == Effect::Read;
+    let in_loops = kernel.op.walk().into_iter().filter(only_reads).flat_map(Op::walk);
+    in_loops.filter_map(|load| flow.operand_of_products(load)).collect()
 }
 
 /// Where a kernel's values come from, and where they go.
@@ -51,39 +48,6 @@ impl<'a> Flow<'a> {
         flow
     }
 
-    /// Adds those among `ops`. `write_after` is the first operation after them that writes, if that is known.
-    fn search(&self, ops: &[Op], write_after: Option<&Op>, found: &mut HashSet<ValueId>) {
-        let mut next_write = write_after;
-        for op in ops.iter().rev() {
-            let effect = Effect::of(op);
-            if op.name == "scf.for" && effect == Effect::Read {
-                if next_write.is_some_and(|write| self.stores_a_result_of(write, op)) {
-                    found.extend(op.walk().into_iter().filter_map(|load| self.operand_of_products(load)));
-                }
-            } else {
-                // After a loop's last operation comes its first again.
-                let after_its_blocks = next_write.filter(|_| op.name == "scf.if");
-                for block in op.regions.iter().flat_map(|region| &region.0) {
-                    self.search(&block.ops, after_its_blocks, found);
-                }
-            }
-            if effect == Effect::Write {
-                next_write = Some(op);
-            }
-        }
-    }
-
-    fn stores_a_result_of(&self, write: &Op, its_loop: &Op) -> bool {
-        let stored = match write.name.as_str() {
-            "tt.store" | "tt.atomic_rmw" => write.operands.get(1),
-            "tt.descriptor_store" | "tt.descriptor_reduce" => write.operands.last(),
-            _ => None,
-        };
-        stored.is_some_and(|stored| {
-            self.origins(*stored, |_| true).iter().any(|origin| its_loop.results.contains(origin))
-        })
-    }
-
     /// What `op` yields, if it is a load for products alone, through a parameter that is only read.
     fn operand_of_products(&self, op: &Op) -> Option<ValueId> {
         let loaded =
@@ -111,7 +75,7 @@ impl<'a> Flow<'a> {
     /// The kernel's parameters that an access may go through. `None` if it may go anywhere.
     fn parameters_behind(&self, access: &Op) -> Option<HashSet<ValueId>> {
         let address = *access.operands.first().filter(|_| access.name != "tt.call")?;
-        let mut origins = self.origins(address, |source| self.is_an_address(source));
+        let mut origins = self.addresses_behind(address);
         origins.retain(|origin| !self.sources_of(*origin).any(|source| self.is_an_address(source)));
         let is_a_parameter =
             |origin: &ValueId| self.kernel.parameters.iter().any(|(parameter, _)| parameter == origin);
@@ -129,13 +93,13 @@ impl<'a> Flow<'a> {
         self.sources.get(&value).into_iter().flatten().copied()
     }
 
-    /// `value`, and all that it comes from by way of values that `counts` accepts.
-    fn origins(&self, value: ValueId, counts: impl Fn(ValueId) -> bool) -> HashSet<ValueId> {
+    /// `value`, and all the addresses that it comes from.
+    fn addresses_behind(&self, value: ValueId) -> HashSet<ValueId> {
         let mut origins = HashSet::new();
         let mut waiting = vec![value];
         while let Some(origin) = waiting.pop() {
             if origins.insert(origin) {
-                waiting.extend(self.sources_of(origin).filter(|source| counts(*source)));
+                waiting.extend(self.sources_of(origin).filter(|source| self.is_an_address(*source)));
             }
         }
         origins

@@ -5,6 +5,7 @@ use crate::emit::attributes::segments;
 use crate::emit::types;
 use crate::error::Result;
 use crate::ir::{Function, Op, Type, ValueId};
+use crate::options::Padding;
 use cutile_ir::bytecode::Opcode;
 use cutile_ir::ir::{
     self as tile_ir, Attribute, Bounded, DYNAMIC, DivBy, PaddingValue, PointerType, ScalarType,
@@ -30,12 +31,15 @@ pub fn address_type(op: &Op, block: &TileType) -> Result<TileType> {
 }
 
 /// Triton follows each descriptor among a kernel's parameters with its sides and its strides.
-/// The TTIR does not say how the host's descriptor pads, so it pads with zeros, which is the default.
 pub fn bind_parameters(context: &mut Context<'_>, kernel: &Function) -> Result<()> {
     let parameters: Vec<ValueId> = kernel.parameters.iter().map(|(parameter, _)| *parameter).collect();
+    let padding = context.options.host_padding.map(|padding| match padding {
+        Padding::Zero => PaddingValue::Zero,
+        Padding::Nan => PaddingValue::Nan,
+    });
     for (index, parameter) in parameters.iter().enumerate() {
         if let Type::Descriptor { .. } = context.module.type_of(*parameter) {
-            describe(context, &kernel.op, *parameter, &parameters[index..], PaddingValue::Zero)?;
+            describe(context, &kernel.op, *parameter, &parameters[index..], padding)?;
         }
     }
     Ok(())
@@ -45,7 +49,7 @@ pub fn make(context: &mut Context<'_>, op: &Op) -> Result<()> {
     let [descriptor] = op.results[..] else { return Err(op.malformed("needs one result")) };
     let pads_with_nan = op.attributes.integer("padding") == Some(PAD_WITH_NAN);
     let padding = if pads_with_nan { PaddingValue::Nan } else { PaddingValue::Zero };
-    describe(context, op, descriptor, &op.operands, padding)
+    describe(context, op, descriptor, &op.operands, Some(padding))
 }
 
 /// Binds `descriptor`. `parts` begins with its tensor's address, sides and strides, the last of which is 1.
@@ -54,7 +58,7 @@ fn describe(
     op: &Op,
     descriptor: ValueId,
     parts: &[ValueId],
-    padding: PaddingValue,
+    padding: Option<PaddingValue>,
 ) -> Result<()> {
     let (block, is_unsigned) = match context.module.type_of(descriptor) {
         Type::Descriptor { block, is_unsigned } => (block.clone(), *is_unsigned),
@@ -62,6 +66,7 @@ fn describe(
         Type::Tile(_) => return Err(op.malformed("must yield a tensor descriptor")),
     };
     let element = element_of(op, &block)?;
+    let padding = if element.is_float() { padding } else { Some(PaddingValue::Zero) };
     let rank = block.shape.len();
     let parts = parts.get(..2 * rank).ok_or_else(|| op.malformed("lacks a descriptor's sides or strides"))?;
     let parts = context.tiles(op, parts)?;

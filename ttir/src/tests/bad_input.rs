@@ -1,11 +1,11 @@
 //! Text that is not TTIR, or that has no form in Tile IR, gets an error and never a panic.
 
-use super::ttir;
-use crate::{Options, lower};
+use super::{options, ttir};
+use crate::lower;
 use proptest::prelude::*;
 
 fn error(text: &str) -> String {
-    lower(text, &Options::for_sm(90)).err().expect("an error").to_string()
+    lower(text, &options()).err().expect("an error").to_string()
 }
 
 #[test]
@@ -63,13 +63,13 @@ proptest! {
     #[test]
     fn words_in_the_wrong_places_cause_no_panic(swaps: [(prop::sample::Index, prop::sample::Index); 2]) {
         let text = ttir(MUCH_SYNTAX);
-        prop_assert!(lower(&text, &Options::for_sm(90)).is_ok());
+        prop_assert!(lower(&text, &options()).is_ok());
         let mut words: Vec<&str> = text.split_inclusive([' ', '\n']).filter(|word| *word != " ").collect();
         for (to, from) in swaps {
             let to = to.index(words.len());
             words[to] = words[from.index(words.len())];
         }
-        if let Err(error) = lower(&words.concat(), &Options::for_sm(90)) {
+        if let Err(error) = lower(&words.concat(), &options()) {
             prop_assert!(error.to_string().contains("TTIR"), "{error}");
         }
     }

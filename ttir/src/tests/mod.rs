@@ -5,7 +5,7 @@ mod bad_input;
 mod order;
 mod rules;
 
-use crate::Options;
+use crate::{Options, Padding};
 use cutile_ir::bytecode::Opcode;
 use cutile_ir::ir::{BlockId, Module, Operation, Value, ValueProducer};
 
@@ -27,6 +27,10 @@ fn ttir(body: &str) -> String {
     )
 }
 
+fn options() -> Options {
+    Options { host_padding: Some(Padding::Zero), ..Options::for_sm(90) }
+}
+
 struct Kernel {
     module: Module,
     warnings: Vec<String>,
@@ -34,7 +38,7 @@ struct Kernel {
 
 impl Kernel {
     fn of(body: &str) -> Self {
-        Self::with(body, &Options::for_sm(90))
+        Self::with(body, &options())
     }
 
     fn with(body: &str, options: &Options) -> Self {

@@ -96,8 +96,8 @@ fn volatile_loads_keep_their_order() {
     assert!(kernel.waits_for(loads[1], loads[0]));
 }
 
-/// Whether the store of `value` through `target` waits for a load from `%x` in a loop of products.
-fn store_waits_for_a_factor(target: &str, value: &str, options: &Options) -> bool {
+/// Whether a store through `target` waits for a load from `%x` in a loop of products.
+fn store_waits_for_a_factor(target: &str, options: &Options) -> bool {
     let body = format!(
         "%zeros = arith.constant dense<0.0> : tensor<16x16xf32>
         %xs = tt.splat %x : !tt.ptr<f32> -> tensor<16x16x!tt.ptr<f32>>
@@ -109,18 +109,35 @@ fn store_waits_for_a_factor(target: &str, value: &str, options: &Options) -> boo
           %next = tt.dot %v, %v, %acc : tensor<16x16xf32> * tensor<16x16xf32> -> tensor<16x16xf32>
           scf.yield %next : tensor<16x16xf32>
         }}
-        tt.store {target}, {value} : tensor<16x16x!tt.ptr<f32>>"
+        tt.store {target}, %sum : tensor<16x16x!tt.ptr<f32>>"
     );
     let kernel = Kernel::with(&body, options);
     kernel.waits_for(kernel.all(StorePtrTko)[0], kernel.all(LoadPtrTko)[0])
 }
 
 #[test]
-fn a_factors_token_is_dropped_only_where_the_data_gives_the_order() {
-    let usual = Options::for_sm(90);
-    assert!(!store_waits_for_a_factor("%ys", "%sum", &usual));
-    assert!(store_waits_for_a_factor("%xs", "%sum", &usual));
-    assert!(store_waits_for_a_factor("%zs", "%sum", &usual));
-    assert!(store_waits_for_a_factor("%ys", "%zeros", &usual));
-    assert!(store_waits_for_a_factor("%ys", "%sum", &Options { left_out: vec![Rule::Prefetch], ..usual }));
+fn a_factors_token_is_dropped_only_where_no_write_can_reach_what_it_reads() {
+    assert!(store_waits_for_a_factor("%ys", &Options::for_sm(90)));
+    let promised = Options { no_alias: true, ..Options::for_sm(90) };
+    assert!(!store_waits_for_a_factor("%ys", &promised));
+    assert!(store_waits_for_a_factor("%xs", &promised));
+    assert!(store_waits_for_a_factor("%zs", &promised));
+    assert!(store_waits_for_a_factor("%ys", &Options { left_out: vec![Rule::Prefetch], ..promised }));
+}
+
+#[test]
+fn a_store_after_a_barrier_waits_for_the_loads_before_it_whatever_it_stores() {
+    let kernel = Kernel::of(
+        "%zeros = arith.constant dense<0.0> : tensor<16x16xf32>
+        %xs = tt.splat %x : !tt.ptr<f32> -> tensor<16x16x!tt.ptr<f32>>
+        %sums:2 = scf.for %i = %0 to %n step %1 iter_args(%acc = %zeros, %seen = %a) -> (tensor<16x16xf32>, f32) : i32 {
+          %v = tt.load %xs : tensor<16x16x!tt.ptr<f32>>
+          %next = tt.dot %v, %v, %acc : tensor<16x16xf32> * tensor<16x16xf32> -> tensor<16x16xf32>
+          %more = arith.addf %seen, %a : f32
+          scf.yield %next, %more : tensor<16x16xf32>, f32
+        }
+        gpu.barrier
+        tt.store %y, %sums#1 : !tt.ptr<f32>",
+    );
+    assert!(kernel.waits_for(kernel.all(StorePtrTko)[0], kernel.all(LoadPtrTko)[0]));
 }

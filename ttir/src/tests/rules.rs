@@ -1,9 +1,9 @@
 //! The rules that make the comparison fair apply where they hold, and nowhere else.
 
 use super::Kernel;
-use crate::{Flush, Options, Rule};
+use crate::{Flush, Options, Padding, Rule};
 use cutile_ir::bytecode::Opcode;
-use cutile_ir::ir::{Attribute, DivBy, Operation, RoundingMode};
+use cutile_ir::ir::{Attribute, DivBy, Operation, PaddingValue, RoundingMode, Type};
 
 fn without(rule: Rule) -> Options {
     Options { left_out: vec![rule], ..Options::for_sm(90) }
@@ -23,23 +23,28 @@ fn dividend_has_a_sign(steps: &str, options: &Options) -> bool {
 
 #[test]
 fn a_sign_is_stated_only_where_it_is_known() {
-    let times = |factor: i64| format!("%c = arith.constant {factor} : i32\n%v = arith.muli %pid, %c : i32");
+    let times = |side: &str, factor: i64| {
+        format!(
+            "%id = tt.get_program_id {side} : i32\n%c = arith.constant {factor} : i32\n%v = arith.muli %id, %c : i32"
+        )
+    };
     let assumption = "%positive = arith.cmpi sgt, %n, %0 : i32\nllvm.intr.assume %positive : i1";
-    let times_n = "%v = arith.muli %pid, %n : i32";
-    let in_a_branch =
-        format!("%c = arith.cmpi eq, %pid, %0 : i32\nscf.if %c {{\n{assumption}\n}}\n{times_n}");
+    let over_n = "%v = arith.divsi %pid, %n : i32";
+    let in_a_branch = format!("%c = arith.cmpi eq, %pid, %0 : i32\nscf.if %c {{\n{assumption}\n}}\n{over_n}");
     for (steps, is_known) in [
-        (times(128), true),
-        (times(-128), false),
-        (times(1103515245), false),
+        (times("y", 128), true),
+        (times("y", -128), false),
+        // Program 30,000 overflows.
+        (times("y", 100_003), false),
+        (times("x", 128), false),
         ("%v = arith.subi %pid, %1 : i32".into(), false),
-        (times_n.into(), false),
-        (format!("{assumption}\n{times_n}"), true),
+        (over_n.into(), false),
+        (format!("{assumption}\n{over_n}"), true),
         (in_a_branch, false),
     ] {
         assert_eq!(dividend_has_a_sign(&steps, &Options::for_sm(90)), is_known, "{steps}");
     }
-    assert!(!dividend_has_a_sign(&times(128), &without(Rule::Signs)));
+    assert!(!dividend_has_a_sign(&times("y", 128), &without(Rule::Signs)));
 }
 
 /// The divisibilities that the last value of `body` is given.
@@ -127,4 +132,16 @@ fn a_descriptor_load_has_a_second_path_only_if_it_may_need_one() {
     assert!(known.all(Opcode::LoadPtrTko).is_empty() && known.warnings.is_empty());
     assert_eq!((unknown.all(Opcode::LoadPtrTko).len(), unknown.all(Opcode::LoadViewTko).len()), (1, 1));
     assert!(unknown.warnings[0].contains("line 6") && unknown.warnings[0].contains("tl.assume"));
+}
+
+#[test]
+fn a_hosts_descriptor_pads_as_the_options_say_or_its_load_is_refused() {
+    let load = "%v = tt.descriptor_load %d[%pid] : !tt.tensordesc<16xf32> -> tensor<16xf32>";
+    for (padding, wanted) in [(Padding::Zero, PaddingValue::Zero), (Padding::Nan, PaddingValue::Nan)] {
+        let kernel = Kernel::with(load, &Options { host_padding: Some(padding), ..Options::for_sm(90) });
+        let view = &kernel.all(Opcode::MakeStridedView)[0].result_types[0];
+        assert!(matches!(view, Type::StridedView(view) if view.padding_value == Some(wanted)));
+    }
+    let refusal = crate::lower(&super::ttir(load), &Options::for_sm(90)).err().unwrap();
+    assert!(refusal.to_string().contains("--padding"), "{refusal}");
 }

@@ -8,7 +8,7 @@ use crate::inspect::cubin;
 use crate::inspect::triton_cache::entry::Entry;
 use crate::inspect::triton_cache::{compiled::NotBuilt, options::CompileOptions, rebuilder::text_of};
 use tilespill_cubin::Cubin;
-use tilespill_ttir::{Flush, Options, Rule};
+use tilespill_ttir::{Flush, Options, Padding, Rule};
 
 pub const ROUTE: &str = "TileSpill's lowering into NVIDIA's tileiras";
 const CAVEAT: &str = "tileiras chooses the warps and registers itself, so `num_warps`, `maxnreg` and `ptx_options` \
@@ -53,8 +53,9 @@ pub fn takes_the_same_launch(entry: &Entry) -> bool {
 }
 
 /// The entry's options, as far as Tile IR has them.
-pub fn options_like(triton: &CompileOptions, sm: u32) -> Options {
-    let mut options = Options::for_sm(sm);
+fn options_like(triton: &CompileOptions, sm: u32) -> Options {
+    // A build with descriptors from the host is only read, and never launched.
+    let mut options = Options { host_padding: Some(Padding::Zero), ..Options::for_sm(sm) };
     options.num_ctas = triton.number("num_ctas").unwrap_or(options.num_ctas);
     options.num_stages = triton.number("num_stages").unwrap_or(options.num_stages);
     if triton.is_off("enable_reflect_ftz") {
