@@ -11,8 +11,6 @@ from pathlib import Path
 
 from runs import Row
 
-# The ranking's thresholds were chosen with the timings of these front ends' points in view.
-SEEN = ("rust", "ptx")
 # A smaller difference counts as none, as in the study.
 LEAST_GAIN = 1.02
 # The parameters that name a point, each with the value that goes without saying.
@@ -29,10 +27,9 @@ USUAL: Row = {
     "smem_spilling": False,
     "approx": False,
     "ftz": False,
+    "head_dim": 128,
 }
-SUMMARY_HEADER = (
-    "points | all | left | nothing helped | faster | the same | slower | not timed | median gain (range)"
-)
+SUMMARY_HEADER = "points | all | left | no first choice | faster | the same | slower | not timed | median gain (range)"
 
 
 def gain(change: Row) -> float | None:
@@ -70,8 +67,13 @@ def times(ratio: float | None) -> str:
     return "-" if ratio is None else f"{ratio:.2f}×"
 
 
+def first_choice(case: Row) -> Row | None:
+    is_made = case["changes"] and case["changes"][0]["recommended"] and not case["leave_it"]
+    return case["changes"][0] if is_made else None
+
+
 def summary(label: str, cases: list[Row]) -> list[object]:
-    firsts = [case["changes"][0] for case in cases if case["changes"] and not case["leave_it"]]
+    firsts = [first for case in cases if (first := first_choice(case))]
     verdicts = Counter(map(verdict, firsts))
     gains = [ratio for ratio in map(gain, firsts) if ratio is not None]
     left = sum(case["leave_it"] for case in cases)
@@ -92,8 +94,8 @@ def summary(label: str, cases: list[Row]) -> list[object]:
 
 def by_front_end(cases: list[Row]) -> str:
     lines = []
-    for label, is_seen in (("made from", True), ("held out", False)):
-        part = [case for case in cases if (case["frontend"] in SEEN) == is_seen]
+    for label, is_held_out in (("made from", False), ("held out", True)):
+        part = [case for case in cases if case["held_out"] == is_held_out]
         lines.append(summary(f"**{label}**", part))
         for frontend in sorted({case["frontend"] for case in part}):
             lines.append(summary(f"`{frontend}`", [case for case in part if case["frontend"] == frontend]))
@@ -106,11 +108,13 @@ def by_motif(cases: list[Row]) -> str:
     return table(SUMMARY_HEADER, lines)
 
 
-def losses(cases: list[Row]) -> str:
-    firsts = [case["changes"][0] for case in cases if case["changes"] and not case["leave_it"]]
-    slower = [first for first in firsts if verdict(first) == "slower"]
-    with_o1 = sum("-O1" in first["change"] for first in slower)
-    return f"Of the {len(slower)} first choices that were slower, {with_o1} include `-O1`."
+def only_worth_timing(cases: list[Row]) -> str:
+    offered = [case["changes"][0] for case in cases if case["changes"] and not case["leave_it"]]
+    verdicts = Counter(verdict(change) for change in offered if not change["recommended"])
+    return (
+        f"Where it only called changes worth timing, the first of them was faster on {verdicts['faster']} points, "
+        f"the same on {verdicts['the same']} and slower on {verdicts['slower']}."
+    )
 
 
 def left_alone(cases: list[Row]) -> str:
@@ -128,13 +132,11 @@ def left_alone(cases: list[Row]) -> str:
 def first_choices(cases: list[Row]) -> str:
     lines: list[list[object]] = []
     for case in cases:
-        if case["leave_it"]:
-            continue
-        outcome = ["none helped", "-", "-"]
-        for first in case["changes"]:
-            mark = "" if first["can_be_written"] else " †"
-            outcome = [first["change"] + mark, times(gain(first)), verdict(first)]
-        lines.append([case["frontend"], name(case), case["spill_store_bytes"], *outcome])
+        if first := first_choice(case):
+            change = first["change"] + ("" if first["can_be_written"] else " †")
+            outcome = [change, times(gain(first)), verdict(first)]
+            point = name(case) + (" (held out)" if case["held_out"] else "")
+            lines.append([case["frontend"], point, case["spill_store_bytes"], *outcome])
     return table("front end | point | spill stores, bytes | first choice | gain | verdict", lines)
 
 
@@ -143,7 +145,6 @@ def page(cases: list[Row]) -> str:
     devices = " and ".join(sorted({timing["device"] for timing in timings if timing}))
     reproduced = sum(case["reproduced"] for case in cases)
     trips = " or ".join(sorted({str(case["params"]["trips"]) for case in cases if case["motif"] == "unroll"}))
-    seen = " and ".join(f"`{frontend}`" for frontend in SEEN)
     return f"""# Does `advise` make kernels faster?
 
 [`advise`](../docs/advice.md) ranks changes from the cubin alone. This page times what it said of {len(cases)}
@@ -156,14 +157,14 @@ ratio of two medians. It counts as a difference if it is {LEAST_GAIN - 1:.0%} or
 do not overlap. The `unroll` points made {trips} trips. `scripts/check_advice.py` recorded
 [the rows](advice.jsonl), and `scripts/advice_page.py` wrote this page from them.
 
-The ranking's thresholds were **made from** timings of the {seen} points, and of Liger-Kernel's norms and
-activations, which are not on this page. The other points were **held out** of those. The prices of
-[the cost model](../docs/cost.md) come from an H100's microkernels alone. But its form, and which kinds of
-change are tried at all, draw on [the study](README.md), which has every point.
+A first choice is a change that `advise` recommends. Which kinds it recommends was **made from** timings of
+the points so marked, and of Liger-Kernel's norms and activations. The others were **held out** of that: they
+have other sizes, caps and hints, but the same motifs. [Real kernels](tuning.md#what-advise-chose) are scored
+beside `tune`.
 
 {by_front_end(cases)}
 
-{losses(cases)} The same points by motif:
+{only_worth_timing(cases)} All points by motif:
 
 {by_motif(cases)}
 

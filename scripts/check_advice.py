@@ -5,7 +5,7 @@ tilespill measure OUT/run          on a Hopper GPU
 check_advice.py record OUT         prints each point with its advice and timings, as lines of JSON
 advice_page.py FILE                prints such a file as Markdown
 
-results/advice.jsonl is of the runs access, math-mode, num-ctas, occupancy, onset, reduction, tile and unroll.
+results/advice.jsonl is of the runs of MADE_FROM, of backend, configs, limits and matmul, and of advice_held_out.toml.
 """
 
 import json
@@ -19,6 +19,8 @@ from unittest import mock
 from runs import Row, rows, tilespill
 
 FRONT_ENDS = ("rust", "ptx", "triton", "tileir")
+# The points of these runs were timed to choose which changes `advise` recommends.
+MADE_FROM = ("access", "math-mode", "num-ctas", "occupancy", "onset", "reduction", "tile", "unroll")
 # A quarter of the suite's, since a collapsed `unroll` kernel takes most of a second. The code is the same.
 TRIPS = 128
 SWEEP = """frontends = ["command"]
@@ -35,13 +37,16 @@ KEEP_TRITONS_CACHE = '#!/bin/sh\nTRITON_CACHE_DIR="$TRITON_KEEP" exec "{python}"
 
 def spilling_points(runs: list[Path]) -> list[Row]:
     """Each once, as its front end's usual assembler built it."""
-    points = {}
-    for row in [row for run in runs for row in rows(run)]:
+    points: dict[str, Row] = {}
+    for run, row in [(run, row) for run in runs for row in rows(run)]:
         is_usual = row["frontend"] in FRONT_ENDS and row["assembler"] in ("ptxas", "tileiras")
         if not is_usual or (row["arch"], row["status"]) != ("sm_90", "ok"):
             continue
         if row["spill_store_bytes"] or row["shared_spill_store_bytes"]:
-            points[row["id"]] = row
+            # The amount of work is no part of the code.
+            params = {name: value for name, value in row["params"].items() if name not in ("elements", "trips")}
+            point = points.setdefault(str([row["motif"], row["frontend"], params]), row | {"params": params})
+            point["held_out"] = point.get("held_out", True) and run.name not in MADE_FROM
     return sorted(points.values(), key=lambda row: (row["motif"], row["params"]["size"], row["id"]))
 
 
@@ -52,7 +57,7 @@ def toml_table(values: Row) -> str:
 
 def build_again(point: Row, folder: Path) -> Row:
     """Builds the point into `folder`/run, and has its compiler leave its intermediate files in `folder`."""
-    params = point["params"] | ({"trips": TRIPS} if "trips" in point["params"] else {})
+    params = point["params"] | ({"trips": TRIPS} if point["motif"] == "unroll" else {})
     sweep = folder / "point.toml"
     sweep.write_text(
         f'motif = "{point["motif"]}"\nfrontends = ["{point["frontend"]}"]\narchs = ["sm_90"]\n'
@@ -112,10 +117,11 @@ def advise_on(point: Row, folder: Path) -> Row:
     (built,) = json.loads(tilespill("inspect", folder / "0.cubin", "--json"))["kernels"]
     case = {field: row[field] for field in ("motif", "frontend", "params", "registers")}
     return case | {
+        "held_out": point["held_out"],
         "spill_store_bytes": row["spill_store_bytes"] + row["shared_spill_store_bytes"],
         "reproduced": kernel["digest"] == built["digest"],
         "leave_it": kernel["leave_it"],
-        "changes": [{key: change[key] for key in ("change", "can_be_written")} for change in changes],
+        "changes": [{key: change[key] for key in ("change", "can_be_written", "recommended")} for change in changes],
     }
 
 

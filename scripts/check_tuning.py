@@ -1,7 +1,7 @@
 """Measures `tune` and `run` on a GPU, and prints lines of JSON for tuning_page.py.
 
 check_tuning.py program NAME OUT PROGRAM...   tunes a program into OUT, and runs it with and without winners
-check_tuning.py overhead OUT LAUNCHES         what `run` adds to a build of programs/launches.cu
+check_tuning.py overhead OUT LAUNCHES         what `run` adds to a build of programs/launches.cu, and to PyTorch
 
 A program prints `checksum` with a word for each result, and `milliseconds`, as those in programs/ do.
 """
@@ -16,10 +16,11 @@ from runs import TILESPILL, Row
 
 KERNEL_FIELDS = (
     *("name", "gpu", "launch", "status", "message", "calls", "share", "baseline_us", "tuned_us", "gain"),
-    *("change", "identical", "tried", "rejected", "seconds"),
+    *("change", "identical", "tried", "rejected", "seconds", "advice"),
 )
 STATIC_FIELDS = ("registers", "stack_bytes", "spill_store_bytes", "shared_spill_store_bytes", "occupancy")
 OVERHEAD_RUNS = 7
+LAUNCHES = 200_000
 
 
 def execute(*command: object) -> Row:
@@ -36,13 +37,14 @@ def execute(*command: object) -> Row:
 
 def kernel_line(program: str, kernel: Row) -> Row:
     line = {"kind": "kernel", "program": program} | {field: kernel.get(field) for field in KERNEL_FIELDS}
+    line["swap"] = kernel["swap"] and {field: kernel["swap"][field] for field in ("change", "gain")}
     for side in ("before", "after"):
         line[side] = {field: kernel[side][field] for field in STATIC_FIELDS}
     return line
 
 
 def check_program(name: str, out: str, *program: str) -> list[Row]:
-    tuning = execute(TILESPILL, "tune", "--max-disk=32GiB", "--out", out, "--", *program)
+    tuning = execute(TILESPILL, "tune", "--max-disk=32GiB", "--score-advice", "--out", out, "--", *program)
     alone = execute(*program)
     swapped = execute(TILESPILL, "run", "--with", out, "--", *program)
     tuned = json.loads((Path(out) / "tuned.json").read_text())
@@ -53,15 +55,17 @@ def check_program(name: str, out: str, *program: str) -> list[Row]:
 
 
 def check_overhead(out: str, launches: str) -> list[Row]:
-    execute(TILESPILL, "tune", "--out", out, "--", launches, 0)
+    execute(TILESPILL, "tune", "--out", out, "--", launches, 4, 100)
     (kernel,) = json.loads((Path(out) / "tuned.json").read_text())["kernels"]
     if not kernel["swap"]:
         raise SystemExit("no variant won, so `run` would swap nothing")
+    small_steps = Path(__file__).parent / "programs/small_steps.py"
     lines = []
-    for _ in range(OVERHEAD_RUNS):
-        alone = execute(launches, 50)
-        swapped = execute(TILESPILL, "run", "--with", out, "--", launches, 50)
-        lines.append({"kind": "overhead", "alone": alone, "run": swapped})
+    for name, program in (("CUDA C++", [launches, 0]), ("PyTorch", [sys.executable, small_steps])):
+        for _ in range(OVERHEAD_RUNS):
+            alone = execute(*program, LAUNCHES)
+            swapped = execute(TILESPILL, "run", "--with", out, "--", *program, LAUNCHES)
+            lines.append({"kind": "overhead", "program": name, "launches": LAUNCHES, "alone": alone, "run": swapped})
     return lines
 
 

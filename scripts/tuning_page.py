@@ -9,10 +9,13 @@ import statistics
 import sys
 from pathlib import Path
 
-from advice_page import table, times
+from advice_page import LEAST_GAIN, table, times
 from runs import Row
 
 REPLAYED = ("tuned", "kept")
+# Its kernels were timed to choose which changes `advise` recommends.
+MADE_FROM = "liger"
+WAYS = ("alone", "run")
 
 
 def of_kind(lines: list[Row], kind: str) -> list[Row]:
@@ -85,10 +88,30 @@ def whole_programs(programs: list[Row], names: list[str]) -> str:
 
 def overhead(pairs: list[Row]) -> str:
     lines: list[list[object]] = []
-    for label, key, in_ms in (("the launches", "ms", 1), ("the whole process", "seconds", 1000)):
-        alone, swapped = (statistics.median(it[way][key] * in_ms for it in pairs) for way in ("alone", "run"))
-        lines.append([label, f"{alone:.1f} ms", f"{swapped:.1f} ms", f"{swapped / alone - 1:+.1%}"])
-    return table("time of | alone | under `run` | difference", lines)
+    for program in programs_of(pairs):
+        line: list[object] = [program]
+        runs = [pair for pair in pairs if pair["program"] == program]
+        for way in WAYS:
+            each = [1000 * run[way]["ms"] / run["launches"] for run in runs]
+            line.append(f"{statistics.median(each):.2f} µs ({min(each):.2f} to {max(each):.2f})")
+        rest = {way: statistics.median(run[way]["seconds"] - run[way]["ms"] / 1000 for run in runs) for way in WAYS}
+        lines.append([*line, f"{rest['run'] - rest['alone']:+.2f} s"])
+    return table("program | a launch alone | under `run` | the rest of the process", lines)
+
+
+def first_choices(kernels: list[Row]) -> str:
+    lines: list[list[object]] = []
+    for program in programs_of(kernels):
+        scored = [kernel for kernel in kernels if kernel["program"] == program and kernel["advice"]]
+        chosen = [kernel["advice"] for kernel in scored if kernel["advice"]["change"]]
+        gains = [advice["gain"] for advice in chosen if advice["gain"]]
+        faster, slower = sum(gain >= LEAST_GAIN for gain in gains), sum(gain <= 1 / LEAST_GAIN for gain in gains)
+        counts = [faster, len(gains) - faster - slower, slower, len(chosen) - len(gains)]
+        spread = f"{times(statistics.median(gains))} ({times(min(gains))} to {times(max(gains))})" if gains else "-"
+        label = "made from" if program == MADE_FROM else "held out"
+        lines.append([f"{program} ({label})", sum(map(spills, scored)), len(chosen), *counts, spread])
+    header = "program | that spill | with a first choice | faster | the same | slower | not timed"
+    return table(f"{header} | median gain (range)", lines)
 
 
 def figures(side: Row) -> str:
@@ -102,6 +125,8 @@ def winners_and_spillers(kernels: list[Row]) -> str:
         if is_tuned or (kernel["status"] == "kept" and spills(kernel)):
             after = figures(kernel["after"]) if is_tuned else "-"
             change = (kernel["change"] or "kept") + ("" if kernel["identical"] else " ‡")
+            if is_tuned and (kernel["swap"] or {}).get("change") != kernel["change"]:
+                change += " §"
             before = [
                 kernel["program"],
                 name(kernel),
@@ -136,7 +161,12 @@ kernel's variants.
 
 {by_program(kernels)}
 
-[The study](README.md#does-the-model-hold-on-real-kernels) has what `advise` gains on such kernels.
+## What `advise` chose
+
+Its first choice for each of those kernels was timed beside the original. A difference under
+{LEAST_GAIN - 1:.0%} counts as none.
+
+{first_choices(kernels)}
 
 ## Whole programs
 
@@ -147,15 +177,15 @@ compared by a checksum of its bits. One that differs between two runs of the ori
 
 ## What `run` costs
 
-`scripts/programs/launches.cu` makes 10,000 launches that last 50 µs whichever build they are, and `run`
-swaps each one. These are medians of {len(pairs)} runs each way, in turn.
+`scripts/programs/launches.cu` launches a swapped kernel that ends at once, and `small_steps.py` adds to a
+small tensor. Each makes {pairs[0]["launches"]:,} launches. These are medians and ranges of runs made in turn.
 
 {overhead(pairs)}
 
 ## Kernels that spill, or were made faster
 
 "Before" and "after" are registers / bytes of local spill stores. ‡ marks a kernel whose original does not
-repeat its own bits.
+repeat its own bits, and § a change that can be made only in the source.
 
 {winners_and_spillers(kernels)}
 

@@ -103,3 +103,10 @@ def test_the_manuals_test_runs(triton, checkout, monkeypatch):
         exec(text, defined)
         defined["test_norm_fits_blackwell"]()
     assert len(json.loads(Path("tests/norm.json").read_text())["kernels"]) == 3
+
+
+def test_winners_are_taken_only_from_a_tuned_folder(triton):
+    loading = triton.compiler.CompiledKernel._init_handles
+    with pytest.raises(tilespill.Error, match="no tuned.json"):
+        tilespill.use_winners(".")
+    assert triton.compiler.CompiledKernel._init_handles is loading

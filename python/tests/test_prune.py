@@ -1,7 +1,9 @@
 """`tilespill.prune`, with Triton's own autotuner and compiler. Only the driver is a stand-in."""
 
 import json
+import os
 import subprocess
+import sys
 from pathlib import Path
 from unittest import mock
 
@@ -93,3 +95,20 @@ def test_another_makers_gpu_keeps_all_its_configs(triton, kernels):
     configs = [triton.Config({}, num_warps=warps) for warps in (1, 8)]
     norm = tilespill.prune(triton.autotune(configs, key=[])(kernels.norm))
     assert norm.prune_configs({"WIDTH": 32768}) == configs
+
+
+def test_a_failure_of_the_hook_is_a_warning_and_every_config_stays(triton, kernels, monkeypatch):
+    monkeypatch.setenv("TILESPILL_PRICES", "missing.json")
+    configs = [triton.Config({}, num_warps=warps) for warps in (1, 8)]
+    norm = triton.autotune(configs, key=[])(kernels.norm)
+    with pytest.warns(UserWarning, match="keeps every config.*missing.json"):
+        assert kept_by(norm, triton, triton.language.float32, WIDTH=32768) == [(1, 3), (8, 3)]
+
+
+@pytest.mark.parametrize("release", ["3.3.0", "3.5.0"])
+def test_the_hook_works_in_older_releases(release, checkout):
+    install = f"uv pip install --quiet --python {sys.executable} --target older triton=={release}"
+    subprocess.run(install.split(), check=True)
+    script = checkout / "python/tests/hook_in_a_release.py"
+    printed = subprocess.check_output([sys.executable, script], env=os.environ | {"PYTHONPATH": "older"})
+    assert printed.split() == [b"1", b"1", b"1"]

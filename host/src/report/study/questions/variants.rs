@@ -1,16 +1,16 @@
-//! The cost model and `advise` against the timer, on the builds of real kernels.
+//! The cost model against the timer, on the builds of real kernels.
 
 use crate::base::table::Table;
-use crate::base::text::{count, or_dash, percent};
+use crate::base::text::percent;
 use crate::cost::assumed::TRIPS;
 use crate::motif::params::Value;
 use crate::prices::Prices;
-use crate::report::findings::{pairs::RowPair, tally::Tally};
+use crate::report::findings::pairs::RowPair;
 use crate::report::study::drawing::{Series, scatter};
 use crate::report::study::scores::{Prediction, Score};
 use crate::report::study::{evidence::Evidence, section::Section};
 use crate::report::tables::section::short_name;
-use crate::run::captured::{ADVISED, CHANGE, NO_CHANGE};
+use crate::run::captured::{CHANGE, NO_CHANGE};
 use crate::run::{Row, Run};
 use tilespill_cubin::Origin;
 
@@ -85,11 +85,6 @@ impl<'a> Family<'a> {
         }
         orderings
     }
-
-    fn advised(&self) -> Option<RowPair<'a>> {
-        let after = self.variants.iter().find(|row| row.point.params.0.contains_key(ADVISED))?;
-        Some(RowPair { before: self.original, after })
-    }
 }
 
 /// How many are right, and of how many.
@@ -107,7 +102,7 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
     }
 
     let header = ["spills", "originals", "pairs in the right order", "builds"];
-    let mut table = Table::new([&header[..], &Score::HEADER[1..], &["gain of the first advice"]].concat());
+    let mut table = Table::new([&header[..], &Score::HEADER[1..]].concat());
     let mut series = Vec::new();
     for (has_loops, name) in [(false, "outside loops"), (true, "in loops")] {
         let chosen: Vec<&Family<'_>> =
@@ -116,35 +111,22 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
             continue;
         };
         let [right, pairs] = order_of(&chosen, prices);
-        let advised = Tally::of_any_grid(chosen.iter().filter_map(|family| family.advised()));
         let first = [name.into(), chosen.len().to_string(), format!("{right} of {pairs}")];
-        let gain = or_dash(
-            advised
-                .median()
-                .map(|_| format!("{}, from {}", advised.gain_in_words(), advised.range_in_words())),
-        );
-        table.add([&first[..], &score.cells(), &[gain]].concat());
+        table.add([&first[..], &score.cells()].concat());
         series.push(Series { name: format!("spills {name}"), points: score.points() });
     }
 
-    let advised = Tally::of_any_grid(families.iter().filter_map(Family::advised));
-    let [faster, slower] = advised.faster_and_slower();
     let answer = format!(
-        "Of two builds of one real kernel whose times differ, the model gives the faster one the lower cost in {} of {pairs} pairs. \
-         `advise`, which ranks with it, would change {} of the {} that spill. Its first choice is faster on {faster}, and slower on {slower}.",
+        "Of two builds of one real kernel whose times differ, the model gives the faster one the lower cost in {} of {pairs} pairs.",
         percent(right as f64 / pairs as f64),
-        advised.kernels(),
-        count(families.len(), "kernel"),
     );
     let mut section = Section::new("Does the model hold on real kernels?", answer, table);
     let axes = ["measured time", "predicted time"];
     section.figure =
         scatter("variants", "Each build, against the one with the cheapest spills", axes, &series);
     section.notes.push(format!(
-        "The builds are all that `advise` tries on each captured kernel that spills. They are **held out** of the model's fit \
-         and of its form. Two rules by which `advise` passes over a change were made from Liger-Kernel's timings, so its gain there is \
-         **in-sample**. Times are predicted from that of the build with the cheapest spills. A cubin does not say how long its \
-         loops run, so each is taken to make {TRIPS} trips. Grids of any size count here, so these gains are no headline figures."
+        "The builds are variants of each captured kernel that spills. They are **held out** of the model's fit \
+         and of its form. Times are predicted from that of the build with the cheapest spills, and each loop is taken to make {TRIPS} trips."
     ));
     Some(section)
 }
