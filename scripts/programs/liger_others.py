@@ -4,7 +4,6 @@ liger_others.py WIDTH...
 """
 
 import sys
-from functools import partial
 
 import torch
 from liger_kernel import ops
@@ -15,10 +14,6 @@ ELEMENTS = 1 << 25
 EPSILON = 1e-6
 # Of the outputs that an attention residual mixes.
 LAYERS = 4
-
-
-def cross_entropy(labels: Tensor, logits: Tensor) -> Tensor:
-    return ops.LigerCrossEntropyFunction.apply(logits, labels, None)[0]
 
 
 def modulated_norm(x: Tensor, weight: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
@@ -33,7 +28,6 @@ def steps_of(width: int) -> list[Step]:
     rows = ELEMENTS // width
     x, scale, shift, gradient = (random(rows, width) for _ in range(4))
     weight, bias = random(width), random(width)
-    labels = torch.randint(width, (rows,), device="cuda")
     return [
         forward_and_backward(ops.LigerSoftmaxFunction.apply, [x], gradient),
         forward_and_backward(ops.LigerReLUSquaredFunction.apply, [x], gradient),
@@ -41,7 +35,6 @@ def steps_of(width: int) -> list[Step]:
         forward_and_backward(ops.LigerFusedGateUpSiLUMulFunction.apply, [random(rows, 2 * width)], gradient),
         forward_and_backward(modulated_norm, [x, weight, scale, shift], gradient),
         forward_and_backward(attention_residual, [random(LAYERS, rows, width), weight, bias], gradient),
-        forward_and_backward(partial(cross_entropy, labels), [x], random()),
     ]
 
 

@@ -1,7 +1,7 @@
 //! `rust`: the const-generic kernels, through LLVM's NVPTX back end.
 
 use super::interface::{BuildsSources, Context, Emitted, Frontend, Order, run_compiler};
-use super::language::rust::{KEEP_CONVERGENT, OPTIMISE, UNROLL_FULLY};
+use super::language::rust::{OPTIMISE, UNROLL_FULLY};
 use super::language::{self, per_thread};
 use super::source::{order::SourceOrder, outline::Outline, table::SourceTable};
 use super::tuning;
@@ -14,8 +14,7 @@ use crate::workload::element::Element;
 use tilespill_kernels::{RUST_FILES, RUST_KERNELS};
 use tilespill_ptx::Arch;
 
-pub const CODEGEN_FLAGS: [&str; 6] =
-    [OPTIMISE[0], OPTIMISE[1], KEEP_CONVERGENT[0], KEEP_CONVERGENT[1], UNROLL_FULLY[0], UNROLL_FULLY[1]];
+pub const CODEGEN_FLAGS: [&str; 4] = [OPTIMISE[0], OPTIMISE[1], UNROLL_FULLY[0], UNROLL_FULLY[1]];
 
 pub struct Rust;
 

@@ -19,7 +19,8 @@ use tilespill_ptx::{Arch, scan::Module};
 
 pub const OPTIMISE: [&str; 2] = ["-Copt-level=3", "-Ccodegen-units=1"];
 /// Each of these passes copies a barrier or a shuffle into both arms of a branch, which PTX leaves undefined where a warp diverges.
-pub const KEEP_CONVERGENT: [&str; 2] =
+/// The motifs do without, since the first keeps `tile`'s sums out of local memory. A test counts their barriers.
+const KEEP_CONVERGENT: [&str; 2] =
     ["-Zmir-enable-passes=-JumpThreading", "-Cllvm-args=-simplifycfg-max-small-block-size=0"];
 /// The cure for local arrays.
 pub const UNROLL_FULLY: [&str; 2] = [
