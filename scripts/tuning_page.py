@@ -139,7 +139,8 @@ def winners_and_spillers(kernels: list[Row]) -> str:
 
 def not_replayed(kernels: list[Row]) -> str:
     left = [kernel for kernel in kernels if kernel["status"] not in REPLAYED]
-    return table("program | kernel | why", [[it["program"], name(it), it["message"]] for it in left])
+    lines: list[list[object]] = [[it["program"], name(it), it["message"]] for it in left]
+    return table("program | kernel | why", lines) if lines else "There were none."
 
 
 def page(lines: list[Row]) -> str:
