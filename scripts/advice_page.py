@@ -29,7 +29,9 @@ USUAL: Row = {
     "ftz": False,
     "head_dim": 128,
 }
-SUMMARY_HEADER = "points | all | left | no first choice | faster | the same | slower | not timed | median gain (range)"
+SUMMARY_HEADER = (
+    "points | all | left | no first choice | faster | the same | slower | not timed | median gain (range)"
+)
 
 
 def gain(change: Row) -> float | None:
@@ -112,8 +114,8 @@ def only_worth_timing(cases: list[Row]) -> str:
     offered = [case["changes"][0] for case in cases if case["changes"] and not case["leave_it"]]
     verdicts = Counter(verdict(change) for change in offered if not change["recommended"])
     return (
-        f"Where it only called changes worth timing, the first of them was faster on {verdicts['faster']} points, "
-        f"the same on {verdicts['the same']} and slower on {verdicts['slower']}."
+        "Where it only called changes worth timing, the first of them was faster on "
+        f"{verdicts['faster']} points, the same on {verdicts['the same']} and slower on {verdicts['slower']}."
     )
 
 

@@ -5,7 +5,8 @@ tilespill measure OUT/run          on a Hopper GPU
 check_advice.py record OUT         prints each point with its advice and timings, as lines of JSON
 advice_page.py FILE                prints such a file as Markdown
 
-results/advice.jsonl is of the runs of MADE_FROM, of backend, configs, limits and matmul, and of advice_held_out.toml.
+results/advice.jsonl is of the runs of MADE_FROM, of backend, configs, limits and matmul,
+and of advice_held_out.toml.
 """
 
 import json
@@ -38,15 +39,17 @@ KEEP_TRITONS_CACHE = '#!/bin/sh\nTRITON_CACHE_DIR="$TRITON_KEEP" exec "{python}"
 def spilling_points(runs: list[Path]) -> list[Row]:
     """Each once, as its front end's usual assembler built it."""
     points: dict[str, Row] = {}
-    for run, row in [(run, row) for run in runs for row in rows(run)]:
+    for sweep, row in [(run.name, row) for run in runs for row in rows(run)]:
         is_usual = row["frontend"] in FRONT_ENDS and row["assembler"] in ("ptxas", "tileiras")
         if not is_usual or (row["arch"], row["status"]) != ("sm_90", "ok"):
             continue
         if row["spill_store_bytes"] or row["shared_spill_store_bytes"]:
             # The amount of work is no part of the code.
-            params = {name: value for name, value in row["params"].items() if name not in ("elements", "trips")}
+            params = {
+                name: value for name, value in row["params"].items() if name not in ("elements", "trips")
+            }
             point = points.setdefault(str([row["motif"], row["frontend"], params]), row | {"params": params})
-            point["held_out"] = point.get("held_out", True) and run.name not in MADE_FROM
+            point["held_out"] = point.get("held_out", True) and sweep not in MADE_FROM
     return sorted(points.values(), key=lambda row: (row["motif"], row["params"]["size"], row["id"]))
 
 
@@ -121,7 +124,9 @@ def advise_on(point: Row, folder: Path) -> Row:
         "spill_store_bytes": row["spill_store_bytes"] + row["shared_spill_store_bytes"],
         "reproduced": kernel["digest"] == built["digest"],
         "leave_it": kernel["leave_it"],
-        "changes": [{key: change[key] for key in ("change", "can_be_written", "recommended")} for change in changes],
+        "changes": [
+            {key: change[key] for key in ("change", "can_be_written", "recommended")} for change in changes
+        ],
     }
 
 

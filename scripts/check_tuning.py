@@ -1,7 +1,7 @@
 """Measures `tune` and `run` on a GPU, and prints lines of JSON for tuning_page.py.
 
 check_tuning.py program NAME OUT PROGRAM...   tunes a program into OUT, and runs it with and without winners
-check_tuning.py overhead OUT LAUNCHES         what `run` adds to a build of programs/launches.cu, and to PyTorch
+check_tuning.py overhead OUT LAUNCHES         what `run` adds to programs/launches.cu, and to PyTorch
 
 A program prints `checksum` with a word for each result, and `milliseconds`, as those in programs/ do.
 """
@@ -65,7 +65,9 @@ def check_overhead(out: str, launches: str) -> list[Row]:
         for _ in range(OVERHEAD_RUNS):
             alone = execute(*program, LAUNCHES)
             swapped = execute(TILESPILL, "run", "--with", out, "--", *program, LAUNCHES)
-            lines.append({"kind": "overhead", "program": name, "launches": LAUNCHES, "alone": alone, "run": swapped})
+            lines.append(
+                {"kind": "overhead", "program": name, "launches": LAUNCHES, "alone": alone, "run": swapped}
+            )
     return lines
 
 

@@ -94,7 +94,10 @@ def overhead(pairs: list[Row]) -> str:
         for way in WAYS:
             each = [1000 * run[way]["ms"] / run["launches"] for run in runs]
             line.append(f"{statistics.median(each):.2f} µs ({min(each):.2f} to {max(each):.2f})")
-        rest = {way: statistics.median(run[way]["seconds"] - run[way]["ms"] / 1000 for run in runs) for way in WAYS}
+        rest = {
+            way: statistics.median(run[way]["seconds"] - run[way]["ms"] / 1000 for run in runs)
+            for way in WAYS
+        }
         lines.append([*line, f"{rest['run'] - rest['alone']:+.2f} s"])
     return table("program | a launch alone | under `run` | the rest of the process", lines)
 
@@ -105,9 +108,16 @@ def first_choices(kernels: list[Row]) -> str:
         scored = [kernel for kernel in kernels if kernel["program"] == program and kernel["advice"]]
         chosen = [kernel["advice"] for kernel in scored if kernel["advice"]["change"]]
         gains = [advice["gain"] for advice in chosen if advice["gain"]]
-        faster, slower = sum(gain >= LEAST_GAIN for gain in gains), sum(gain <= 1 / LEAST_GAIN for gain in gains)
+        faster, slower = (
+            sum(gain >= LEAST_GAIN for gain in gains),
+            sum(gain <= 1 / LEAST_GAIN for gain in gains),
+        )
         counts = [faster, len(gains) - faster - slower, slower, len(chosen) - len(gains)]
-        spread = f"{times(statistics.median(gains))} ({times(min(gains))} to {times(max(gains))})" if gains else "-"
+        spread = (
+            f"{times(statistics.median(gains))} ({times(min(gains))} to {times(max(gains))})"
+            if gains
+            else "-"
+        )
         label = "made from" if program == MADE_FROM else "held out"
         lines.append([f"{program} ({label})", sum(map(spills, scored)), len(chosen), *counts, spread])
     header = "program | that spill | with a first choice | faster | the same | slower | not timed"

@@ -41,7 +41,7 @@ def path_of(code: Code) -> str:
 
 
 def binary() -> str:
-    """The wheel's own, which need not be on the PATH. A module that came without one takes that on the PATH."""
+    """The wheel's own, which need not be on the PATH. Without one, it is that on the PATH."""
     with contextlib.suppress(importlib.metadata.PackageNotFoundError):
         for file in importlib.metadata.files("tilespill") or []:
             if file.name == "tilespill" and os.path.isfile(path := str(file.locate())):

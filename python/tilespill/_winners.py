@@ -41,7 +41,7 @@ def use_winners(folder: Path) -> list[str]:
 
 
 def ask(folder: str, *gpu: str, image: bytes = b"") -> bytes:
-    """The cubin to load in the image's place on that GPU, if any. With no GPU, the kernels that have a winner."""
+    """The cubin to load in the image's place on that GPU, if any. With no GPU, the winners' names."""
     done = subprocess.run([binary(), "__winner", folder, *gpu], input=image, capture_output=True)
     if done.returncode != 0:
         raise Error(done.stderr.decode().strip())
