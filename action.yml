@@ -12,7 +12,7 @@ inputs:
     description: More flags of `tilespill diff`, such as `--arch sm_90,sm_100`. They are split at spaces.
     default: ""
   sarif:
-    description: The file that gets the regressions as SARIF.
+    description: The file that gets the regressions as SARIF. With an empty name, none is written.
     default: tilespill.sarif
   wheel:
     description: A wheel of TileSpill. Without one it is built from this action's source, which takes Rust 1.95 and some minutes.
@@ -26,7 +26,7 @@ runs:
       env:
         WHEEL: ${{ inputs.wheel }}
       run: |
-        python3 -m venv "$RUNNER_TEMP/tilespill"
+        python3 -I -m venv "$RUNNER_TEMP/tilespill"
         "$RUNNER_TEMP/tilespill/bin/pip" install --quiet "${WHEEL:-$GITHUB_ACTION_PATH}"
 
     - name: Compare with the baseline
@@ -42,7 +42,11 @@ runs:
         status=0
         compare --markdown | tee -a "$GITHUB_STEP_SUMMARY" || status=$?
         if [ "$status" -le 1 ]; then
-          compare --sarif > "$SARIF" || [ "$?" = "$status" ]
+          if [ -n "$SARIF" ]; then
+            mkdir -p -- "$(dirname -- "$SARIF")"
+            compare --sarif > "$SARIF.partial" || [ "$?" = "$status" ]
+            mv -- "$SARIF.partial" "$SARIF"
+          fi
         else
           echo "**Registers and spills:** the builds could not be compared. The step's log says why." >> "$GITHUB_STEP_SUMMARY"
         fi

@@ -10,7 +10,7 @@ jobs:
   gate:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
       - run: make
       # In your project, name TileSpill's repository and a commit of it in place of `./`.
       - uses: ./
@@ -18,7 +18,7 @@ jobs:
           baseline: ci/spills.json
           build: build/libmine.so
           arguments: --arch sm_90,sm_100
-      - uses: github/codeql-action/upload-sarif@v3
+      - uses: github/codeql-action/upload-sarif@v4
         if: ${{ !cancelled() && hashFiles('tilespill.sarif') != '' }}
         with:
           sarif_file: tilespill.sarif

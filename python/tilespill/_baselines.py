@@ -3,6 +3,8 @@
 import json
 import os
 import pathlib
+import shutil
+import tempfile
 from collections.abc import Sequence
 
 from ._command import Code, Error, Path, path_of, run
@@ -18,9 +20,18 @@ def save_baseline(
 ) -> None:
     """Writes today's figures for the GPUs in `arch`. Commit the file beside the test."""
     listed = run("inspect", [code], json=True, arch=arch, threads=threads, dynamic_shared=dynamic_shared)
-    file = pathlib.Path(path_of(baseline))
+    replace(pathlib.Path(path_of(baseline)).resolve(), listed.stdout)
+
+
+def replace(file: pathlib.Path, text: str) -> None:
+    """Whole or not at all."""
     file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_text(listed.stdout, encoding="utf-8")
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=file.parent) as folder:
+        partial = pathlib.Path(folder, file.name)
+        partial.write_text(text, encoding="utf-8")
+        if file.exists():
+            shutil.copymode(file, partial)
+        partial.replace(file)
 
 
 def assert_no_new_spills(

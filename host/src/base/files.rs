@@ -10,6 +10,8 @@ use std::path::Path;
 
 /// The most bytes of one text file, cubin or unpacked fatbin member.
 pub const MAX_INPUT_BYTES: u64 = 1 << 30;
+/// Enough of a file to tell its format.
+pub const START_BYTES: u64 = 4096;
 /// How the names of files that are still being written begin.
 pub const PARTIAL: &str = ".partial-";
 
@@ -20,6 +22,11 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
         return Err(too_large(path));
     }
     read_all(file, path)
+}
+
+/// Its first [`START_BYTES`].
+pub fn start_of(path: &Path) -> Result<Vec<u8>> {
+    read_all(File::open(path).at("read", path)?.take(START_BYTES), path)
 }
 
 /// What this user may still write to the disk that holds `folder`, if it says.
@@ -63,15 +70,26 @@ pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     Ok(())
 }
 
-/// Writes to a place that the user named. A link, a pipe or a device there is written through, not replaced.
+/// Writes to a place that the user named. A link there stays, and the file that it leads to is replaced as [`write`] does it.
+/// A pipe or a device is written to.
 pub fn write_through(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
-    let Ok(existing) = fs::symlink_metadata(path) else { return write(path, bytes) };
-    if existing.is_file() && existing.nlink() == 1 {
-        write(path, bytes)?;
-        fs::set_permissions(path, existing.permissions()).at("write", path)
-    } else {
-        fs::write(path, bytes).at("write", path)
+    // Such a link stands for a stream, even where that goes to a file.
+    let is_a_stream =
+        ["/dev/std", "/dev/fd/", "/proc/"].iter().any(|start| path.to_string_lossy().starts_with(start));
+    match fs::metadata(path) {
+        Ok(existing) if existing.is_file() && !is_a_stream => {
+            let file = path.canonicalize().at("write", path)?;
+            write(&file, bytes)?;
+            fs::set_permissions(&file, existing.permissions()).at("write", path)
+        }
+        Err(_) if !path.is_symlink() => write(path, bytes),
+        _ => fs::write(path, bytes).at("write", path),
     }
+}
+
+pub fn are_one_file(one: &Path, other: &Path) -> bool {
+    let identity = |path: &Path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
+    identity(one).is_some_and(|one| Some(one) == identity(other))
 }
 
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {

@@ -1,4 +1,7 @@
 //! Child processes with time limits. Each leads a process group, so that its own children die with it.
+//!
+//! A child starts in the root folder, unless its command names another. The current one may be a stranger's, and programs take
+//! code from there: Python its modules, and rustup the toolchain that a file names.
 
 use super::scratch::{self, Scratch};
 use super::{files, sync::lock, text::last_lines};
@@ -6,6 +9,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use serde::{Serialize, de::DeserializeOwned};
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
 use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -35,6 +39,9 @@ struct Group(u32);
 
 impl Group {
     fn spawn(command: &mut Command) -> io::Result<(Self, Child)> {
+        if command.get_current_dir().is_none() {
+            command.current_dir("/");
+        }
         let mut groups = lock(&GROUPS);
         let child = command.process_group(0).spawn()?;
         groups.insert(child.id());
@@ -105,10 +112,16 @@ fn crash(status: ExitStatus, log: &str) -> ChildError {
     ChildError::Crashed(if tail.is_empty() { status.to_string() } else { format!("{status}: {tail}") })
 }
 
-/// This program again, in one of its hidden roles.
+/// A program that the user named, such that it is found from any folder. A bare name is left to the search path.
+pub fn locate(program: &Path) -> PathBuf {
+    let has_a_folder = program.components().count() > 1;
+    std::path::absolute(program).ok().filter(|_| has_a_folder).unwrap_or_else(|| program.into())
+}
+
+/// This program again, in one of its hidden roles and in the same folder.
 pub fn myself(role: &str) -> io::Result<Command> {
     let mut command = Command::new(std::env::current_exe()?);
-    command.arg(role);
+    command.arg(role).current_dir(".");
     Ok(command)
 }
 

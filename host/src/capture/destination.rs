@@ -4,7 +4,8 @@ use super::budget::Budget;
 use crate::base::error::{At, Error, Result};
 use crate::base::files;
 use crate::program::Program;
-use crate::run::captured::{CAPTURE, KERNELS};
+use crate::run::captured::{CAPTURE, Capture, KERNELS};
+use crate::run::tuned::{TUNED, Tuned};
 use crate::run::{Folder, MANIFEST, Manifest, SCHEMA, environment};
 use crate::toolchain::Toolchain;
 use serde_json::json;
@@ -28,7 +29,15 @@ fn manifest(program: &Program, budget: &Budget, tools: &Toolchain) -> Manifest {
 /// Whether it holds a finished capture of this very program under this very budget.
 pub fn holds(root: &Path, program: &Program, budget: &Budget, tools: &Toolchain) -> bool {
     root.join(CAPTURE).exists()
+        && !is_worth_making_again(root)
         && Manifest::read(root).is_ok_and(|it| it.same_sweep(&manifest(program, budget, tools)))
+}
+
+/// Whether its capture was cut short by the disk, and no winner rests on it.
+fn is_worth_making_again(root: &Path) -> bool {
+    let has_a_winner = |tuned: Tuned| tuned.kernels.iter().any(|kernel| kernel.change.is_some());
+    matches!(Capture::read(root), Ok(Some(Capture { cut_short: Some(_), .. })))
+        && Tuned::read(root).is_ok_and(|tuned| !tuned.is_some_and(has_a_winner))
 }
 
 /// `runs/PROGRAM`, or else `runs/PROGRAM-2` and so on: the first that is not there, or that `will_do`.
@@ -53,20 +62,24 @@ pub fn remove(root: &Path) {
     let _ = std::fs::remove_dir(root);
 }
 
-/// A new folder, or that of a capture that was killed, emptied.
+/// A new folder, or that of a capture that was killed or cut short, emptied.
 pub fn create(root: &Path, program: &Program, budget: &Budget, tools: &Toolchain) -> Result<Folder> {
-    if root.join(CAPTURE).exists() {
+    if root.join(CAPTURE).exists() && !is_worth_making_again(root) {
         let fix =
             format!("tune it with `tilespill tune {}`, remove it, or choose another --out", root.display());
         return Err(Error::input(root.display(), "it holds a capture already", fix));
     }
-    let is_begun = Manifest::read(root).is_ok_and(|begun| begun.is_of_a_program() && !begun.built);
+    let is_begun = Manifest::read(root)
+        .is_ok_and(|begun| begun.is_of_a_program() && (!begun.built || root.join(CAPTURE).exists()));
     let manifest = manifest(program, budget, tools);
     let mut folder = if is_begun { Folder::open(root)? } else { Folder::create(root, manifest.clone())? };
     folder.manifest = manifest;
     files::make_private(root)?;
     files::write(&root.join(".gitignore"), "# A capture holds a program's data.\n*\n")?;
     if is_begun {
+        for left in [TUNED, CAPTURE].map(|name| root.join(name)).iter().filter(|file| file.exists()) {
+            std::fs::remove_file(left).at("remove", left)?;
+        }
         folder.keep_only(&HashSet::new())?;
         for left in [crate::run::ARTIFACTS, KERNELS].map(|name| root.join(name)) {
             if left.exists() {

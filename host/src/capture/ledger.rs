@@ -6,6 +6,7 @@ use super::image::Unpacked;
 use super::shelf::Shelf;
 use super::taking::Taking;
 use super::usage::{Key, Usage};
+use crate::base::error::Error;
 use crate::run::Folder;
 use crate::run::captured::Recording;
 use std::collections::HashMap;
@@ -18,6 +19,10 @@ pub struct Ledger<'a> {
     pub usage: Usage,
     /// By hash.
     pub codes: HashMap<String, Code>,
+    /// The first thing that could not be written.
+    pub cut_short: Option<String>,
+    /// Whether a kernel went unrecorded for want of room in the budget.
+    pub is_overspent: bool,
     shelf: Shelf,
     promised_bytes: u64,
 }
@@ -25,7 +30,7 @@ pub struct Ledger<'a> {
 impl<'a> Ledger<'a> {
     pub fn new(folder: &'a Folder, budget: &'a Budget) -> Self {
         let (usage, codes, shelf) = Default::default();
-        Self { folder, budget, usage, codes, shelf, promised_bytes: 0 }
+        Self { folder, budget, usage, codes, cut_short: None, is_overspent: false, shelf, promised_bytes: 0 }
     }
 
     /// Keeps an image's code, and gives its hash.
@@ -34,10 +39,17 @@ impl<'a> Ledger<'a> {
             .map_err(|why| format!("its module is unreadable: {why}"))?;
         let hash = unpacked.hash(&image.jit_options);
         if !self.codes.contains_key(&hash) {
-            let code = Code::keep(image, unpacked, &hash, self.folder).map_err(|error| error.one_line())?;
+            let code = Code::keep(image, unpacked, &hash, self.folder)
+                .map_err(|error| self.note_unwritten(&error))?;
             self.codes.insert(hash.clone(), code);
         }
         Ok(hash)
+    }
+
+    /// Gives the error in words.
+    pub fn note_unwritten(&mut self, error: &Error) -> String {
+        self.cut_short.get_or_insert(error.one_line());
+        error.one_line()
     }
 
     pub fn code_of(&self, key: &Key) -> Option<&Code> {
@@ -75,7 +87,9 @@ impl<'a> Ledger<'a> {
             Err("none of its arguments points to the GPU's memory".into())
         } else {
             let spent = Spent { usage: &self.usage, shelf: &self.shelf, promised_bytes: self.promised_bytes };
-            self.budget.make_room(index, taking.most_bytes(), spent)
+            let room = self.budget.make_room(index, taking.most_bytes(), spent);
+            self.is_overspent |= !room.as_ref().is_ok_and(Vec::is_empty);
+            room
         };
         match room {
             Ok(leaving) => {
@@ -99,7 +113,8 @@ impl<'a> Ledger<'a> {
         match self.shelf.keep(content, self.folder) {
             Ok(file) => taking.files.push(file),
             Err(error) => {
-                self.give_up_on(taking.kernel, error.one_line());
+                let why = self.note_unwritten(&error);
+                self.give_up_on(taking.kernel, why);
                 self.abandon(taking);
                 return None;
             }

@@ -14,7 +14,7 @@ mod taking;
 mod usage;
 
 use crate::base::error::Result;
-use crate::base::{files, sync::lock, text::size_in_words};
+use crate::base::{files, text::size_in_words};
 use crate::program::{Ended, Program};
 use crate::run::captured::Capture;
 use crate::run::{CAPTURE_STAGE, Folder, environment::Stage};
@@ -22,7 +22,10 @@ use crate::toolchain::Toolchain;
 use ledger::Ledger;
 use process::Process;
 use std::collections::BTreeMap;
-use std::{sync::Mutex, time::Duration};
+use std::{
+    sync::{Mutex, PoisonError},
+    time::Duration,
+};
 use tilespill_record::protocol::Job;
 
 pub use budget::{Budget, NO_PTX};
@@ -36,18 +39,24 @@ pub fn run(
     tools: &Toolchain,
 ) -> Result<(Ended, Result<Capture>)> {
     // The program may need the disk too.
+    let mut shortage = None;
     if let Some(free) = files::free_bytes(&folder.root) {
         let half_of_free = free / 2;
         if half_of_free < budget.disk_bytes {
             let amount = size_in_words(half_of_free);
             tools.listener.note(&format!("buffers get {amount}, which is half of what is free on that disk"));
             budget.disk_bytes = half_of_free;
+            shortage = Some(format!(
+                "the disk left its buffers only {amount}; free some space and run the same command again"
+            ));
         }
     }
     folder.begin(Stage::begin(CAPTURE_STAGE, tools))?;
     let ledger = Mutex::new(Ledger::new(folder, &budget));
     let ended = program.run(Job::Record(patience.as_millis() as u64), tools, || Process::new(&ledger))?;
-    let capture = rows::record_all(&mut lock(&ledger));
+    let mut ledger = ledger.into_inner().unwrap_or_else(PoisonError::into_inner);
+    ledger.cut_short = ledger.cut_short.take().or(shortage.filter(|_| ledger.is_overspent));
+    let capture = rows::record_all(&mut ledger);
     drop(ledger);
     Ok((ended, capture.and_then(|capture| finish(folder, capture))))
 }

@@ -190,7 +190,8 @@ impl Peer for Process<'_, '_> {
                 && let Some(cubin) = self.jit_cubins.take(symbol, loaded_before)
                 && let Err(error) = code.add_cubin(&cubin, ledger.folder)
             {
-                ledger.give_up_on(index, error.one_line());
+                let why = ledger.note_unwritten(&error);
+                ledger.give_up_on(index, why);
             }
         }
     }

@@ -37,7 +37,11 @@ pub fn record_all(ledger: &mut Ledger<'_>) -> Result<Capture> {
         kernels.push(kernel);
     }
     kernels.sort_by(|one, other| other.gpu_us.least().total_cmp(&one.gpu_us.least()));
-    Ok(Capture { kernels, other_us: ledger.usage.other_nanoseconds as f64 / 1e3 })
+    Ok(Capture {
+        kernels,
+        other_us: ledger.usage.other_nanoseconds as f64 / 1e3,
+        cut_short: ledger.cut_short.clone(),
+    })
 }
 
 fn captured(ledger: &Ledger<'_>, index: usize) -> CapturedKernel {

@@ -6,6 +6,8 @@ use crate::assemble::Assembler;
 use crate::base::files::{self, pretty_json};
 use crate::base::{error::Error, stored::Stored};
 use crate::inspect::Listing;
+use crate::inspect::file::{Holds, format_of};
+use crate::inspect::input::Content;
 use crate::toolchain::{PINNED_CUDA, Toolchain};
 use anyhow::{Result, bail};
 use clap::Args;
@@ -59,6 +61,9 @@ impl ReleaseArgs {
 }
 
 pub fn run(args: &AdviseArgs, tools: &Toolchain) -> Result<Outcome> {
+    if let Some(path) = &args.write {
+        refuse_to_replace_other_than_ptx(path, &args.file)?;
+    }
     let wishes = Wishes {
         options: args.kernels.options(),
         flags: args.ptxas_flags.clone().unwrap_or_default(),
@@ -84,6 +89,27 @@ pub fn run(args: &AdviseArgs, tools: &Toolchain) -> Result<Outcome> {
         print(advise::view::render(&kernels, &skipped))?;
     }
     Ok(Outcome::Done)
+}
+
+/// PTX may be edited in place, but nothing else of the input: not the file itself, and none in its folder or beside it.
+fn refuse_to_replace_other_than_ptx(path: &Path, input: &Path) -> Result<()> {
+    let [Ok(target), Ok(source)] = [path, input].map(Path::canonicalize) else { return Ok(()) };
+    let is_of_the_input = files::are_one_file(path, input)
+        || target.starts_with(&source)
+        || target.with_extension("") == source.with_extension("");
+    if is_of_the_input && target.is_file() {
+        let bytes = files::read(path)?;
+        if !bytes.is_empty()
+            && format_of(&Content::new(&bytes)).is_none_or(|format| format.holds != Holds::Ptx)
+        {
+            bail!(Error::input(
+                path.display(),
+                "it is part of the input, and is no PTX",
+                "give --write another file"
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// Each is named by its content, since kernels may share a name and a symbol may be too long for a file's.

@@ -5,7 +5,7 @@ use crate::assemble::{Failure, tile_ir};
 use crate::base::{error::Error, events::Listener, files};
 use crate::sweep;
 use crate::toolchain::Toolchain;
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, value_parser};
 use std::path::PathBuf;
@@ -73,6 +73,9 @@ pub fn run(args: &LowerArgs, tools: &Toolchain) -> Result<Outcome> {
         host_padding: args.padding.as_deref().and_then(Padding::named),
         left_out: args.leave_out.iter().filter_map(|name| Rule::named(name)).collect(),
     };
+    if args.file.is_file() && files::are_one_file(&args.file, &args.out) {
+        bail!(Error::input(args.out.display(), "it is the input itself", "give --out another file"));
+    }
     let ttir = files::read_text(&args.file)?;
     let made = if args.bytecode {
         tile_ir::lower(&ttir, &options).map(|lowered| (lowered.bytecode, lowered.warnings))

@@ -3,7 +3,6 @@
 use super::args::{CacheAction, Cli, JitCheckArgs, SetupArgs};
 use super::{outcome::Outcome, terminal::print};
 use crate::assemble::Assembler;
-use crate::base::error::At;
 use crate::base::{files::pretty_json, table::Table};
 use crate::machine::{doctor, jit_check};
 use crate::{frontend, toolchain::Toolchain};
@@ -47,10 +46,9 @@ pub fn setup(args: &SetupArgs, tools: &Toolchain) -> Result<Outcome> {
 pub fn cache(action: Option<CacheAction>, tools: &Toolchain) -> Result<Outcome> {
     let cache = &tools.cache;
     if let Some(CacheAction::Clear { tools: tools_too }) = action {
-        // Only our own two folders go: the cache may have been pointed at a folder that holds more.
-        remove_if_there(&cache.builds_folder())?;
+        cache.clear_builds()?;
         if tools_too {
-            remove_if_there(&cache.tools_folder())?;
+            cache.clear_tools()?;
         }
     }
     let mut folders = vec![cache.builds_folder()];
@@ -65,10 +63,6 @@ pub fn cache(action: Option<CacheAction>, tools: &Toolchain) -> Result<Outcome> 
     }
     print(format!("{}\n{}", cache.root.display(), table.terminal()))?;
     Ok(Outcome::Done)
-}
-
-fn remove_if_there(folder: &Path) -> crate::Result<()> {
-    if folder.exists() { std::fs::remove_dir_all(folder).at("remove", folder) } else { Ok(()) }
 }
 
 fn file_sizes(folder: &Path) -> Vec<u64> {

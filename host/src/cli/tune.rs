@@ -115,7 +115,19 @@ pub fn run(args: &TuneArgs, tools: &Toolchain) -> Result<Outcome> {
 }
 
 pub fn read_capture(root: &Path, fix: &str) -> crate::Result<Capture> {
-    Capture::read(root)?.ok_or(Error::input(root.display(), "it has no capture.json", fix))
+    let capture = Capture::read(root)?.ok_or(Error::input(root.display(), "it has no capture.json", fix))?;
+    if let Some(why) = &capture.cut_short {
+        if capture.kernels.iter().all(|kernel| kernel.recording.is_none()) {
+            let problem = format!("its capture was cut short before anything was recorded ({why})");
+            return Err(Error::input(
+                root.display(),
+                problem,
+                "capture the program again, into the same folder",
+            ));
+        }
+        Terminal.warn(&format!("{} lacks some kernels: {why}", root.display()));
+    }
+    Ok(capture)
 }
 
 fn tune_folder(root: &Path, choices: &Choices, json: bool, tools: &Toolchain) -> Result<Outcome> {

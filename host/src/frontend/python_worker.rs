@@ -175,6 +175,10 @@ impl Started {
 fn start(task: &Task<'_>) -> Result<Started, Failure> {
     let scratch = Scratch::new()?;
     let mut command = task.python.worker();
+    // A source that the user named is imported as their own Python would, with a PYTHONPATH that may be relative.
+    if task.request.get("source").is_some() {
+        command.current_dir(".");
+    }
     for variable in PRIVATE_FOLDERS {
         command.env(variable, scratch.path());
     }

@@ -2,8 +2,6 @@
 
 use tilespill_cubin::{fatbin::is_fatbin, host_file::is_host_file, is_cubin};
 
-/// Enough of a file to tell the binary formats.
-pub const START_BYTES: u64 = 4096;
 /// Files of these names are meant to hold device code, so one that does not is worth a word.
 const DEVICE_EXTENSIONS: [&str; 3] = ["ptx", "cubin", "fatbin"];
 /// Any data may begin as a COFF object does, so on its own that counts only under an object's name.

@@ -1,11 +1,10 @@
 //! One file. Its format is told by its content, never by its name.
 
-use super::candidate::START_BYTES;
 use super::input::{Content, Options, Request};
 use super::reading::Reading;
 use super::{baseline, cubin, export, fatbin, log, ptx, triton, wheel};
 use crate::base::error::{At, Error, Result};
-use crate::base::files;
+use crate::base::files::{self, start_of};
 use crate::toolchain::Toolchain;
 use std::{fs::File, io::Cursor, io::Read, io::Seek, path::Path};
 use tilespill_cubin::host_file::is_host_file;
@@ -61,12 +60,6 @@ pub fn read_content(content: &Content<'_>, request: &Request<'_>) -> Result<Read
     let is_empty = content.text().trim().is_empty();
     let problem = if is_empty { "it is empty" } else { "it holds no device code and no report on any" };
     Err(Error::no_code(request.source, problem, KINDS))
-}
-
-pub fn start_of(path: &Path) -> Result<Vec<u8>> {
-    let mut start = Vec::new();
-    File::open(path).at("read", path)?.take(START_BYTES).read_to_end(&mut start).at("read", path)?;
-    Ok(start)
 }
 
 /// Whether it is a regular file for the host, which may be too large to read whole.

@@ -135,7 +135,7 @@ impl<'a> Search<'a> {
             let has_code = ["cubin", "ptx"].iter().any(|code| path.with_extension(code).exists());
             return Ok(!has_code && Entry::id_beside(path).is_ok_and(|id| self.contents.insert(id)));
         }
-        let start = file::start_of(path)?;
+        let start = files::start_of(path)?;
         match Candidate::of(&start, extension) {
             Some(Candidate::HostFile) => {
                 return Ok(self.places.insert(path.canonicalize().at("read", path)?));

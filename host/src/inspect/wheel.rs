@@ -1,8 +1,9 @@
 //! Python's wheels, and any other zip archive. A member is unpacked only if it may hold device code.
 
-use super::candidate::{Candidate, START_BYTES};
+use super::candidate::Candidate;
 use super::reading::Skipped;
 use crate::base::error::{At, Error, Result};
+use crate::base::files::START_BYTES;
 use crate::base::scratch::Scratch;
 use std::fs::File;
 use std::io::{self, Read, Seek};

@@ -48,5 +48,7 @@ pub fn job_for(folder: &Folder, row: &Row) -> Result<KernelJob, (Status, String)
     if let Some(file) = workload.files().iter().find(|file| !folder.is_intact(file)) {
         return Err(damaged(&format!("{file}, which its workload names, is missing or has changed")));
     }
-    Ok(KernelJob { folder: folder.root.clone(), cubin: cubin.clone(), symbol: symbol.clone(), workload })
+    // The profiler starts in another folder.
+    let root = std::path::absolute(&folder.root).map_err(|error| damaged(&error.to_string()))?;
+    Ok(KernelJob { folder: root, cubin: cubin.clone(), symbol: symbol.clone(), workload })
 }

@@ -72,10 +72,11 @@ impl Ncu {
             ),
         };
         for path in places {
-            if let Ok(version) = tool_version(path, probe_limit)
+            let path = process::locate(path);
+            if let Ok(version) = tool_version(&path, probe_limit)
                 && let Some(release) = Release::of(&version)
             {
-                return Ok(Self { path: path.into(), version, release });
+                return Ok(Self { path, version, release });
             }
         }
         Err(Error::tool(NAME, problem, "install it with the CUDA toolkit, or give its path with --ncu"))

@@ -2,6 +2,7 @@
 
 use super::named_run::NamedRun;
 use crate::base::error::{Error, Result};
+use crate::base::{files, text::pattern};
 use crate::run::MANIFEST;
 use std::{ffi::OsString, fs, path::Path};
 
@@ -13,6 +14,8 @@ pub const TABLES: &str = "tables";
 pub fn check(runs: &[NamedRun<'_>], out: &Path) -> Result<()> {
     let problem = if out.join(PLOTS).is_symlink() || out.join(TABLES).is_symlink() {
         "its plots or tables are a link to somewhere else"
+    } else if out.join(PAGE).symlink_metadata().is_ok() && !is_our_page(&out.join(PAGE)) {
+        "its report.html is not one of TileSpill's"
     } else if is_one_of(runs, out) || is_empty_or_a_report(out) {
         return Ok(());
     } else if out.join(MANIFEST).exists() {
@@ -21,6 +24,12 @@ pub fn check(runs: &[NamedRun<'_>], out: &Path) -> Result<()> {
         "it holds other files"
     };
     Err(Error::input(out.display(), problem, "choose another folder with --out; nothing was changed"))
+}
+
+/// Every release has begun its page in this way.
+fn is_our_page(page: &Path) -> bool {
+    let start = pattern!(r"\A\s*<!doctype html>\n(?:<(?:html|head|meta)\b.*\n)*<title>TileSpill: ");
+    !page.is_symlink() && files::start_of(page).is_ok_and(|bytes| start.is_match(&files::decode(&bytes)))
 }
 
 fn is_one_of(runs: &[NamedRun<'_>], folder: &Path) -> bool {

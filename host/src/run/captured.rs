@@ -24,6 +24,8 @@ pub struct Capture {
     pub kernels: Vec<CapturedKernel>,
     /// The time of kernels whose launch was not seen, such as those that the GPU launches itself.
     pub other_us: f64,
+    /// Why the disk did not take all that was to be recorded. Such a capture may be made again.
+    pub cut_short: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -31,6 +33,8 @@ struct StoredCapture {
     schema: u64,
     kernels: Vec<Stored<CapturedKernel>>,
     other_us: f64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    cut_short: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -177,12 +181,18 @@ impl Capture {
         Ok(stored.map(|stored| Self {
             kernels: stored.kernels.into_iter().map(Stored::into_record).collect(),
             other_us: stored.other_us,
+            cut_short: stored.cut_short,
         }))
     }
 
     pub fn write(&self, root: &Path) -> Result<()> {
         let kernels = self.kernels.iter().cloned().map(Stored::new).collect();
-        let stored = StoredCapture { schema: super::manifest::SCHEMA, kernels, other_us: self.other_us };
+        let stored = StoredCapture {
+            schema: super::manifest::SCHEMA,
+            kernels,
+            other_us: self.other_us,
+            cut_short: self.cut_short.clone(),
+        };
         files::write_json(&root.join(CAPTURE), &stored)
     }
 

@@ -3,8 +3,10 @@
 use super::artifacts::{self, Artifacts, points_outside};
 use super::describe::{describe, describe_from_log};
 use super::manifest::{MANIFEST, Manifest};
+use super::row::{Row, Status};
 use super::snapshot::{FLAT_POINTS, POINTS, Run, SAMPLES, in_order};
-use super::{environment::Stage, flat, journal, onset, row::Row, timing::Samples};
+use super::superseded::{SUPERSEDED, Superseded};
+use super::{environment::Stage, flat, journal, onset, timing::Samples};
 use crate::base::error::{At, Error, Result};
 use crate::base::{files, stored::Stored, sync::lock};
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -15,6 +17,7 @@ pub struct Folder {
     pub root: PathBuf,
     pub manifest: Manifest,
     rows: Mutex<HashMap<String, Row>>,
+    superseded: Mutex<Superseded>,
     /// The artifacts that have been found intact.
     verified: Mutex<HashSet<String>>,
     stage_began: Instant,
@@ -50,7 +53,7 @@ impl Folder {
     }
 
     fn locked(root: &Path, lock: fs::File) -> Result<Self> {
-        for name in [POINTS, SAMPLES, artifacts::FOLDER] {
+        for name in [POINTS, SAMPLES, SUPERSEDED, artifacts::FOLDER] {
             if root.join(name).is_symlink() {
                 return Err(points_outside(root, name));
             }
@@ -67,6 +70,7 @@ impl Folder {
             root: run.root,
             manifest: run.manifest,
             rows,
+            superseded: Mutex::new(Superseded::open(root)?),
             verified: Mutex::default(),
             stage_began: Instant::now(),
             _lock: lock,
@@ -98,22 +102,36 @@ impl Folder {
     pub fn record(&self, row: &Row) -> Result<()> {
         let mut rows = lock(&self.rows);
         if rows.get(&row.id) != Some(row) {
+            // The times of a kernel that has given a wrong result must not come back.
+            let is_superseded = |earlier: &&Row| {
+                (!row.is_ok() || (&earlier.cubin, &earlier.workload) != (&row.cubin, &row.workload))
+                    && row.status != Status::WrongResult
+            };
+            if let Some(earlier) = rows.get(&row.id).filter(is_superseded) {
+                lock(&self.superseded).keep(earlier)?;
+            }
             journal::append(&self.root.join(POINTS), &Stored::new(row.clone()))?;
             rows.insert(row.id.clone(), row.clone());
         }
         Ok(())
     }
 
+    /// The measured rows that a point has had before, the latest last, each with its samples.
+    pub fn superseded(&self, id: &str) -> Vec<(Row, Option<Samples>)> {
+        lock(&self.superseded).of(id).to_vec()
+    }
+
     /// Drops every row but those of these ids, and their samples.
     pub fn keep_only(&self, ids: &HashSet<String>) -> Result<()> {
-        let count_before = lock(&self.rows).len();
-        lock(&self.rows).retain(|id, _| ids.contains(id));
-        let rows = self.rows();
-        if rows.len() == count_before {
+        let (rows, dropped): (Vec<Row>, Vec<Row>) =
+            self.rows().into_iter().partition(|row| ids.contains(&row.id));
+        if dropped.is_empty() {
             return Ok(());
         }
+        dropped.iter().try_for_each(|row| lock(&self.superseded).keep(row))?;
+        lock(&self.rows).retain(|id, _| ids.contains(id));
         rewrite_rows(&self.root, &rows)?;
-        let mut samples = Run::read(&self.root)?.samples()?;
+        let mut samples = Run::samples_in(&self.root)?;
         samples.retain(|id, _| ids.contains(id));
         journal::rewrite(&self.root.join(SAMPLES), samples.into_values())
     }

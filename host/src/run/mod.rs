@@ -16,6 +16,7 @@ pub mod predict;
 pub mod pricing;
 mod row;
 mod snapshot;
+mod superseded;
 mod timing;
 pub mod tuned;
 

@@ -204,6 +204,11 @@ impl Row {
         }
     }
 
+    /// Whether a GPU has timed or profiled it.
+    pub fn is_measured(&self) -> bool {
+        self.timing.is_known() || self.profile.is_known()
+    }
+
     pub fn warn(&mut self, warning: String) {
         if !self.warnings.contains(&warning) {
             self.warnings.push(warning);

@@ -52,8 +52,12 @@ impl Run {
 
     /// By the id of their row.
     pub fn samples(&self) -> Result<BTreeMap<String, Samples>> {
+        Self::samples_in(&self.root)
+    }
+
+    pub(super) fn samples_in(root: &Path) -> Result<BTreeMap<String, Samples>> {
         let mut latest = BTreeMap::new();
-        journal::read(&self.root.join(SAMPLES), |samples: Samples| {
+        journal::read(&root.join(SAMPLES), |samples: Samples| {
             latest.insert(samples.id.clone(), samples);
         })?;
         Ok(latest)

@@ -41,10 +41,9 @@ impl Place {
         let file = self.file.strip_prefix(root).or(self.file.strip_prefix(".")).unwrap_or(&self.file);
         let scheme = if file.is_absolute() { "file://" } else { "" };
         let uri = format!("{scheme}{}", percent_encode(file.as_os_str().as_encoded_bytes(), ESCAPED));
-        let mut location = json!({ "artifactLocation": { "uri": uri } });
-        if let Some(line) = self.line {
-            location["region"] = json!({ "startLine": line });
-        }
+        // GitHub shows no result that lacks a region, so one about a whole file gets its first line.
+        let location =
+            json!({ "artifactLocation": { "uri": uri }, "region": { "startLine": self.line.unwrap_or(1) } });
         json!({ "physicalLocation": location })
     }
 }

@@ -5,7 +5,7 @@ use crate::assemble::{Assembler, Failure, assemble, within_version};
 use crate::base::{error::Result, events::Progress, files, sync::lock, text::pattern};
 use crate::frontend::interface::{Compiled, Context, Emitted, Invocation, Order};
 use crate::motif::{self, params::SMEM_SPILLING, problem::Shapes};
-use crate::run::{Folder, Point, Row, Status};
+use crate::run::{Folder, Point, Row, Samples, Status};
 use crate::toolchain::ptxas::Ptxas;
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
@@ -53,10 +53,25 @@ impl<'a> Builder<'a> {
         if let Some(earlier) = self.folder.row(&row.id).filter(Row::is_ok) {
             self.carry_over(earlier, &mut row)?;
         }
+        let samples = self.bring_back_measurements(&mut row)?;
         self.folder.record(&row)?;
+        samples.iter().try_for_each(|samples| self.folder.record_samples(samples))?;
         lock(&self.built).insert(row.id.clone());
         self.progress.advance(1);
         Ok(row)
+    }
+
+    /// From a row of the same code that has since been superseded. Gives the samples of a timing that came back.
+    fn bring_back_measurements(&self, row: &mut Row) -> Result<Option<Samples>> {
+        if !row.is_measured() {
+            for (earlier, samples) in self.folder.superseded(&row.id).into_iter().rev() {
+                self.carry_over(earlier, row)?;
+                if row.is_measured() {
+                    return Ok(samples.filter(|_| row.timing.is_known()));
+                }
+            }
+        }
+        Ok(None)
     }
 
     /// Keeps what an earlier run measured. Artifacts are named by their content, so the same names mean the same code.

@@ -1,6 +1,7 @@
 //! Finds the compilers, and fetches each on first need into one cache folder.
 
 mod cache;
+mod clearing;
 mod conda;
 pub mod interpreter;
 mod nvcc;
@@ -14,8 +15,9 @@ pub mod store;
 pub mod tileiras;
 pub mod variables;
 
-use crate::base::error::{At, Error, Result};
+use crate::base::error::{Error, Result};
 use crate::base::events::Listener;
+use crate::base::process;
 use crate::base::scratch;
 use crate::prices::Prices;
 use cache::FETCH_AGAIN;
@@ -67,7 +69,6 @@ pub struct Toolchain {
 
 impl Toolchain {
     pub fn new(mut choices: Choices, listener: &'static dyn Listener) -> Result<Self> {
-        // Compilers run in folders of their own, where a relative path would mean something else.
         let programs = [
             &mut choices.ptxas,
             &mut choices.tileiras,
@@ -75,9 +76,7 @@ impl Toolchain {
             &mut choices.triton_tileir_python,
         ];
         for path in programs.into_iter().flatten() {
-            if path.components().count() > 1 {
-                *path = std::path::absolute(&path).at("find", path)?;
-            }
+            *path = process::locate(path);
         }
         Ok(Self {
             cache: Cache::new(choices.python.clone(), listener)?,

@@ -23,7 +23,7 @@ pub struct Rustc {
 impl Rustc {
     /// The machine's compiler with its own sysroot, which may lack the target.
     pub fn find(probe_limit: Duration) -> Result<Self> {
-        let program = PathBuf::from(std::env::var_os("RUSTC").unwrap_or("rustc".into()));
+        let program = process::locate(Path::new(&std::env::var_os("RUSTC").unwrap_or("rustc".into())));
         let ask = |question: &str| {
             process::ask(Command::new(&program).arg(question), probe_limit)
                 .map_err(|problem| Error::tool("rustc", problem, NEEDED_FOR))

@@ -20,6 +20,7 @@ mod manual;
 mod prune;
 mod report;
 mod runs;
+mod safety;
 mod sarif;
 mod source;
 mod study;

@@ -1,5 +1,6 @@
 //! What `capture` records of each kind of program, and what it leaves alone.
 
+use crate::common::{Ran, binary};
 use crate::rig::{Rig, assert_says, number};
 use serde_json::json;
 use std::os::unix::fs::PermissionsExt;
@@ -155,4 +156,22 @@ fn the_programs_own_errors_reach_it_as_before() {
     assert_says(&refused["message"], "failed with 1");
     assert_eq!(refused["calls"], 0);
     assert_says(&Rig::new().capture("", "fault").only("mix", "skipped")["message"], "700");
+}
+
+#[test]
+fn a_capture_that_the_disk_cut_short_is_not_tuned_and_can_be_made_again() {
+    let rig = Rig::new();
+    rig.run("capture --out whole -- ./program loop").exits(0);
+    // A limit on file size fails writes as a full disk does. The program's module is larger than this.
+    let on_a_full_disk = || {
+        let limited = "trap '' XFSZ; ulimit -f 24; exec \"$0\" capture --out out -- ./program loop";
+        let mut shell = rig.sandbox.program("sh", "-c");
+        shell.arg(limited).arg(binary());
+        Ran::of(&mut rig.on_the_stand_in(shell))
+    };
+    on_a_full_disk().exits(0).says("run the same command again");
+    rig.run("tune out").exits(2).says("cut short").says("capture the program again");
+    on_a_full_disk().exits(0).says("run the same command again");
+    rig.tune("", "loop").only("mix", "tuned");
+    rig.run("capture --out out -- ./program loop").exits(2).says("holds a capture already");
 }

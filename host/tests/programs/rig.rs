@@ -58,7 +58,7 @@ impl Rig {
     }
 
     /// Empties the log, so that it holds only this command's launches.
-    fn on_the_stand_in(&self, mut command: Command) -> Command {
+    pub fn on_the_stand_in(&self, mut command: Command) -> Command {
         self.sandbox.write(LOG, "");
         command.env("LD_LIBRARY_PATH", STAND_IN.folder.join("lib"));
         command.env("STAND_IN_PTXAS", &STAND_IN.ptxas).env("STAND_IN_LOG", self.sandbox.path(LOG));

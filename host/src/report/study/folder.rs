@@ -1,7 +1,7 @@
 //! Reads a folder of runs, and writes the study beside them.
 
 use super::evidence::Evidence;
-use super::render::{Study, figure_path};
+use super::render::{FIGURES, Study, figure_path};
 use crate::base::error::{At, Error, Result};
 use crate::base::files;
 use crate::report::named_run::HOW_TO_COMPLETE;
@@ -24,29 +24,53 @@ pub fn write(folder: &Path) -> Result<PathBuf> {
         .collect::<Result<_>>()?;
     check_destination(folder)?;
     let study = Study::of(&Evidence::of(&runs, &repeats));
+    let mut written = Vec::new();
     for section in &study.sections {
         if let Some(figure) = &section.figure {
-            files::write(&folder.join(figure_path(figure)), &figure.svg)?;
+            refuse_unless_its_own_figure(folder, &figure_path(figure), &figure.svg)?;
+            written.push((folder.join(figure_path(figure)), figure.svg.clone()));
         }
         if let Some(appendix) = &section.appendix {
             let path = folder.join(appendix.file_name);
             refuse_if_someones_own(&path)?;
-            files::write(&path, format!("{MARK}\n{}", appendix.markdown))?;
+            written.push((path, format!("{MARK}\n{}", appendix.markdown)));
         }
+    }
+    for (path, text) in written {
+        files::write(&path, text)?;
     }
     let path = folder.join(PAGE);
     files::write(&path, format!("{MARK}\n{}\n", study.markdown))?;
     Ok(path)
 }
 
-/// Refuses a folder whose README someone wrote.
+/// Refuses a folder whose README someone wrote, or whose figures would land elsewhere.
 pub fn check_destination(folder: &Path) -> Result<()> {
+    let figures = folder.join(FIGURES);
+    if figures.is_symlink() {
+        return Err(refusal(&figures, "it is a link to somewhere else"));
+    }
     refuse_if_someones_own(&folder.join(PAGE))
 }
 
+fn refusal(path: &Path, problem: &str) -> Error {
+    Error::input(path.display(), problem, "move it away; nothing was changed")
+}
+
 fn refuse_if_someones_own(path: &Path) -> Result<()> {
-    if path.exists() && !files::read_text(path)?.starts_with(MARK) {
-        return Err(Error::input(path.display(), "it is not a study", "move it away; nothing was changed"));
+    if path.is_symlink() || (path.exists() && !files::read_text(path)?.starts_with(MARK)) {
+        return Err(refusal(path, "it is not a study"));
+    }
+    Ok(())
+}
+
+/// A figure is the study's own if its page shows it, or if it is what would be written.
+fn refuse_unless_its_own_figure(folder: &Path, name: &str, svg: &str) -> Result<()> {
+    let path = folder.join(name);
+    let is_shown =
+        || files::read_text(&folder.join(PAGE)).is_ok_and(|page| page.contains(&format!("]({name})")));
+    if path.is_symlink() || (path.exists() && !is_shown() && files::read_text(&path)? != svg) {
+        return Err(refusal(&path, "it is no figure of the study in this folder"));
     }
     Ok(())
 }

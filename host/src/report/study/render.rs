@@ -37,8 +37,10 @@ impl Study {
     }
 }
 
+pub const FIGURES: &str = "figures";
+
 pub fn figure_path(figure: &Drawing) -> String {
-    format!("figures/{}.svg", figure.file_stem)
+    format!("{FIGURES}/{}.svg", figure.file_stem)
 }
 
 fn values_of(section: &Section) -> Value {
