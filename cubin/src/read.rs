@@ -105,14 +105,12 @@ impl<'a> Reader<'_, 'a> {
         let old_registers = Some(text.info >> 24).filter(|&count| count > 0);
         let old_barriers = (text.flags >> 20 & 0x1f) as u32;
         let registers = self.elf.figure(attributes::REGCOUNT, symbol).or(old_registers);
-        let is_tile_ir = match attribute(attributes::LANGUAGE) {
-            // A Tile IR kernel that calls a subroutine of libdevice lists PTX too, and first.
-            Some(languages) => {
-                let mut listed = (0..).map_while(|index| languages.word(index));
-                listed.any(|language| language == LANGUAGE_TILE_IR)
-            }
-            None => self.elf.section(".nv.host").is_some(),
+        // A Tile IR kernel that calls a subroutine of libdevice lists PTX too, and first. tileiras 13.2 lists only PTX.
+        let lists_tile_ir = |languages: Attribute<'_>| {
+            (0..).map_while(|index| languages.word(index)).any(|language| language == LANGUAGE_TILE_IR)
         };
+        let is_tile_ir = attribute(attributes::LANGUAGE).is_some_and(lists_tile_ir)
+            || self.elf.section(".nv.host").is_some();
         let frame_bytes = self.frame_bytes(symbol);
         let static_shared_bytes = self.static_shared_bytes(name);
 

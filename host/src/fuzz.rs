@@ -62,7 +62,9 @@ fn inspect_and_gate(bytes: &[u8]) -> bool {
     let all_but_the_first = kernels.get(1..).unwrap_or_default().to_vec();
     let found_any = !kernels.is_empty();
     let prices = &Prices::shipped();
-    let diff = diff::compare(all_but_the_first.into(), kernels.into(), Thresholds::strict(prices), prices);
+    let (old, new, allowed) = (all_but_the_first.into(), kernels.into(), Thresholds::strict(prices));
+    let diff = diff::compare(old, new, diff::Named::default(), || Ok(Vec::new()), allowed, prices)
+        .expect("it reads nothing");
     diff::view::markdown(&diff, false);
     found_any
 }

@@ -40,10 +40,6 @@ impl HasFigures for JudgedConfig {
         self.figures.each_figure(visit);
         visit("spill_slowdown", &mut self.spill_slowdown);
     }
-
-    fn before_storing(&mut self) {
-        self.figures.before_storing();
-    }
 }
 
 impl JudgedConfig {

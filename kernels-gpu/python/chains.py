@@ -30,19 +30,19 @@ def unroll(x, y, a, b, trips, THREADS: tl.constexpr, DESCRIPTOR: tl.constexpr):
 
 CUTILE = """\
 import cuda.tile as ct
-
+from cutile_kernels import load_tile, store_tile
 @ct.kernel
 def unroll(
     x, y, a: float, b: float, trips: int,
     THREADS: ct.Constant[int], FTZ: ct.Constant[bool], DESCRIPTOR: ct.Constant[bool],
 ):
     block = ct.bid(0)
-    chain{c} = ct.load(x, (block + {start} // THREADS,), (THREADS,), allow_tma=DESCRIPTOR, check_bounds=False)
+    chain{c} = load_tile(x, (block + {start} // THREADS,), (THREADS,), DESCRIPTOR)
     for _ in range(trips):
         chain{c} = ct.add(ct.mul(chain{c}, a, flush_to_zero=FTZ), b, flush_to_zero=FTZ)
     total = ct.zeros((THREADS,), ct.float32)
     total = ct.add(total, chain{c}, flush_to_zero=FTZ)
-    ct.store(y, (block,), total, allow_tma=DESCRIPTOR, check_bounds=False)
+    store_tile(y, (block,), total, DESCRIPTOR)
 """
 
 

@@ -3,20 +3,31 @@
 `DESCRIPTOR` lets the compiler use TMA. Bounds checks are off, as in the other front ends.
 """
 
+import inspect
 import math
 
 import cuda.tile as ct
+from worker import cutiles_tileiras, numbers_of
 
 EPSILON = 1e-5
 LOG2_E = math.log2(math.e)
 
 
-def load_tile(array: ct.Array, index: tuple[int, int], shape: tuple[int, int], tma: bool) -> ct.Tile:
-    return ct.load(array, index, shape, allow_tma=tma, check_bounds=False)
+# Leaving out the checks takes a recent cuda-tile, and tileiras 13.4. The tiles never cross a bound, so only the code differs.
+SKIPS_BOUNDS = "check_bounds" in inspect.signature(ct.load).parameters and numbers_of(cutiles_tileiras()) >= (13, 4)
 
 
-def store_tile(array: ct.Array, index: tuple[int, int], values: ct.Tile, tma: bool) -> None:
-    ct.store(array, index, values.astype(array.dtype), allow_tma=tma, check_bounds=False)
+def load_tile(array: ct.Array, index: tuple[int, ...], shape: tuple[int, ...], tma: bool) -> ct.Tile:
+    if SKIPS_BOUNDS:
+        return ct.load(array, index, shape, allow_tma=tma, check_bounds=False)
+    return ct.load(array, index, shape, allow_tma=tma)
+
+
+def store_tile(array: ct.Array, index: tuple[int, ...], values: ct.Tile, tma: bool) -> None:
+    if SKIPS_BOUNDS:
+        ct.store(array, index, values.astype(array.dtype), allow_tma=tma, check_bounds=False)
+    else:
+        ct.store(array, index, values.astype(array.dtype), allow_tma=tma)
 
 
 def reciprocal(value: ct.Tile, approx: bool, ftz: bool) -> ct.Tile:
@@ -57,7 +68,7 @@ def softmax(
 ) -> None:
     row = load_tile(x, (ct.bid(0), 0), (1, SIZE), DESCRIPTOR)
     row = ct.sub(row, ct.max(row, flush_to_zero=FTZ), flush_to_zero=FTZ)
-    row = ct.exp(row, rounding_mode=ct.RoundingMode.APPROX if APPROX else ct.RoundingMode.FULL)
+    row = ct.exp(row, rounding_mode=ct.RoundingMode.APPROX) if APPROX else ct.exp(row)
     row = ct.mul(row, reciprocal(ct.sum(row, flush_to_zero=FTZ), APPROX, FTZ), flush_to_zero=FTZ)
     store_tile(y, (ct.bid(0), 0), row, DESCRIPTOR)
 

@@ -26,6 +26,19 @@ ELEMENTS = {
 }
 
 
+def marks_of(declared: Any) -> tuple[list[bool], list[Any]]:
+    """For each parameter, whether it is a constant, and what an array there is indexed by. cuTile has no public way to ask."""
+    if hasattr(declared, "parameter_annotations"):
+        marks = declared.parameter_annotations
+        arrays = [getattr(each, "array", None) for each in marks]
+        index_types = [array.index_dtype if array else ct.int32 for array in arrays]
+        return [getattr(each, "constant", False) for each in marks], index_types
+    # Before 1.5 there are masks, and before 1.4 every index has 32 bits.
+    are_constant = list(declared.constant_parameter_mask)
+    are_wide = getattr(declared, "int64_index_parameter_mask", [False] * len(are_constant))
+    return are_constant, [ct.int64 if is_wide else ct.int32 for is_wide in are_wide]
+
+
 class Kernel:
     def __init__(self, location: Json) -> None:
         module = source.load(location)
@@ -36,10 +49,8 @@ class Kernel:
         declared = self.kernel._annotated_function
         self.name = declared.pyfunc.__name__
         self.parameters = dict(declared.pysig.parameters)
-        self.annotations = dict(zip(self.parameters, declared.parameter_annotations, strict=True))
-        self.constants = [
-            name for name, marks in self.annotations.items() if getattr(marks, "constant", False)
-        ]
+        are_constant, self.index_types = marks_of(declared)
+        self.constants = [name for name, is_one in zip(self.parameters, are_constant, strict=True) if is_one]
 
     def outline(self) -> Json:
         return {
@@ -73,11 +84,10 @@ class Kernel:
             raise WrongType(f"`{name}` is a descriptor, and cuTile takes arrays")
         # A dense array that overlaps no other. An aligned one has rows of a multiple of as many elements.
         outer, alignment = given["rank"] - 1, given["alignment"]
-        marks = getattr(self.annotations[name], "array", None)
         return compilation.ArrayConstraint(
             element,
             given["rank"],
-            index_dtype=marks.index_dtype if marks else ct.int32,
+            index_dtype=self.index_types[list(self.parameters).index(name)],
             stride_lower_bound_incl=0,
             alias_groups=(),
             may_alias_internally=False,

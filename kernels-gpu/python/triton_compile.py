@@ -1,6 +1,7 @@
 """Compiles a Triton kernel ahead of time, to PTX, to TTIR alone, or through Triton's Tile IR back end."""
 
 import hashlib
+import inspect
 import re
 from pathlib import Path
 from typing import Any
@@ -59,7 +60,9 @@ def build_ttir(kernel: ASTSource, request: dict[str, Any], options: dict[str, An
     ir.load_dialects(context)
     backend.load_dialects(context)
     functions = backend.get_codegen_implementation(parsed)
-    module = kernel.make_ir(target, parsed, functions, backend.get_module_map(), context)
+    # Triton 3.4 does not take the target.
+    targets = [target] if "target" in inspect.signature(kernel.make_ir).parameters else []
+    module = kernel.make_ir(*targets, parsed, functions, backend.get_module_map(), context)
     stages: dict[str, Any] = {}
     backend.add_stages(stages, parsed, kernel.language)
     ttir = str(stages["ttir"](module, {}))

@@ -6,6 +6,7 @@ Usage: worker.py triton|triton-tileir|ttir-tileir|from-ttir|tileir [--version]
 import importlib
 import json
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -28,24 +29,38 @@ COMPILERS = {
 }
 # For a user's own kernel.
 SOURCE_COMPILERS = {"triton": "triton_source", "ttir-tileir": "triton_source", "tileir": "cutile_source"}
+OLDEST_TRITON = "3.4"
+OLDEST_CUTILE = "1.3"
 
 
 def version(backend: str) -> str:
     """Names the installed compiler. Where it can, it does not import it, which would take a second."""
     if backend == "tileir":
-        return f"cuda-tile {metadata.version('cuda-tile')}, {cutiles_tileiras()}"
+        release = metadata.version("cuda-tile")
+        require_at_least(OLDEST_CUTILE, "cuda-tile", release)
+        return f"cuda-tile {release}, {cutiles_tileiras()}"
     if backend == "triton-tileir":
         return f"{triton_package(backend)}, {nvidias_tileiras()}"
     return triton_package(backend)
 
 
+def numbers_of(release: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", release)[:2]))
+
+
+def require_at_least(oldest: str, package: str, release: str) -> None:
+    if numbers_of(release) < numbers_of(oldest):
+        raise LookupError(f"its {package} is {release}, and the oldest that works is {oldest}")
+
+
 def triton_package(backend: str) -> str:
     for package in metadata.distributions():
         backends = package.entry_points.select(group="triton.backends").names
-        if ("tileir" if backend == "triton-tileir" else "nvidia") in backends:
-            return f"{package.name} {package.version}"
         # Before 3.4, Triton lists no back ends.
-        if backend == "from-ttir" and package.name in ("triton", "pytorch-triton"):
+        is_stock = "nvidia" in backends or package.name in ("triton", "pytorch-triton")
+        if "tileir" in backends if backend == "triton-tileir" else is_stock:
+            if backend != "from-ttir":
+                require_at_least(OLDEST_TRITON, package.name, package.version)
             return f"{package.name} {package.version}"
     raise LookupError(
         "its Triton has no Tile IR back end" if backend == "triton-tileir" else "it has no Triton"

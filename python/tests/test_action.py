@@ -68,3 +68,12 @@ def test_shellcheck_finds_nothing_in_its_steps(action):
     for step in action["runs"]["steps"]:
         assert "${{" not in step["run"]
         subprocess.run(["shellcheck", "--shell=bash", "-"], input=step["run"], text=True, check=True)
+
+
+def test_sarif_is_optional_its_folder_is_made_and_the_checkout_runs_no_code(run_action, collapsing):
+    _, better = collapsing
+    Path("venv.py").write_text("open('ran', 'w')")
+    assert run_action(baseline=better, build=better, sarif="")[0] == 0
+    assert not list(Path().glob("*.sarif*")) and not Path("ran").exists()
+    assert run_action(baseline=better, build=better, sarif="not/yet/spills.sarif")[0] == 0
+    assert json.loads(Path("not/yet/spills.sarif").read_text())["version"] == "2.1.0"

@@ -1,9 +1,11 @@
 """`import tilespill`."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -110,3 +112,34 @@ def test_winners_are_taken_only_from_a_tuned_folder(triton):
     with pytest.raises(tilespill.Error, match="no tuned.json"):
         tilespill.use_winners(".")
     assert triton.compiler.CompiledKernel._init_handles is loading
+
+
+def test_a_full_disk_leaves_the_old_baseline_whole(collapsing):
+    worse, better = collapsing
+    tilespill.save_baseline(better, "baseline.json")
+    old = Path("baseline.json").read_text()
+    tilespill.inspect(worse)
+    # Once the command has answered, a limit on file size fails writes as a full disk does.
+    script = f"""
+import resource, subprocess, tilespill
+def run(*args, run=subprocess.run, **keywords):
+    done = run(*args, **keywords)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+    return done
+subprocess.run = run
+tilespill.save_baseline({worse!r}, "baseline.json")
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "File too large" in done.stderr
+    assert Path("baseline.json").read_text() == old and not list(Path().glob(".partial-*"))
+
+
+def test_a_module_without_its_wheel_takes_the_program_on_the_path(checkout, collapsing):
+    def inspect_with(path):
+        script = f"import tilespill; print(len(tilespill.inspect({collapsing[0]!r})))"
+        variables = os.environ | {"PYTHONPATH": str(checkout / "python"), "PATH": path}
+        command = [sys.executable, "-S", "-B", "-c", script]
+        return subprocess.run(command, env=variables, capture_output=True, text=True)
+
+    assert inspect_with(os.environ["PATH"]).stdout == "1\n"
+    assert "nor on the PATH" in inspect_with("/nowhere").stderr

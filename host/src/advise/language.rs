@@ -25,7 +25,9 @@ pub enum Step {
 
 impl Language {
     pub fn of(ptx: &str) -> Self {
-        if pattern!(r"(?m)^\s*\.language\s+7\b|__NV_TILE_LAUNCH_META_DATA__").is_match(ptx) {
+        if pattern!(r#"(?m)^\s*\.language\s+7\b|__NV_TILE_LAUNCH_META_DATA__|\.pragma "next knob "#)
+            .is_match(ptx)
+        {
             Self::TileIr
         } else if triton::has_its_marks(ptx) {
             Self::Triton

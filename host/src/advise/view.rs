@@ -40,8 +40,8 @@ fn of_kernel(advised: &Advised) -> String {
     for note in kernel.notes.iter().map(String::as_str).chain(kernel.figures.occupancy.why()) {
         shown += &format!("  note: {note}\n");
     }
-    for notice in &kernel.notices {
-        shown += &format!("  note: ptxas said: {}\n", notice.text);
+    for alike in kernel.notices.chunk_by(|one, other| one.text == other.text) {
+        shown += &format!("  note: ptxas said: {}\n", alike[0].text);
     }
     if kernel.figures.warp_specialised.is_true() {
         shown += "  note: its warps trade registers, so only changes that keep its `setmaxnreg` split served are shown\n";

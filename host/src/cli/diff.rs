@@ -2,9 +2,12 @@
 
 use super::kernels::{CompilerArgs, LaunchArgs, read, require_an_answer, warn_of_unused_ptxas};
 use super::{outcome::Outcome, terminal::print};
-use crate::base::{error::Error, files::pretty_json};
-use crate::diff::{self, Thresholds};
-use crate::inspect::{rebuild::wanted::Wanted, triton_cache::rebuilder::Rebuilder};
+use crate::base::{
+    error::Error,
+    files::{self, pretty_json},
+};
+use crate::diff::{self, Named, Thresholds};
+use crate::inspect::{self, rebuild::wanted::Wanted, triton_cache::rebuilder::Rebuilder};
 use crate::sarif;
 use crate::toolchain::Toolchain;
 use anyhow::{Result, bail};
@@ -71,7 +74,12 @@ pub fn run(args: &DiffArgs, tools: &Toolchain) -> Result<Outcome> {
         &rebuilder,
     )?;
     let new_path = args.new.as_ref().unwrap_or(&args.old);
-    let wanted = args.compilers.for_gpus(if args.new_arch.is_empty() { &args.arch } else { &args.new_arch });
+    let gpus = Named {
+        old: &args.arch,
+        new: if args.new_arch.is_empty() { &args.arch } else { &args.new_arch },
+        is_against_itself: !args.new_arch.is_empty() && files::are_one_file(&args.old, new_path),
+    };
+    let wanted = args.compilers.for_gpus(gpus.new);
     let new = read(new_path, &options, &wanted, &rebuilder)?;
     if new.kernels.is_empty() {
         let problem = "there is nothing to compare, and a gate must not pass on that";
@@ -87,7 +95,8 @@ pub fn run(args: &DiffArgs, tools: &Toolchain) -> Result<Outcome> {
         allow_notices: args.allow_notices,
         ..Thresholds::strict(&tools.prices)
     };
-    let diff = diff::compare(old, new, thresholds, &tools.prices);
+    let read_all = || Ok(inspect::read(new_path, &options, tools)?.kernels);
+    let diff = diff::compare(old, new, gpus, read_all, thresholds, &tools.prices)?;
     print(if args.json {
         pretty_json(&diff)
     } else if args.sarif {

@@ -5,7 +5,33 @@ use super::{identity, memory, per_block, warps};
 use crate::base::text::pattern;
 use crate::inspect::rebuilt::Rebuilt;
 use crate::inspect::record::{Form, Inspected};
+use crate::prices::Prices;
 use crate::tool_output::ptxas_log::Notice;
+
+/// Where it is not known which of its `rivals` a kernel replaces, it passes only if it would against each.
+pub fn among_rivals(
+    old: Option<&Inspected>,
+    rivals: &[Option<Inspected>],
+    new: &Inspected,
+    allowed: Thresholds,
+) -> Judgement {
+    let mut judgement = judge(old, new, allowed);
+    let regression_from =
+        |rival: &Option<Inspected>| judge(rival.as_ref(), new, allowed).regressions.into_iter().next();
+    if judgement.regressions.is_empty()
+        && let Some(regression) = rivals.iter().find_map(regression_from)
+    {
+        let why = format!("several builds of its name have changed, and one pairing gives {regression}");
+        judgement.doubt("its partner", &why);
+    }
+    judgement
+}
+
+/// Whether the way back would be a regression, and this way is none even with nothing allowed.
+pub fn has_improved(old: &Inspected, new: &Inspected, prices: &Prices) -> bool {
+    let regresses = |from, to| !judge(Some(from), to, Thresholds::strict(prices)).regressions.is_empty();
+    regresses(new, old) && !regresses(old, new)
+}
 
 /// With no `old`, the kernel is new, and is held to launching and to keeping its values in registers.
 pub fn judge(old: Option<&Inspected>, new: &Inspected, allowed: Thresholds) -> Judgement {

@@ -15,7 +15,9 @@ pub enum Status {
     Regressed,
     /// A regression could not be ruled out.
     Unknown,
+    /// Within the thresholds.
     Changed,
+    Improved,
     Added,
     Removed,
 }
@@ -98,6 +100,7 @@ pub struct Diff {
     pub regressed: usize,
     /// Kernels for which a regression could be neither shown nor ruled out.
     pub unknown: usize,
+    pub improved: usize,
     pub unchanged: usize,
     /// Kernels whose spills could not be compared.
     pub spills_unknown: usize,
@@ -116,6 +119,7 @@ impl Diff {
             schema: 1,
             regressed: 0,
             unknown: 0,
+            improved: 0,
             unchanged: 0,
             spills_unknown: 0,
             loops_unseen: 0,
@@ -128,8 +132,10 @@ impl Diff {
     pub(super) fn add(&mut self, change: Change) {
         self.regressed += usize::from(change.status == Status::Regressed);
         self.unknown += usize::from(change.status == Status::Unknown);
+        self.improved += usize::from(change.status == Status::Improved);
         self.spills_unknown += usize::from(change.spills_unknown);
-        self.loops_unseen += usize::from(change.loops_unseen && change.status == Status::Changed);
+        self.loops_unseen +=
+            usize::from(change.loops_unseen && matches!(change.status, Status::Changed | Status::Improved));
         self.kernels.push(change);
     }
 

@@ -74,6 +74,9 @@ fn summary(diff: &Diff, allow_unknown: bool) -> String {
         count(diff.regressed, "kernel"),
         diff.unchanged
     );
+    if diff.improved > 0 {
+        summary += &format!(" Of those that changed, {} improved.", diff.improved);
+    }
     if diff.unknown > 0 {
         summary += &format!(" For {}, a regression cannot be ruled out.", count(diff.unknown, "more kernel"));
     }

@@ -22,14 +22,15 @@ pub fn judge(old: &Inspected, new: &Inspected, allowed: Thresholds, judgement: &
     if let Some(limit) = allowed.registers {
         judgement.limit_growth("registers", &before.registers, &after.registers, limit);
     }
+    let sms = old.target.and_then(Sm::of).zip(new.target.and_then(Sm::of));
     // A log, or a baseline of the first release, gives an occupancy that leaves tensor memory out.
     let counted_alike = shows_tensor_memory(old) == shows_tensor_memory(new)
         || [before, after].iter().all(|figures| figures.tensor_memory_columns.least() == 0);
     if counted_alike && let (Some(before), Some(after)) = (before.occupancy.value(), after.occupancy.value())
     {
-        return limit_fall(before, after, allowed, judgement);
+        return limit_fall([before, after], sms, allowed, judgement);
     }
-    let (Some(old_sm), Some(new_sm)) = (old.target.and_then(Sm::of), new.target.and_then(Sm::of)) else {
+    let Some((old_sm, new_sm)) = sms else {
         let has_grown = after.registers.least() > before.registers.least() && allowed.registers.is_none();
         if has_grown || new.static_shared_bytes() > old.static_shared_bytes() {
             judgement.doubt(
@@ -57,21 +58,21 @@ pub fn judge(old: &Inspected, new: &Inspected, allowed: Thresholds, judgement: &
     let [old_threads, new_threads] = [before.threads.value(), after.threads.value()];
     if let (Some(old_threads), Some(new_threads)) = (old_threads.or(new_threads), new_threads.or(old_threads))
     {
-        let [before, after] = occupancies(old_threads, new_threads);
-        return limit_fall(before, after, allowed, judgement);
+        return limit_fall(occupancies(old_threads, new_threads), sms, allowed, judgement);
     }
 
     // With no block size at all, fewer warps still fit once the registers cross a cliff.
     let warps_before = old_sm.warps_by_registers(before.registers.least());
     let warps_after = new_sm.warps_by_registers(after.registers.least());
-    let share = |warps: u32| f64::from(warps) / f64::from(old_sm.warps);
-    if allowed.registers.is_none() && falls_too_far(share(warps_before), share(warps_after), allowed) {
+    let shares =
+        [f64::from(warps_before) / f64::from(old_sm.warps), f64::from(warps_after) / f64::from(new_sm.warps)];
+    if allowed.registers.is_none() && is_too_far(fall(shares, sms), allowed) {
         judgement
             .regressions
             .push(format!("registers now allow {warps_after} warps an SM, not {warps_before}"));
     } else if new.static_shared_bytes() > old.static_shared_bytes() {
         let mut tried = USUAL_BLOCKS.into_iter().map(|threads| occupancies(threads, threads));
-        if tried.any(|[before, after]| falls_too_far(before, after, allowed)) {
+        if tried.any(|occupancies| is_too_far(fall(occupancies, sms), allowed)) {
             judgement.doubt(
                 "occupancy",
                 "its shared memory has grown, and its block size is not recorded; give --threads",
@@ -100,13 +101,28 @@ fn needs(kernel: &Inspected, other: &Inspected, threads: u32) -> BlockNeeds {
     }
 }
 
-fn falls_too_far(before: f64, after: f64, allowed: Thresholds) -> bool {
-    100.0 * (before - after) > f64::from(allowed.occupancy_points) + ROUNDING
+/// The warps that were lost, in points of what the new SM holds. SMs hold different numbers, so their shares do not compare, and a
+/// kernel is not to blame for the warps that the new one has no room for.
+fn fall([before, after]: [f64; 2], sms: Option<(Sm, Sm)>) -> f64 {
+    let scale = sms.map_or(1.0, |(old, new)| f64::from(old.warps) / f64::from(new.warps));
+    100.0 * ((scale * before).min(1.0) - after)
 }
 
-fn limit_fall(before: f64, after: f64, allowed: Thresholds, judgement: &mut Judgement) {
-    if falls_too_far(before, after, allowed) {
-        let tenths = (1000.0 * (before - after)).round();
-        judgement.regressions.push(format!("occupancy fell by {} points, so fewer warps fit", tenths / 10.0));
+fn is_too_far(points: f64, allowed: Thresholds) -> bool {
+    points > f64::from(allowed.occupancy_points) + ROUNDING
+}
+
+fn limit_fall(occupancies: [f64; 2], sms: Option<(Sm, Sm)>, allowed: Thresholds, judgement: &mut Judgement) {
+    let points = fall(occupancies, sms);
+    if !is_too_far(points, allowed) {
+        return;
     }
+    judgement.regressions.push(match sms.filter(|(old, new)| old.warps != new.warps) {
+        Some((old, new)) => {
+            let [before, after] =
+                [occupancies[0] * f64::from(old.warps), occupancies[1] * f64::from(new.warps)];
+            format!("fewer warps fit: {after:.0} an SM, not {before:.0}")
+        }
+        None => format!("occupancy fell by {} points, so fewer warps fit", (10.0 * points).round() / 10.0),
+    });
 }

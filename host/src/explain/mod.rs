@@ -17,7 +17,7 @@ use crate::base::error::{Error, Result};
 use crate::base::{files, text::pattern};
 use crate::inspect::file::{self, Holds};
 use crate::inspect::input::{Content, Options, Request};
-use crate::inspect::{self, triton};
+use crate::inspect::{self, rebuild::wanted::Wanted, triton, triton_cache::rebuilder::Rebuilder};
 use crate::toolchain::Toolchain;
 use std::path::Path;
 use tilespill_ptx::Arch;
@@ -41,8 +41,13 @@ impl Question<'_> {
     /// Anything that `inspect` reads, or any tool's output. No explanation means that no fault was found.
     pub fn about_path(&self, path: &Path) -> Result<Vec<Explanation>> {
         let mut options = self.options();
-        if path.is_dir() || file::is_host_file_at(path)? {
-            return Ok(resources::of_reading(&inspect::read(path, &options, self.tools)?, self.gpu));
+        let is_of_an_entry = path.extension().is_some_and(|it| it != "ptx")
+            && path.with_extension("json").is_file()
+            && path.with_extension("cubin").is_file();
+        if path.is_dir() || file::is_host_file_at(path)? || is_of_an_entry {
+            let wanted = Wanted { gpus: self.gpu.into_iter().collect(), ..Wanted::default() };
+            let reading = inspect::read_for(path, &Options::default(), &wanted, &Rebuilder::new(self.tools))?;
+            return Ok(resources::of_reading(&reading, self.gpu));
         }
         options.stated = triton::with_metadata(options.stated, path);
         self.answer(&Content::new(&files::read(path)?), &path.display().to_string(), &options)

@@ -8,7 +8,8 @@ use crate::inspect::{reading::Reading, record::Inspected};
 use tilespill_ptx::{Arch, setmaxnreg::Fit};
 
 /// Each gives an explanation for a kernel that has its kind of trouble.
-const KINDS: [fn(&Inspected) -> Option<Explanation>; 10] = [
+const KINDS: [fn(&Inspected) -> Option<Explanation>; 11] = [
+    does_not_compile,
     starved_split,
     cannot_launch,
     collapse,
@@ -85,6 +86,17 @@ fn starved_split(kernel: &Inspected) -> Option<Explanation> {
     let fix = "lower the counts until their sum over the warpgroups fits, or lift the cap or the minimum of blocks; \
         `tilespill advise` on its PTX lists splits that fit";
     Some(Explanation::new("setmaxnreg-starved", Warning, cause, fix))
+}
+
+fn does_not_compile(kernel: &Inspected) -> Option<Explanation> {
+    let why = kernel.rebuilt.as_ref().filter(|rebuilt| rebuilt.compiles == Some(false))?.message.as_ref()?;
+    let cause = format!("{} does not compile for {}: {why}", kernel.demangled, kernel.arch?);
+    Some(Explanation::new(
+        "does-not-compile",
+        Error,
+        cause,
+        "give that GPU a config or a code path of its own",
+    ))
 }
 
 fn cannot_launch(kernel: &Inspected) -> Option<Explanation> {

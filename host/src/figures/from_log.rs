@@ -80,7 +80,7 @@ impl Figures {
         // A block that is alone on its SM may take all the columns.
         if best.blocks > 1 {
             self.set_occupancy_at_most(best, TENSOR_MEMORY);
-            self.best_case = Some(best);
+            self.limit_at_best = Some(best.limit);
         }
     }
 }

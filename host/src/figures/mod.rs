@@ -51,9 +51,9 @@ pub struct Figures {
     /// The input does not show whether the kernel has any dynamic shared memory at all.
     #[serde(skip)]
     pub dynamic_shared_not_shown: bool,
-    /// The occupancy if it has none of the dynamic shared or tensor memory that the input cannot show.
+    /// What limits the occupancy if it has none of the dynamic shared or tensor memory that the input cannot show.
     #[serde(skip)]
-    pub best_case: Option<Occupancy>,
+    pub limit_at_best: Option<Resource>,
 }
 
 impl HasFigures for Figures {
@@ -77,17 +77,6 @@ impl HasFigures for Figures {
         visit("blocks_per_sm", &mut self.blocks_per_sm);
         visit("warp_specialised", &mut self.warp_specialised);
         visit("launches", &mut self.launches);
-    }
-
-    /// Most kernels have no dynamic shared memory, and programs read these fields as numbers. So unless the
-    /// kernel is seen to use some, they keep the figures for none, which `bounds` marks as what they are.
-    fn before_storing(&mut self) {
-        if self.dynamic_shared_not_shown {
-            self.shared_bytes = Figure::Known(self.shared_bytes.least());
-        }
-        if let Some(occupancy) = self.best_case {
-            self.set_occupancy(occupancy);
-        }
     }
 }
 
@@ -144,7 +133,7 @@ impl Figures {
     pub fn place(&mut self, target: Option<Arch>, threads: Option<u32>, barriers: u32) {
         self.threads = Figure::or_unknown(threads, "the block size is not recorded; give it with --threads");
         self.launch_problem = None;
-        self.best_case = None;
+        self.limit_at_best = None;
         match (self.best_occupancy(target, barriers), self.shared_bytes.why().map(String::from)) {
             (Ok(occupancy), None) => {
                 self.set_occupancy(occupancy);
@@ -154,9 +143,7 @@ impl Figures {
             (Ok(best), Some(why)) => {
                 self.set_occupancy_at_most(best, &why);
                 self.launches = Figure::unknown(why);
-                if self.dynamic_shared_not_shown {
-                    self.best_case = Some(best);
-                }
+                self.limit_at_best = self.dynamic_shared_not_shown.then_some(best.limit);
             }
             (Err(why), _) => {
                 self.occupancy = Figure::unknown(&why);

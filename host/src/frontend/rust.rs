@@ -63,10 +63,10 @@ impl BuildsSources for Rust {
     }
 
     fn emit_source(&self, context: &Context<'_>, order: &SourceOrder<'_>) -> Result<Emitted, Failure> {
-        let (ptx, symbol) = language::rust::tidy(&language::rust::compile(context, order)?, order.table)?;
+        let code = language::rust::compile(context, order)?;
+        let (ptx, symbol) = language::rust::tidy(&code, order.table)?;
         let compiler = format!("rustc {}", context.tools.rustc()?.version);
-        let flags = [language::rust::flags(&order.knobs), order.table.flags.clone()].concat();
-        per_thread::finish(&ptx, &symbol, order, compiler, flags)
+        per_thread::finish(&ptx, &symbol, order, compiler, code.flags)
     }
 }
 

@@ -68,8 +68,7 @@ impl BuildsSources for RustNvvm {
         let mut code = language::rust::compile(context, order)?;
         code.ptx = through_nvvm(context.tools, &for_nvvm(&code.ir), order.arch)?;
         let (ptx, symbol) = language::rust::tidy(&code, order.table)?;
-        let flags =
-            [language::rust::flags(&order.knobs), order.table.flags.clone(), vec![OPTIMISE.into()]].concat();
+        let flags = [code.flags, vec![OPTIMISE.into()]].concat();
         per_thread::finish(&ptx, &symbol, order, compiler(context.tools)?, flags)
     }
 }

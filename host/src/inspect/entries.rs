@@ -2,7 +2,7 @@
 
 use super::reading::{Reading, Skipped};
 use super::triton_cache::{config::Config, entry::Entry};
-use super::{file, input::Options, record::Inspected};
+use super::{file, input::Options, neighbours::describe, record::Inspected};
 use crate::toolchain::Toolchain;
 use std::collections::HashMap;
 
@@ -15,14 +15,6 @@ pub fn read(entry: &Entry, options: &Options, tools: &Toolchain) -> Reading {
             reading
         }
         Err(error) => Skipped::of_path(&path, &error).into(),
-    }
-}
-
-/// Gives the kernels of an entry its config.
-pub fn describe(kernels: &mut [Inspected], entry: &Entry) {
-    for kernel in kernels {
-        kernel.config = Some(entry.config.clone());
-        kernel.ttir_digest = entry.ttir_digest();
     }
 }
 

@@ -72,9 +72,6 @@ fn kernel_of(launch: &Profiled, request: &Request<'_>) -> Inspected {
         readings.value(metrics::THEORETICAL_OCCUPANCY).filter(|it| (0.0..=100.0).contains(it))
     {
         figures.occupancy = Figure::Known(percent / 100.0);
-        if let Some(computed) = &mut figures.best_case {
-            computed.fraction = percent / 100.0;
-        }
     }
     if !figures.launches.is_false() {
         figures.launches = Figure::Known(true);

@@ -1,8 +1,9 @@
 //! One file. Its format is told by its content, never by its name.
 
 use super::input::{Content, Options, Request};
-use super::reading::Reading;
-use super::{baseline, cubin, export, fatbin, log, ptx, triton, wheel};
+use super::reading::{Reading, Skipped};
+use super::triton_cache::entry::Entry;
+use super::{baseline, cubin, export, fatbin, log, neighbours, ptx, triton, wheel};
 use crate::base::error::{At, Error, Result};
 use crate::base::files::{self, start_of};
 use crate::toolchain::Toolchain;
@@ -81,12 +82,56 @@ pub fn read(path: &Path, options: &Options, tools: &Toolchain) -> Result<Reading
 
 /// `None` for a host file or a wheel with no device code.
 pub fn read_if_device_code(path: &Path, options: &Options, tools: &Toolchain) -> Result<Option<Reading>> {
-    let options = Options { stated: triton::with_metadata(options.stated, path), ..options.clone() };
-    let request = Request { source: &path.display().to_string(), options: &options, tools };
+    let request = Request { source: &path.display().to_string(), options, tools };
     if is_wheel_at(path)? {
         return read_wheel(File::open(path).at("read", path)?, &request);
     }
-    read_one_file(path, &request)
+    read_with_metadata(path, &request)
+}
+
+/// One file among others, in a folder or a wheel. A cubin brings the kernels of the PTX beside it that it does not stand for.
+pub fn read_with_its_ptx(path: &Path, request: &Request<'_>) -> Result<Option<Reading>> {
+    let ptx = path.with_extension("ptx");
+    let Some(mut reading) = read_with_metadata(path, request)? else { return Ok(None) };
+    // Triton loads only an entry's cubin, and compiles anew for another GPU.
+    let is_tritons = ["ttir", "ttgir"].iter().any(|extension| path.with_extension(extension).exists());
+    if path.extension().is_some_and(|it| it == "cubin")
+        && ptx.is_file()
+        && !is_tritons
+        && Entry::id_beside(path).is_err()
+    {
+        let source = Path::new(request.source).with_extension("ptx").display().to_string();
+        // Where no GPU is named, the cubin says which it is meant for.
+        let arch = request.options.arch.or(reading.kernels.first().and_then(|kernel| kernel.target));
+        let options = Options { arch, ..request.options.clone() };
+        match read_with_metadata(&ptx, &Request { source: &source, options: &options, ..*request }) {
+            Ok(of_ptx) => {
+                let mut of_ptx = of_ptx.unwrap_or_default();
+                if !of_ptx.kernels.is_empty() {
+                    reading.not_loadable.clear();
+                }
+                of_ptx.kernels.retain(|kernel| !neighbours::is_covered_by(&reading.kernels, kernel));
+                reading.add(of_ptx);
+            }
+            Err(error) => reading.skipped.push(Skipped { source, ..Skipped::of_path(&ptx, &error) }),
+        }
+    }
+    Ok(Some(reading))
+}
+
+fn read_with_metadata(path: &Path, request: &Request<'_>) -> Result<Option<Reading>> {
+    let options =
+        Options { stated: triton::with_metadata(request.options.stated, path), ..request.options.clone() };
+    let mut found = read_one_file(path, &Request { options: &options, ..*request })?;
+    if let Some(reading) = &mut found {
+        reading.skipped.extend(neighbours::lost_metadata(
+            path,
+            request.source,
+            reading,
+            options.arch.is_some(),
+        ));
+    }
+    Ok(found)
 }
 
 fn read_one_file(path: &Path, request: &Request<'_>) -> Result<Option<Reading>> {
@@ -104,7 +149,11 @@ fn read_wheel(file: impl Read + Seek, request: &Request<'_>) -> Result<Option<Re
         if is_wheel_at(path)? {
             return Err(Error::input(source, "it is an archive within an archive", "unpack the outer one"));
         }
-        read_one_file(path, &Request { source, ..*request })
+        let mut found = read_with_its_ptx(path, &Request { source, ..*request })?;
+        if let (Some(reading), Some(entry)) = (&mut found, Entry::beside(path)) {
+            neighbours::describe(&mut reading.kernels, &entry);
+        }
+        Ok(found)
     };
     let parts = wheel::read_members(file, request.source, read_member)?;
     let has_any = !parts.is_empty();

@@ -3,23 +3,29 @@
 use super::candidate::Candidate;
 use super::reading::{Reading, Skipped};
 use super::triton_cache::{entry::Entry, tell_apart};
-use super::{entries, file, input::Options, triton};
+use super::{
+    entries, file,
+    input::{Options, Request},
+    triton,
+};
 use crate::base::error::{At, Error, Result};
 use crate::base::files;
 use crate::toolchain::Toolchain;
 use rayon::{iter::Either, prelude::*};
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use tilespill_cubin::host_file::device_code;
 
-/// Every distinct file of device code. PTX counts only where it has no cubin beside it.
+/// Every distinct file of device code. PTX with a cubin beside it is read with that.
 #[derive(Default)]
 pub struct Found {
     /// Each has a config that tells it from the others of its name.
     pub entries: Vec<Entry>,
     /// Those that belong to no entry of a Triton cache.
     pub files: Vec<PathBuf>,
+    /// For some of those, the others that have the same content.
+    pub copies: HashMap<PathBuf, Vec<String>>,
     pub skipped: Vec<Skipped>,
 }
 
@@ -38,12 +44,27 @@ impl Found {
             let fix = "name a Triton or Inductor cache, a build folder, or the files themselves";
             return Err(Error::no_code(root.display(), problem, fix));
         }
-        Ok(Self { entries, files, skipped: search.skipped })
+        Ok(Self { entries, files, copies: search.copies, skipped: search.skipped })
     }
 
     pub fn read(&self, options: &Options, tools: &Toolchain) -> Reading {
         let of_entries = self.entries.par_iter().map(|entry| entries::read(entry, options, tools));
-        let of_files = self.files.par_iter().map(|path| read_file(path, options, tools));
+        let of_files = self.files.par_iter().map(|path| {
+            let mut reading = read_file(path, options, tools);
+            let copies = self.copies.get(path).into_iter().flatten();
+            for kernel in &mut reading.kernels {
+                // That may be the PTX beside each.
+                let beside = |copy: &String| match Path::new(&kernel.source)
+                    .extension()
+                    .filter(|_| Path::new(&kernel.source) != path)
+                {
+                    Some(extension) => Path::new(copy).with_extension(extension).display().to_string(),
+                    None => copy.clone(),
+                };
+                kernel.copies = copies.clone().map(beside).collect();
+            }
+            reading
+        });
         let parts: Vec<Reading> = of_entries.chain(of_files).collect();
         let mut reading: Reading = parts.into_iter().collect();
         reading.skipped.extend_from_slice(&self.skipped);
@@ -58,19 +79,12 @@ fn may_hold_device_code(path: &Path) -> bool {
 }
 
 fn read_file(path: &Path, options: &Options, tools: &Toolchain) -> Reading {
-    let outcome = file::read_if_device_code(path, options, tools).map(Option::unwrap_or_default);
-    let does_not_serve =
-        options.arch.is_some() && !outcome.as_ref().is_ok_and(|read| read.not_loadable.is_empty());
-    // Left out in silence, such an entry would pass a gate on the other GPU.
-    if does_not_serve
-        && path.with_extension("ttir").is_file()
-        && let Err(fault) = Entry::id_beside(path)
-    {
-        let why = format!("Triton's metadata beside it {fault}, so it cannot be built for another GPU");
-        let fix = "copy the entry's .json file too; if Triton did not finish the entry, remove its folder";
-        return Skipped { source: path.display().to_string(), why, fix: fix.into(), digest: None }.into();
-    }
-    outcome.unwrap_or_else(|error| Skipped::of_path(path, &error).into())
+    let outcome = if path.extension().is_some_and(|extension| extension == "cubin") {
+        file::read_with_its_ptx(path, &Request { source: &path.display().to_string(), options, tools })
+    } else {
+        file::read_if_device_code(path, options, tools)
+    };
+    outcome.map_or_else(|error| Skipped::of_path(path, &error).into(), Option::unwrap_or_default)
 }
 
 struct Search<'a> {
@@ -79,8 +93,9 @@ struct Search<'a> {
     skipped: Vec<Skipped>,
     /// The real path of all that has been visited, so that links lead nowhere twice.
     places: HashSet<PathBuf>,
-    /// The digest of each device file, with its metadata.
-    contents: HashSet<String>,
+    /// The first file that was found with each content, by a digest of it and of its neighbours.
+    contents: HashMap<String, PathBuf>,
+    copies: HashMap<PathBuf, Vec<String>>,
 }
 
 impl<'a> Search<'a> {
@@ -90,7 +105,8 @@ impl<'a> Search<'a> {
             found: Vec::new(),
             skipped: Vec::new(),
             places: HashSet::new(),
-            contents: HashSet::new(),
+            contents: HashMap::new(),
+            copies: HashMap::new(),
         };
         search.visit_folder(root)?;
         Ok(search)
@@ -133,7 +149,7 @@ impl<'a> Search<'a> {
         if extension == "ttir" {
             // An entry that has lost its code can still be built.
             let has_code = ["cubin", "ptx"].iter().any(|code| path.with_extension(code).exists());
-            return Ok(!has_code && Entry::id_beside(path).is_ok_and(|id| self.contents.insert(id)));
+            return Ok(!has_code && Entry::id_beside(path).is_ok_and(|id| self.is_the_first(id, path)));
         }
         let start = files::start_of(path)?;
         match Candidate::of(&start, extension) {
@@ -148,6 +164,23 @@ impl<'a> Search<'a> {
         let stated = format!("{:?}", triton::with_metadata(self.options.stated, path));
         // Two configs may give one cubin here, and different ones on another GPU.
         let entry = Entry::id_beside(path).unwrap_or_default();
-        Ok(self.contents.insert(files::digest(&[&files::read(path)?, stated.as_bytes(), entry.as_bytes()])))
+        let ptx = if entry.is_empty() {
+            files::read(&path.with_extension("ptx")).unwrap_or_default()
+        } else {
+            Vec::new()
+        };
+        let has_ttir = [u8::from(path.with_extension("ttir").exists())];
+        Ok(self.is_the_first(
+            files::digest(&[&files::read(path)?, &ptx, &has_ttir, stated.as_bytes(), entry.as_bytes()]),
+            path,
+        ))
+    }
+
+    fn is_the_first(&mut self, content: String, path: &Path) -> bool {
+        let first = self.contents.entry(content).or_insert(path.into());
+        if first != path {
+            self.copies.entry(first.clone()).or_default().push(path.display().to_string());
+        }
+        first == path
     }
 }

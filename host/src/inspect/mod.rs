@@ -11,6 +11,7 @@ pub mod folder;
 pub mod input;
 pub mod log;
 pub mod names;
+mod neighbours;
 mod opened;
 pub mod ptx;
 pub mod reading;
@@ -37,7 +38,7 @@ pub use baseline::{Listing, Totals};
 /// The kernels of a file or folder as they are, or of standard input for `-`.
 pub fn read(path: &Path, options: &Options, tools: &Toolchain) -> Result<Reading> {
     let reading = Opened::at(path, options)?.read(options, tools)?;
-    finish(reading, options)
+    finish(reading, path, options)
 }
 
 /// The kernels for each GPU that is wanted. Entries of a Triton cache are built again where no cubin serves.
@@ -55,11 +56,14 @@ pub fn read_for(
         others.add_for_gpu(gpu, opened.read(&options, rebuilder.tools)?, &options);
     }
     reading.add(if wanted.changes_a_compiler() { rebuild::skip_all(others) } else { others });
-    finish(reading, options)
+    finish(reading, path, options)
 }
 
-fn finish(mut reading: Reading, options: &Options) -> Result<Reading> {
+fn finish(mut reading: Reading, path: &Path, options: &Options) -> Result<Reading> {
     reading.require_something_read()?;
+    if path.is_dir() || file::is_wheel_at(path)? {
+        reading.kernels.iter_mut().for_each(|kernel| kernel.input = Some(path.display().to_string()));
+    }
     entries::shorten_configs(&mut reading.kernels);
     reading.kernels.retain(|kernel| options.wants(kernel));
     Ok(reading)

@@ -3,7 +3,7 @@
 use super::folder::Found;
 use super::input::{Content, Options, Request};
 use super::triton_cache::entry::Entry;
-use super::{entries, file, reading::Reading, run};
+use super::{file, neighbours, reading::Reading, run};
 use crate::base::{error::Result, files};
 use crate::run::{MANIFEST, Run};
 use crate::toolchain::Toolchain;
@@ -54,7 +54,7 @@ impl<'a> Opened<'a> {
             Self::File(path) => {
                 let mut reading = file::read(path, options, tools)?;
                 if let Some(entry) = Entry::beside(path) {
-                    entries::describe(&mut reading.kernels, &entry);
+                    neighbours::describe(&mut reading.kernels, &entry);
                 }
                 Ok(reading)
             }

@@ -46,6 +46,12 @@ pub struct Inspected {
     pub arch: Option<Arch>,
     pub target: Option<Arch>,
     pub source: String,
+    /// The folder or wheel that was named, if `source` lies within one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input: Option<String>,
+    /// The other files of a folder that have the same content.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub copies: Vec<String>,
     /// `None` in a listing of the first release.
     pub form: Option<Form>,
     /// Of its machine code; for a log or an export, of that whole text. Equal ones mean one build.
@@ -95,6 +101,9 @@ pub struct Inspected {
     /// Its config as tables show it.
     #[serde(skip)]
     pub short_config: Option<String>,
+    /// The other GPU whose code for it `diff` is to compare it with.
+    #[serde(skip)]
+    pub home: Option<Arch>,
     /// The build that its entry was written with, which all builds of one config share.
     #[serde(skip)]
     pub cached: Option<Arc<Inspected>>,
@@ -113,7 +122,6 @@ impl HasFigures for Inspected {
         let bound = |figure: &Figure<u32>| if figure.is_known() { None } else { figure.most() };
         self.spill_store_bytes_at_most = bound(&self.figures.spill_store_bytes);
         self.spill_load_bytes_at_most = bound(&self.figures.spill_load_bytes);
-        self.figures.before_storing();
     }
 }
 

@@ -45,7 +45,7 @@ fn local_spills(kernel: &Inspected) -> String {
 
 /// "25% (registers)", "at most 25%", or a dash.
 pub fn occupancy(figures: &Figures) -> String {
-    let limit = figures.occupancy_limit.value().or(figures.best_case.map(|best| best.limit));
+    let limit = figures.occupancy_limit.value().or(figures.limit_at_best);
     let limit = limit.map_or(String::new(), |limit| format!(" ({})", limit.name()));
     match figures.occupancy {
         _ if figures.launches.is_false() => "cannot launch".into(),

@@ -1,13 +1,13 @@
 //! Python's wheels, and any other zip archive. A member is unpacked only if it may hold device code.
 
 use super::candidate::Candidate;
-use super::reading::Skipped;
+use super::{neighbours, reading::Skipped};
 use crate::base::error::{At, Error, Result};
 use crate::base::files::START_BYTES;
 use crate::base::scratch::Scratch;
 use std::fs::File;
 use std::io::{self, Read, Seek};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use zip::ZipArchive;
 
 /// All that is unpacked may take this many times the archive's size, or else [`LEAST_ROOM`].
@@ -33,9 +33,6 @@ pub fn read_members<T>(
     let length = wheel.seek(io::SeekFrom::End(0)).at("read", Path::new(source))?;
     let mut archive = ZipArchive::new(wheel).map_err(|error| damaged(source, &error))?;
     let mut room = length.saturating_mul(MOST_GROWTH).max(LEAST_ROOM);
-    let scratch = Scratch::new()?;
-    let unpacked = scratch.join("member");
-
     let mut parts = Vec::new();
     for index in 0..archive.len() {
         let name = archive.by_index_raw(index).map_err(|error| damaged(source, &error))?.name_raw().to_vec();
@@ -47,48 +44,57 @@ pub fn read_members<T>(
             continue;
         }
         let label = format!("{source}!{name}");
-        let outcome = match unpack(&mut archive, index, &label, &unpacked, &mut room) {
-            Ok(true) => read(&unpacked, &label),
-            Ok(false) => continue,
-            Err(error) => Err(error),
-        };
+        let outcome = unpack_with_neighbours(&mut archive, index, &name, &label, &mut room)
+            .and_then(|unpacked| unpacked.map_or(Ok(None), |(_folder, path)| read(&path, &label)));
         parts.extend(outcome.map_err(|error| Skipped::of(&label, &error, None)).transpose());
     }
     Ok(parts)
 }
 
-/// Whether the member may hold device code, and so was written to `to`.
-fn unpack(
+/// If the member may hold device code, a folder with it and with the members that bear on it, and its path there.
+fn unpack_with_neighbours(
     archive: &mut ZipArchive<impl Read + Seek>,
     index: usize,
+    name: &str,
     label: &str,
-    to: &Path,
     room: &mut u64,
-) -> Result<bool> {
+) -> Result<Option<(Scratch, PathBuf)>> {
+    let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
     let mut member = archive.by_index(index).map_err(|error| damaged(label, &error))?;
     let mut start = Vec::new();
     (&mut member).take(START_BYTES).read_to_end(&mut start).map_err(|error| damaged(label, &error))?;
-    let extension = label.rsplit('.').next().unwrap_or_default();
     if Candidate::of(&start, extension).is_none() {
-        return Ok(false);
+        return Ok(None);
     }
+    // No name from the archive becomes a path.
+    let folder = Scratch::new()?;
+    let has_neighbours = neighbours::EXTENSIONS.contains(&extension);
+    let path = folder.join("member").with_extension(if has_neighbours { extension } else { "" });
+    unpack(start.chain(member), label, &path, room)?;
+    for other in neighbours::EXTENSIONS.into_iter().filter(|&other| has_neighbours && other != extension) {
+        if let Some(index) = archive.index_for_name(&format!("{stem}.{other}")) {
+            let member = archive.by_index(index).map_err(|error| damaged(label, &error))?;
+            unpack(member, label, &path.with_extension(other), room)?;
+        }
+    }
+    Ok(Some((folder, path)))
+}
+
+fn unpack(member: impl Read, label: &str, to: &Path, room: &mut u64) -> Result<()> {
     let mut file = File::create(to).at("create", to)?;
-    let written =
-        io::copy(&mut start.chain(member).take(*room + 1), &mut file).map_err(|error| {
-            match error.kind() {
-                io::ErrorKind::StorageFull => {
-                    Error::input(label, "there is no room to unpack it", "set TMPDIR to a larger disk")
-                }
-                _ => damaged(label, &error),
-            }
-        })?;
+    let written = io::copy(&mut member.take(*room + 1), &mut file).map_err(|error| match error.kind() {
+        io::ErrorKind::StorageFull => {
+            Error::input(label, "there is no room to unpack it", "set TMPDIR to a larger disk")
+        }
+        _ => damaged(label, &error),
+    })?;
     let fits = written <= *room;
     *room = room.saturating_sub(written);
     if !fits {
         let problem = format!("the archive unpacks to over {MOST_GROWTH} times its size");
         return Err(Error::input(label, problem, "if you trust it, unpack it and name the folder"));
     }
-    Ok(true)
+    Ok(())
 }
 
 fn damaged(source: &str, error: &dyn std::error::Error) -> Error {

@@ -113,10 +113,6 @@ impl HasFigures for Row {
             metrics::each_metric(profile, visit);
         }
     }
-
-    fn before_storing(&mut self) {
-        self.figures.before_storing();
-    }
 }
 
 /// How a notice of the assembler begins among the warnings.

@@ -33,9 +33,9 @@ fn alert_of(change: &Change) -> Option<Alert> {
     let (rule, says) = match change.status {
         Status::Regressed => (&REGRESSION, format!("has regressed: {}.", change.regressions.join("; "))),
         Status::Unknown => (&IN_DOUBT, format!("may have regressed: {}.", change.doubts.join("; "))),
-        Status::Changed | Status::Added | Status::Removed => return None,
+        Status::Changed | Status::Improved | Status::Added | Status::Removed => return None,
     };
-    let kernel = change.new.as_ref()?;
+    let kernel = change.new.as_ref().or(change.old.as_ref())?;
     let mut lines = Place::of_spills(kernel).into_iter().map(|(place, _)| place);
     let place = lines.next().unwrap_or_else(|| Place::of_input(&kernel.source));
     Some(Alert { related: lines.take(MOST_RELATED).collect(), ..Alert::about(kernel, rule, &says, place) })

@@ -18,6 +18,9 @@ pub fn built_in() -> impl Iterator<Item = &'static Axis> {
     [&SIZE].into_iter().chain(of_frontends).chain(of_motifs).chain(of_sources)
 }
 
+/// In a whole file. It leaves room for axes of one value, and for those that a part replaces.
+const MAX_VALUES: usize = 4 * MAX_POINTS;
+
 /// The values of one axis, in order and each once.
 pub fn read(
     reader: &Reader<'_>,
@@ -52,7 +55,19 @@ pub fn read(
 
     let mut values = BTreeSet::new();
     for item in reader.list(node)? {
-        for value in values_of(reader, item)? {
+        let listed = values_of(reader, item)?;
+        reader.values_read.update(|read| read + listed.len());
+        if reader.values_read.get() > MAX_VALUES {
+            let problem = format!(
+                "the axes of all parts have more values than the limit of {MAX_POINTS} points allows"
+            );
+            return Err(reader.error(
+                item.span(),
+                problem,
+                "use fewer values, or split it into several files",
+            ));
+        }
+        for value in listed {
             if let Some(axis) = rule.filter(|axis| !axis.allows(&value)) {
                 let shown = match &value {
                     Value::Word(word) => format!("\"{word}\""),

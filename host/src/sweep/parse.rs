@@ -12,6 +12,8 @@ use serde::Deserialize;
 use std::{ops::Range, path::Path};
 use toml::de::DeTable;
 
+const MAX_PARTS: usize = 5000;
+
 /// The keys at the top of a file. A part takes all but the last.
 const KEYS: [&str; 10] = [
     "description",
@@ -34,7 +36,7 @@ struct Scope<'a> {
 }
 
 pub fn parts(path: &Path, text: &str, warnings: &mut Vec<String>) -> Result<Vec<Part>> {
-    let reader = &Reader { path, text };
+    let reader = &Reader { path, text, values_read: Default::default() };
     let top = DeTable::parse(text).map_err(|error| {
         let fix = "correct the TOML; text needs straight quotes, as in motif = \"unroll\"";
         reader.error(error.span().unwrap_or_default(), error.message(), fix)
@@ -44,8 +46,13 @@ pub fn parts(path: &Path, text: &str, warnings: &mut Vec<String>) -> Result<Vec<
     let Some(listed) = top.get("part") else {
         return Ok(vec![Scope { reader, tables: vec![top], span: 0..0 }.part(warnings)?]);
     };
+    let nodes = reader.list(listed)?;
+    if nodes.len() > MAX_PARTS {
+        let problem = format!("it has more than the limit of {MAX_PARTS} parts");
+        return Err(reader.error(listed.span(), problem, "make their differences axes, or split the file"));
+    }
     let mut parts = Vec::new();
-    for node in reader.list(listed)? {
+    for node in nodes {
         let own = reader.table(node, "[[part]]")?;
         reader.check_keys(own, &KEYS[..KEYS.len() - 1], place_of_an_axis)?;
         parts.push(Scope { reader, tables: vec![own, top], span: node.span() }.part(warnings)?);

@@ -2,7 +2,7 @@
 
 use crate::base::error::{Error, Result};
 use crate::base::text;
-use std::{borrow::Cow, ops::Range, path::Path};
+use std::{borrow::Cow, cell::Cell, ops::Range, path::Path};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
@@ -12,6 +12,8 @@ pub type Key<'a> = Spanned<Cow<'a, str>>;
 pub struct Reader<'a> {
     pub path: &'a Path,
     pub text: &'a str,
+    /// How many values of axes it has given. Each part reads those that it inherits again.
+    pub values_read: Cell<usize>,
 }
 
 impl Reader<'_> {

@@ -9,7 +9,7 @@ use crate::{fixture, tools};
 use serde_json::Value;
 use std::{path::PathBuf, process::Command};
 
-const PINNED: &str = "3.9.0";
+pub const PINNED: &str = "3.9.0";
 /// The release of torch 2.10, whose TTIR the pinned one does not read as it is.
 const OLDER: &str = "3.6.0";
 
@@ -32,7 +32,7 @@ fn installed(sandbox: &Sandbox, release: &str) -> PathBuf {
 }
 
 /// Has a release write `folder`. `cases` are a GPU's number, and names from `write_cache.py`.
-fn write_cache(sandbox: &Sandbox, folder: &str, release: &str, cases: &str) {
+pub fn write_cache(sandbox: &Sandbox, folder: &str, release: &str, cases: &str) {
     Ran::of(&mut cache_writer(sandbox, folder, release, cases)).exits(0);
 }
 

@@ -95,7 +95,7 @@ fn spills_stand_at_their_source_lines_within_the_checkout() {
     let [without_lines] = &results(&sandbox.run("inspect ./bare.cubin --sarif").exits(0))[..] else {
         panic!("one result")
     };
-    assert_eq!(place(without_lines), ("bare.cubin", None));
+    assert_eq!(place(without_lines), ("bare.cubin", Some(1)));
 }
 
 #[test]

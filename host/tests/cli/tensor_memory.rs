@@ -75,7 +75,7 @@ fn a_logs_occupancy_is_a_bound_where_the_kernel_may_use_tensor_memory() {
             .clone()
     };
     let unsure = from_log("sm_100a");
-    assert_eq!([&unsure["blocks_per_sm"], &unsure["bounds"]["blocks_per_sm"]["most"]], [16, 16]);
+    assert!(unsure["blocks_per_sm"].is_null() && unsure["bounds"]["blocks_per_sm"]["most"] == 16, "{unsure}");
     assert!(unsure["unknown"]["occupancy"].as_str().unwrap().contains("tensor memory"), "{unsure}");
     sandbox
         .write("baseline.json", sandbox.run("inspect k.log --threads 128 --dynamic-shared 0 --json").stdout);

@@ -7,7 +7,7 @@ use zip::{ZipWriter, write::SimpleFileOptions};
 
 const SPILLING: &str = "collapse_to_32_registers.ptx";
 
-fn write_wheel(sandbox: &Sandbox, name: &str, members: &[(&str, &[u8])]) {
+pub fn write_wheel(sandbox: &Sandbox, name: &str, members: &[(&str, &[u8])]) {
     let mut wheel = ZipWriter::new(Cursor::new(Vec::new()));
     for (path, content) in members {
         wheel.start_file(*path, SimpleFileOptions::default()).unwrap();

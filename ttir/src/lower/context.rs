@@ -11,6 +11,8 @@ use std::rc::Rc;
 
 /// Calls are inlined and the code after a branch is copied, so a short text could grow without end.
 const MAX_OPERATIONS: usize = 500_000;
+/// cutile-ir takes a time to write a module that grows with the square of its values: some seconds for this many.
+const MAX_VALUES: usize = 40_000;
 const MAX_DEPTH: u32 = 100;
 
 /// What a value of the TTIR has become.
@@ -185,6 +187,11 @@ impl<'a> Context<'a> {
             self.builder.location = location_of(op).unwrap_or_else(|| outer.clone());
             (self.apply)(self, op)?;
             self.builder.location = outer;
+            if self.builder.module.num_values() > MAX_VALUES {
+                return Err(op.unsupported(format!(
+                    "the kernel unfolds into more than the limit of {MAX_VALUES} values"
+                )));
+            }
         }
         Ok(ending)
     }

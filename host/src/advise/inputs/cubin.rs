@@ -8,7 +8,7 @@ use crate::inspect::cubin::damaged;
 use crate::inspect::input::{Content, Request};
 use crate::inspect::ptx::{embedded_in, modules};
 use std::path::Path;
-use tilespill_cubin::Cubin;
+use tilespill_cubin::{Cubin, Origin};
 
 pub use crate::inspect::cubin::recognises;
 
@@ -44,6 +44,7 @@ fn language(cubin: &Cubin<'_>, ptx: &str) -> Language {
     let names = |ending: &[u8]| cubin.bytes().windows(ending.len()).any(|bytes| bytes == ending);
     let states_its_block = cubin.kernels.iter().all(|kernel| kernel.required_block.is_some());
     match Language::of(ptx) {
+        _ if cubin.kernels.iter().any(|kernel| kernel.origin == Origin::TileIr) => Language::TileIr,
         Language::Ptx if states_its_block && names(b".py\0") => Language::Triton,
         Language::Ptx if names(b".cu\0") => Language::Cuda,
         shown => shown,

@@ -1,11 +1,13 @@
 //! Expressions in braces, such as `{4 * size}`, by which a `[source]` and its workload follow the axes.
 
-use crate::base::text::pattern;
+use super::python::Expression;
+use crate::base::text::{pattern, shortened};
 use crate::motif::params::Value;
-use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, value::Serde};
 use serde_json::{Value as Json, json};
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
+
+/// Of an expression, in a message.
+const MOST_SHOWN_BYTES: usize = 120;
 
 /// Values by name.
 pub type Values = BTreeMap<String, Value>;
@@ -20,13 +22,8 @@ pub fn is_in(text: &str) -> bool {
 
 /// The names that the expressions in `text` use.
 pub fn names_in(text: &str) -> Vec<String> {
-    let mut names = Vec::new();
-    for found in braces().captures_iter(text) {
-        if let Ok(expression) = ENVIRONMENT.compile_expression_owned(found[1].to_owned()) {
-            names.extend(expression.undeclared_variables(false));
-        }
-    }
-    names
+    let parsed = braces().captures_iter(text).filter_map(|found| Expression::parse(&found[1]).ok());
+    parsed.flat_map(|expression| expression.names).collect()
 }
 
 /// `text` with each expression replaced by its value.
@@ -64,38 +61,15 @@ fn as_json(value: &Value) -> Json {
 }
 
 fn evaluate(text: &str, values: &Values) -> Result<Json, String> {
-    let refuse = |why: &str| format!("`{{{text}}}` has no value: {why}");
-    let failed = |error: Error| refuse(&error.detail().map_or(error.kind().to_string(), String::from));
-    let expression = ENVIRONMENT.compile_expression_owned(text.to_owned()).map_err(failed)?;
-    for name in expression.undeclared_variables(false) {
-        if name != CEILING_DIVISION && !values.contains_key(&name) {
-            let known: Vec<&str> = values.keys().map(String::as_str).collect();
-            return Err(refuse(&format!("`{name}` is none of {}", known.join(", "))));
-        }
+    let refuse = |why: String| format!("`{{{}}}` has no value: {why}", shortened(text, MOST_SHOWN_BYTES));
+    let expression = Expression::parse(text).map_err(refuse)?;
+    if let Some(name) = expression.names.iter().find(|name| !values.contains_key(*name)) {
+        let known: Vec<&str> = values.keys().map(String::as_str).collect();
+        return Err(refuse(format!("`{name}` is none of {}", known.join(", "))));
     }
-    let typed: BTreeMap<&String, Json> = values.iter().map(|(name, value)| (name, as_json(value))).collect();
-    let value = expression.eval(Serde(typed)).map_err(failed)?;
-    serde_json::to_value(&value).map_err(|error| refuse(&error.to_string()))
-}
-
-const CEILING_DIVISION: &str = "cdiv";
-
-/// The filters give a number's bytes as a workload's `bytes` field wants them.
-static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
-    let mut environment = Environment::empty();
-    environment.set_undefined_behavior(UndefinedBehavior::Strict);
-    environment.add_function(CEILING_DIVISION, ceiling_division);
-    environment.add_filter("i32", |number: i32| hex::encode(number.to_le_bytes()));
-    environment.add_filter("i64", |number: i64| hex::encode(number.to_le_bytes()));
-    environment.add_filter("f32", |number: f64| hex::encode((number as f32).to_le_bytes()));
-    environment
-});
-
-fn ceiling_division(dividend: u64, divisor: u64) -> Result<u64, Error> {
-    if divisor == 0 {
-        return Err(Error::new(ErrorKind::InvalidOperation, "it divides by zero"));
-    }
-    Ok(dividend.div_ceil(divisor))
+    expression
+        .value(&values.iter().map(|(name, value)| (name.as_str(), as_json(value))).collect())
+        .map_err(refuse)
 }
 
 #[cfg(test)]
@@ -111,6 +85,8 @@ mod tests {
         assert_eq!(json_of("{cdiv(100, size)}", &values()), Ok(json!(3)));
         let fraction = Values::from([("scale".into(), Value::Word("0.5".into()))]);
         assert_eq!(json_of("{(4 * scale) | f32}", &fraction), Ok(json!("00000040")));
+        assert_eq!(json_of("{2 ** 3 ** 2} {100 + -8 ** 2}", &values()), Ok(json!("512 36")));
+        assert_eq!(json_of("{[1, 2][T == 'bf16'] if true else 0}", &values()), Ok(json!(2)));
         assert_eq!(json_of("{size > 32}", &values()), Ok(json!(true)));
         assert_eq!(json_of("*{T}:{size // 3}", &values()), Ok(json!("*bf16:16")));
         assert_eq!(json_of("{size | i32}{2 | f32}", &values()), Ok(json!("3000000000000040")));

@@ -3,6 +3,7 @@
 pub mod expression;
 pub mod order;
 pub mod outline;
+mod python;
 pub mod signature;
 pub mod table;
 pub mod workload;

@@ -9,7 +9,7 @@ pub mod wanted;
 use super::reading::{Reading, Skipped};
 use super::record::{Form, Inspected};
 use super::triton_cache::{compiled::NotBuilt, entry::Entry, rebuilder::Rebuilder};
-use super::{entries, input::Options, rebuilt::Rebuilt};
+use super::{entries, input::Options, neighbours, rebuilt::Rebuilt};
 use crate::base::error::Result;
 use crate::toolchain::Toolchain;
 use build::Built;
@@ -156,7 +156,7 @@ fn build(job: &Job<'_>, wanted: &Wanted) -> Result<Inspected> {
     }
     kernel.form = Some(Form::Rebuilt);
     kernel.rebuilt = Some(rebuilt);
-    entries::describe(std::slice::from_mut(&mut kernel), entry);
+    neighbours::describe(std::slice::from_mut(&mut kernel), entry);
     Ok(kernel)
 }
 

@@ -35,6 +35,11 @@ impl Config {
         self.only(|key, _| CHOSEN.contains(&key))
     }
 
+    /// Only what it computes on, which stays the same when the options change.
+    pub fn problem(&self) -> Self {
+        self.only(|key, _| matches!(key, "tiles" | "types"))
+    }
+
     /// What all of them agree in.
     pub fn common_to<'a>(mut configs: impl Iterator<Item = &'a Self>) -> Self {
         let first = configs.next().cloned().unwrap_or_default();

@@ -19,7 +19,7 @@ use tilespill_ptx::{Arch, scan::Module};
 
 pub const OPTIMISE: [&str; 2] = ["-Copt-level=3", "-Ccodegen-units=1"];
 /// Each of these passes copies a barrier or a shuffle into both arms of a branch, which PTX leaves undefined where a warp diverges.
-/// The motifs do without, since the first keeps `tile`'s sums out of local memory. A test counts their barriers.
+/// Other code changes without them too, so they go only from a source that has such instructions. A test counts the motifs' barriers.
 const KEEP_CONVERGENT: [&str; 2] =
     ["-Zmir-enable-passes=-JumpThreading", "-Cllvm-args=-simplifycfg-max-small-block-size=0"];
 /// The cure for local arrays.
@@ -42,16 +42,16 @@ pub fn wants_instead(table: &SourceTable) -> Option<&'static str> {
 }
 
 /// The flags that shape a point's code.
-pub fn flags(knobs: &Params) -> Vec<String> {
-    let mut flags = Vec::from_iter(OPTIMISE.into_iter().chain(KEEP_CONVERGENT).map(String::from));
+fn flags(knobs: &Params) -> Vec<String> {
+    let mut flags = OPTIMISE.map(String::from).to_vec();
     if knobs.flag(UNROLL_ARRAYS) {
         flags.extend(UNROLL_FULLY.map(String::from));
     }
     flags
 }
 
-fn all_flags(knobs: &Params, arch: Arch) -> Vec<String> {
-    let mut all = flags(knobs);
+fn all_flags(shaping: &[String], arch: Arch) -> Vec<String> {
+    let mut all = shaping.to_vec();
     all.push(format!("-Ctarget-cpu={arch}"));
     all.extend(["-Cdebuginfo=line-directives-only", "-Cembed-bitcode=yes"].map(String::from));
     all
@@ -63,7 +63,7 @@ pub fn outline(
     first: &Params,
     arch: Arch,
 ) -> Result<Outline, Failure> {
-    let library = Library::build(context, table, &all_flags(first, arch))?;
+    let library = Library::build(context, table, &all_flags(&flags(first), arch))?;
     let declaration = Declaration::find(&library.root, &table.kernel).map_err(Failure::Build)?;
     Ok(Outline {
         constants: declaration.generics.clone(),
@@ -77,10 +77,24 @@ pub fn outline(
 pub struct Code {
     pub ir: String,
     pub ptx: String,
+    /// Those that shaped it, the user's among them.
+    pub flags: Vec<String>,
 }
 
 pub fn compile(context: &Context<'_>, order: &SourceOrder<'_>) -> Result<Code, Failure> {
-    let flags = all_flags(&order.knobs, order.arch);
+    let mut shaping = flags(&order.knobs);
+    let code = compile_with(context, order, &shaping)?;
+    if !pattern!(r"\b(?:bar|barrier|activemask)\.|\.(?:sync|aligned)\b")
+        .is_match(&Module::new(&code.ptx).code)
+    {
+        return Ok(code);
+    }
+    shaping.extend(KEEP_CONVERGENT.map(String::from));
+    compile_with(context, order, &shaping)
+}
+
+fn compile_with(context: &Context<'_>, order: &SourceOrder<'_>, shaping: &[String]) -> Result<Code, Failure> {
+    let flags = all_flags(shaping, order.arch);
     let library = Library::build(context, order.table, &flags)?;
     let declaration = Declaration::find(&library.root, &order.table.kernel).map_err(Failure::Build)?;
     let source =
@@ -95,8 +109,8 @@ pub fn compile(context: &Context<'_>, order: &SourceOrder<'_>) -> Result<Code, F
         // Unless the archive is asked for too, rustc leaves the other crates out of the optimisation.
         command.args(["--emit=llvm-ir=ir,asm=ptx,link", entry::FILE]);
         run_compiler("rustc", &mut command, context.tools)?;
-        let code =
-            Code { ir: files::read_text(&scratch.join("ir"))?, ptx: files::read_text(&scratch.join("ptx"))? };
+        let (ir, ptx) = (files::read_text(&scratch.join("ir"))?, files::read_text(&scratch.join("ptx"))?);
+        let code = Code { ir, ptx, flags: [shaping, &order.table.flags].concat() };
         Ok((code, Vec::new()))
     })?;
     Ok(code)
