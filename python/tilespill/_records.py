@@ -33,6 +33,7 @@ class Kernel(Figures):
 
 class Advice(TypedDict):
     change: str
+    recommended: bool
     can_be_written: bool
     reorders_sums: bool
     gains: list[str]
