@@ -13,7 +13,7 @@ EPSILON = 1e-5
 LOG2_E = math.log2(math.e)
 
 
-# Leaving out the checks takes a recent cuda-tile, and tileiras 13.4. The tiles never cross a bound, so only the code differs.
+# No tile crosses a bound. Leaving out the checks takes a recent cuda-tile, and tileiras 13.4.
 SKIPS_BOUNDS = "check_bounds" in inspect.signature(ct.load).parameters and numbers_of(cutiles_tileiras()) >= (
     13,
     4,

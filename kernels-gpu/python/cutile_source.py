@@ -27,7 +27,7 @@ ELEMENTS = {
 
 
 def marks_of(declared: Any) -> tuple[list[bool], list[Any]]:
-    """For each parameter, whether it is a constant, and what an array there is indexed by. cuTile has no public way to ask."""
+    """Which parameters are constants, and each one's type of index. cuTile has no public way to ask."""
     if hasattr(declared, "parameter_annotations"):
         marks = declared.parameter_annotations
         arrays = [getattr(each, "array", None) for each in marks]
