@@ -16,23 +16,33 @@ pub fn is_host_file(start: &[u8]) -> bool {
     start.starts_with(b"\x7fELF") || FileKind::parse(start).is_ok()
 }
 
+/// A fatbin or a cubin.
+pub struct DeviceCode<'a> {
+    /// As it lies in the file.
+    pub bytes: &'a [u8],
+    /// The name of the archive's member that holds it.
+    pub member: Option<&'a [u8]>,
+}
+
 /// The fatbins of a host file, and any cubins that an archive holds as members.
 /// With an [`object::ReadCache`], nothing else of the file is read.
-pub fn device_code<'a>(file: impl ReadRef<'a>) -> Result<Vec<&'a [u8]>, Malformed> {
+pub fn device_code<'a>(file: impl ReadRef<'a>) -> Result<Vec<DeviceCode<'a>>, Malformed> {
     let Ok(archive) = ArchiveFile::parse(file) else {
-        return Ok(device_section(file)?.into_iter().collect());
+        return Ok(Vec::from_iter(device_section(file)?.map(|bytes| DeviceCode { bytes, member: None })));
     };
     if archive.is_thin() {
         return Err(Malformed::new("it is a thin archive, which only names its objects"));
     }
     let mut found = Vec::new();
     for member in archive.members() {
-        let bytes = member?.data(file)?;
-        if is_host_file(bytes) {
-            found.extend(device_section(bytes)?);
-        } else if is_cubin(bytes) || fatbin::is_fatbin(bytes) {
-            found.push(bytes);
-        }
+        let member = member?;
+        let bytes = member.data(file)?;
+        let code = if is_host_file(bytes) {
+            device_section(bytes)?
+        } else {
+            (is_cubin(bytes) || fatbin::is_fatbin(bytes)).then_some(bytes)
+        };
+        found.extend(code.map(|bytes| DeviceCode { bytes, member: Some(member.name()) }));
     }
     Ok(found)
 }

@@ -106,6 +106,10 @@ pub fn json_line(value: &impl Serialize) -> String {
 }
 
 pub fn create_folder(path: &Path) -> Result<()> {
+    // Once `new` was made, `new/..` would lead to files that no check has seen.
+    for way_back in path.ancestors().filter(|folder| folder.ends_with("..")) {
+        fs::metadata(way_back).at("create", path)?;
+    }
     fs::create_dir_all(path).at("create", path)
 }
 

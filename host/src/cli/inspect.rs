@@ -12,7 +12,7 @@ use crate::toolchain::Toolchain;
 use crate::{diff, sarif};
 use anyhow::Result;
 use clap::Args;
-use std::path::PathBuf;
+use std::{collections::BTreeSet, path::PathBuf};
 use tilespill_ptx::Arch;
 
 #[derive(Args)]
@@ -50,12 +50,12 @@ pub fn run(args: &InspectArgs, tools: &Toolchain) -> Result<Outcome> {
     let reading = read_all(args, &wanted, &rebuilder)?;
     warn_of_unused_ptxas(&reading, &wanted, &rebuilder);
     let is_an_answer = require_an_answer(&reading, &wanted);
-    let Reading { mut kernels, skipped, .. } = reading;
+    let Reading { mut kernels, skipped, not_loadable, .. } = reading;
     if is_an_answer.is_ok() || !kernels.is_empty() {
         diff::compare_with_cached(&mut kernels, &tools.prices);
         worst_first(&mut kernels);
         print(if args.json {
-            listing(args, kernels, skipped)
+            listing(args, kernels, skipped, not_loadable)
         } else if args.sarif {
             let kernels =
                 chosen(args, kernels, |kernel| kernel.may_spill() || kernel.figures.launches.is_false());
@@ -94,10 +94,15 @@ fn chosen<T>(args: &InspectArgs, all: impl IntoIterator<Item = T>, may_spill: fn
     kept.take(args.top.unwrap_or(usize::MAX)).collect()
 }
 
-fn listing(args: &InspectArgs, kernels: Vec<Inspected>, skipped: Vec<Skipped>) -> String {
+fn listing(
+    args: &InspectArgs,
+    kernels: Vec<Inspected>,
+    skipped: Vec<Skipped>,
+    not_loadable: BTreeSet<Arch>,
+) -> String {
     let totals = Totals::of(&kernels);
     let kernels = chosen(args, kernels, Inspected::may_spill).into_iter().map(Stored::new).collect();
-    pretty_json(&Listing { totals: Some(totals), skipped, ..Listing::new(kernels) })
+    pretty_json(&Listing { totals: Some(totals), skipped, not_loadable, ..Listing::new(kernels) })
 }
 
 /// A cache with builds to compare has a table of its own, after that of any other kernels.

@@ -18,11 +18,16 @@ use crate::inspect::reading::{Reading, Skipped};
 use crate::inspect::{rebuilt::AgainstCached, record::Inspected};
 use crate::prices::Prices;
 use judgement::Judgement;
+use lost::NewSide;
+use namesakes::Pair;
 use std::collections::HashSet;
 use tilespill_ptx::Arch;
 
 pub use judgement::Thresholds;
 pub use outcome::{Change, Diff, Status};
+
+const NO_FIGURES: &str =
+    "kernels that the baseline has only for other GPUs are judged as new; save it with the same --arch";
 
 /// The GPUs that the user named for each side.
 #[derive(Clone, Copy, Default)]
@@ -45,35 +50,32 @@ pub fn compare(
     let mut diff = Diff::new(unread_on_either_side(old.skipped, new.skipped));
     let rebuilt = old.kernels.iter().chain(&new.kernels).filter(|kernel| kernel.rebuilt.is_some());
     diff.notes = rebuilt.flat_map(|kernel| kernel.notes.clone()).collect();
-    let [mut old, mut new] = [old.kernels, new.kernels].map(place::with_copies);
+    let [mut old_kernels, mut new_kernels] = [old.kernels, new.kernels].map(place::with_copies);
     if gpus.is_against_itself {
-        pairing::across_gpus(&mut old, &mut new, gpus.new);
+        pairing::across_gpus(&mut old_kernels, &mut new_kernels, gpus.new);
     }
-    let compared = if gpus.new.is_empty() { Vec::new() } else { new.clone() };
-    let pairs = pairing::pair(old, new);
-    let may_have_lost_code = !gpus.new.is_empty() && pairs.iter().any(|pair| pair.new.is_none());
-    let all = if may_have_lost_code { place::with_copies(read_all()?) } else { Vec::new() };
-    let new_side = lost::NewSide { compared: &compared, all: &all };
+    let mut pairs = pairing::pair(old_kernels, new_kernels);
+    let mut new_side = NewSide::named(gpus.old, gpus.new, new.hides_code);
+    if !gpus.new.is_empty() && (!new.not_loadable.is_empty() || pairs.iter().any(|pair| pair.new.is_none())) {
+        new_side.learn(&pairs, place::with_copies(read_all()?));
+        pairs.extend(new_side.lost_though_not_removed(&pairs, &old.without_figures));
+    }
 
-    for pair in pairs {
-        let judgement = match (&pair.old, &pair.new) {
-            (old, Some(new)) => judge::among_rivals(old.as_ref(), &pair.rivals, new, allowed),
-            (Some(removed), None) => new_side.judge(removed, gpus.old, gpus.new),
+    for Pair { old: before, new: after, rivals } in pairs {
+        let judgement = match (&before, &after) {
+            (_, Some(after)) => judge::among_rivals(before.as_ref(), &rivals, after, allowed),
+            (Some(removed), None) => new_side.judge(removed),
             (None, None) => continue,
         };
-        let status = match (&pair.old, &pair.new) {
-            _ if !judgement.regressions.is_empty() => Status::Regressed,
-            _ if !judgement.doubts.is_empty() => Status::Unknown,
-            (Some(old), Some(new)) if identity::is_unchanged(old, new) => {
-                diff.unchanged += 1;
-                continue;
-            }
-            (Some(old), Some(new)) if judge::has_improved(old, new, prices) => Status::Improved,
-            (Some(_), Some(_)) => Status::Changed,
-            (None, _) => Status::Added,
-            (_, None) => Status::Removed,
-        };
-        diff.add(Change::new(status, judgement, pair.old, pair.new, prices));
+        let is_known_elsewhere =
+            |added: &Inspected| old.without_figures.iter().any(|it| it.name == added.name);
+        if before.is_none() && after.as_ref().is_some_and(is_known_elsewhere) {
+            diff.notes.insert(NO_FIGURES.into());
+        }
+        match status_of(&judgement, before.as_ref(), after.as_ref(), prices) {
+            Some(status) => diff.add(Change::new(status, judgement, before, after, prices)),
+            None => diff.unchanged += 1,
+        }
     }
     diff.kernels.sort_by(|one, other| {
         one.status.cmp(&other.status).then(other.added_cycles().total_cmp(&one.added_cycles()))
@@ -81,6 +83,24 @@ pub fn compare(
     let priced = diff.kernels.iter().filter(|change| change.added_cycles() != 0.0);
     diff.notes.extend(Vec::from_iter(priced.filter_map(|change| prices.note_for(change.arch))));
     Ok(diff)
+}
+
+/// `None` if there is nothing to show.
+fn status_of(
+    judgement: &Judgement,
+    old: Option<&Inspected>,
+    new: Option<&Inspected>,
+    prices: &Prices,
+) -> Option<Status> {
+    Some(match (old, new) {
+        _ if !judgement.regressions.is_empty() => Status::Regressed,
+        _ if !judgement.doubts.is_empty() => Status::Unknown,
+        (Some(old), Some(new)) if identity::is_unchanged(old, new) => return None,
+        (Some(old), Some(new)) if judge::has_improved(old, new, prices) => Status::Improved,
+        (Some(_), Some(_)) => Status::Changed,
+        (None, _) => Status::Added,
+        (_, None) => Status::Removed,
+    })
 }
 
 /// Says of each other build of a cache entry whether it is worse than the one that the cache was written with.

@@ -23,10 +23,11 @@ enum Likeness {
 }
 use Likeness::{Same, Similar};
 
-/// For entries of a Triton cache, wherever they lie: the very same one, or the same config of an edited kernel.
-const OF_CONFIGS: [Likeness; 3] = [
+/// For entries of a Triton cache, wherever they lie: the very same one, the same with other options, or the same config of an edited kernel.
+const OF_CONFIGS: [Likeness; 4] = [
     Same(|kernel| Some(format!("{} {}", kernel.ttir_digest.as_ref()?, kernel.config.as_ref()?))),
     Same(|kernel| kernel.ttir_digest.clone()),
+    Similar(|kernel| kernel.config.as_ref().and(kernel.bare_ttir_digest.clone())),
     Similar(|kernel| Some(kernel.config.as_ref()?.to_string())),
 ];
 
@@ -105,7 +106,9 @@ impl Namesakes {
 
     fn pair_by_place(&mut self, place: impl Fn(&Inspected) -> Option<String>, pairs: &mut Vec<Pair>) {
         self.in_groups(place, |group| {
-            let is_one_file = |side: &[Inspected]| side.iter().all(|kernel| kernel.source == side[0].source);
+            let is_one_file = |side: &[Inspected]| {
+                side.iter().all(|kernel| place::names(kernel).eq(place::names(&side[0])))
+            };
             if is_one_file(&group.old) && is_one_file(&group.new) {
                 group.pair_by(&OF_BUILDS, pairs);
             }

@@ -4,11 +4,17 @@ use crate::inspect::record::Inspected;
 
 /// The names in its path from the last to the first, through any archive.
 pub fn names(kernel: &Inspected) -> impl Iterator<Item = &str> {
-    kernel.source.rsplit(['/', '!']).filter(|name| !matches!(*name, "" | "."))
+    kernel
+        .member
+        .as_deref()
+        .into_iter()
+        .chain(kernel.source.rsplit(['/', '!']))
+        .filter(|name| !matches!(*name, "" | "."))
 }
 
 pub fn within_its_input(kernel: &Inspected) -> Option<String> {
-    Some(kernel.source.strip_prefix(kernel.input.as_ref()?)?.trim_start_matches(['/', '!']).into())
+    let path = kernel.source.strip_prefix(kernel.input.as_ref()?)?.trim_start_matches(['/', '!']);
+    Some(format!("{path}!{}", kernel.member.as_deref().unwrap_or_default()))
 }
 
 /// How many of their last names two paths share, whatever their extensions.

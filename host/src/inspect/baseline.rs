@@ -9,6 +9,8 @@ use crate::base::{figure::Figure, files, stored::Stored, text::count};
 use crate::figures::plausible_registers;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use std::collections::BTreeSet;
+use tilespill_ptx::Arch;
 
 const SCHEMA: u64 = 1;
 
@@ -20,6 +22,9 @@ pub struct Listing<K> {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub totals: Option<Totals>,
     pub skipped: Vec<Skipped>,
+    /// The targets of code that a GPU of `--arch` cannot load.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub not_loadable: BTreeSet<Arch>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -41,7 +46,7 @@ impl Totals {
 
 impl<K> Listing<K> {
     pub fn new(kernels: Vec<K>) -> Self {
-        Self { schema: SCHEMA, kernels, totals: None, skipped: Vec::new() }
+        Self { schema: SCHEMA, kernels, totals: None, skipped: Vec::new(), not_loadable: BTreeSet::new() }
     }
 }
 
@@ -52,6 +57,8 @@ struct Saved {
     totals: Option<Totals>,
     #[serde(default)]
     skipped: Vec<Skipped>,
+    #[serde(default)]
+    not_loadable: BTreeSet<Arch>,
     /// Only the output of `diff` has this.
     regressed: Option<Value>,
 }
@@ -86,7 +93,7 @@ pub fn read(content: &Content<'_>, request: &Request<'_>) -> Result<Reading> {
             digest: Some(files::short_digest(&[content.bytes])),
         });
     }
-    let mut kernels = Vec::new();
+    let (mut kernels, mut without_figures) = (Vec::new(), Vec::new());
     for fields in saved.kernels {
         if !fields["name"].is_string() || fields.get("registers").is_none() {
             return Err(not_a_listing("a kernel in it has no `name` or no `registers`"));
@@ -97,9 +104,22 @@ pub fn read(content: &Content<'_>, request: &Request<'_>) -> Result<Reading> {
         upgrade(&mut kernel);
         if request.options.allows_report_for(kernel.arch) {
             kernels.push(kernel);
+        } else if request
+            .options
+            .arch
+            .zip(kernel.ptx_target)
+            .is_some_and(|(gpu, ptx)| ptx.ptx_compiles_for(gpu))
+        {
+            without_figures.push(kernel);
         }
     }
-    Ok(Reading { kernels, skipped, ..Reading::default() })
+    Ok(Reading {
+        kernels,
+        skipped,
+        without_figures,
+        hides_code: !saved.not_loadable.is_empty(),
+        ..Reading::default()
+    })
 }
 
 /// Brings a kernel that any release saved to what this one would have read.

@@ -36,12 +36,15 @@ pub fn read_host_file<'a>(file: impl ReadRef<'a>, request: &Request<'_>) -> Resu
         return Ok(None);
     }
     let mut reading = Reading::default();
-    for part in parts.into_iter().map(Content::new) {
-        reading.add(if cubin::recognises(&part) {
-            cubin::read(&part, request)?
+    for part in parts {
+        let content = Content::new(part.bytes);
+        let mut of_part = if cubin::recognises(&content) {
+            cubin::read(&content, request)?
         } else {
-            read(&part, request)?
-        });
+            read(&content, request)?
+        };
+        of_part.kernels.iter_mut().for_each(|kernel| kernel.member = part.member.map(files::decode));
+        reading.add(of_part);
     }
     Ok(Some(reading))
 }
@@ -55,10 +58,16 @@ pub fn read(content: &Content<'_>, request: &Request<'_>) -> Result<Reading> {
         if members.is_empty() {
             reading.not_loadable.extend(container.members.iter().map(|member| member.target));
         }
-        chosen.extend(members);
+        let of_ptx = container.members.iter().filter(|member| member.kind == Kind::Ptx);
+        let ptx_target = of_ptx.map(|member| member.target).min();
+        chosen.extend(members.into_iter().map(|member| (member, ptx_target)));
     }
-    let parts: Vec<Reading> =
-        chosen.par_iter().map(|member| read_member(member, request)).collect::<Result<_>>()?;
+    let read_one = |&(member, ptx_target): &(&Member<'_>, _)| {
+        let mut part = read_member(member, request)?;
+        part.kernels.iter_mut().for_each(|kernel| kernel.ptx_target = ptx_target);
+        Ok(part)
+    };
+    let parts: Vec<Reading> = chosen.par_iter().map(read_one).collect::<Result<_>>()?;
     reading.add(parts.into_iter().collect());
     Ok(reading)
 }

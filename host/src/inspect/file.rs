@@ -107,8 +107,9 @@ pub fn read_with_its_ptx(path: &Path, request: &Request<'_>) -> Result<Option<Re
         match read_with_metadata(&ptx, &Request { source: &source, options: &options, ..*request }) {
             Ok(of_ptx) => {
                 let mut of_ptx = of_ptx.unwrap_or_default();
-                if !of_ptx.kernels.is_empty() {
+                if let Some(first) = of_ptx.kernels.first() {
                     reading.not_loadable.clear();
+                    reading.kernels.iter_mut().for_each(|kernel| kernel.ptx_target = first.ptx_target);
                 }
                 of_ptx.kernels.retain(|kernel| !neighbours::is_covered_by(&reading.kernels, kernel));
                 reading.add(of_ptx);

@@ -14,6 +14,7 @@ pub fn describe(kernels: &mut [Inspected], entry: &Entry) {
     for kernel in kernels {
         kernel.config = Some(entry.config.clone());
         kernel.ttir_digest = entry.ttir_digest();
+        kernel.bare_ttir_digest = entry.bare_ttir_digest().map(String::from);
     }
 }
 

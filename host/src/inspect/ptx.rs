@@ -39,7 +39,10 @@ pub fn read(content: &Content<'_>, request: &Request<'_>) -> Result<Reading> {
         }
         let prepared = Prepared::new(text, request, &ptxas)?;
         let kernels = prepared.kernels(request, &ptxas);
-        Ok(kernels.map_err(|failure| failure.into_error(request.source))?.into())
+        let mut kernels = kernels.map_err(|failure| failure.into_error(request.source))?;
+        let stated = Module::new(text).target();
+        kernels.iter_mut().for_each(|kernel| kernel.ptx_target = stated);
+        Ok(kernels.into())
     };
     let parts: Vec<Reading> = modules.par_iter().map(read_module).collect::<Result<_>>()?;
     Ok(parts.into_iter().collect())

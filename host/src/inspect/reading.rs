@@ -54,6 +54,10 @@ pub struct Reading {
     pub skipped: Vec<Skipped>,
     /// The targets of code that was left out because the GPU of `--arch` cannot load it.
     pub not_loadable: BTreeSet<Arch>,
+    /// It is a listing that was saved without some code of that kind, and does not say whose.
+    pub hides_code: bool,
+    /// Kernels of a listing that has no figures for that GPU, though their PTX would run there.
+    pub without_figures: Vec<Inspected>,
     /// The GPUs of `--arch` for which there are kernels.
     pub gpus: BTreeSet<Arch>,
 }
@@ -63,6 +67,8 @@ impl Reading {
         self.kernels.extend(other.kernels);
         self.skipped.extend(other.skipped);
         self.not_loadable.extend(other.not_loadable);
+        self.without_figures.extend(other.without_figures);
+        self.hides_code |= other.hides_code;
         self.gpus.extend(other.gpus);
     }
 

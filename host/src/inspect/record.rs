@@ -49,6 +49,12 @@ pub struct Inspected {
     /// The folder or wheel that was named, if `source` lies within one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub input: Option<String>,
+    /// The object that holds it, if `source` is an archive.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub member: Option<String>,
+    /// The oldest target of the PTX that comes with it, from which later GPUs get their code.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ptx_target: Option<Arch>,
     /// The other files of a folder that have the same content.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub copies: Vec<String>,
@@ -60,6 +66,9 @@ pub struct Inspected {
     pub ptx_digest: Option<String>,
     /// For an entry of a Triton cache, of its TTIR and options.
     pub ttir_digest: Option<String>,
+    /// The same of its TTIR alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bare_ttir_digest: Option<String>,
     /// For such an entry, what tells it from the other builds of its name.
     pub config: Option<Config>,
     pub rebuilt: Option<Rebuilt>,

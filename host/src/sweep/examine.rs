@@ -19,6 +19,13 @@ const CONSTANTS_LISTED: usize = 40;
 /// Fills in the part's outlines.
 pub fn examine(part: &mut Part, context: &Context<'_>, warnings: &mut Vec<String>) -> Result<()> {
     let Some(table) = part.tables.source.clone() else { return Ok(()) };
+    if let Some(fault) = table.templates().into_iter().find_map(expression::fault_in) {
+        return Err(Examiner { part, table: &table }.error(
+            "source",
+            fault,
+            "write it as a short expression of Python",
+        ));
+    }
     let _waiting = context.tools.listener.begin(&format!("reading {}", table.location), None);
     part.in_expressions.extend(table.templates().into_iter().flat_map(expression::names_in));
     part.in_expressions.extend(workload::names_in(&table));

@@ -99,7 +99,7 @@ fn ptx_is_not_hidden_by_the_cubin_beside_it() {
 #[test]
 fn a_kernel_may_go_but_may_not_lose_its_code_for_a_gpu_that_was_named() {
     let sandbox = Sandbox::new();
-    let other = String::from_utf8(ptx("good")).unwrap().replace(".entry k", ".entry other");
+    let other = String::from_utf8(ptx("good")).unwrap().replace(".entry unroll", ".entry other");
     let other = cubin(&sandbox, other.as_bytes(), "sm_100");
     let [hopper, blackwell] = ["sm_90", "sm_100"].map(|arch| cubin(&sandbox, &ptx("good"), arch));
     let old = tree(&[("other.cubin", &other), ("a/k.cubin", &blackwell), ("b/k.cubin", &blackwell)]);
@@ -227,5 +227,66 @@ fn a_planted_regression_never_passes_and_a_build_always_passes_against_itself() 
         }
         assert_eq!(gate(&sandbox, &new, &new, ""), 0, "{}", sandbox.run("diff old new").stdout);
         assert_eq!(gate(&sandbox, &old, &new, ""), 1, "{}", sandbox.run("diff old new").stdout);
+    }
+}
+
+#[test]
+fn entries_that_exchange_their_options_keep_their_partners() {
+    let sandbox = Sandbox::new();
+    let [old, new] = [["long_on_eight_warps", "long_centred"], ["long", "long_centred_on_eight_warps"]]
+        .map(|cases| joined(&cases.map(|case| entry(&sandbox, case)).each_ref()));
+    assert_eq!(gate(&sandbox, &old, &new, ""), 1);
+}
+
+#[test]
+fn a_wheel_may_not_lose_one_config_for_a_gpu_that_was_named() {
+    let sandbox = Sandbox::new();
+    write_cache(&sandbox, "cache", PINNED, "90 short centred");
+    write_cache(&sandbox, "cache", PINNED, "100 short");
+    write_tree(&sandbox, "new.whl", &read_tree(&sandbox, "cache"));
+    write_cache(&sandbox, "cache", PINNED, "100 centred");
+    write_tree(&sandbox, "old.whl", &read_tree(&sandbox, "cache"));
+    sandbox.run("diff old.whl new.whl --arch sm_100").exits(1).says("no code for sm_100");
+    sandbox.run("diff new.whl old.whl --arch sm_100").exits(0);
+}
+
+#[test]
+fn the_members_of_an_archive_are_places() {
+    let sandbox = Sandbox::new();
+    let [good, bad] = ["good", "bad"].map(|quality| cubin(&sandbox, &ptx(quality), "sm_90"));
+    for (archive, [a, b]) in [("old.a", [&good, &bad]), ("new.a", [&bad, &good])] {
+        write_tree(&sandbox, "objects", &tree(&[("a.o", a), ("b.o", b)]));
+        Ran::of(&mut sandbox.program("ar", &format!("qcS {archive} objects/a.o objects/b.o"))).exits(0);
+    }
+    sandbox.run("diff old.a new.a").exits(1);
+    sandbox.run("diff new.a new.a").exits(0);
+}
+
+#[test]
+fn ptx_that_served_a_named_gpu_is_missed_however_the_sides_are_given() {
+    let sandbox = Sandbox::new();
+    let other = String::from_utf8(ptx("good")).unwrap().replace(".entry unroll", ".entry other");
+    let other = cubin(&sandbox, other.as_bytes(), "sm_100");
+    cubin(&sandbox, &ptx("good"), "sm_90");
+    for (side, more) in [("old", "--image3=kind=ptx,sm=90,file=scratch/k.ptx"), ("new", "")] {
+        sandbox.write(&format!("{side}/other.cubin"), &other);
+        let flags = format!("--create={side}/k.fatbin --image3=kind=elf,sm=90,file=scratch/k.cubin {more}");
+        Ran::of(&mut sandbox.program(nvidia(&sandbox, "fatbinary"), &flags)).exits(0);
+        for (listing, flags) in [("all", ""), ("100", "--arch sm_100")] {
+            sandbox.write(
+                &format!("{side}-{listing}.json"),
+                sandbox.run(&format!("inspect {side} --json {flags}")).stdout,
+            );
+        }
+    }
+    for sides in
+        ["old new --arch sm_100", "old new --new-arch sm_90,sm_100", "old-all.json new --arch sm_100"]
+    {
+        sandbox.run(&format!("diff {sides}")).exits(1).says("no code for sm_100");
+    }
+    sandbox.run("diff old-100.json new-100.json --arch sm_100").exits(1).says("give the build itself");
+    sandbox.run("diff old-all.json old --arch sm_100").exits(0).says("save it with the same --arch");
+    for old in ["new", "new-all.json", "new-100.json"] {
+        sandbox.run(&format!("diff {old} new --arch sm_100")).exits(0);
     }
 }

@@ -21,11 +21,11 @@ fn a_sweep_file_that_multiplies_its_values_is_refused_as_it_is_read() {
 #[test]
 fn an_endless_expression_is_refused() {
     let sandbox = Sandbox::new();
-    sandbox.write("k.cu", r#"extern "C" __global__ void k(float* x) { x[0] = N + A; }"#);
+    sandbox.write("k.cu", r#"extern "C" __global__ void k(float* x) { x[0] = N; }"#);
     let sum = ["size"; 10_000].join(" + ");
     let sweep = format!(
         "motif = 'm'\nfrontends = 'cuda'\narchs = 90\naxes.size = 8\n\
-         source = {{ file = 'k.cu', kernel = 'k', size = 'N', constants = {{ A = '{{{sum}}}' }} }}"
+         source = {{ file = 'k.cu', kernel = 'k', size = 'N', dynamic_shared = '{{{sum}}}' }}"
     );
     let ran = sandbox.sweep("run", &sweep, "--no-gpu").exits(2).says("longer than the limit");
     assert!(ran.stderr.len() < 1000, "{}", ran.stderr);

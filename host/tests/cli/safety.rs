@@ -65,6 +65,7 @@ fn a_report_replaces_only_an_earlier_report() {
     sandbox.write("mine/report.html", "<!doctype html>\n<title>Mine</title>\n<title>TileSpill: run</title>");
     sandbox.write("mine/tables/onsets.csv", "mine");
     sandbox.run("report run --out mine").exits(2).says("not one of TileSpill's");
+    sandbox.run("report run --out missing/../mine").exits(2);
     assert_eq!(sandbox.read("mine/tables/onsets.csv"), "mine");
     for _ in 0..2 {
         sandbox.run("report run --out ours").exits(0);

@@ -20,7 +20,7 @@ pub fn recognises(content: &Content<'_>) -> bool {
 pub fn read_host_file<'a>(file: impl ReadRef<'a>, request: &Request<'_>) -> Result<Option<Vec<Part>>> {
     let sections = host_file::device_code(file).map_err(|problem| damaged(request.source, problem))?;
     let mut parts = Vec::new();
-    for content in sections.iter().copied().map(Content::new) {
+    for content in sections.iter().map(|section| Content::new(section.bytes)) {
         if recognises(&content) {
             parts.extend(read(&content, request)?);
         } else {

@@ -26,6 +26,17 @@ pub fn names_in(text: &str) -> Vec<String> {
     parsed.flat_map(|expression| expression.names).collect()
 }
 
+/// What is wrong with the first expression in `text` that has no value, whatever the axes are.
+pub fn fault_in(text: &str) -> Option<String> {
+    braces()
+        .captures_iter(text)
+        .find_map(|found| Some(refusal(&found[1], &Expression::parse(&found[1]).err()?)))
+}
+
+fn refusal(text: &str, why: &str) -> String {
+    format!("`{{{}}}` has no value: {why}", shortened(text, MOST_SHOWN_BYTES))
+}
+
 /// `text` with each expression replaced by its value.
 pub fn fill_in(text: &str, values: &Values) -> Result<String, String> {
     let mut filled = String::new();
@@ -61,7 +72,7 @@ fn as_json(value: &Value) -> Json {
 }
 
 fn evaluate(text: &str, values: &Values) -> Result<Json, String> {
-    let refuse = |why: String| format!("`{{{}}}` has no value: {why}", shortened(text, MOST_SHOWN_BYTES));
+    let refuse = |why: String| refusal(text, &why);
     let expression = Expression::parse(text).map_err(refuse)?;
     if let Some(name) = expression.names.iter().find(|name| !values.contains_key(*name)) {
         let known: Vec<&str> = values.keys().map(String::as_str).collect();

@@ -228,7 +228,18 @@ fn of_reals(left: f64, operator: Operator, right: f64) -> Result<Value, String> 
 }
 
 fn holds(left: &Value, comparison: CmpOp, right: &Value) -> Result<bool, String> {
-    let order = |right: &Value| match (whole(left), whole(right)) {
+    if left.is_array() {
+        return Err("lists are not compared".into());
+    }
+    // A large whole number has no exact float, but a large float is whole.
+    let exactly = |value: &Value| {
+        whole(value)
+            .map(i128::from)
+            .ok()
+            .or(value.as_f64().filter(|it| it.fract() == 0.0).map(|it| it as i128))
+            .ok_or(())
+    };
+    let order = |right: &Value| match (exactly(left), exactly(right)) {
         (Ok(left), Ok(right)) => Ok(left.cmp(&right)),
         _ => Ok::<_, String>(real(left)?.partial_cmp(&real(right)?).unwrap_or(Ordering::Equal)),
     };

@@ -127,8 +127,12 @@ impl Entry {
     /// Of its TTIR without source locations, and of its options. It is the same for every build of the entry.
     pub fn ttir_digest(&self) -> Option<String> {
         let options = files::json_line(&self.options);
-        let has_ttir = !self.outline.digest.is_empty();
-        has_ttir.then(|| files::short_digest(&[self.outline.digest.as_bytes(), options.as_bytes()]))
+        Some(files::short_digest(&[self.bare_ttir_digest()?.as_bytes(), options.as_bytes()]))
+    }
+
+    /// Of its TTIR alone, which stays the same when the options change.
+    pub fn bare_ttir_digest(&self) -> Option<&str> {
+        Some(self.outline.digest.as_str()).filter(|digest| !digest.is_empty())
     }
 
     /// Its `ptx` or its `ttir`.
