@@ -25,7 +25,7 @@ pub struct Found {
     /// Those that belong to no entry of a Triton cache.
     pub files: Vec<PathBuf>,
     /// For some of those, the others that have the same content.
-    pub copies: HashMap<PathBuf, Vec<String>>,
+    pub copies: HashMap<PathBuf, Vec<PathBuf>>,
     pub skipped: Vec<Skipped>,
 }
 
@@ -49,25 +49,22 @@ impl Found {
 
     pub fn read(&self, options: &Options, tools: &Toolchain) -> Reading {
         let of_entries = self.entries.par_iter().map(|entry| entries::read(entry, options, tools));
-        let of_files = self.files.par_iter().map(|path| {
-            let mut reading = read_file(path, options, tools);
-            let copies = self.copies.get(path).into_iter().flatten();
-            for kernel in &mut reading.kernels {
-                // That may be the PTX beside each.
-                let beside = |copy: &String| match Path::new(&kernel.source)
-                    .extension()
-                    .filter(|_| Path::new(&kernel.source) != path)
-                {
-                    Some(extension) => Path::new(copy).with_extension(extension).display().to_string(),
-                    None => copy.clone(),
-                };
-                kernel.copies = copies.clone().map(beside).collect();
-            }
-            reading
-        });
+        let of_files =
+            self.files.par_iter().map(|path| self.with_copies(path, read_file(path, options, tools)));
         let parts: Vec<Reading> = of_entries.chain(of_files).collect();
         let mut reading: Reading = parts.into_iter().collect();
         reading.skipped.extend_from_slice(&self.skipped);
+        reading
+    }
+
+    fn with_copies(&self, path: &Path, mut reading: Reading) -> Reading {
+        let Some(copies) = self.copies.get(path) else { return reading };
+        for kernel in &mut reading.kernels {
+            let is_of_the_ptx_beside = Path::new(&kernel.source) != path;
+            let source =
+                |copy: &PathBuf| if is_of_the_ptx_beside { copy.with_extension("ptx") } else { copy.clone() };
+            kernel.copies = copies.iter().map(|copy| source(copy).display().to_string()).collect();
+        }
         reading
     }
 }
@@ -93,9 +90,11 @@ struct Search<'a> {
     skipped: Vec<Skipped>,
     /// The real path of all that has been visited, so that links lead nowhere twice.
     places: HashSet<PathBuf>,
+    /// Each host file's real path, after a folder in which it has a name.
+    libraries: HashSet<(PathBuf, PathBuf)>,
     /// The first file that was found with each content, by a digest of it and of its neighbours.
     contents: HashMap<String, PathBuf>,
-    copies: HashMap<PathBuf, Vec<String>>,
+    copies: HashMap<PathBuf, Vec<PathBuf>>,
 }
 
 impl<'a> Search<'a> {
@@ -105,6 +104,7 @@ impl<'a> Search<'a> {
             found: Vec::new(),
             skipped: Vec::new(),
             places: HashSet::new(),
+            libraries: HashSet::new(),
             contents: HashMap::new(),
             copies: HashMap::new(),
         };
@@ -154,7 +154,10 @@ impl<'a> Search<'a> {
         let start = files::start_of(path)?;
         match Candidate::of(&start, extension) {
             Some(Candidate::HostFile) => {
-                return Ok(self.places.insert(path.canonicalize().at("read", path)?));
+                // A library's other names in its own folder are no other places.
+                let real = path.canonicalize().at("read", path)?;
+                let is_a_new_place = self.libraries.insert((path.with_file_name(""), real.clone()));
+                return Ok(is_a_new_place && self.is_the_first(real.display().to_string(), path));
             }
             Some(Candidate::DeviceFile) => {}
             None => {
@@ -179,7 +182,7 @@ impl<'a> Search<'a> {
     fn is_the_first(&mut self, content: String, path: &Path) -> bool {
         let first = self.contents.entry(content).or_insert(path.into());
         if first != path {
-            self.copies.entry(first.clone()).or_default().push(path.display().to_string());
+            self.copies.entry(first.clone()).or_default().push(path.into());
         }
         first == path
     }

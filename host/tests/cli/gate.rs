@@ -260,6 +260,13 @@ fn the_members_of_an_archive_are_places() {
     }
     sandbox.run("diff old.a new.a").exits(1);
     sandbox.run("diff new.a new.a").exits(0);
+
+    // A file that has become a link to another is judged too.
+    let [old, new] = ["old.a", "new.a"].map(|name| std::fs::read(sandbox.path(name)).unwrap());
+    write_tree(&sandbox, "old", &tree(&[("a/k.a", &new), ("b/k.a", &old)]));
+    write_tree(&sandbox, "new", &tree(&[("a/k.a", &new), ("b/notes", b"")]));
+    std::os::unix::fs::symlink("../a/k.a", sandbox.path("new/b/k.a")).unwrap();
+    sandbox.run("diff old new").exits(1);
 }
 
 #[test]
