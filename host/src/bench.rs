@@ -1,15 +1,14 @@
 //! The launcher for benchmark harnesses, which bring their own statistics.
 
-use crate::base::error::{Error, Result};
-use crate::base::events::Silent;
-use crate::gpu::device::{Device, Job, Settings};
-use crate::gpu::launcher::Launcher;
-use crate::measure::job::{job_for, runs_on};
-use crate::run::{Folder, Row};
-use crate::sweep::{self, Sweep};
-use crate::toolchain::{Choices, Toolchain};
-use crate::workload::Limit;
-use std::{path::Path, time::Duration};
+use std::path::Path;
+use std::time::Duration;
+use tilespill_core::toolchain::{Choices, Toolchain};
+use tilespill_core::{Error, Result, events::Silent, workload::Limit};
+use tilespill_gpu::device::{Device, Job, Settings};
+use tilespill_gpu::launcher::Launcher;
+use tilespill_store::{Folder, Row};
+use tilespill_suite::measure::job::{job_for, runs_on};
+use tilespill_suite::sweep::{self, Sweep};
 
 /// The launcher holds one case at a time, under this number.
 const KEY: usize = 0;
@@ -79,7 +78,7 @@ impl Bench {
                 workload.as_ref().filter(|it| it.limit.is_some_and(Limit::is_memory_bandwidth));
             cases.push(Case {
                 motif: row.point.motif.clone(),
-                name: format!("{}/{}", crate::report::series_name(&row.point), row.size()),
+                name: format!("{}/{}", tilespill_report::series_name(&row.point), row.size()),
                 flops: workload.as_ref().and_then(|workload| workload.flops).unwrap_or(0),
                 bytes: memory_bound.and_then(|workload| workload.bytes),
                 row,

@@ -1,17 +1,18 @@
 //! Every parser, for the fuzzer and the property tests. None may panic or run a tool.
 
-use crate::advise::Bytecode;
-use crate::base::{events::Silent, files, stored::Stored};
-use crate::diff::{self, Thresholds};
-use crate::inspect::file::{Holds, format_of, read_content};
-use crate::inspect::input::{Content, Options, Request};
-use crate::inspect::{self, Totals, reading::Reading};
-use crate::toolchain::{Choices, Toolchain};
-use crate::{explain, prices::Prices, run::Row, sweep::Sweep, workload::Workload};
 use std::sync::LazyLock;
+use tilespill_check::diff::{self, Thresholds};
+use tilespill_check::inspect::file::{Holds, format_of, read_content};
+use tilespill_check::inspect::input::{Content, Options, Request};
+use tilespill_check::inspect::{self, Totals};
+use tilespill_check::{advise::Bytecode, explain, inspect::reading::Reading};
+use tilespill_core::toolchain::{Choices, Toolchain};
+use tilespill_core::{events::Silent, files, prices::Prices, stored::Stored, workload::Workload};
 use tilespill_cubin::fatbin;
 use tilespill_ptx::edit::{self, Tuning};
 use tilespill_ptx::{scan::Module, setmaxnreg::Split};
+use tilespill_store::Row;
+use tilespill_suite::sweep::Sweep;
 
 /// Gives bytes to a parser, and says whether it found something in them.
 pub type Parser = fn(&[u8]) -> bool;
@@ -104,5 +105,46 @@ fn read_row(bytes: &[u8]) -> bool {
     if let (Some(launch), Some(problem)) = (&row.launch, row.point.problem()) {
         let _ = launch.workload(&problem).map(|workload| workload.validate());
     }
-    !crate::run::onset::all(&[row]).is_empty()
+    !tilespill_store::onset::all(&[row]).is_empty()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse_all;
+    use proptest::prelude::*;
+
+    /// A good input for each parser.
+    fn seeds() -> Vec<Vec<u8>> {
+        let fixtures = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
+        let names = [
+            "released/run/artifacts/869e21a8116dbc87519b.cubin",
+            "released/tuned_waiting/kernels/5ed883e6b02e7192/module.fatbin",
+            "released/run/artifacts/2206eb53271cd579913a.log",
+            "ptx/recursion_stack.ptx",
+            "ncu/ncu_details_metric_alone.csv",
+            "released/small.toml",
+            "released/baseline.json",
+        ];
+        names.map(|name| std::fs::read(fixtures.join(name)).unwrap()).into()
+    }
+
+    #[test]
+    fn damaged_input_never_panics() {
+        let config = ProptestConfig {
+            cases: 150,
+            rng_seed: prop::test_runner::RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        };
+        for seed in seeds() {
+            assert!(parse_all(&seed) > 0);
+            let edits = prop::collection::vec((0..seed.len(), any::<u8>()), 0..12);
+            proptest!(config.clone(), |(edits in edits, kept in prop::option::weighted(0.2, 0..seed.len()))| {
+                let mut bytes = seed.clone();
+                edits.into_iter().for_each(|(at, byte)| bytes[at] = byte);
+                bytes.truncate(kept.unwrap_or(usize::MAX));
+                parse_all(&bytes);
+            });
+        }
+    }
 }

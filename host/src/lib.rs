@@ -13,45 +13,19 @@
 //! # Ok::<(), tilespill::Error>(())
 //! ```
 
-mod advise;
-mod assemble;
-mod backends;
-mod base;
+#![warn(missing_docs)]
+
 pub mod bench;
-mod capture;
+use tilespill_check::inspect::cubin::damaged;
+use tilespill_core::{figures::Figures, files};
+
 #[doc(hidden)]
 pub mod cli;
-mod cost;
-mod diff;
-mod explain;
-mod figures;
-mod frontend;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod fuzz;
-mod gpu;
-mod inspect;
-mod machine;
-mod measure;
-mod motif;
-mod occupancy;
-mod prices;
-mod profile;
-mod program;
-mod prune;
-#[cfg(test)]
-mod reader_tests;
-mod report;
-mod run;
-mod sarif;
-mod swap;
-mod sweep;
-mod tool_output;
-mod toolchain;
-mod tune;
-mod workload;
 
-pub use base::error::{Error, Result};
+pub use tilespill_core::{Error, Result};
 
 /// One kernel of a cubin. Sizes are in bytes, as `ptxas -v` defines them.
 #[derive(Clone, Debug, PartialEq)]
@@ -77,12 +51,11 @@ pub struct KernelFigures {
 pub fn read_cubin(path: impl AsRef<std::path::Path>) -> Result<Vec<KernelFigures>> {
     let path = path.as_ref();
     let source = path.display().to_string();
-    let bytes = base::files::read(path)?;
-    let cubin =
-        tilespill_cubin::Cubin::parse(&bytes).map_err(|problem| inspect::cubin::damaged(&source, problem))?;
+    let bytes = files::read(path)?;
+    let cubin = tilespill_cubin::Cubin::parse(&bytes).map_err(|problem| damaged(&source, problem))?;
     let mut kernels = Vec::new();
     for kernel in &cubin.kernels {
-        let figures = figures::Figures::of(kernel, cubin.target, Default::default());
+        let figures = Figures::of(kernel, cubin.target, Default::default());
         let registers = figures
             .registers
             .require()

@@ -4,6 +4,7 @@
 //! exports their source, and that of the CUDA C++, Triton and cuTile twins, for the `tilespill` binary to
 //! compile at run time. It is internal to TileSpill: its items may change in any release.
 
+#![warn(missing_docs)]
 #![no_std]
 #![cfg_attr(target_arch = "nvptx64", feature(asm_experimental_arch, core_float_math, f16, stdarch_nvptx))]
 #![cfg_attr(target_arch = "nvptx64", feature(core_intrinsics, repr_simd), allow(internal_features))]

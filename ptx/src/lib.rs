@@ -2,6 +2,8 @@
 //!
 //! This crate is internal to TileSpill: its items may change in any release.
 
+#![warn(missing_docs)]
+
 mod arch;
 pub mod builder;
 pub mod cases;
@@ -24,8 +26,11 @@ pub const SUPPORT_KERNELS: &str = include_str!("support.ptx");
 #[macro_export]
 macro_rules! pattern {
     ($text:expr) => {{
-        static PATTERN: std::sync::LazyLock<regex::Regex> =
-            std::sync::LazyLock::new(|| regex::Regex::new($text).expect("a valid pattern"));
+        static PATTERN: std::sync::LazyLock<$crate::Regex> =
+            std::sync::LazyLock::new(|| $crate::Regex::new($text).expect("a valid pattern"));
         &*PATTERN
     }};
 }
+
+#[doc(hidden)]
+pub use regex::Regex;

@@ -1,5 +1,7 @@
 //! TileSpill's built-in sweep files. This crate is internal: its items may change in any release.
 
+#![warn(missing_docs)]
+
 macro_rules! embed {
     ($($name:literal),*) => { &[$(($name, include_str!(concat!("../", $name, ".toml")))),*] };
 }

@@ -1,17 +1,15 @@
 //! `tilespill advise`.
 
 use super::{kernels::KernelArgs, outcome::Outcome, terminal::print};
-use crate::advise::{self, Advised, Flags, Report, Route, Wishes};
-use crate::assemble::Assembler;
-use crate::base::files::{self, pretty_json};
-use crate::base::{error::Error, stored::Stored};
-use crate::inspect::Listing;
-use crate::inspect::file::{Holds, format_of};
-use crate::inspect::input::Content;
-use crate::toolchain::{PINNED_CUDA, Toolchain};
 use anyhow::{Result, bail};
 use clap::Args;
 use std::path::{Path, PathBuf};
+use tilespill_check::advise::{self, Advised, Flags, Report, Route, Wishes};
+use tilespill_check::inspect::file::{Holds, format_of};
+use tilespill_check::inspect::{Listing, input::Content};
+use tilespill_core::files::{self, pretty_json};
+use tilespill_core::toolchain::{PINNED_CUDA, Toolchain};
+use tilespill_core::{Error, assemble::Assembler, stored::Stored};
 
 #[derive(Args)]
 #[command(after_help = "Examples:\n  tilespill advise ~/.triton/cache --kernel layer_norm\n  \

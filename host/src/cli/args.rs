@@ -1,14 +1,15 @@
 //! Commands and flags. Their names are a contract: add to them, and never take one away.
 
 use super::gpu_args::{GpuArgs, seconds};
-use super::{advise::AdviseArgs, diff::DiffArgs, explain::ExplainArgs, inspect::InspectArgs};
-use super::{backends::BackendsArgs, lower::LowerArgs, prune::PruneArgs, reproduce::ReproduceArgs};
-use super::{capture::CaptureArgs, run::RunArgs, sweep::SweepArgs, tune::TuneArgs};
-use crate::sweep;
-use crate::toolchain::Choices;
+use super::{advise::AdviseArgs, backends::BackendsArgs, capture::CaptureArgs, diff::DiffArgs};
+use super::{explain::ExplainArgs, inspect::InspectArgs, lower::LowerArgs, prune::PruneArgs};
+use super::{reproduce::ReproduceArgs, run::RunArgs, sweep::SweepArgs, tune::TuneArgs};
 use clap::{Args, Parser, Subcommand, value_parser};
-use std::{path::PathBuf, time::Duration};
+use std::path::PathBuf;
+use std::time::Duration;
+use tilespill_core::toolchain::Choices;
 use tilespill_ptx::Arch;
+use tilespill_suite::sweep;
 
 /// Finds where GPU kernels start to spill registers, what that costs, and which change fixes it.
 #[derive(Parser)]
@@ -235,7 +236,7 @@ pub struct SetupArgs {
     pub frontend: Vec<String>,
     /// The assemblers to fetch
     #[arg(long, value_delimiter = ',', default_value = "ptxas,ptxas@13.0.88", value_name = "A,B")]
-    pub assembler: Vec<crate::assemble::Assembler>,
+    pub assembler: Vec<tilespill_core::assemble::Assembler>,
 }
 
 #[derive(Subcommand)]

@@ -1,19 +1,17 @@
 //! `tilespill backends`.
 
-use super::gpu_args::GpuArgs;
-use super::outcome::Outcome;
 use super::terminal::{Terminal, print};
 use super::tune::{read_capture, tolerance};
-use crate::backends::{self, Choices};
-use crate::base::{error::Error, events::Listener};
-use crate::gpu::isolated::Isolated;
-use crate::report::{self, operators};
-use crate::run::{Folder, captured::Capture};
-use crate::toolchain::Toolchain;
+use super::{gpu_args::GpuArgs, outcome::Outcome};
 use anyhow::Result;
 use clap::Args;
 use std::path::PathBuf;
+use tilespill_core::{Error, events::Listener, toolchain::Toolchain};
+use tilespill_gpu::isolated::Isolated;
 use tilespill_ptx::Arch;
+use tilespill_report::operators;
+use tilespill_store::{Folder, captured::Capture};
+use tilespill_tune::backends::{self, Choices};
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  tilespill capture --out runs/train -- python train.py\n  \
@@ -23,7 +21,7 @@ pub struct BackendsArgs {
     /// A folder that `capture` wrote
     dir: PathBuf,
     /// Also compile for these architectures
-    #[arg(long, value_delimiter = ',', value_name = "A,B", value_parser = crate::sweep::parse_arch)]
+    #[arg(long, value_delimiter = ',', value_name = "A,B", value_parser = tilespill_suite::sweep::parse_arch)]
     arch: Vec<Arch>,
     /// The share by which a build's floats may differ from the recorded ones
     #[arg(long, default_value = "0.02", value_name = "SHARE", value_parser = tolerance)]
@@ -45,7 +43,7 @@ pub fn run(args: &BackendsArgs, tools: &Toolchain) -> Result<Outcome> {
     // What was built is put in order even if the GPU fails.
     let runs = [folder.close()?];
     compared?;
-    report::write(&runs, &args.dir)?;
+    tilespill_report::write(&runs, &args.dir)?;
     print(operators::section(&runs[0]).terminal())?;
     print(format!("Report: {}\n", args.dir.join("report.html").display()))?;
     Ok(Outcome::Done)
@@ -56,7 +54,7 @@ fn compare(
     capture: &Capture,
     args: &BackendsArgs,
     tools: &Toolchain,
-) -> crate::Result<()> {
+) -> tilespill_core::Result<()> {
     let operators = backends::operators(capture, folder)?;
     if operators.is_empty() {
         let fix = "capture a program that launches Triton kernels, or uses torch.compile";

@@ -1,21 +1,19 @@
 //! `tilespill capture`, and the part of `tune` that captures.
 
-use super::gpu_args::seconds;
-use super::outcome::Outcome;
 use super::run::{CuptiArg, warn_of_troubles};
 use super::terminal::{Terminal, print_aside, print_error};
-use crate::base::events::Listener;
-use crate::capture::{self, Budget, destination};
-use crate::program::{Ended, Program, signals};
-use crate::report::programs;
-use crate::run::{Run, captured::Capture};
-use crate::toolchain::Toolchain;
+use super::{gpu_args::seconds, outcome::Outcome};
 use anyhow::Result;
 use bytesize::ByteSize;
 use clap::{Args, value_parser};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use tilespill_core::{events::Listener, toolchain::Toolchain};
+use tilespill_report::programs;
+use tilespill_store::{Run, captured::Capture};
+use tilespill_tune::capture::{self, Budget, destination};
+use tilespill_tune::program::{Ended, Program, signals};
 
 #[derive(Args)]
 #[command(after_help = "Examples:\n  tilespill capture --out runs/train -- python train.py\n  \

@@ -2,17 +2,18 @@
 
 use super::outcome::Outcome;
 use super::terminal::{Terminal, print};
-use crate::base::{events::Listener, text::count};
-use crate::report::{self, TableLength};
-use crate::run::{Row, Run, Status};
 use anyhow::Result;
-use std::{collections::BTreeMap, path::Path};
+use std::collections::BTreeMap;
+use std::path::Path;
+use tilespill_core::{events::Listener, text::count};
+use tilespill_report::TableLength;
+use tilespill_store::{Row, Run, Status};
 
 /// How many distinct reasons are shown for each status.
 const REASONS_SHOWN: usize = 4;
 
 pub fn write_report(runs: &[Run], out: &Path, length: TableLength) -> Result<()> {
-    let written = report::write_showing(runs, out, length)?;
+    let written = tilespill_report::write_showing(runs, out, length)?;
     for note in &written.notes {
         Terminal.note(note);
     }

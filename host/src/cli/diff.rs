@@ -2,17 +2,13 @@
 
 use super::kernels::{CompilerArgs, LaunchArgs, read, require_an_answer, warn_of_unused_ptxas};
 use super::{outcome::Outcome, terminal::print};
-use crate::base::{
-    error::Error,
-    files::{self, pretty_json},
-};
-use crate::diff::{self, Named, Thresholds};
-use crate::inspect::{self, rebuild::wanted::Wanted, triton_cache::rebuilder::Rebuilder};
-use crate::sarif;
-use crate::toolchain::Toolchain;
 use anyhow::{Result, bail};
 use clap::{Args, value_parser};
 use std::path::PathBuf;
+use tilespill_check::diff::{self, Named, Thresholds};
+use tilespill_check::{inspect, inspect::rebuild::wanted::Wanted, sarif};
+use tilespill_core::files::{self, pretty_json};
+use tilespill_core::{Error, toolchain::Toolchain, triton_cache::rebuilder::Rebuilder};
 use tilespill_ptx::Arch;
 
 #[derive(Args)]

@@ -1,12 +1,13 @@
 //! `tilespill explain`.
 
 use super::{outcome::Outcome, terminal::print};
-use crate::base::files::{self, pretty_json};
-use crate::explain::{self, Question, Severity};
-use crate::toolchain::Toolchain;
 use anyhow::Result;
 use clap::Args;
-use std::{io::IsTerminal, path::PathBuf};
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use tilespill_check::explain::{self, Question, Severity};
+use tilespill_core::files::{self, pretty_json};
+use tilespill_core::toolchain::Toolchain;
 use tilespill_ptx::Arch;
 
 #[derive(Args)]

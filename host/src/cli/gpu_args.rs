@@ -1,8 +1,8 @@
 //! The flags of the commands that launch kernels.
 
-use crate::gpu::device::Settings;
 use clap::Args;
 use std::time::Duration;
+use tilespill_gpu::device::Settings;
 
 #[derive(Args)]
 pub struct GpuArgs {

@@ -2,17 +2,16 @@
 
 use super::kernels::{CompilerArgs, LaunchArgs, read, require_an_answer, warn_of_unused_ptxas};
 use super::{outcome::Outcome, terminal::print};
-use crate::base::{files::pretty_json, stored::Stored, text::one_line};
-use crate::inspect::reading::{Reading, Skipped};
-use crate::inspect::rebuild::{self, wanted::Wanted};
-use crate::inspect::record::{Inspected, worst_first};
-use crate::inspect::triton_cache::rebuilder::Rebuilder;
-use crate::inspect::{self, Listing, Totals};
-use crate::toolchain::Toolchain;
-use crate::{diff, sarif};
 use anyhow::Result;
 use clap::Args;
-use std::{collections::BTreeSet, path::PathBuf};
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use tilespill_check::inspect::reading::{Reading, Skipped};
+use tilespill_check::inspect::record::{Inspected, worst_first};
+use tilespill_check::inspect::{self, Listing, Totals, rebuild};
+use tilespill_check::{diff, inspect::rebuild::wanted::Wanted, sarif};
+use tilespill_core::triton_cache::rebuilder::Rebuilder;
+use tilespill_core::{files::pretty_json, stored::Stored, text::one_line, toolchain::Toolchain};
 use tilespill_ptx::Arch;
 
 #[derive(Args)]
@@ -68,7 +67,11 @@ pub fn run(args: &InspectArgs, tools: &Toolchain) -> Result<Outcome> {
 }
 
 /// A pattern such as `lib/*` names files with no device code too. They are an error only if there are no others.
-fn read_all(args: &InspectArgs, wanted: &Wanted, rebuilder: &Rebuilder<'_>) -> crate::Result<Reading> {
+fn read_all(
+    args: &InspectArgs,
+    wanted: &Wanted,
+    rebuilder: &Rebuilder<'_>,
+) -> tilespill_core::Result<Reading> {
     let mut reading = Reading::default();
     let mut without_code = Vec::new();
     for path in &args.paths {

@@ -1,15 +1,13 @@
 //! What the commands about the user's own kernels have in common.
 
-use crate::assemble::Assembler;
-use crate::base::error::Error;
-use crate::figures::launchable::Stated;
-use crate::inspect::reading::{Reading, Skipped};
-use crate::inspect::rebuild::wanted::{BackEnd, Wanted};
-use crate::inspect::triton_cache::{rebuilder::Rebuilder, release::numbers_of};
-use crate::inspect::{self, input::Options};
 use anyhow::{Result, bail};
 use clap::{Args, value_parser};
 use std::path::Path;
+use tilespill_check::inspect::reading::{Reading, Skipped};
+use tilespill_check::inspect::rebuild::wanted::{BackEnd, Wanted};
+use tilespill_check::{inspect, inspect::input::Options};
+use tilespill_core::triton_cache::{rebuilder::Rebuilder, release::numbers_of};
+use tilespill_core::{Error, assemble::Assembler, figures::launchable::Stated};
 use tilespill_ptx::Arch;
 
 /// For a command that works on one architecture.
@@ -94,7 +92,7 @@ pub fn read(
     options: &Options,
     wanted: &Wanted,
     rebuilder: &Rebuilder<'_>,
-) -> crate::Result<Reading> {
+) -> tilespill_core::Result<Reading> {
     let reading = inspect::read_for(path, options, wanted, rebuilder)?;
     let tools = rebuilder.tools;
     let path = path.display();

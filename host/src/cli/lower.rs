@@ -1,15 +1,14 @@
 //! `tilespill lower`.
 
 use super::{outcome::Outcome, terminal::Terminal};
-use crate::assemble::{Failure, tile_ir};
-use crate::base::{error::Error, events::Listener, files};
-use crate::sweep;
-use crate::toolchain::Toolchain;
 use anyhow::{Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, value_parser};
 use std::path::PathBuf;
+use tilespill_core::assemble::{Failure, tile_ir};
+use tilespill_core::{Error, events::Listener, files, toolchain::Toolchain};
 use tilespill_ptx::Arch;
+use tilespill_suite::sweep;
 use tilespill_ttir::{Flush, Options, Padding, Rule};
 
 #[derive(Args)]

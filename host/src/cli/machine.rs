@@ -2,12 +2,11 @@
 
 use super::args::{CacheAction, Cli, JitCheckArgs, SetupArgs};
 use super::{outcome::Outcome, terminal::print};
-use crate::assemble::Assembler;
-use crate::base::{files::pretty_json, table::Table};
-use crate::machine::{doctor, jit_check};
-use crate::{frontend, toolchain::Toolchain};
 use anyhow::Result;
 use std::path::Path;
+use tilespill_core::{assemble::Assembler, files::pretty_json, table::Table, toolchain::Toolchain};
+use tilespill_machine::{doctor, jit_check};
+use tilespill_suite::frontend;
 
 pub fn jit_check(args: &JitCheckArgs, tools: &Toolchain) -> Result<Outcome> {
     let results = jit_check::run(args.device, args.no_gpu, !args.no_ptxas, tools)?;

@@ -23,9 +23,6 @@ mod sweep;
 mod terminal;
 mod tune;
 
-use crate::base::process;
-use crate::program::signals;
-use crate::toolchain::Toolchain;
 use args::{Cli, Command};
 use clap::FromArgMatches;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
@@ -33,6 +30,8 @@ use outcome::Outcome;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use std::process::ExitCode;
+use tilespill_core::{process, toolchain::Toolchain};
+use tilespill_tune::program::signals;
 
 /// Runs the command that the process's arguments give.
 pub fn main() -> ExitCode {

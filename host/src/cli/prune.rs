@@ -1,16 +1,14 @@
 //! `tilespill prune`.
 
 use super::{outcome::Outcome, terminal::print};
-use crate::base::error::Error;
-use crate::base::text::{count, or_dash};
-use crate::base::{files::pretty_json, stored::Stored, table::Table};
-use crate::inspect::{self, input::Options};
-use crate::prune::{self, JudgedConfig};
-use crate::toolchain::Toolchain;
 use anyhow::{Result, bail};
 use clap::Args;
 use serde_json::json;
 use std::path::{Path, PathBuf};
+use tilespill_check::prune::{self, JudgedConfig};
+use tilespill_check::{inspect, inspect::input::Options};
+use tilespill_core::text::{count, or_dash};
+use tilespill_core::{Error, files::pretty_json, stored::Stored, table::Table, toolchain::Toolchain};
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  tilespill prune ~/.triton/cache/*/matmul_kernel.cubin")]

@@ -2,13 +2,14 @@
 
 use super::run::{WINNER_ROLE, write_winner};
 use super::terminal::print_error;
-use crate::base::{files, process};
-use crate::gpu::{isolated, nvvm, probe};
-use crate::profile::ncu;
-use crate::program::witness;
 use std::ffi::OsString;
-use std::{path::Path, process::ExitCode};
+use std::path::Path;
+use std::process::ExitCode;
+use tilespill_core::{files, process};
+use tilespill_gpu::{isolated, nvvm, probe};
 use tilespill_record::protocol::Gpu;
+use tilespill_suite::profile::ncu;
+use tilespill_tune::program::witness;
 
 /// Plays the role that the process was started in, if it was started in one.
 pub fn play() -> Option<ExitCode> {

@@ -2,20 +2,18 @@
 
 use super::outcome::Outcome;
 use super::terminal::{Terminal, print};
-use crate::base::error::At;
-use crate::base::events::Listener;
-use crate::base::files;
-use crate::gpu::driver;
-use crate::inspect::names::demangle;
-use crate::program::{Ended, Program, signals};
-use crate::report::programs::short_name;
-use crate::swap::{self, Account, Choice, Plan};
-use crate::toolchain::Toolchain;
 use anyhow::{Context, Result};
 use clap::Args;
+use std::ffi::OsString;
+use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::{ffi::OsString, io::Write};
+use tilespill_check::inspect::names::demangle;
+use tilespill_core::{error::At, events::Listener, files, toolchain::Toolchain};
+use tilespill_gpu::driver;
 use tilespill_record::protocol::{Gpu, Loading};
+use tilespill_report::programs::short_name;
+use tilespill_tune::program::{Ended, Program, signals};
+use tilespill_tune::swap::{self, Account, Choice, Plan};
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  tilespill run --with runs/python -- python train.py\n\n\
@@ -34,7 +32,7 @@ pub struct RunArgs {
 #[derive(Args)]
 pub struct CuptiArg {
     /// The libcupti for a program that has none of its own [default: the machine's, or a fetched one]
-    #[arg(long, env = crate::gpu::cupti::VARIABLE, value_name = "PATH")]
+    #[arg(long, env = tilespill_gpu::cupti::VARIABLE, value_name = "PATH")]
     cupti: Option<PathBuf>,
 }
 

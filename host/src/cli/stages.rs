@@ -2,16 +2,16 @@
 
 use super::args::{MeasureArgs, MergeArgs, ProfileArgs, ReportArgs, StudyArgs};
 use super::conclusion::{conclude, write_report};
-use super::{outcome::Outcome, terminal::Terminal, terminal::print};
-use crate::base::events::Listener;
-use crate::gpu::{device::Settings, isolated::Isolated};
-use crate::profile::{self, live_registers, ncu::Ncu};
-use crate::report::TableLength;
-use crate::run::{Folder, Run, captured::Capture, merge, pricing};
-use crate::toolchain::Toolchain;
-use crate::{measure, report, tune};
+use super::outcome::Outcome;
+use super::terminal::{Terminal, print};
 use anyhow::Result;
 use std::path::{Path, PathBuf};
+use tilespill_core::{events::Listener, toolchain::Toolchain};
+use tilespill_gpu::{device::Settings, isolated::Isolated};
+use tilespill_report::TableLength;
+use tilespill_store::{Folder, Run, captured::Capture, merge, pricing};
+use tilespill_suite::profile::{self, live_registers};
+use tilespill_suite::{measure, profile::ncu::Ncu};
 
 pub fn measure(args: &MeasureArgs, tools: &Toolchain) -> Result<Outcome> {
     let source = Run::read(&args.dir)?;
@@ -22,7 +22,7 @@ pub fn measure(args: &MeasureArgs, tools: &Toolchain) -> Result<Outcome> {
         None => Folder::open(&args.dir)?,
     };
     if let Some(capture) = Capture::read(&folder.root)? {
-        tune::replay::settle_untimed(&capture, &folder, &mut device, &gpu)?;
+        tilespill_tune::search::replay::settle_untimed(&capture, &folder, &mut device, &gpu)?;
     }
     measure::run(&mut folder, &mut device, &gpu, settings, tools)?;
     pricing::apply(&folder, &tools.prices, &Terminal)?;
@@ -55,7 +55,7 @@ pub fn profile_folder(
     settings: Settings,
     choices: &profile::Choices,
     tools: &Toolchain,
-) -> crate::Result<bool> {
+) -> tilespill_core::Result<bool> {
     let (_, gpu) = Isolated::open(settings)?;
     profile::run(folder, ncu, &gpu, settings, choices, tools)?;
     Ok(!folder.rows().iter().any(|row| choices.is_due(row, &gpu)))
@@ -68,7 +68,7 @@ pub fn merge(args: &MergeArgs) -> Result<Outcome> {
 pub fn report(args: &ReportArgs) -> Result<Outcome> {
     let usual = if let [only] = &args.dirs[..] { only } else { Path::new("runs/comparison") };
     let out = args.out.as_deref().unwrap_or(usual);
-    if args.dirs.len() > 1 && args.dirs.iter().all(|dir| report::study::is_study(dir)) {
+    if args.dirs.len() > 1 && args.dirs.iter().all(|dir| tilespill_report::study::is_study(dir)) {
         return compare_studies(&args.dirs, out);
     }
     let runs = read_runs(&args.dirs)?;
@@ -77,7 +77,7 @@ pub fn report(args: &ReportArgs) -> Result<Outcome> {
 }
 
 fn compare_studies(studies: &[PathBuf], out: &Path) -> Result<Outcome> {
-    let comparison = report::comparison::write(studies, out)?;
+    let comparison = tilespill_report::comparison::write(studies, out)?;
     if !comparison.unshared.is_empty() {
         Terminal.note(&format!("in one study only: {}", comparison.unshared.join(", ")));
     }
@@ -91,10 +91,10 @@ fn compare_studies(studies: &[PathBuf], out: &Path) -> Result<Outcome> {
 }
 
 pub fn study(args: &StudyArgs) -> Result<Outcome> {
-    print(format!("{}\n", report::study::write(&args.dir)?.display()))?;
+    print(format!("{}\n", tilespill_report::study::write(&args.dir)?.display()))?;
     Ok(Outcome::Done)
 }
 
-fn read_runs(dirs: &[PathBuf]) -> crate::Result<Vec<Run>> {
+fn read_runs(dirs: &[PathBuf]) -> tilespill_core::Result<Vec<Run>> {
     dirs.iter().map(|dir| Run::read(dir)).collect()
 }

@@ -1,22 +1,18 @@
 //! `tilespill sweep`: builds a sweep's points, and times them if there is a GPU.
 
-use super::terminal::Terminal;
-use super::{conclusion::conclude, gpu_args::GpuArgs, outcome::Outcome};
-use crate::assemble::Assembler;
-use crate::base::{events::Listener, text::count};
-use crate::gpu::{device::Settings, isolated::Isolated};
-use crate::prices::Prices;
-use crate::profile::live_registers;
-use crate::report::TableLength;
-use crate::run::{Folder, Manifest, Row, Run, Shard, Status, pricing};
-use crate::sweep::{self, Sweep};
-use crate::toolchain::Toolchain;
-use crate::{frontend, measure};
+use super::{conclusion::conclude, gpu_args::GpuArgs, outcome::Outcome, terminal::Terminal};
 use anyhow::{Result, bail};
 use clap::Args;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use tilespill_core::toolchain::Toolchain;
+use tilespill_core::{assemble::Assembler, events::Listener, prices::Prices, text::count};
+use tilespill_gpu::{device::Settings, isolated::Isolated};
 use tilespill_ptx::Arch;
+use tilespill_report::TableLength;
+use tilespill_store::{Folder, Manifest, Row, Run, Shard, Status, pricing};
+use tilespill_suite::sweep::{self, Sweep};
+use tilespill_suite::{frontend, measure, profile::live_registers};
 
 #[derive(Args)]
 pub struct SweepArgs {
@@ -135,7 +131,7 @@ fn measure_if_there_is_a_gpu(
     folder: &mut Folder,
     settings: Settings,
     tools: &Toolchain,
-) -> crate::Result<()> {
+) -> tilespill_core::Result<()> {
     match Isolated::open(settings) {
         Ok((mut device, gpu)) => measure::run(folder, &mut device, &gpu, settings, tools),
         Err(error) => match error.why_no_gpu() {

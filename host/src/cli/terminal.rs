@@ -1,10 +1,10 @@
 //! All that is printed goes through here: results to standard output, and the rest to standard error.
 
-use crate::base::events::{Listener, Progress};
-use crate::base::text::{one_line, printable};
 use indicatif::{ProgressBar, ProgressStyle};
 use std::io::{ErrorKind, Write};
 use std::time::Duration;
+use tilespill_core::events::{Listener, Progress};
+use tilespill_core::text::{one_line, printable};
 
 /// Writes a result. A reader that has gone away, as `head` does, is no error.
 pub fn print(result: impl AsRef<str>) -> anyhow::Result<()> {

@@ -1,23 +1,19 @@
 //! `tilespill tune`.
 
-use super::advise::ReleaseArgs;
 use super::capture::{RecordingArgs, record};
-use super::gpu_args::GpuArgs;
-use super::outcome::Outcome;
 use super::terminal::{Terminal, print};
-use crate::base::{error::Error, events::Listener};
-use crate::capture::destination;
-use crate::gpu::isolated::Isolated;
-use crate::program::Program;
-use crate::report::{self, programs};
-use crate::run::tuned::{Tuned, Verdict};
-use crate::run::{Folder, captured::Capture};
-use crate::toolchain::Toolchain;
-use crate::tune::{self, Choices};
+use super::{advise::ReleaseArgs, gpu_args::GpuArgs, outcome::Outcome};
 use anyhow::Result;
 use clap::Args;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use tilespill_core::{Error, events::Listener, toolchain::Toolchain};
+use tilespill_gpu::isolated::Isolated;
+use tilespill_report::programs;
+use tilespill_store::tuned::{Tuned, Verdict};
+use tilespill_store::{Folder, captured::Capture};
+use tilespill_tune::search::{self, Choices};
+use tilespill_tune::{capture::destination, program::Program};
 
 #[derive(Args)]
 #[command(after_help = "Examples:\n  tilespill tune -- python train.py\n  \
@@ -114,7 +110,7 @@ pub fn run(args: &TuneArgs, tools: &Toolchain) -> Result<Outcome> {
     Ok(if ended.status.success() { outcome } else { as_the_program })
 }
 
-pub fn read_capture(root: &Path, fix: &str) -> crate::Result<Capture> {
+pub fn read_capture(root: &Path, fix: &str) -> tilespill_core::Result<Capture> {
     let capture = Capture::read(root)?.ok_or(Error::input(root.display(), "it has no capture.json", fix))?;
     if let Some(why) = &capture.cut_short {
         if capture.kernels.iter().all(|kernel| kernel.recording.is_none()) {
@@ -134,11 +130,11 @@ fn tune_folder(root: &Path, choices: &Choices, json: bool, tools: &Toolchain) ->
     let fix = "name a folder that `tilespill capture` wrote, or put `--` before a program";
     let capture = read_capture(root, fix)?;
     let mut folder = Folder::open(root)?;
-    let tuned = tune::run(&mut folder, &capture, choices, tools);
+    let tuned = search::run(&mut folder, &capture, choices, tools);
     // What was timed is put in order even if the GPU fails.
     let run = folder.close()?;
     let tuned = tuned?;
-    report::write(&[run], root)?;
+    tilespill_report::write(&[run], root)?;
     if json {
         print(tuned.json())?;
     } else {

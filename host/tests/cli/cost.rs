@@ -4,7 +4,7 @@ use crate::common::{Ran, Sandbox};
 use crate::{SMALL, fixture, nvidia};
 use serde_json::{Value, json};
 
-const SHIPPED: &str = include_str!("../../src/prices/built_in.json");
+const SHIPPED: &str = include_str!("../../../crates/core/src/prices/built_in.json");
 
 fn shipped() -> Value {
     serde_json::from_str(SHIPPED).unwrap()

@@ -15,7 +15,6 @@ mod frontends;
 mod gate;
 mod help;
 mod inspect;
-mod layers;
 mod limits;
 mod lower;
 mod manual;

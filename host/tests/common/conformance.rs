@@ -9,7 +9,7 @@ pub const CONTROLS: usize = 4;
 pub const DIFFERENCES: usize = 5;
 
 pub fn folder() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../ttir/conformance")
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../crates/ttir/conformance")
 }
 
 /// The folder of the pinned Triton, which is fetched on first need.

@@ -3,7 +3,7 @@
 use crate::stand_in::STAND_IN;
 use regex::Regex;
 
-const CALLS: &str = include_str!("../../../record/src/injected/calls.rs");
+const CALLS: &str = include_str!("../../../crates/record/src/injected/calls.rs");
 
 #[test]
 fn each_call_has_the_number_in_nvidias_header() {

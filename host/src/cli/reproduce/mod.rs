@@ -2,23 +2,20 @@
 
 mod readiness;
 
-use super::conclusion::account_for_stopped_rows;
-use super::outcome::Outcome;
-use super::stages::profile_folder;
 use super::sweep::{HowToSweep, carry_out, require_every_tool};
 use super::terminal::{Terminal, print};
-use crate::base::{events::Listener, text::count};
-use crate::gpu::{info::GpuInfo, isolated::Isolated};
-use crate::prices::{self, Prices};
-use crate::profile::ncu::Ncu;
-use crate::report::{self, RowCounts};
-use crate::run::Folder;
-use crate::sweep::{Sweep, study};
-use crate::toolchain::Toolchain;
-use crate::{Error, gpu::device::Device};
+use super::{conclusion::account_for_stopped_rows, outcome::Outcome, stages::profile_folder};
 use anyhow::{Result, bail};
-use clap::{Args, builder::PossibleValuesParser};
+use clap::Args;
+use clap::builder::PossibleValuesParser;
 use std::path::PathBuf;
+use tilespill_core::prices::{self, Prices};
+use tilespill_core::{Error, events::Listener, gpu_info::GpuInfo, text::count, toolchain::Toolchain};
+use tilespill_gpu::{device::Device, isolated::Isolated};
+use tilespill_report::RowCounts;
+use tilespill_store::Folder;
+use tilespill_suite::profile::ncu::Ncu;
+use tilespill_suite::sweep::{Sweep, study};
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -67,7 +64,7 @@ pub fn run(args: &ReproduceArgs, tools: &Toolchain) -> Result<Outcome> {
         }
     }
     // The sweeps that are whole still make a study, if the others left no half run behind.
-    let written = report::study::write(&args.out);
+    let written = tilespill_report::study::write(&args.out);
     if !broken.is_empty() {
         bail!(
             "{} could not be completed: {}\n  fix: mend the causes above and run the same command again; \
@@ -80,7 +77,7 @@ pub fn run(args: &ReproduceArgs, tools: &Toolchain) -> Result<Outcome> {
     Ok(Outcome::failed_if(has_failures))
 }
 
-fn detect_the_card(args: &ReproduceArgs) -> crate::Result<GpuInfo> {
+fn detect_the_card(args: &ReproduceArgs) -> tilespill_core::Result<GpuInfo> {
     let (mut device, gpu) =
         Isolated::open(args.how.gpu.settings()).map_err(|error| match error.why_no_gpu() {
             Some(why) => {
@@ -96,7 +93,7 @@ fn detect_the_card(args: &ReproduceArgs) -> crate::Result<GpuInfo> {
 }
 
 /// They are built for the card alone, unless `--arch` says otherwise.
-fn chosen_sweeps(args: &ReproduceArgs, gpu: Option<&GpuInfo>) -> crate::Result<Vec<Sweep>> {
+fn chosen_sweeps(args: &ReproduceArgs, gpu: Option<&GpuInfo>) -> tilespill_core::Result<Vec<Sweep>> {
     let mut archs = args.how.arch.clone();
     if let Some(gpu) = gpu {
         if archs.is_empty() {
@@ -127,7 +124,7 @@ fn chosen_sweeps(args: &ReproduceArgs, gpu: Option<&GpuInfo>) -> crate::Result<V
 }
 
 /// The card's own once its microkernels have been timed, unless the user names others.
-fn prices_for(args: &ReproduceArgs, tools: &Toolchain) -> crate::Result<Prices> {
+fn prices_for(args: &ReproduceArgs, tools: &Toolchain) -> tilespill_core::Result<Prices> {
     let own = args.out.join(study::COST).join(prices::FILE);
     if own.exists() && tools.choices.prices.is_none() { Prices::read(&own) } else { Ok(tools.prices.clone()) }
 }
@@ -143,7 +140,7 @@ fn complete(sweep: Sweep, args: &ReproduceArgs, ncu: Option<&Ncu>, tools: &Toolc
         profiled_all = profile_folder(&mut folder, ncu, args.how.gpu.settings(), &Default::default(), tools);
         run = folder.close()?;
     }
-    report::write(std::slice::from_ref(&run), &root)?;
+    tilespill_report::write(std::slice::from_ref(&run), &root)?;
     account_for_stopped_rows(&run.rows);
     let RowCounts { points, built, timed, profiled, failed } = RowCounts::of(&run.rows);
     let name = &run.manifest.name;

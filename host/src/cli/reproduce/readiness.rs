@@ -1,19 +1,16 @@
 //! Finds out in a few small launches what would otherwise stop the study hours later.
 
 use super::ReproduceArgs;
-use crate::base::{events::Listener, files, scratch::Scratch, text::size_in_words};
-use crate::cli::stages::profile_folder;
 use crate::cli::sweep::{carry_out, is_required};
-use crate::cli::terminal::Terminal;
-use crate::gpu::info::GpuInfo;
-use crate::profile::ncu::Ncu;
-use crate::run::{Folder, MANIFEST, Manifest, Row, Run, Status};
-use crate::sweep::{Sweep, study};
-use crate::toolchain::Toolchain;
-use crate::{Error, report};
+use crate::cli::{stages::profile_folder, terminal::Terminal};
 use anyhow::{Result, bail};
 use std::collections::BTreeMap;
 use std::path::Path;
+use tilespill_core::{Error, events::Listener, files, gpu_info::GpuInfo, scratch::Scratch};
+use tilespill_core::{text::size_in_words, toolchain::Toolchain};
+use tilespill_store::{Folder, MANIFEST, Manifest, Row, Run, Status};
+use tilespill_suite::profile::ncu::Ncu;
+use tilespill_suite::sweep::{Sweep, study};
 
 /// What all the sweeps leave in the folder, with some room to spare.
 const STUDY_BYTES: u64 = 256 << 20;
@@ -58,8 +55,8 @@ pub fn check(
 }
 
 /// It must be new, or hold a study that was begun on this very GPU.
-fn check_the_folder(out: &Path, sweeps: &[Sweep], gpu: Option<&GpuInfo>) -> crate::Result<()> {
-    report::study::check_destination(out)?;
+fn check_the_folder(out: &Path, sweeps: &[Sweep], gpu: Option<&GpuInfo>) -> tilespill_core::Result<()> {
+    tilespill_report::study::check_destination(out)?;
     files::create_folder(out)?;
     if let Some(free) = files::free_bytes(out).filter(|&free| free < STUDY_BYTES) {
         let [free, needed] = [free, STUDY_BYTES].map(size_in_words);
@@ -110,7 +107,7 @@ fn fault_of(rows: &[&Row], has_gpu: bool) -> Option<String> {
     rows.iter().find_map(|row| row.message.as_deref().or(row.timing.why())).map(String::from)
 }
 
-fn working_ncu(args: &ReproduceArgs, trial: &Run, tools: &Toolchain) -> crate::Result<Ncu> {
+fn working_ncu(args: &ReproduceArgs, trial: &Run, tools: &Toolchain) -> tilespill_core::Result<Ncu> {
     let ncu = Ncu::find(args.ncu.as_deref(), tools.probe_limit())?;
     let mut folder = Folder::open(&trial.root)?;
     profile_folder(&mut folder, &ncu, args.how.gpu.settings(), &Default::default(), tools)?;

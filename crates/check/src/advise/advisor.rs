@@ -1,0 +1,192 @@
+//! From one module to the advice on each of its kernels.
+
+use super::advice::{Advised, Build};
+use super::inputs::{Code, Input};
+use super::original::{Original, Reproducer};
+use super::ranking::{self, Route};
+use super::recipe::{Assembly, Recipe};
+use super::variant::{Reach, Stage, Subject};
+use super::{flags::Flags, language::Language, rounding::Rounding, search::Search};
+use crate::inspect::{input::Options, ptx::embedded_in, record::Inspected};
+use rayon::prelude::*;
+use std::sync::{Arc, OnceLock};
+use tilespill_core::toolchain::{Toolchain, published};
+use tilespill_core::{Result, toolchain::ptxas::Ptxas, triton_cache::rebuilder::Rebuilder};
+use tilespill_cubin::Cubin;
+use tilespill_ptx::{edit::Tuning, memory, scan::Module};
+
+const HINT_AS_A_CAP: &str =
+    "the hint `occupancy` was tried as the cap that it sets; give the bytecode to try every hint";
+
+/// What the user asks for.
+pub struct Wishes {
+    pub options: Options,
+    /// What their build passes to ptxas, beyond what the input shows.
+    pub flags: Flags,
+    /// Other releases of ptxas to try.
+    pub releases: Vec<String>,
+    pub route: Route,
+}
+
+pub struct Advisor<'a> {
+    wishes: &'a Wishes,
+    pub(super) tools: &'a Toolchain,
+    rebuilder: Rebuilder<'a>,
+    /// Those of the wishes, fetched once a kernel needs them.
+    releases: OnceLock<Vec<Arc<Ptxas>>>,
+}
+
+impl<'a> Advisor<'a> {
+    pub fn new(wishes: &'a Wishes, tools: &'a Toolchain) -> Self {
+        Self { wishes, tools, rebuilder: Rebuilder::new(tools), releases: OnceLock::new() }
+    }
+
+    /// For [`Route::PtxFile`], also gives the user's module with each kernel's first choice applied.
+    pub(super) fn on_module(&self, input: &Input) -> Result<(Vec<Advised>, Option<String>)> {
+        let wishes = self.wishes;
+        let original = self.reproduce(input, &wishes.options)?;
+        let subjects = self.subjects(input, &original, Reach::Readable);
+        let advise_on = |subject| self.on_kernel(subject, &original);
+        let kernels: Vec<Advised> = subjects.par_iter().map(advise_on).collect::<Result<_>>()?;
+
+        let mut changed_ptx = None;
+        if let (Route::PtxFile, Code::Ptx(ptx), Recipe::Ptx(assembly)) =
+            (wishes.route, &input.code, &original.recipe)
+        {
+            let as_given = Assembly { ptx: ptx.clone(), ..assembly.clone() };
+            changed_ptx = Some(self.with_first_choices(as_given, &subjects, &kernels)?);
+        }
+        Ok((kernels, changed_ptx))
+    }
+
+    pub(super) fn reproduce(&self, input: &Input, options: &Options) -> Result<Original> {
+        let Self { wishes, tools, rebuilder, .. } = self;
+        Reproducer { input, options, typed_flags: &wishes.flags, rebuilder, tools }.original()
+    }
+
+    pub(super) fn subjects<'s>(
+        &'s self,
+        input: &'s Input,
+        original: &'s Original,
+        reach: Reach,
+    ) -> Vec<Subject<'s>> {
+        let assembly = original.recipe.assembly();
+        let module = Module::new(assembly.map_or("", |assembly| &assembly.ptx));
+        let entries = module.entries();
+        let mut subjects = Vec::new();
+        for kernel in original.kernels.iter().filter(|kernel| self.wishes.options.wants(kernel)) {
+            let entry = entries.iter().find(|entry| entry.name == kernel.name);
+            let mut other_releases = Vec::new();
+            if let Some(own) = assembly.filter(|_| reach != Reach::Readable || kernel.may_spill()) {
+                other_releases.extend(
+                    self.releases().iter().filter(|other| other.version != own.ptxas.version).cloned(),
+                );
+            }
+            let tuning = entry.map(|entry| Tuning::of(&module, entry)).unwrap_or_default();
+            let may_wait = match &original.recipe {
+                Recipe::Ptx(_) => entry.is_none_or(|entry| memory::may_wait_for_other_blocks(&module, entry)),
+                Recipe::TileIr { .. } => may_wait_by_its_embedded_ptx(&original.cubin, &kernel.name),
+            };
+            subjects.push(Subject {
+                kernel,
+                recipe: &original.recipe,
+                tuning,
+                language: input.language,
+                reach,
+                holds_rounding: reach != Reach::Readable || self.wishes.route == Route::PtxFile,
+                is_their_build: original.reproduces(kernel) != Some(false),
+                rounding: OnceLock::new(),
+                may_wait,
+                block_is_known: assembly.is_none_or(|assembly| assembly.stated.threads.is_some())
+                    || tuning.bounds.required_block.is_some(),
+                entry: input.entry.as_ref(),
+                other_releases,
+                rebuilder: &self.rebuilder,
+                tools: self.tools,
+            });
+        }
+        subjects
+    }
+
+    /// Oldest first. A release that cannot be had is left out with a warning.
+    fn releases(&self) -> &[Arc<Ptxas>] {
+        self.releases.get_or_init(|| {
+            let mut fetched = Vec::new();
+            for release in &self.wishes.releases {
+                match self.tools.ptxas(Some(release)) {
+                    Ok(ptxas) => fetched.push(ptxas),
+                    Err(error) => {
+                        let warning = format!("ptxas {release} is not tried: {}", error.one_line());
+                        self.tools.listener.warn(&warning);
+                    }
+                }
+            }
+            fetched.sort_by_key(|ptxas| published::numbers(&ptxas.version));
+            fetched
+        })
+    }
+
+    pub(super) fn on_kernel(&self, subject: &Subject<'_>, original: &Original) -> Result<Advised> {
+        let search = Search::of(subject, self.wishes.route)?;
+        let helpful = ranking::best_first(subject, search.trials, self.wishes.route);
+        let mut advised =
+            Advised::new(subject, self.build_of(subject.kernel, original)?, helpful, search.tried);
+        let kernel = &mut advised.kernel;
+        kernel.config = subject.entry.map(|entry| entry.config.clone());
+        kernel.notes.extend(search.missing.iter().map(|why| format!("some changes were not tried: {why}")));
+        kernel.notes.extend(search.hazards.iter().filter_map(|hazard| hazard.note()).map(String::from));
+        let is_tile_ir_cubin = subject.language == Language::TileIr && subject.recipe.assembly().is_some();
+        if is_tile_ir_cubin && subject.has_a_fault() {
+            kernel.notes.push(HINT_AS_A_CAP.into());
+        }
+        // PTX from inside a cubin has no line information.
+        if let Some(theirs) = original.their(kernel).filter(|theirs| theirs.digest == kernel.digest) {
+            kernel.spills_by_line.clone_from(&theirs.spills_by_line);
+        }
+        Ok(advised)
+    }
+
+    fn build_of(&self, kernel: &Inspected, original: &Original) -> Result<Build> {
+        let (assembler, flags) = match original.recipe.assembly() {
+            Some(assembly) => (format!("ptxas {}", assembly.ptxas.version), assembly.flags.words()),
+            None => (format!("tileiras {}", self.tools.tileiras()?.version), Vec::new()),
+        };
+        let reproduced = original.reproduces(kernel);
+        let yours = original.their(kernel).filter(|_| reproduced == Some(false));
+        Ok(Build { assembler, flags, reproduced, yours: yours.map(|yours| yours.figures.clone()) })
+    }
+
+    /// `assembly` holds the user's own text. Each of `subjects` has its advice at the same place in `advised`.
+    fn with_first_choices(
+        &self,
+        assembly: Assembly,
+        subjects: &[Subject<'_>],
+        advised: &[Advised],
+    ) -> Result<String> {
+        let mut recipe = Recipe::Ptx(assembly);
+        for (subject, advised) in subjects.iter().zip(advised) {
+            let Inspected { demangled, source, .. } = subject.kernel;
+            let why_not = match advised.first_choice() {
+                _ if advised.leave_it || advised.advice.is_empty() => continue,
+                _ if subject.rounding() == Rounding::Unknown => {
+                    "its rounding cannot be held, so a change may alter its results"
+                }
+                Some(first) if first.variant.is_all_in(Stage::Ptx) => {
+                    recipe =
+                        first.variant.apply(recipe, subject).map_err(|failure| failure.into_error(source))?;
+                    continue;
+                }
+                _ => "no change to its PTX alone is known to win",
+            };
+            self.tools.listener.warn(&format!("{demangled} is written as it was: {why_not}"));
+        }
+        Ok(recipe.assembly().map(|changed| changed.ptx.clone()).unwrap_or_default())
+    }
+}
+
+/// tileiras leaves its PTX in the cubin. Without that, nothing is ruled out.
+fn may_wait_by_its_embedded_ptx(cubin: &[u8], symbol: &str) -> bool {
+    let ptx = Cubin::parse(cubin).ok().and_then(|cubin| embedded_in(&cubin)).unwrap_or_default();
+    let module = Module::new(&ptx);
+    module.entry(symbol).is_none_or(|entry| memory::may_wait_for_other_blocks(&module, &entry))
+}

@@ -1,0 +1,117 @@
+//! Which variants help, and which is best.
+
+use super::variant::{Stage, Subject, Trial};
+use super::{rounding::Rounding, track_record::is_known_to_win};
+use crate::inspect::record::Inspected;
+use std::cmp::Reverse;
+
+/// A change must remove this share of the cost to count, and so must each one that is added to it.
+const LEAST_SAVING: f64 = 0.05;
+const MOST_KEPT: usize = 4;
+/// An SM with fewer threads than this hides the latency of memory poorly.
+const ENOUGH_THREADS: u32 = 512;
+
+/// How the user means to make a change. Those that can be made so come first.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Route {
+    /// In the kernel's source, and in how that is built.
+    Source,
+    /// In a PTX file that takes the place of theirs.
+    PtxFile,
+}
+
+impl Route {
+    pub fn allows(self, trial: &Trial, subject: &Subject<'_>) -> bool {
+        match self {
+            Self::Source => trial.variant.can_be_written(subject),
+            Self::PtxFile => trial.variant.is_all_in(Stage::Ptx) && subject.rounding() != Rounding::Unknown,
+        }
+    }
+}
+
+pub fn is_clearly_less(cost: f64, other: f64) -> bool {
+    cost < (1.0 - LEAST_SAVING) * other
+}
+
+/// Spills that are not known cannot be shown to be fewer, and a new notice may mean slower code.
+pub fn can_be_judged(before: &Inspected, after: &Inspected) -> bool {
+    after.figures.spill_stores().is_known() && after.notices.len() <= before.notices.len()
+}
+
+/// A smaller block that leaves an SM short of threads has paid only against a frame of at least a quarter of
+/// the size of the registers.
+fn shrinks_for_too_little(before: &Inspected, after: &Inspected) -> bool {
+    let is_smaller = after.figures.threads.least() < before.figures.threads.least();
+    let leaves_too_few = after.figures.threads_per_sm().is_some_and(|threads| threads < ENOUGH_THREADS);
+    // Each register holds four bytes.
+    let quarter_of_registers = before.figures.registers.least();
+    is_smaller && leaves_too_few && before.figures.stack_bytes.least() < quarter_of_registers
+}
+
+/// A loop that ptxas unrolls less has fewer accesses to an array, and makes more trips.
+fn keeps_its_array(before: &Inspected, after: &Inspected) -> bool {
+    let frame = |kernel: &Inspected| kernel.figures.whole_stack().least();
+    let is_same_block = before.figures.threads == after.figures.threads;
+    after.figures.has_array_in_loop().is_true() && is_same_block && frame(after) >= frame(before)
+}
+
+pub fn helps(subject: &Subject<'_>, trial: &Trial) -> bool {
+    let (before, after) = (subject.kernel, &trial.kernel);
+    let now_launches = before.figures.launches.is_false();
+    let more_warps_fit = match (before.figures.occupancy.value(), after.figures.occupancy.value()) {
+        (Some(old), Some(new)) => new > old && trial.cost <= subject.cost(),
+        _ => false,
+    };
+    let is_misleading = shrinks_for_too_little(before, after) || keeps_its_array(before, after);
+    let costs_less = is_clearly_less(trial.cost, subject.cost());
+    can_be_judged(before, after) && (now_launches || ((costs_less || more_warps_fit) && !is_misleading))
+}
+
+/// Least cost; then the same results, nothing to beware of, most warps, and the fewest changes.
+pub fn order(trial: &Trial) -> impl Ord + use<> {
+    let Trial { variant, kernel, cost, .. } = trial;
+    let handicap = (1.0 - LEAST_SAVING).powi(variant.changes() as i32);
+    (
+        (cost / handicap).ceil() as u64,
+        variant.reorders_sums(),
+        variant.caveats().len(),
+        Reverse(kernel.figures.threads_per_sm()),
+        variant.changes(),
+    )
+}
+
+/// First the best of those that are known to win. Then the best that `route` allows, and after them the best of the others, if it is
+/// clearly better still.
+pub fn best_first(subject: &Subject<'_>, mut trials: Vec<Trial>, route: Route) -> Vec<Trial> {
+    trials.retain(|trial| helps(subject, trial));
+    trials.sort_by_cached_key(|trial| (!route.allows(trial, subject), order(trial)));
+    let leader = trials.iter().position(|trial| is_known_to_win(subject, trial));
+    // With no such leader, a change that has nothing to beware of is the first to time.
+    let first = leader.or_else(|| {
+        trials.iter().position(|trial| route.allows(trial, subject) && trial.variant.caveats().is_empty())
+    });
+    let mut shown = Vec::from_iter(first.map(|place| trials.remove(place)));
+    let (allowed, others): (Vec<Trial>, Vec<Trial>) =
+        trials.into_iter().partition(|trial| route.allows(trial, subject));
+    extend_with_distinct(&mut shown, allowed);
+    if shown.iter().any(|trial| route.allows(trial, subject)) {
+        let is_better_still =
+            |other: &Trial| shown.iter().all(|trial| is_clearly_less(other.cost, trial.cost));
+        let better_still = others.into_iter().next().filter(is_better_still);
+        shown.truncate(MOST_KEPT - usize::from(better_still.is_some()));
+        shown.extend(better_still);
+    } else {
+        extend_with_distinct(&mut shown, others);
+    }
+    shown
+}
+
+fn extend_with_distinct(shown: &mut Vec<Trial>, more: Vec<Trial>) {
+    for trial in more {
+        if shown.len() < MOST_KEPT
+            && shown.iter().all(|earlier| earlier.kernel.figures != trial.kernel.figures)
+        {
+            shown.push(trial);
+        }
+    }
+}

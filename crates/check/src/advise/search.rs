@@ -1,0 +1,108 @@
+//! Builds each kind's variants, and then joins those that pay.
+
+use super::ranking::{self, Route, can_be_judged, is_clearly_less};
+use super::variant::{Reach, Subject, Trial, Variant};
+use super::{kinds::KINDS, rounding::Rounding, safety::Hazard};
+use rayon::prelude::*;
+use std::collections::BTreeSet;
+use tilespill_core::{Result, assemble::Failure};
+
+/// How often the best variant so far is given one more change.
+const ROUNDS: usize = 2;
+/// The kinds from which that change may come.
+const MOST_PARTNERS: usize = 6;
+
+#[derive(Default)]
+pub struct Search {
+    /// The variants that were built and are safe.
+    pub trials: Vec<Trial>,
+    pub tried: usize,
+    /// The tools that some variant needed, and why they were missing.
+    pub missing: Vec<String>,
+    /// What ruled out the variants that would have helped.
+    pub hazards: BTreeSet<Hazard>,
+}
+
+impl Search {
+    pub fn of(subject: &Subject<'_>, route: Route) -> Result<Self> {
+        let tries_all = subject.is_worth_any_change();
+        let mut proposed = Vec::new();
+        for (index, kind) in KINDS.iter().enumerate().filter(|(_, kind)| tries_all || kind.raises_occupancy) {
+            proposed.extend((kind.variants)(subject).into_iter().map(|variant| (index, variant)));
+        }
+        // The builds below run side by side, and all wait for this.
+        let can_keep_its_bits = !subject.holds_rounding || subject.rounding() != Rounding::Unknown;
+        if subject.reach == Reach::SameBits {
+            proposed.retain(|(_, variant)| can_keep_its_bits && !variant.reorders_sums());
+        }
+        let mut search = Self::default();
+        let singles = search.build(subject, proposed)?;
+        let partners = partners(subject, &singles);
+        search.trials.extend(singles.into_iter().map(|(_, trial)| trial));
+        search.add_pairs(subject, &partners, route)?;
+        Ok(search)
+    }
+
+    /// Each variant has a label, which its trial keeps. One that a compiler refuses gives no trial.
+    pub fn build<T: Send>(
+        &mut self,
+        subject: &Subject<'_>,
+        variants: Vec<(T, Variant)>,
+    ) -> Result<Vec<(T, Trial)>> {
+        let one_at_a_time = variants.into_par_iter().with_max_len(1);
+        let outcomes: Vec<_> =
+            one_at_a_time.map(|(label, variant)| (label, variant.build(subject))).collect();
+        let mut trials = Vec::new();
+        for (label, outcome) in outcomes {
+            self.tried += usize::from(!matches!(outcome, Err(Failure::Unavailable(_))));
+            match outcome {
+                Ok(trial) => match Hazard::of(subject, &trial) {
+                    None => trials.push((label, trial)),
+                    Some(hazard) => self.hazards.extend(ranking::helps(subject, &trial).then_some(hazard)),
+                },
+                Err(Failure::Fatal(error)) => return Err(error),
+                Err(Failure::Unavailable(error)) => self.missing.push(error.one_line()),
+                _ => {}
+            }
+        }
+        self.missing.dedup();
+        Ok(trials)
+    }
+
+    fn add_pairs(&mut self, subject: &Subject<'_>, partners: &[Trial], route: Route) -> Result<()> {
+        let mut last_cost = f64::INFINITY;
+        for _ in 0..ROUNDS {
+            let helpful = self.trials.iter().filter(|trial| ranking::helps(subject, trial));
+            let best = helpful.min_by_key(|trial| (!route.allows(trial, subject), ranking::order(trial)));
+            let can_gain = |best: &&Trial| best.cost > 0.0 && best.cost != last_cost;
+            let Some(leader) = best.filter(can_gain).cloned() else { break };
+            last_cost = leader.cost;
+
+            let mut pairs: Vec<_> =
+                partners.iter().map(|partner| (partner, leader.variant.and(&partner.variant))).collect();
+            pairs.retain(|(_, pair)| pair.changes() > leader.variant.changes());
+            for (partner, pair) in self.build(subject, pairs)? {
+                if [&leader, partner].iter().all(|part| is_clearly_less(pair.cost, part.cost)) {
+                    self.trials.push(pair);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The best variant of each kind that moves the cost at all: one that costs more alone may pay beside another.
+/// `singles` are labelled by their kind.
+fn partners(subject: &Subject<'_>, singles: &[(usize, Trial)]) -> Vec<Trial> {
+    let before = subject.kernel;
+    let mut partners = Vec::new();
+    for of_a_kind in singles.chunk_by(|one, other| one.0 == other.0) {
+        let has_an_effect =
+            |trial: &&Trial| can_be_judged(before, &trial.kernel) && trial.cost != subject.cost();
+        let trials = of_a_kind.iter().map(|(_, trial)| trial);
+        partners.extend(trials.filter(has_an_effect).min_by_key(|trial| ranking::order(trial)).cloned());
+    }
+    partners.sort_by_cached_key(ranking::order);
+    partners.truncate(MOST_PARTNERS);
+    partners
+}

@@ -1,0 +1,73 @@
+//! What is wrong with a kernel, in one sentence.
+
+use super::language::Language;
+use crate::inspect::record::Inspected;
+use tilespill_core::{cost::model::shared_bytes_per_local, prices::Prices, text::count};
+
+/// Spills are few if their stores and loads come to no more than this share of the bytes in a thread's
+/// registers. results/advice.md has the times of such kernels.
+const FEW: f64 = 0.1;
+const REGISTER_BYTES: f64 = 4.0;
+
+pub const LEAVE_IT: &str = "leave it: its spills are few, and lie outside all loops";
+
+pub fn is_best_left(kernel: &Inspected, prices: &Prices) -> bool {
+    let figures = &kernel.figures;
+    let in_registers = REGISTER_BYTES * f64::from(figures.registers.least());
+    let shared_per_local = shared_bytes_per_local(&prices.constants);
+    let are_few = kernel
+        .spills_from_depth(0)
+        .is_some_and(|all| all.weighted_bytes(shared_per_local) <= FEW * in_registers);
+    let spills_only_outside_loops =
+        figures.spills().is_true() && kernel.spills_from_depth(1).is_some_and(|deep| deep.instructions == 0);
+    let has_another_fault = figures.launches.is_false() || !figures.has_array_in_loop().is_false();
+    are_few && spills_only_outside_loops && kernel.callees.is_empty() && !has_another_fault
+}
+
+/// For a kernel that is not best left. `has_advice` says whether any of the `tried` variants helped.
+pub fn in_words(kernel: &Inspected, language: Language, has_advice: bool, tried: usize) -> String {
+    let figures = &kernel.figures;
+    let mut faults = Vec::new();
+    if let Some(problem) = &figures.launch_problem {
+        faults.push(format!("it will not launch: {problem}"));
+    }
+    let cure = language.cure_for_an_array();
+    if figures.has_array_in_loop().is_true() {
+        faults.push(format!(
+            "an array lives in local memory inside a loop, which is as bad as a spill: {cure}"
+        ));
+    } else if let Some(why) =
+        figures.has_array_in_loop().why().filter(|_| kernel.local_array_or_call.is_true())
+    {
+        faults.push(format!("an array may live in local memory inside a loop, as {why}; if so, {cure}"));
+    }
+    let spills = kernel.spills();
+    if let Some(why) = spills.why() {
+        faults.push(format!("whether it spills is not known: {why}"));
+    } else if spills.is_true() {
+        faults.push(how_it_spills(kernel, has_advice, tried));
+    }
+    match (faults.is_empty(), has_advice) {
+        (false, _) => faults.join("; "),
+        (true, false) => "nothing to do: it does not spill".into(),
+        (true, true) => {
+            "it does not spill, and more blocks would fit without spilling; time that before you keep it"
+                .into()
+        }
+    }
+}
+
+fn how_it_spills(kernel: &Inspected, has_advice: bool, tried: usize) -> String {
+    if !has_advice {
+        format!(
+            "it spills, and none of {} was safe and helped: give each thread fewer values to keep",
+            count(tried, "change")
+        )
+    } else if kernel.has_collapsed() {
+        "it spills with far fewer registers than it could have".into()
+    } else if kernel.spills_from_depth(1).is_some_and(|deep| deep.instructions > 0) {
+        "it spills inside a loop".into()
+    } else {
+        "it spills".into()
+    }
+}

@@ -1,0 +1,100 @@
+//! Advice as the terminal shows it.
+
+use super::advice::{Advice, Advised, Build};
+use crate::inspect::reading::Skipped;
+use tilespill_core::text::{or_dash, percent};
+use tilespill_core::{Figure, figures::Figures};
+
+fn in_brief(figures: &Figures) -> String {
+    let Figures { registers, spill_store_bytes: local, shared_spill_store_bytes: shared, .. } = figures;
+    let mut text = format!("{registers} registers, spill stores {local} bytes local and {shared} shared");
+    if figures.has_array_in_loop().is_true() {
+        text += &format!(", {} bytes of local array traffic in loops", figures.loop_array_bytes);
+    }
+    match figures.occupancy {
+        Figure::Known(fraction) => text + &format!(", occupancy {}", percent(fraction)),
+        Figure::Bounded { most: Some(fraction), .. } => {
+            text + &format!(", occupancy at most {}", percent(fraction))
+        }
+        _ => text,
+    }
+}
+
+pub fn render(advised: &[Advised], skipped: &[Skipped]) -> String {
+    let mut shown: String = advised.iter().map(of_kernel).collect();
+    for Skipped { source, why, .. } in skipped {
+        shown += &format!("skipped {source}: {why}\n");
+    }
+    shown
+}
+
+fn of_kernel(advised: &Advised) -> String {
+    let Advised { kernel, build, leave_it, verdict, advice, .. } = advised;
+    let mut shown = format!("{} ({}): {verdict}\n", kernel.demangled, or_dash(kernel.target));
+    if let Some(config) = &kernel.config {
+        shown += &format!("  config: {config}\n");
+    }
+    shown += &of_build(build);
+    shown += &format!("  now: {}\n", in_brief(&kernel.figures));
+    for note in kernel.notes.iter().map(String::as_str).chain(kernel.figures.occupancy.why()) {
+        shown += &format!("  note: {note}\n");
+    }
+    for alike in kernel.notices.chunk_by(|one, other| one.text == other.text) {
+        shown += &format!("  note: ptxas said: {}\n", alike[0].text);
+    }
+    if kernel.figures.warp_specialised.is_true() {
+        shown += "  note: its warps trade registers, so only changes that keep its `setmaxnreg` split served are shown\n";
+    }
+    let sure_ones = usize::from(advised.first_choice().is_some());
+    for (place, advice) in advice.iter().enumerate() {
+        if place == sure_ones {
+            shown += match (leave_it, sure_ones) {
+                (true, _) => "  If a profile says otherwise, these are worth timing:\n",
+                (false, 0) => "  No change is known to win on such a kernel. These are worth timing:\n",
+                (false, _) => "  These are worth timing too:\n",
+            };
+        }
+        shown += &format!("  {}. {}", place + 1, of_advice(advice, advised.spill_cycles));
+    }
+    shown
+}
+
+fn of_build(build: &Build) -> String {
+    let command = [std::slice::from_ref(&build.assembler), &build.flags].concat().join(" ");
+    let outcome = match build.reproduced {
+        Some(true) => "which gives the very code of your cubin",
+        Some(false) => {
+            "which does not give the code of your cubin; name yours with --ptxas and --ptxas-flags"
+        }
+        None => "with no cubin of yours to compare with",
+    };
+    let yours = build.yours.as_ref().map(|yours| format!("  yours: {}\n", in_brief(yours)));
+    format!("  build: {command}, {outcome}\n{}", yours.unwrap_or_default())
+}
+
+fn of_advice(advice: &Advice, cycles_before: f64) -> String {
+    let mut lines = vec![advice.change.clone()];
+    if !advice.can_be_written {
+        lines.push("its compiler has no setting for this: `tilespill tune` and `run` can apply it, and --cubins saves its cubin".into());
+    }
+    let threads = &advice.after.threads;
+    let block =
+        if *threads == advice.before.threads { String::new() } else { format!("{threads} threads, ") };
+    lines.push(format!("after: {block}{}", in_brief(&advice.after)));
+    if cycles_before > 0.0 {
+        let share = advice.spill_cycles / cycles_before;
+        let share = if share > 0.0 && share < 0.01 { "under 1%".into() } else { percent(share) };
+        lines.push(format!("predicted: its spills cost {share} of what they do now"));
+    }
+    if !advice.gains.is_empty() {
+        lines.push(format!("gains: {}", advice.gains.join("; ")));
+    }
+    let losses = if advice.gives_up.is_empty() {
+        "nothing that the cubin shows".into()
+    } else {
+        advice.gives_up.join("; ")
+    };
+    lines.push(format!("gives up: {losses}"));
+    lines.extend(advice.cubin.iter().map(|path| format!("cubin: {path}")));
+    lines.join("\n     ") + "\n"
+}

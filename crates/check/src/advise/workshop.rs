@@ -1,0 +1,148 @@
+//! The variants of one kernel, unranked, for a caller that can time them.
+
+use super::inputs::{self, Input};
+use super::variant::{Reach, Subject};
+use super::{advice::Advice, advisor::Advisor, language::Language, original::Original};
+use super::{ranking::Route, rounding::Rounding, search::Search};
+use crate::inspect::{input::Options, record::Inspected};
+use std::path::Path;
+use tilespill_core::{Error, Result, figures::digest};
+use tilespill_cubin::{Cubin, contents};
+
+/// A kernel as a program launches it.
+pub struct Launched<'a> {
+    /// The file from which it is built again.
+    pub source: &'a Path,
+    pub symbol: &'a str,
+    /// The module that the driver ran.
+    pub cubin: &'a [u8],
+    /// They state what all its launches have in common.
+    pub options: Options,
+    pub is_cooperative: bool,
+}
+
+/// All the kernels and variables of a program's module, with some kernels changed.
+pub struct ChangedModule {
+    pub ptx: String,
+    pub cubin: Vec<u8>,
+}
+
+pub struct Workshop<'a> {
+    advisor: &'a Advisor<'a>,
+    original: &'a Original,
+    subject: Subject<'a>,
+    /// The same kernel, as `advise` sees it.
+    untimed: Subject<'a>,
+    /// The unchanged build has all the code, constants and variables of the module that the program ran.
+    pub is_reproduced: bool,
+}
+
+impl Advisor<'_> {
+    /// Builds the kernel again as the user runs it, and then lets `work` vary it.
+    pub fn with_workshop<T>(
+        &self,
+        launched: &Launched<'_>,
+        reach: Reach,
+        work: impl FnOnce(&Workshop<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let Launched { source, symbol, cubin, options, is_cooperative } = launched;
+        let lacks_it = || {
+            Error::input(source.display(), format!("it has no kernel {symbol}"), "capture the program again")
+        };
+        let part = inputs::read(source, options, self.tools)?.pop().ok_or_else(lacks_it)?;
+        let input = part.map_err(|skipped| Error::input(skipped.source, skipped.why, skipped.fix))?;
+        let input = Input { cubin: Some(cubin.to_vec()), ..input };
+        let original = self.reproduce(&input, options)?;
+        let subject = |reach| -> Result<Subject<'_>> {
+            let subjects = self.subjects(&input, &original, reach);
+            let subject =
+                subjects.into_iter().find(|subject| subject.kernel.name == *symbol).ok_or_else(lacks_it)?;
+            Ok(Subject { may_wait: subject.may_wait || *is_cooperative, ..subject })
+        };
+        let (subject, untimed) = (subject(reach)?, subject(Reach::Readable)?);
+        let is_reproduced =
+            contents(cubin).is_ok_and(|theirs| contents(&original.cubin).is_ok_and(|ours| ours == theirs));
+        work(&Workshop { advisor: self, original: &original, subject, untimed, is_reproduced })
+    }
+}
+
+impl Workshop<'_> {
+    /// The build that all changes start from.
+    pub fn kernel(&self) -> &Inspected {
+        self.subject.kernel
+    }
+
+    /// Whether its compiler sets its block and its dynamic shared memory.
+    pub fn has_one_launch(&self) -> bool {
+        matches!(self.subject.language, Language::Triton | Language::TileIr)
+            && self.subject.tuning.bounds.required_block.is_some()
+    }
+
+    pub fn may_wait(&self) -> bool {
+        self.subject.may_wait
+    }
+
+    pub fn can_hold_its_rounding(&self) -> bool {
+        self.subject.rounding() != Rounding::Unknown
+    }
+
+    /// Each kind's variants, and the pairs that spill less than their parts. Also why any were not built.
+    pub fn variants(&self) -> Result<(Vec<Advice>, Vec<String>)> {
+        let Search { trials, missing, .. } = Search::of(&self.subject, Route::Source)?;
+        Ok((trials.into_iter().map(|trial| Advice::new(&self.subject, trial)).collect(), missing))
+    }
+
+    /// `leader`, with each partner's changes added.
+    pub fn pairs(&self, leader: &Advice, partners: &[&Advice]) -> Result<Vec<Advice>> {
+        let mut pairs: Vec<_> =
+            partners.iter().map(|partner| ((), leader.variant.and(&partner.variant))).collect();
+        pairs.retain(|(_, pair)| pair.changes() > leader.variant.changes());
+        let built = Search::default().build(&self.subject, pairs)?;
+        Ok(built.into_iter().map(|(_, trial)| Advice::new(&self.subject, trial)).collect())
+    }
+
+    /// What `advise` tells the user to do. `None` if that is nothing.
+    pub fn first_choice(&self) -> Result<Option<Advice>> {
+        Ok(self.advisor.on_kernel(&self.untimed, self.original)?.first_choice().cloned())
+    }
+
+    /// Whether it was only the pinned PTX that kept the bits, so that the change alone may not.
+    pub fn needs_its_rounding_held(&self, advice: &Advice) -> bool {
+        matches!(self.subject.rounding(), Rounding::Pinned(_))
+            && !advice.may_round_differently
+            && !advice.variant.is_the_same_pinned_or_not(&self.subject)
+    }
+
+    /// Why the change cannot be made to this kernel alone, in the module that the program loads.
+    pub fn why_not_in_its_module(&self, advice: &Advice) -> Option<&'static str> {
+        if advice.variant.reorders_sums() {
+            return Some("it needs another launch");
+        }
+        let has_neighbours = self.original.kernels.len() > 1;
+        (has_neighbours && advice.variant.is_module_wide())
+            .then_some("it would change the other kernels of its module too")
+    }
+
+    /// The whole module with this change, on top of the `earlier` changes to other kernels. `None` unless those kernels keep
+    /// their machine code, and this one the resources that it had alone.
+    pub fn module_with(&self, advice: &Advice, earlier: Option<&ChangedModule>) -> Option<ChangedModule> {
+        let Subject { kernel, tools, .. } = self.subject;
+        let mut recipe = self.original.recipe.clone();
+        if let Some(earlier) = earlier {
+            recipe.assembly_mut().ok()?.ptx.clone_from(&earlier.ptx);
+        }
+        let recipe = advice.variant.apply(recipe, &self.subject).ok()?;
+        let built = recipe.build(&[], &kernel.source, tools).ok()?;
+        let before = Cubin::parse(earlier.map_or(&self.original.cubin, |earlier| &earlier.cubin)).ok()?;
+        let is_as_it_should_be = |after: &Inspected| {
+            if after.name == kernel.name {
+                after.figures == advice.after
+            } else {
+                after.digest == before.kernel(&after.name).map(digest)
+            }
+        };
+        let is_sound =
+            built.kernels.len() == before.kernels.len() && built.kernels.iter().all(is_as_it_should_be);
+        is_sound.then_some(ChangedModule { ptx: recipe.assembly()?.ptx.clone(), cubin: built.cubin })
+    }
+}

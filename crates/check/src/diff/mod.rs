@@ -1,0 +1,128 @@
+//! Compares two builds kernel by kernel, for a gate in CI.
+
+mod identity;
+mod judge;
+mod judgement;
+mod lost;
+mod memory;
+mod namesakes;
+mod outcome;
+mod pairing;
+mod per_block;
+mod place;
+pub mod view;
+mod warps;
+
+use crate::inspect::reading::{Reading, Skipped};
+use crate::inspect::{rebuilt::AgainstCached, record::Inspected};
+use judgement::Judgement;
+use lost::NewSide;
+use namesakes::Pair;
+use std::collections::HashSet;
+use tilespill_core::{Result, prices::Prices};
+use tilespill_ptx::Arch;
+
+pub use judgement::Thresholds;
+pub use outcome::{Change, Diff, Status};
+
+const NO_FIGURES: &str =
+    "kernels that the baseline has only for other GPUs are judged as new; save it with the same --arch";
+
+/// The GPUs that the user named for each side.
+#[derive(Clone, Copy, Default)]
+pub struct Named<'a> {
+    pub old: &'a [Arch],
+    pub new: &'a [Arch],
+    /// Both sides are one input, and the new one has GPUs of its own.
+    pub is_against_itself: bool,
+}
+
+/// `read_all` gives the kernels of the new side for any GPU. It is called only if some may have lost their code for one that was named.
+pub fn compare(
+    old: Reading,
+    new: Reading,
+    gpus: Named<'_>,
+    read_all: impl FnOnce() -> Result<Vec<Inspected>>,
+    allowed: Thresholds,
+    prices: &Prices,
+) -> Result<Diff> {
+    let mut diff = Diff::new(unread_on_either_side(old.skipped, new.skipped));
+    let rebuilt = old.kernels.iter().chain(&new.kernels).filter(|kernel| kernel.rebuilt.is_some());
+    diff.notes = rebuilt.flat_map(|kernel| kernel.notes.clone()).collect();
+    let [mut old_kernels, mut new_kernels] = [old.kernels, new.kernels].map(place::with_copies);
+    if gpus.is_against_itself {
+        pairing::across_gpus(&mut old_kernels, &mut new_kernels, gpus.new);
+    }
+    let mut pairs = pairing::pair(old_kernels, new_kernels);
+    let mut new_side = NewSide::named(gpus.old, gpus.new, new.hides_code);
+    if !gpus.new.is_empty() && (!new.not_loadable.is_empty() || pairs.iter().any(|pair| pair.new.is_none())) {
+        new_side.learn(&pairs, place::with_copies(read_all()?));
+        pairs.extend(new_side.lost_though_not_removed(&pairs, &old.without_figures));
+    }
+
+    for Pair { old: before, new: after, rivals } in pairs {
+        let judgement = match (&before, &after) {
+            (_, Some(after)) => judge::among_rivals(before.as_ref(), &rivals, after, allowed),
+            (Some(removed), None) => new_side.judge(removed),
+            (None, None) => continue,
+        };
+        let is_known_elsewhere =
+            |added: &Inspected| old.without_figures.iter().any(|it| it.name == added.name);
+        if before.is_none() && after.as_ref().is_some_and(is_known_elsewhere) {
+            diff.notes.insert(NO_FIGURES.into());
+        }
+        match status_of(&judgement, before.as_ref(), after.as_ref(), prices) {
+            Some(status) => diff.add(Change::new(status, judgement, before, after, prices)),
+            None => diff.unchanged += 1,
+        }
+    }
+    diff.kernels.sort_by(|one, other| {
+        one.status.cmp(&other.status).then(other.added_cycles().total_cmp(&one.added_cycles()))
+    });
+    let priced = diff.kernels.iter().filter(|change| change.added_cycles() != 0.0);
+    diff.notes.extend(Vec::from_iter(priced.filter_map(|change| prices.note_for(change.arch))));
+    Ok(diff)
+}
+
+/// `None` if there is nothing to show.
+fn status_of(
+    judgement: &Judgement,
+    old: Option<&Inspected>,
+    new: Option<&Inspected>,
+    prices: &Prices,
+) -> Option<Status> {
+    Some(match (old, new) {
+        _ if !judgement.regressions.is_empty() => Status::Regressed,
+        _ if !judgement.doubts.is_empty() => Status::Unknown,
+        (Some(old), Some(new)) if identity::is_unchanged(old, new) => return None,
+        (Some(old), Some(new)) if judge::has_improved(old, new, prices) => Status::Improved,
+        (Some(_), Some(_)) => Status::Changed,
+        (None, _) => Status::Added,
+        (_, None) => Status::Removed,
+    })
+}
+
+/// Says of each other build of a cache entry whether it is worse than the one that the cache was written with.
+pub fn compare_with_cached(kernels: &mut [Inspected], prices: &Prices) {
+    for kernel in kernels.iter_mut().filter(|kernel| !kernel.is_the_cached_build()) {
+        let Some(cached) = &kernel.cached else { continue };
+        let Judgement { regressions, doubts, .. } =
+            judge::judge(Some(cached), kernel, Thresholds::strict(prices));
+        let is_settled = !regressions.is_empty() || doubts.is_empty();
+        let worse = is_settled.then_some(!regressions.is_empty());
+        kernel.against_cached = Some(AgainstCached { worse, regressions, doubts });
+    }
+}
+
+/// The parts that were skipped, but for those that are the same on both sides.
+fn unread_on_either_side(mut old: Vec<Skipped>, mut new: Vec<Skipped>) -> Vec<Skipped> {
+    let digests = |side: &[Skipped]| -> HashSet<String> {
+        side.iter().filter_map(|part| part.digest.clone()).collect()
+    };
+    let in_old = digests(&old);
+    let in_new = digests(&new);
+    new.retain(|part| part.digest.as_ref().is_none_or(|digest| !in_old.contains(digest)));
+    old.retain(|part| part.digest.as_ref().is_none_or(|digest| !in_new.contains(digest)));
+    new.extend(old);
+    new
+}

@@ -1,0 +1,146 @@
+//! The result of a comparison, as `diff --json` prints it.
+
+use super::judgement::Judgement;
+use crate::inspect::{reading::Skipped, record::Inspected};
+use serde::{Serialize, Serializer};
+use std::collections::BTreeSet;
+use std::fmt;
+use tilespill_core::{prices::Prices, statistics::significant, stored::Stored};
+use tilespill_ptx::Arch;
+
+/// In the order in which changes are listed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Regressed,
+    /// A regression could not be ruled out.
+    Unknown,
+    /// Within the thresholds.
+    Changed,
+    Improved,
+    Added,
+    Removed,
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Serialize)]
+pub struct Change {
+    pub name: String,
+    pub arch: Option<Arch>,
+    pub status: Status,
+    /// Each threshold that was passed.
+    pub regressions: Vec<String>,
+    /// Each that may have been.
+    pub doubts: Vec<String>,
+    #[serde(serialize_with = "as_stored")]
+    pub old: Option<Inspected>,
+    #[serde(serialize_with = "as_stored")]
+    pub new: Option<Inspected>,
+    /// What the cost model gives for the spills of a block on each side. `None` where they are not known.
+    pub old_spill_cycles: Option<f64>,
+    pub new_spill_cycles: Option<f64>,
+    #[serde(skip)]
+    spills_unknown: bool,
+    #[serde(skip)]
+    loops_unseen: bool,
+}
+
+fn as_stored<S: Serializer>(kernel: &Option<Inspected>, serializer: S) -> Result<S::Ok, S::Error> {
+    kernel.clone().map(Stored::new).serialize(serializer)
+}
+
+impl Change {
+    /// There is a kernel on at least one side.
+    pub fn new(
+        status: Status,
+        judgement: Judgement,
+        old: Option<Inspected>,
+        new: Option<Inspected>,
+        prices: &Prices,
+    ) -> Self {
+        let Judgement { regressions, doubts, spills_unknown, loops_unseen } = judgement;
+        let kernel = new.as_ref().or(old.as_ref()).expect("a pair has a side");
+        let cycles = |side: &Option<Inspected>| {
+            let known = side.as_ref().filter(|kernel| kernel.figures.spill_store_bytes.is_known());
+            known.map(|kernel| significant(kernel.spill_cycles(prices)))
+        };
+        Self {
+            old_spill_cycles: cycles(&old),
+            new_spill_cycles: cycles(&new),
+            name: kernel.name.clone(),
+            arch: kernel.arch,
+            status,
+            regressions,
+            doubts,
+            old,
+            new,
+            spills_unknown,
+            loops_unseen,
+        }
+    }
+
+    /// The rise that is known, by which changes are ranked.
+    pub fn added_cycles(&self) -> f64 {
+        match (self.old_spill_cycles, self.new_spill_cycles) {
+            (Some(old), Some(new)) => new - old,
+            (None, Some(new)) if self.old.is_none() => new,
+            _ => 0.0,
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Diff {
+    pub schema: u64,
+    pub regressed: usize,
+    /// Kernels for which a regression could be neither shown nor ruled out.
+    pub unknown: usize,
+    pub improved: usize,
+    pub unchanged: usize,
+    /// Kernels whose spills could not be compared.
+    pub spills_unknown: usize,
+    /// Changed kernels whose spills were compared by their bytes alone, since a side shows no loops.
+    pub loops_unseen: usize,
+    /// Parts of either input that were not read, and may differ.
+    pub skipped: Vec<Skipped>,
+    /// How entries of a Triton cache were built again, and what that cannot show.
+    pub notes: BTreeSet<String>,
+    pub kernels: Vec<Change>,
+}
+
+impl Diff {
+    pub(super) fn new(skipped: Vec<Skipped>) -> Self {
+        Self {
+            schema: 1,
+            regressed: 0,
+            unknown: 0,
+            improved: 0,
+            unchanged: 0,
+            spills_unknown: 0,
+            loops_unseen: 0,
+            skipped,
+            notes: BTreeSet::new(),
+            kernels: Vec::new(),
+        }
+    }
+
+    pub(super) fn add(&mut self, change: Change) {
+        self.regressed += usize::from(change.status == Status::Regressed);
+        self.unknown += usize::from(change.status == Status::Unknown);
+        self.improved += usize::from(change.status == Status::Improved);
+        self.spills_unknown += usize::from(change.spills_unknown);
+        self.loops_unseen +=
+            usize::from(change.loops_unseen && matches!(change.status, Status::Changed | Status::Improved));
+        self.kernels.push(change);
+    }
+
+    /// Whether something may have regressed unseen.
+    pub fn is_in_doubt(&self) -> bool {
+        self.unknown > 0 || !self.skipped.is_empty()
+    }
+}

@@ -1,0 +1,180 @@
+//! The catalogue of messages, codes and features, which is data: the TOML files in `catalogue/`.
+//!
+//! Causes and fixes are templates over the named groups of their pattern. Each entry has an example, which
+//! a test runs through the whole catalogue. docs/architecture.md says how to add one.
+
+use super::explanation::{Explanation, Possibility, Severity};
+use crate::inspect::names::demangle;
+use minijinja::Environment;
+use minijinja::value::Serde;
+use regex::{Regex, RegexSet};
+use serde::Deserialize;
+use std::collections::BTreeMap;
+use std::sync::{LazyLock, OnceLock};
+use tilespill_core::occupancy::largest_block;
+use tilespill_ptx::Arch;
+
+/// Messages are tried in this order of files, and then from top to bottom.
+const FILES: [&str; 8] = [
+    include_str!("catalogue/ptxas.toml"),
+    include_str!("catalogue/linkers.toml"),
+    include_str!("catalogue/compilers.toml"),
+    include_str!("catalogue/tileir.toml"),
+    include_str!("catalogue/triton.toml"),
+    include_str!("catalogue/runtime.toml"),
+    include_str!("catalogue/codes.toml"),
+    include_str!("catalogue/features.toml"),
+];
+
+/// A regular expression of the catalogue, compiled when it is first needed.
+#[derive(Deserialize)]
+#[serde(from = "String")]
+pub struct Pattern {
+    text: String,
+    compiled: OnceLock<Regex>,
+}
+
+impl From<String> for Pattern {
+    fn from(text: String) -> Self {
+        Self { text, compiled: OnceLock::new() }
+    }
+}
+
+impl Pattern {
+    pub fn regex(&self) -> &Regex {
+        self.compiled.get_or_init(|| Regex::new(&self.text).expect("the catalogue is tested"))
+    }
+}
+
+/// One line that a tool prints.
+#[derive(Deserialize)]
+#[cfg_attr(test, serde(deny_unknown_fields))]
+pub struct Message {
+    pub id: String,
+    severity: Severity,
+    pattern: Pattern,
+    /// It counts only if the whole output matches this too.
+    needs: Option<Pattern>,
+    /// It only sums up earlier errors, so it is shown only if nothing else explains the output.
+    #[serde(default)]
+    pub follows: bool,
+    cause: String,
+    fix: String,
+    #[serde(default)]
+    possible_causes: Vec<Possibility>,
+    #[cfg(test)]
+    pub example: String,
+    #[cfg(test)]
+    pub says: String,
+}
+
+/// An error code of the driver or the runtime.
+#[derive(Deserialize)]
+#[cfg_attr(test, serde(deny_unknown_fields))]
+pub struct ErrorCode {
+    /// Its number.
+    pub id: String,
+    /// Its names and messages in the driver, the runtime and the libraries on top of them.
+    pub spellings: Pattern,
+    meaning: String,
+    fix: String,
+    #[serde(default)]
+    possible_causes: Vec<Possibility>,
+    #[cfg(test)]
+    pub example: String,
+    #[cfg(test)]
+    pub says: String,
+}
+
+/// Instructions that only some targets have.
+#[derive(Deserialize)]
+#[cfg_attr(test, serde(deny_unknown_fields))]
+pub struct Feature {
+    pub name: String,
+    /// Matches the name that ptxas quotes.
+    pub pattern: Pattern,
+    pub targets: Vec<Arch>,
+    #[cfg(test)]
+    pub ptx: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Catalogue {
+    #[serde(rename = "message")]
+    pub messages: Vec<Message>,
+    #[serde(rename = "code")]
+    pub codes: Vec<ErrorCode>,
+    #[serde(rename = "feature")]
+    pub features: Vec<Feature>,
+}
+
+pub static CATALOGUE: LazyLock<Catalogue> = LazyLock::new(|| {
+    let mut all = Catalogue::default();
+    for text in FILES {
+        let file: Catalogue = toml::from_str(text).expect("the catalogue is tested");
+        all.messages.extend(file.messages);
+        all.codes.extend(file.codes);
+        all.features.extend(file.features);
+    }
+    all
+});
+
+/// All the messages' patterns, which one pass over a line tries together.
+static ANY_MESSAGE: LazyLock<RegexSet> = LazyLock::new(|| {
+    RegexSet::new(CATALOGUE.messages.iter().map(|message| &message.pattern.text))
+        .expect("the catalogue is tested")
+});
+
+static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
+    let mut templates = Environment::new();
+    templates.add_filter("demangle", |symbol: &str| demangle(symbol));
+    templates.add_filter("hex", |digits: &str| u64::from_str_radix(digits, 16).unwrap_or(u64::MAX));
+    templates.add_filter("largest_block", |registers: u32| largest_block(registers, None));
+    templates.add_filter("first_ptx_version", |target: &str| match target.parse::<Arch>() {
+        Ok(target) => target.first_ptx_version().to_string(),
+        Err(_) => "of that target".into(),
+    });
+    templates
+});
+
+/// The entries that match a line, first the one that should explain it.
+pub fn messages_matching(line: &str) -> impl Iterator<Item = &'static Message> {
+    ANY_MESSAGE.matches(line).into_iter().map(|index| &CATALOGUE.messages[index])
+}
+
+impl Message {
+    pub fn counts_in(&self, output: &str) -> bool {
+        self.needs.as_ref().is_none_or(|needs| needs.regex().is_match(output))
+    }
+
+    /// `None` if the line holds a value that the templates cannot work with, such as an absurd number.
+    pub fn explain(&'static self, line: &str) -> Option<Explanation> {
+        let regex = self.pattern.regex();
+        let found = regex.captures(line)?;
+        let mut groups = BTreeMap::new();
+        for name in regex.capture_names().flatten() {
+            groups.insert(name, found.name(name).map(|group| group.as_str()));
+        }
+        let render = |template: &str| TEMPLATES.render_str(template, Serde(&groups)).ok();
+        let mut explanation =
+            Explanation::new(&self.id, self.severity, render(&self.cause)?, render(&self.fix)?);
+        for Possibility { cause, check } in &self.possible_causes {
+            explanation.possible_causes.push(Possibility { cause: render(cause)?, check: render(check)? });
+        }
+        for (name, value) in &groups {
+            if let Some(value) = value {
+                explanation = explanation.with(name, value);
+            }
+        }
+        Some(explanation)
+    }
+}
+
+impl ErrorCode {
+    pub fn explain(&'static self) -> Explanation {
+        let mut explanation = Explanation::new(&self.id, Severity::Error, &self.meaning, &self.fix);
+        explanation.possible_causes.clone_from(&self.possible_causes);
+        explanation
+    }
+}

@@ -1,0 +1,143 @@
+//! One cause of trouble, as `explain --json` prints it among its `findings`.
+
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::fmt;
+use tilespill_core::text::{one_line, shortened};
+use tilespill_core::toolchain::ptxas::Ptxas;
+use tilespill_ptx::{Arch, scan::Module};
+
+const CONTEXT_LINES: usize = 2;
+const CONTEXT_WIDTH: usize = 160;
+/// A message may quote a name of any length.
+const MESSAGE_WIDTH: usize = 2000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Error,
+    Warning,
+    /// Worth knowing, and no fault.
+    Note,
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Serialize::serialize(self, f)
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Explanation {
+    /// A stable name for the kind of trouble.
+    pub id: &'static str,
+    pub severity: Severity,
+    pub cause: String,
+    pub fix: String,
+    /// Where the cause is one of several: each, with the check that tells it apart.
+    pub possible_causes: Vec<Possibility>,
+    pub line: Option<usize>,
+    pub context: Vec<String>,
+    /// What happened when the fix was tried.
+    pub proof: Option<String>,
+    /// The tool's own messages that have this cause.
+    pub messages: Vec<String>,
+    /// What was read out of the message, by name: `function`, `symbol`, `target` and so on.
+    #[serde(skip)]
+    pub(super) values: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Possibility {
+    pub cause: String,
+    pub check: String,
+}
+
+/// What is known besides the messages themselves.
+#[derive(Default)]
+pub struct Surroundings<'a> {
+    pub module: Option<&'a Module<'a>>,
+    /// The GPU, or what was assembled for.
+    pub arch: Option<Arch>,
+    /// The assembler that gave the messages, if it ran here.
+    pub ptxas: Option<&'a Ptxas>,
+}
+
+impl Surroundings<'_> {
+    /// A line of the module, counted from 1.
+    pub fn source_line(&self, number: Option<usize>) -> Option<&str> {
+        self.module?.text.lines().nth(number?.checked_sub(1)?)
+    }
+}
+
+impl Explanation {
+    pub(super) fn new(
+        id: &'static str,
+        severity: Severity,
+        cause: impl ToString,
+        fix: impl ToString,
+    ) -> Self {
+        Self {
+            id,
+            severity,
+            cause: shortened(&cause.to_string(), MESSAGE_WIDTH),
+            fix: fix.to_string(),
+            possible_causes: Vec::new(),
+            line: None,
+            context: Vec::new(),
+            proof: None,
+            messages: Vec::new(),
+            values: BTreeMap::new(),
+        }
+    }
+
+    pub(super) fn with(mut self, name: &str, value: impl ToString) -> Self {
+        self.values.insert(name.into(), value.to_string());
+        self
+    }
+
+    pub(super) fn value(&self, name: &str) -> Option<&str> {
+        self.values.get(name).map(String::as_str)
+    }
+
+    /// Quotes the lines of `source` round its own.
+    pub(super) fn show_line(&mut self, source: &str) {
+        let Some(line) = self.line else { return };
+        let near = line.saturating_sub(CONTEXT_LINES)..=line.saturating_add(CONTEXT_LINES);
+        self.context.clear();
+        for (number, text) in
+            (1..=*near.end()).zip(source.lines()).filter(|(number, _)| near.contains(number))
+        {
+            let marker = if number == line { '>' } else { ' ' };
+            self.context
+                .push(format!("{marker} {number:>5} | {}", &text[..text.floor_char_boundary(CONTEXT_WIDTH)]));
+        }
+    }
+}
+
+pub fn render(explanations: &[Explanation]) -> String {
+    let mut lines = Vec::new();
+    for one in explanations {
+        lines.push(one_line(&format!("{}[{}]: {}", one.severity, one.id, one.cause)));
+        match &one.messages[..] {
+            [] => {}
+            [only] => lines.push(format!("  said: {}", shortened(only, MESSAGE_WIDTH))),
+            [first, more @ ..] => {
+                lines.push(format!(
+                    "  said: {} (and {} more with this cause)",
+                    shortened(first, MESSAGE_WIDTH),
+                    more.len()
+                ));
+            }
+        }
+        lines.extend(one.context.iter().map(|line| format!("  {line}")));
+        for Possibility { cause, check } in &one.possible_causes {
+            lines.push(format!("  - {cause}\n    check: {check}"));
+        }
+        lines.push(format!("  fix: {}", one.fix));
+        lines.extend(one.proof.iter().map(|proof| format!("  tried: {proof}")));
+        lines.push(String::new());
+    }
+    lines.into_iter().map(|line| line + "\n").collect()
+}

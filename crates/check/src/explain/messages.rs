@@ -1,0 +1,152 @@
+//! From a tool's output to one explanation for each cause in it.
+
+use super::explanation::{Explanation, Severity, Surroundings};
+use super::{catalogue, computed, targets};
+use std::collections::HashMap;
+use tilespill_core::pattern;
+
+pub const UNRECOGNISED: &str = "unrecognised";
+/// Past this many distinct causes, the rest are the consequences of the first.
+const MOST_CAUSES: usize = 50;
+
+/// The causes found so far. Messages with one cause share an explanation.
+#[derive(Default)]
+pub struct Causes {
+    pub explained: Vec<Explanation>,
+    /// Explanations of lines that only sum up earlier errors.
+    pub summaries: Vec<Explanation>,
+}
+
+fn add(explanations: &mut Vec<Explanation>, mut new: Explanation, message: &str) {
+    match explanations.iter().position(|earlier| earlier.id == new.id && earlier.cause == new.cause) {
+        Some(index) => explanations[index].messages.push(message.into()),
+        None if explanations.len() < MOST_CAUSES || new.severity < worst(explanations) => {
+            new.messages.push(message.into());
+            explanations.push(new);
+        }
+        None => {}
+    }
+}
+
+fn worst(explanations: &[Explanation]) -> Severity {
+    explanations.iter().map(|explanation| explanation.severity).min().unwrap_or(Severity::Note)
+}
+
+/// An exception's text may hold its line ends as `\n`.
+pub fn lines(output: &str) -> impl Iterator<Item = &str> {
+    output
+        .split(['\n', '\r'])
+        .flat_map(|line| line.split("\\n"))
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+}
+
+fn line_number(message: &str) -> Option<usize> {
+    pattern!(r"\bline ([0-9]+)").captures(message)?[1].parse().ok()
+}
+
+pub fn explain(output: &str, surroundings: &Surroundings<'_>) -> Causes {
+    let refused_instructions = refused_instructions(output);
+    let mut counts = HashMap::new();
+    let mut causes = Causes::default();
+    // Triton prints the whole module after its error, with comments and directives that are no messages.
+    for message in lines(output).filter(|line| !pattern!(r"^(?://|\.[a-z])").is_match(line)) {
+        let line = line_number(message);
+        let mut matching = catalogue::messages_matching(message);
+        let entry = matching.find(|entry| {
+            *counts.entry(std::ptr::from_ref(*entry)).or_insert_with(|| entry.counts_in(output))
+        });
+        let deciding = line
+            .and_then(|line| refused_instructions.get(&line))
+            .filter(|_| targets::refused_feature(message).is_some());
+        let found = entry
+            .and_then(|entry| entry.explain(message))
+            .or_else(|| computed::explain(deciding.unwrap_or(&message), line, surroundings))
+            .or_else(|| unrecognised_from_a_tool(message));
+        let Some(mut explanation) = found else { continue };
+        explanation.line = line;
+        let follows = entry.is_some_and(|entry| entry.follows);
+        add(if follows { &mut causes.summaries } else { &mut causes.explained }, explanation, message);
+    }
+    fold_echoes_of_unknown_symbols(&mut causes.explained, surroundings);
+    causes
+}
+
+/// By PTX line, the message that refuses a whole instruction. Those about its modifiers have the same cause.
+fn refused_instructions(output: &str) -> HashMap<usize, &str> {
+    let mut found = HashMap::new();
+    for message in lines(output).filter(|message| message.contains("Instruction '")) {
+        if let (Some(line), Some(_)) = (line_number(message), targets::refused_feature(message)) {
+            found.entry(line).or_insert(message);
+        }
+    }
+    found
+}
+
+/// An unknown name also makes each instruction that uses it a mismatch.
+fn fold_echoes_of_unknown_symbols(explanations: &mut Vec<Explanation>, surroundings: &Surroundings<'_>) {
+    let (echoes, mut kept): (Vec<_>, Vec<_>) =
+        explanations.drain(..).partition(|one| one.id == "operand-mismatch");
+    for echo in echoes {
+        let source = surroundings.source_line(echo.line).unwrap_or_default();
+        let is_its_cause = |one: &&mut Explanation| {
+            one.id == "unknown-symbol"
+                && (one.line == echo.line || one.value("symbol").is_some_and(|name| source.contains(name)))
+        };
+        match kept.iter_mut().find(is_its_cause) {
+            Some(cause) => cause.messages.extend(echo.messages),
+            None => kept.push(echo),
+        }
+    }
+    *explanations = kept;
+}
+
+/// An error, a warning or a numbered notice of one of NVIDIA's tools, which the catalogue lacks.
+fn unrecognised_from_a_tool(message: &str) -> Option<Explanation> {
+    let complaint = pattern!(
+        r"\b(?<tool>ptxas|nvlink|nvcc|nvrtc|nvJitLink|tileiras|fatbinary|cicc)\b.*?\b(?:(?<level>error|fatal|warning) *: *|info *: *\(C[0-9]+\) *)(?<text>.*)"
+    );
+    let found = complaint.captures(message)?;
+    let is_an_error = found.name("level").is_some_and(|level| level.as_str() != "warning");
+    Some(unrecognised(
+        &found["tool"],
+        if is_an_error { Severity::Error } else { Severity::Warning },
+        &found["text"],
+    ))
+}
+
+pub fn unrecognised(tool: &str, severity: Severity, text: &str) -> Explanation {
+    let verb = if severity == Severity::Error { "refused it" } else { "warned" };
+    let cause = format!("{tool} {verb} with a message that is not known here: {text}");
+    let fix = match tool {
+        "ptxas" => "read the line that it names, and try another release with --ptxas",
+        _ => "read the message and the lines round it",
+    };
+    Explanation::new(UNRECOGNISED, severity, cause, fix)
+}
+
+/// Lines in which any other program complains. They are never explained, but they forbid an all-clear.
+pub fn other_complaints(output: &str) -> Vec<Explanation> {
+    let error = pattern!(
+        r"(?i:\b(?:error|fatal)\b(?: ?[#\[]?[A-Z]*[0-9]+[\w-]*\]?)? *:)|\w(?:Error|Exception)\b *[:(]|\*\*\*.*Error|^FAILED\b|Segmentation fault|panicked at|Traceback \("
+    );
+    let warning = pattern!(r"(?i:\bwarning\b(?: ?[#\[]?[A-Z]*[0-9]+[\w-]*\]?)? *:)|\wWarning:");
+    let mut complaints = Vec::new();
+    for line in lines(output).filter(|line| catalogue::messages_matching(line).next().is_none()) {
+        let severity = if error.is_match(line) {
+            Severity::Error
+        } else if warning.is_match(line) {
+            Severity::Warning
+        } else {
+            continue;
+        };
+        let noun = if severity == Severity::Error { "an error" } else { "a warning" };
+        let cause = format!("the output holds {noun} that is not known here");
+        add(
+            &mut complaints,
+            Explanation::new(UNRECOGNISED, severity, cause, "read the message and the lines round it"),
+            line,
+        );
+    }
+    complaints
+}

@@ -1,0 +1,125 @@
+//! PTX files: the fault is reproduced with ptxas, on the very bytes that were given.
+
+use super::explanation::Severity::{Error, Warning};
+use super::explanation::{Explanation, Surroundings};
+use super::{messages, repair::Prover, resources, targets};
+use crate::inspect::input::{Content, Request};
+use crate::inspect::ptx::{kernels_of_assembly, modules, raised_for, target_for};
+use crate::inspect::record::Inspected;
+use tilespill_core::{Result, assemble::assemble, text::last_lines};
+use tilespill_ptx::{Arch, scan::Module};
+
+pub fn explain(
+    content: &Content<'_>,
+    request: &Request<'_>,
+    maxrregcount: Option<u32>,
+) -> Result<Vec<Explanation>> {
+    let text = content.text();
+    let is_a_dump = text.contains("Fatbin ptx code:");
+    if !is_a_dump {
+        // The driver reads up to a NUL, so programs save one at the end.
+        let without_nul = text.trim_end_matches(['\0', '\n', '\r', ' ']);
+        let tail = &text[without_nul.len()..];
+        let bytes = if tail.contains('\0') { content.bytes.strip_suffix(tail.as_bytes()) } else { None };
+        return explain_module(bytes.unwrap_or(content.bytes), without_nul, request, maxrregcount);
+    }
+    // Of several modules, those that do not suit the GPU are no fault if another does.
+    let mut modules = modules(text);
+    let suits = |module: &String| {
+        let (Some(stated), Some(gpu)) = (Module::new(module).target(), request.options.arch) else {
+            return true;
+        };
+        stated.ptx_compiles_for(gpu)
+    };
+    if modules.iter().any(suits) {
+        modules.retain(suits);
+    }
+    let mut explanations = Vec::new();
+    for module in &modules {
+        explanations.extend(explain_module(module.as_bytes(), module, request, maxrregcount)?);
+    }
+    Ok(explanations)
+}
+
+fn explain_module(
+    bytes: &[u8],
+    text: &str,
+    request: &Request<'_>,
+    maxrregcount: Option<u32>,
+) -> Result<Vec<Explanation>> {
+    let Request { source, options, tools } = *request;
+    let ptxas = tools.ptxas(None)?;
+    let module = Module::new(text);
+    let wanted = match module.target() {
+        Some(stated) => target_for(stated, options.arch),
+        None => options.arch.unwrap_or(Arch::plain(90)),
+    };
+    // A target that our ptxas has dropped is no fault of the file's. It is checked for the oldest that is left.
+    let target = raised_for(wanted, &ptxas).unwrap_or(wanted);
+    let surroundings = Surroundings { module: Some(&module), arch: Some(wanted), ptxas: Some(&ptxas) };
+    let flags: Vec<String> = maxrregcount.iter().map(|cap| format!("--maxrregcount={cap}")).collect();
+    let assembled =
+        assemble(tools, &ptxas, bytes, target, &flags).map_err(|failure| failure.into_error(source))?;
+
+    let mut explanations = messages::explain(&assembled.log, &surroundings).explained;
+    if let Some(cubin) = &assembled.cubin {
+        if module.target().is_some_and(|stated| stated.sm > wanted.sm) {
+            explanations.push(targets::target_above_gpu(&surroundings));
+        }
+        let kernels = kernels_of_assembly(text, cubin, &assembled.log, source, options.stated)?;
+        resources::add(&mut explanations, &kernels);
+        explanations.extend(non_ascii_comment(text));
+        explanations.extend(maxrregcount.and_then(|cap| ignored_cap(&module, &kernels, cap)));
+    } else if !explanations.iter().any(|one| one.severity == Error) {
+        explanations.push(messages::unrecognised("ptxas", Error, &last_lines(&assembled.log, 3)));
+    }
+
+    let prover = Prover { request: *request, ptxas: &ptxas, text, target, flags };
+    for explanation in &mut explanations {
+        explanation.show_line(text);
+        // What our ptxas makes of another target proves nothing about this one.
+        if target == wanted {
+            prover.prove(explanation);
+        }
+    }
+    Ok(explanations)
+}
+
+fn non_ascii_comment(text: &str) -> Option<Explanation> {
+    let index = text.lines().position(|line| !line.is_ascii())?;
+    let cause = "a comment has a character outside ASCII; this ptxas allows it, but older ones and the driver's JIT may \
+        refuse it with 218";
+    let explanation =
+        Explanation::new("non-ascii", Warning, cause, "save it as plain ASCII, with no byte-order mark");
+    Some(Explanation { line: Some(index + 1), ..explanation })
+}
+
+/// The first kernel whose own directives make ptxas ignore the user's cap.
+fn ignored_cap(module: &Module<'_>, kernels: &[Inspected], cap: u32) -> Option<Explanation> {
+    for entry in module.entries() {
+        let bounds = entry.bounds;
+        let directive = if bounds.max_regs.is_some() {
+            ".maxnreg"
+        } else if bounds.required_block.is_some() {
+            ".reqntid"
+        } else if bounds.max_threads.is_some() {
+            ".maxntid"
+        } else {
+            continue;
+        };
+        let is_over_the_cap =
+            |kernel: &&Inspected| kernel.name == entry.name && kernel.figures.registers.least() > cap;
+        let Some(kernel) = kernels.iter().find(is_over_the_cap) else { continue };
+        let cause = format!(
+            "`--maxrregcount` is ignored beside `{directive}`: {} uses {} registers whatever the flag says",
+            kernel.demangled, kernel.figures.registers
+        );
+        let fix = "to cap it, put `.maxnreg N` in the PTX (`__maxnreg__(N)`; in Triton, `maxnreg=N`), or raise the minimum of blocks";
+        return Some(
+            Explanation::new("cap-ignored", Warning, cause, fix)
+                .with("function", &entry.name)
+                .with("cap", cap),
+        );
+    }
+    None
+}

@@ -1,0 +1,87 @@
+//! Every entry of the catalogue, against its own example or against ptxas.
+
+use super::catalogue::{CATALOGUE, messages_matching};
+use super::{of_output, render, targets};
+use rayon::prelude::*;
+use tilespill_core::{assemble::assemble, toolchain::Toolchain};
+use tilespill_ptx::{Arch, Suffix};
+
+#[test]
+fn each_message_explains_its_own_example() {
+    assert!(CATALOGUE.messages.len() > 100);
+    for message in &CATALOGUE.messages {
+        let example = &message.example;
+        let first = messages_matching(example).find(|entry| entry.counts_in(example));
+        assert!(first.is_some_and(|first| std::ptr::eq(first, message)), "another entry takes: {example}");
+        let explanation = message.explain(example).expect(example);
+        assert!(render(&[explanation]).contains(&message.says), "{example}");
+        // A summary may give way to a code that it names.
+        let found = of_output(example, None);
+        assert!(found.iter().any(|one| one.id == message.id || message.follows), "{example}: {found:?}");
+    }
+}
+
+#[test]
+fn each_code_is_known_by_its_example_and_by_its_number() {
+    for code in &CATALOGUE.codes {
+        let is_found = |text: &str| crate::explain::codes::explain(text).iter().any(|one| one.id == code.id);
+        assert!(is_found(&code.example), "{}", code.example);
+        assert!(render(&[code.explain()]).contains(&code.says), "{}", code.example);
+        let is_a_number = code.id.parse::<u32>().is_ok();
+        assert_eq!(is_found(&format!("CUDA error {}", code.id)), is_a_number);
+    }
+}
+
+#[test]
+fn a_number_is_a_code_only_in_a_cuda_context() {
+    let ids = |text: &str| of_output(text, None).iter().map(|one| one.id).collect::<Vec<_>>();
+    for text in
+        ["701", "error 701", "cuLaunchKernel failed with 701", "CUresult=701", "CUDA driver error: 701"]
+    {
+        assert_eq!(ids(text), ["701"], "{text}");
+    }
+    let others = [
+        "GET /cuda/health status 200",
+        "upload failed: HTTP error 500",
+        "make: *** [Makefile:9: cuda_kernel.o] Error 1",
+        "the job on the GPU ended with exit code 2",
+        "cudaBuild.sh: exit status 1",
+        "SQL error 209 at line 218",
+    ];
+    for text in others {
+        assert_eq!(ids(text), [""; 0], "{text}");
+    }
+}
+
+#[test]
+fn each_feature_assembles_on_exactly_its_targets() {
+    let tools = Toolchain::for_tests();
+    let ptxas = tools.ptxas(None).unwrap();
+    let mut all = Vec::new();
+    for sm in [90, 100, 103, 110, 120, 121] {
+        all.extend([Suffix::Plain, Suffix::Family, Suffix::Specific].map(|suffix| Arch { sm, suffix }));
+    }
+    all.retain(|target| target.suffix_exists());
+    CATALOGUE.features.par_iter().for_each(|feature| {
+        let mut is_named_by_ptxas = false;
+        for &target in &all {
+            let header = format!(".version 9.0\n.target {target}\n.address_size 64");
+            let ptx = format!(
+                "{header}\n.visible .entry k() .maxntid 128 .minnctapersm 1 {{\n{}\nret; }}\n",
+                feature.ptx
+            );
+            let assembled = assemble(tools, &ptxas, ptx.as_bytes(), target, &[]).unwrap();
+            assert_eq!(
+                assembled.cubin.is_some(),
+                feature.targets.contains(&target),
+                "{} on {target}",
+                feature.name
+            );
+            let mut refused = assembled.log.lines().filter_map(targets::refused_feature);
+            is_named_by_ptxas |= refused.any(|(name, _)| {
+                targets::feature_named(name).is_some_and(|found| std::ptr::eq(found, feature))
+            });
+        }
+        assert!(is_named_by_ptxas, "{}", feature.name);
+    });
+}

@@ -1,0 +1,180 @@
+//! The entries of a Triton cache on other GPUs, or under other compilers.
+
+mod build;
+mod through_ptx;
+pub mod through_tile_ir;
+pub mod view;
+pub mod wanted;
+
+use super::reading::{Reading, Skipped};
+use super::record::{Form, Inspected};
+use super::{entries, input::Options, neighbours, rebuilt::Rebuilt};
+use build::Built;
+pub use build::Job;
+use rayon::prelude::*;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use tilespill_core::triton_cache::{entry::Entry, rebuilder::Rebuilder};
+use tilespill_core::{Result, toolchain::Toolchain, triton_cache::compiled::NotBuilt};
+use tilespill_ptx::Arch;
+use wanted::{BackEnd, Wanted};
+
+/// One config of one kernel: an entry for each GPU that the cache has it for. The earliest GPU comes first.
+struct Twins<'a> {
+    entries: Vec<&'a Entry>,
+    /// The first one's kernel. Other builds start from that entry, and are compared with this.
+    cached: Arc<Inspected>,
+}
+
+/// Where the figures of one config on one GPU come from.
+enum Step<'a> {
+    Read(&'a Entry),
+    Build(Job<'a>),
+}
+
+pub fn read(
+    entries: &[Entry],
+    options: &Options,
+    wanted: &Wanted,
+    rebuilder: &Rebuilder<'_>,
+) -> Result<Reading> {
+    let tools = rebuilder.tools;
+    // An entry's cubin is read only for a GPU that it serves, and its PTX is never retargeted.
+    let options = &Options { arch: None, ..options.clone() };
+    let all_twins: Vec<Twins<'_>> =
+        by_config(entries, options).into_par_iter().map(|group| Twins::of(group, options, tools)).collect();
+
+    let mut steps = Vec::new();
+    for twins in &all_twins {
+        steps.extend(twins.steps(wanted, options, rebuilder).into_iter().map(|step| (step, &twins.cached)));
+    }
+    let builds = steps.iter().filter(|(step, _)| matches!(step, Step::Build(_))).count();
+    let progress = (builds > 0).then(|| tools.listener.begin("building again", Some(builds)));
+    let take = |(step, cached): &(Step<'_>, &Arc<Inspected>)| {
+        let mut reading = match step {
+            Step::Read(entry) => entries::read(entry, options, tools),
+            Step::Build(job) => {
+                let kernel = build(job, wanted)?;
+                if let Some(progress) = &progress {
+                    progress.advance(1);
+                }
+                vec![kernel].into()
+            }
+        };
+        for kernel in &mut reading.kernels {
+            kernel.cached = Some(Arc::clone(cached));
+        }
+        Ok(reading)
+    };
+    let parts: Vec<Reading> = steps.par_iter().with_max_len(1).map(take).collect::<Result<_>>()?;
+    let mut reading: Reading = parts.into_iter().collect();
+    if !reading.kernels.is_empty() {
+        reading.gpus.extend(&wanted.gpus);
+    }
+    Ok(reading)
+}
+
+fn by_config<'a>(entries: &'a [Entry], options: &Options) -> Vec<Vec<&'a Entry>> {
+    let mut groups = BTreeMap::<_, Vec<&Entry>>::new();
+    for entry in entries.iter().filter(|entry| options.wants_symbol(&entry.name)) {
+        groups.entry((&entry.name, entry.config.to_string())).or_default().push(entry);
+    }
+    groups.into_values().collect()
+}
+
+impl<'a> Twins<'a> {
+    fn of(mut entries: Vec<&'a Entry>, options: &Options, tools: &Toolchain) -> Self {
+        entries.sort_by_key(|entry| entry.sm);
+        let first = entries[0];
+        let Reading { kernels, skipped, .. } = entries::read(first, options, tools);
+        let cached = kernels.into_iter().next().unwrap_or_else(|| {
+            let why = skipped.first().map_or("it holds no kernel", |skipped| &skipped.why);
+            without_figures(first, first.sm, Form::Cubin, &format!("the cached cubin was not read: {why}"))
+        });
+        Self { entries, cached: Arc::new(cached) }
+    }
+
+    fn steps(&self, wanted: &Wanted, options: &'a Options, rebuilder: &'a Rebuilder<'a>) -> Vec<Step<'a>> {
+        let step_for = |entry: &'a Entry, sm: u32| {
+            // Triton compiles anew for each GPU, even one that could load the cubin. That needs the TTIR.
+            let loads_there = self.cached.target.is_some_and(|target| target.cubin_loads_on(Arch::plain(sm)));
+            let is_for_it = entry.sm == sm || (loads_there && !entry.has("ttir"));
+            if is_for_it && entry.code_file().is_some() && !wanted.changes_a_compiler() {
+                Step::Read(entry)
+            } else {
+                Step::Build(Job { entry, sm, options, rebuilder })
+            }
+        };
+        if wanted.gpus.is_empty() {
+            return self.entries.iter().map(|entry| step_for(entry, entry.sm)).collect();
+        }
+        let entry_for =
+            |sm: u32| self.entries.iter().find(|entry| entry.sm == sm).unwrap_or(&self.entries[0]);
+        let sms: BTreeSet<u32> = wanted.gpus.iter().map(|gpu| gpu.sm).collect();
+        sms.into_iter().map(|sm| step_for(entry_for(sm), sm)).collect()
+    }
+}
+
+/// One entry through the back end that is wanted.
+pub fn through(job: &Job<'_>, wanted: &Wanted) -> Result<Built, NotBuilt> {
+    match &wanted.back_end {
+        BackEnd::TileIr => through_tile_ir::build(job),
+        _ => through_ptx::build(job, wanted),
+    }
+}
+
+/// A build that fails gives a kernel too, of which every figure is unknown.
+fn build(job: &Job<'_>, wanted: &Wanted) -> Result<Inspected> {
+    let Job { entry, sm, .. } = *job;
+    let mut rebuilt = Rebuilt { cached_arch: Arch::plain(entry.sm), by: None, compiles: None, message: None };
+    let mut kernel = match through(job, wanted) {
+        Ok(built) => {
+            rebuilt.by = Some(built.by);
+            rebuilt.compiles = Some(true);
+            built.kernel
+        }
+        Err(NotBuilt::Fatal(error)) => return Err(error),
+        Err(NotBuilt::Refused(why)) => {
+            let kernel = without_figures(entry, sm, Form::Rebuilt, &format!("it does not compile: {why}"));
+            rebuilt.compiles = Some(false);
+            rebuilt.message = Some(why);
+            kernel
+        }
+        Err(NotBuilt::Unknown(why)) => {
+            let kernel = without_figures(entry, sm, Form::Rebuilt, &format!("it was not built: {why}"));
+            rebuilt.message = Some(why);
+            kernel
+        }
+    };
+    if entry.sm != sm {
+        kernel.notes.push(format!(
+            "the TTIR is as Triton specialised it for sm_{}: tile sizes, code paths, inline PTX and autotuner \
+             configs that the Python chose by GPU stay as they were there",
+            entry.sm
+        ));
+    }
+    kernel.form = Some(Form::Rebuilt);
+    kernel.rebuilt = Some(rebuilt);
+    neighbours::describe(std::slice::from_mut(&mut kernel), entry);
+    Ok(kernel)
+}
+
+fn without_figures(entry: &Entry, sm: u32, form: Form, why: &str) -> Inspected {
+    Inspected::named(&entry.name, Some(Arch::plain(sm)), &entry.source(), form, why)
+}
+
+/// Kernels that are in no Triton cache cannot be built by another compiler, and must not pass for having been.
+pub fn skip_all(reading: Reading) -> Reading {
+    let mut skipped = reading.skipped;
+    let sources: BTreeSet<String> = reading.kernels.into_iter().map(|kernel| kernel.source).collect();
+    for source in sources {
+        skipped.push(Skipped {
+            source,
+            why: "it is no entry of a Triton cache, so it cannot be built again".into(),
+            fix: "give --triton, --assembler and --tile-ir a Triton or Inductor cache; for PTX, use --ptxas"
+                .into(),
+            digest: None,
+        });
+    }
+    Reading { skipped, not_loadable: reading.not_loadable, ..Reading::default() }
+}

@@ -1,0 +1,10 @@
+//! All that looks at users' kernels with no GPU.
+//!
+//! This crate is internal to TileSpill: its items may change in any release.
+
+pub mod advise;
+pub mod diff;
+pub mod explain;
+pub mod inspect;
+pub mod prune;
+pub mod sarif;

@@ -1,0 +1,30 @@
+//! What every other crate stands on: errors, files and child processes; the toolchain and the builder; the kernel
+//! record and the model of what spills cost.
+//!
+//! This crate is internal to TileSpill: its items may change in any release.
+
+pub mod assemble;
+pub mod cost;
+pub mod error;
+pub mod events;
+pub mod figure;
+pub mod figures;
+pub mod files;
+pub mod gpu_info;
+pub mod occupancy;
+pub mod prices;
+pub mod process;
+pub mod scratch;
+pub mod statistics;
+pub mod stored;
+pub mod sync;
+pub mod table;
+pub mod text;
+pub mod tool_output;
+pub mod toolchain;
+pub mod triton_cache;
+pub mod workload;
+
+pub use error::{Error, Result};
+pub use figure::Figure;
+pub use tilespill_ptx::pattern;

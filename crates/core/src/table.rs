@@ -1,0 +1,118 @@
+//! Rows of text under a header, written in any of three formats. Users' text stays text in each.
+
+use crate::{pattern, text::one_line};
+
+#[derive(Clone, Debug, Default, serde::Serialize)]
+pub struct Table {
+    header: Vec<String>,
+    rows: Vec<Vec<String>>,
+}
+
+impl Table {
+    pub fn new<T: AsRef<str>>(header: impl IntoIterator<Item = T>) -> Self {
+        Self { header: cells(header), rows: Vec::new() }
+    }
+
+    /// `row` has a cell for each column.
+    pub fn add<T: AsRef<str>>(&mut self, row: impl IntoIterator<Item = T>) {
+        self.rows.push(cells(row));
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    /// The same table with only its first `rows`.
+    pub fn head(&self, rows: usize) -> Self {
+        Self { header: self.header.clone(), rows: self.rows.iter().take(rows).cloned().collect() }
+    }
+
+    /// The same table without the columns that hold nothing but dashes and blanks.
+    pub fn without_empty_columns(&self) -> Self {
+        let says_something = |column: &usize| self.rows.iter().any(|row| !matches!(&*row[*column], "" | "-"));
+        let kept: Vec<usize> = (0..self.header.len()).filter(says_something).collect();
+        let narrowed = |row: &Vec<String>| kept.iter().map(|&column| row[column].clone()).collect();
+        Self { header: narrowed(&self.header), rows: self.rows.iter().map(narrowed).collect() }
+    }
+
+    pub fn terminal(&self) -> String {
+        let mut table = comfy_table::Table::new();
+        table.load_style(comfy_table::presets::NOTHING).set_header(&self.header).add_rows(&self.rows);
+        for column in table.column_iter_mut() {
+            column.set_padding((0, 2));
+        }
+        table.trim_fmt() + "\n"
+    }
+
+    pub fn markdown(&self) -> String {
+        self.markdown_within(usize::MAX).0
+    }
+
+    /// As many rows as fit in `bytes`, and how many were left out.
+    pub fn markdown_within(&self, bytes: usize) -> (String, usize) {
+        let mut text = markdown_row(&self.header);
+        text += &format!("|{}\n", "---|".repeat(self.header.len()));
+        for (shown, row) in self.rows.iter().enumerate() {
+            let line = markdown_row(row);
+            if text.len() + line.len() > bytes {
+                return (text, self.rows.len() - shown);
+            }
+            text += &line;
+        }
+        (text, 0)
+    }
+
+    pub fn csv(&self) -> Vec<u8> {
+        let mut writer = csv::Writer::from_writer(Vec::new());
+        for row in std::iter::once(&self.header).chain(&self.rows) {
+            writer.write_record(row.iter().map(|cell| csv_text(cell))).expect("rows match the header");
+        }
+        writer.into_inner().expect("memory takes every write")
+    }
+}
+
+fn cells<T: AsRef<str>>(texts: impl IntoIterator<Item = T>) -> Vec<String> {
+    texts.into_iter().map(|text| one_line(text.as_ref())).collect()
+}
+
+fn markdown_row(cells: &[String]) -> String {
+    let escaped: Vec<String> = cells.iter().map(|cell| markdown_text(cell)).collect();
+    format!("| {} |\n", escaped.join(" | "))
+}
+
+/// Escapes what Markdown would read as markup. An underscore inside a word is not markup.
+pub fn markdown_text(text: &str) -> String {
+    pattern!(r"[\\`*\[<>|&~$@]|\b_|_\b").replace_all(&one_line(text), r"\$0").into_owned()
+}
+
+/// Keeps a spreadsheet from running text as a formula.
+fn csv_text(cell: &str) -> String {
+    let starts_as_formula = cell.trim_start().starts_with(['=', '+', '-', '@']);
+    let is_harmless = cell == "-" || cell.parse::<f64>().is_ok();
+    if starts_as_formula && !is_harmless { format!("'{cell}") } else { cell.into() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn users_text_stays_text() {
+        let mut table = Table::new(["name", "n"]);
+        table.add(["=cmd|<b>_x_", "-3"]);
+        assert_eq!(String::from_utf8(table.csv()).unwrap(), "name,n\n'=cmd|<b>_x_,-3\n");
+        assert!(table.markdown().ends_with("| =cmd\\|\\<b\\>\\_x\\_ | -3 |\n"), "{}", table.markdown());
+    }
+
+    #[test]
+    fn control_characters_reach_no_format() {
+        let mut table = Table::new(["name"]);
+        table.add(["\t=a\nb\x1b[2J\u{9b}\u{202e}"]);
+        assert_eq!(String::from_utf8(table.csv()).unwrap(), "name\n' =a b\u{fffd}[2J\u{fffd}\u{fffd}\n");
+        assert_eq!(table.terminal().lines().count(), 2);
+    }
+}

@@ -1,0 +1,160 @@
+//! One entry: the files that Triton wrote for one kernel, config and GPU.
+
+use super::{config::Config, options::CompileOptions, ttir::Outline};
+use crate::{Result, figures::launchable::Stated, files, pattern};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+use std::path::{Path, PathBuf};
+use tilespill_cubin::Cubin;
+
+#[derive(Deserialize)]
+struct Metadata {
+    name: String,
+    target: Target,
+    num_warps: u32,
+    shared: u32,
+    tmem_size: Option<u32>,
+    global_scratch_size: Option<u64>,
+    triton_version: Option<String>,
+    ir_override: Option<String>,
+    extern_libs: Option<Vec<(String, String)>>,
+}
+
+#[derive(Deserialize)]
+struct Target {
+    backend: String,
+    arch: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// The kernel's symbol.
+    pub name: String,
+    /// A digest of its metadata, which holds Triton's own key. It is the same in every copy of the entry.
+    pub id: String,
+    /// The Triton that wrote it, such as 3.6.0. Old releases do not say.
+    pub release: Option<String>,
+    /// The GPU that it was compiled for: the 90 of sm_90.
+    pub sm: u32,
+    pub options: CompileOptions,
+    /// How its cubin is launched.
+    pub stated: Stated,
+    /// The global memory that each block is lent for the descriptors that it makes.
+    pub scratch_bytes: u64,
+    /// Its options, tiles and types. [`crate::triton_cache::tell_apart`] adds whatever else is needed.
+    pub config: Config,
+    /// What went into its code besides its TTIR, and is not in the cache.
+    pub outside_input: Option<String>,
+    pub(super) outline: Outline,
+    metadata_file: PathBuf,
+}
+
+impl Entry {
+    /// The entry that `file` is a part of, if Triton's metadata for an NVIDIA GPU lies beside it.
+    pub fn beside(file: &Path) -> Option<Self> {
+        let mut entry = Self::of_metadata_beside(file).ok()?;
+        // The metadata counts the warps that warp specialisation adds. TTGIR has the number that was asked for.
+        if let Some(warps) = read_if_there(&entry.file("ttgir")).as_deref().and_then(warps_asked_for) {
+            entry.options = entry.options.with("num_warps", warps);
+        }
+        if let Some(ttir) = read_if_there(&entry.file("ttir")) {
+            entry.outline = Outline::of(&ttir);
+        }
+        entry.config = Config::of(&entry.options, &entry.outline);
+        Some(entry)
+    }
+
+    /// The [`Self::id`] of that entry, for which only its metadata is read, or what is wrong with that.
+    pub fn id_beside(file: &Path) -> Result<String, String> {
+        Ok(Self::of_metadata_beside(file)?.id)
+    }
+
+    fn of_metadata_beside(file: &Path) -> Result<Self, String> {
+        let metadata_file = file.with_extension("json");
+        let text = read_if_there(&metadata_file).ok_or("is missing")?;
+        let damaged = |error| format!("is damaged ({error})");
+        let metadata: Metadata = serde_json::from_str(&text).map_err(damaged)?;
+        let fields: Map<String, Value> = serde_json::from_str(&text).map_err(damaged)?;
+        if metadata.target.backend != "cuda" {
+            return Err(format!("is for the back end `{}`", metadata.target.backend));
+        }
+        let library = metadata.extern_libs.into_iter().flatten().find(|(name, _)| name != "libdevice");
+        let options = CompileOptions::of_metadata(&fields);
+        let other_file = library.map(|(_, path)| path).or(options.path_for_ptxas().map(String::from));
+        Ok(Self {
+            name: metadata.name,
+            id: files::short_digest(&[text.as_bytes()]),
+            release: metadata.triton_version,
+            sm: metadata.target.arch,
+            options,
+            stated: Stated {
+                threads: Some(metadata.num_warps.saturating_mul(32)),
+                dynamic_shared_bytes: Some(metadata.shared),
+                tensor_memory_columns: metadata.tmem_size,
+            },
+            scratch_bytes: metadata.global_scratch_size.unwrap_or(0),
+            config: Config::default(),
+            outside_input: metadata.ir_override.or(other_file),
+            outline: Outline::default(),
+            metadata_file,
+        })
+    }
+
+    /// Where its `cubin`, `ptx`, `ttir` or `json` is, or would be.
+    pub fn file(&self, extension: &str) -> PathBuf {
+        self.metadata_file.with_extension(extension)
+    }
+
+    pub fn has(&self, extension: &str) -> bool {
+        self.file(extension).is_file()
+    }
+
+    /// Its cubin, or else its PTX.
+    pub fn code_file(&self) -> Option<PathBuf> {
+        ["cubin", "ptx"]
+            .into_iter()
+            .find(|extension| self.has(extension))
+            .map(|extension| self.file(extension))
+    }
+
+    /// The file that its builds are listed under.
+    pub fn source(&self) -> String {
+        self.code_file().unwrap_or_else(|| self.file("ttir")).display().to_string()
+    }
+
+    /// Of its TTIR without source locations, and of its options. It is the same for every build of the entry.
+    pub fn ttir_digest(&self) -> Option<String> {
+        let options = files::json_line(&self.options);
+        Some(files::short_digest(&[self.bare_ttir_digest()?.as_bytes(), options.as_bytes()]))
+    }
+
+    /// Of its TTIR alone, which stays the same when the options change.
+    pub fn bare_ttir_digest(&self) -> Option<&str> {
+        Some(self.outline.digest.as_str()).filter(|digest| !digest.is_empty())
+    }
+
+    /// Its `ptx` or its `ttir`.
+    pub fn text(&self, extension: &str) -> Result<String> {
+        files::read_text(&self.file(extension))
+    }
+
+    /// The release of the ptxas that made its cubin, such as 13.4.59. Older cubins give only 12.8.
+    pub fn ptxas_release(&self) -> Option<String> {
+        let bytes = files::read(&self.file("cubin")).ok()?;
+        Cubin::parse(&bytes).ok()?.assembler_version
+    }
+
+    /// Whether the two differ in nothing but their GPU and the place of their source.
+    pub(super) fn is_same_kernel(&self, other: &Self) -> bool {
+        let digest = self.ttir_digest();
+        digest.is_some() && digest == other.ttir_digest() && self.release == other.release
+    }
+}
+
+fn read_if_there(path: &Path) -> Option<String> {
+    path.is_file().then(|| files::read_text(path).ok())?
+}
+
+fn warps_asked_for(ttgir: &str) -> Option<u32> {
+    pattern!(r#"\.num-warps" = ([0-9]+)"#).captures(ttgir)?[1].parse().ok()
+}

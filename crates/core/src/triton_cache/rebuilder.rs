@@ -1,0 +1,135 @@
+//! Compiles entries again, each with the Triton release that it needs.
+
+use super::cached_ptxas::{self, Choice};
+use super::compiled::{Compiled, NotBuilt};
+use super::release::{Input, Triton};
+use super::{entry::Entry, options::CompileOptions};
+use crate::{Error, Result, sync::lock, toolchain::Toolchain};
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+/// Below this, Triton's first passes turn tensor descriptors into pointers.
+const FIRST_SM_WITH_DESCRIPTORS: u32 = 90;
+
+/// Threads may share one. It keeps Python workers alive until it is dropped.
+pub struct Rebuilder<'a> {
+    pub tools: &'a Toolchain,
+    /// A release that could not be had is remembered too, so that it is not asked for again.
+    releases: Mutex<BTreeMap<String, Result<Arc<Triton>>>>,
+}
+
+/// How to compile an entry.
+#[derive(Clone)]
+pub struct Order {
+    pub sm: u32,
+    pub options: CompileOptions,
+    /// `None` for the release that wrote the entry.
+    pub release: Option<String>,
+}
+
+impl Order {
+    /// As the entry was compiled.
+    pub fn of(entry: &Entry) -> Self {
+        Self { sm: entry.sm, options: entry.options.clone(), release: None }
+    }
+
+    pub fn changes_the_release_of(&self, entry: &Entry) -> bool {
+        self.release.is_some() && self.release != entry.release
+    }
+}
+
+impl<'a> Rebuilder<'a> {
+    pub fn new(tools: &'a Toolchain) -> Self {
+        Self { tools, releases: Mutex::default() }
+    }
+
+    /// The PTX in the cache, with the ptxas that assembled it and the flags that its Triton passes.
+    pub fn as_cached(&self, entry: &Entry) -> Result<Compiled, NotBuilt> {
+        let ptx = text_of(entry, "ptx")?;
+        let order = Order::of(entry);
+        let empty = self.empty_kernel(entry, &order)?;
+        let choice = self.choose_ptxas(entry, &order)?;
+        Ok(with_ptxas(Compiled { ptx, stated: entry.stated, ..empty }, choice))
+    }
+
+    /// From its TTIR to PTX.
+    pub fn compile(&self, entry: &Entry, order: &Order) -> Result<Compiled, NotBuilt> {
+        let choice = self.choose_ptxas(entry, order)?;
+        let mut order = order.clone();
+        // Triton writes the newest PTX that its ptxas reads.
+        if let Some(newest) = choice.ptxas.as_ref().and_then(|ptxas| ptxas.abilities().max_ptx) {
+            let version = 10 * newest.major + newest.minor;
+            order.options.options.entry("ptx_version".into()).or_insert(version.into());
+        }
+        Ok(with_ptxas(self.compile_ttir(entry, &order)?, choice))
+    }
+
+    /// Another release is taken with the ptxas that it brings.
+    fn choose_ptxas(&self, entry: &Entry, order: &Order) -> Result<Choice, NotBuilt> {
+        if order.changes_the_release_of(entry) {
+            return Ok(Choice::default());
+        }
+        let triton = self.triton_for(entry, order)?;
+        let brought_for = |sm| triton.empty_kernel(&CompileOptions::default(), sm, self.tools);
+        Ok(cached_ptxas::choose(
+            entry,
+            &brought_for(entry.sm)?.ptxas,
+            &brought_for(order.sm)?.ptxas,
+            self.tools,
+        ))
+    }
+
+    fn compile_ttir(&self, entry: &Entry, order: &Order) -> Result<Compiled, NotBuilt> {
+        // The TTIR has been through passes that depend on the release, and on whether the GPU has descriptors.
+        let has_descriptors = |sm| sm >= FIRST_SM_WITH_DESCRIPTORS;
+        let changes_descriptors = has_descriptors(entry.sm) != has_descriptors(order.sm);
+        let ttir = text_of(entry, "ttir")?;
+        let triton = self.triton_for(entry, order)?;
+        let compile = |input| triton.compile(input, &order.options, order.sm, self.tools);
+        let source = entry.text("source").ok();
+        if let Some(source) =
+            source.as_ref().filter(|_| changes_descriptors || order.changes_the_release_of(entry))
+        {
+            // It may hold operations that a later release has dropped, and that the TTIR is free of.
+            match compile(Input::BeforePasses(source)) {
+                Err(NotBuilt::Unknown(_)) => {}
+                outcome => return outcome,
+            }
+        }
+        let needs_passes = changes_descriptors && ttir.contains("!tt.tensordesc");
+        compile(if needs_passes { Input::BeforePasses(&ttir) } else { Input::Ttir(&ttir) })
+    }
+
+    /// A kernel that does nothing, compiled as the entry would be.
+    pub fn empty_kernel(&self, entry: &Entry, order: &Order) -> Result<Compiled, NotBuilt> {
+        self.triton_for(entry, order)?.empty_kernel(&order.options, order.sm, self.tools)
+    }
+
+    fn triton_for(&self, entry: &Entry, order: &Order) -> Result<Arc<Triton>, NotBuilt> {
+        if let Some(file) = &entry.outside_input {
+            return Err(NotBuilt::Unknown(format!("it was compiled with {file}, which is not in the cache")));
+        }
+        let Some(release) = order.release.as_ref().or(entry.release.as_ref()) else {
+            return Err(NotBuilt::Unknown(
+                "it does not say which Triton wrote it; name one with --triton".into(),
+            ));
+        };
+        let mut releases = lock(&self.releases);
+        let found = releases
+            .entry(release.clone())
+            .or_insert_with(|| Triton::find(release, self.tools).map(Arc::new));
+        Ok(found.as_ref().map(Arc::clone).map_err(Error::again)?)
+    }
+}
+
+fn with_ptxas(compiled: Compiled, choice: Choice) -> Compiled {
+    Compiled { ptxas: choice.ptxas.unwrap_or(compiled.ptxas), ptxas_note: choice.note, ..compiled }
+}
+
+/// A file that is missing or cannot be read costs only its own entry.
+pub fn text_of(entry: &Entry, extension: &str) -> Result<String, NotBuilt> {
+    if !entry.has(extension) {
+        return Err(NotBuilt::Unknown(format!("the cache holds no .{extension} file for it")));
+    }
+    entry.text(extension).map_err(|error| NotBuilt::Unknown(error.one_line()))
+}

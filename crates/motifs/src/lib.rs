@@ -1,0 +1,47 @@
+//! The motifs: what each computes, on which inputs, and how much work that is.
+//!
+//! This crate is internal to TileSpill: its items may change in any release.
+
+mod attention;
+pub mod launch;
+mod matmul;
+pub mod params;
+pub mod problem;
+mod product;
+mod rows;
+mod specialised;
+pub mod spill_cost;
+#[cfg(test)]
+mod tests;
+mod unroll;
+
+use params::Params;
+use problem::{Motif, Problem, Shapes};
+
+pub const ALL: &[&dyn Motif] = &[
+    &unroll::Unroll,
+    &product::Tile,
+    &rows::Reduction,
+    &matmul::Matmul,
+    &specialised::Specialised,
+    &rows::Softmax,
+    &attention::Attention,
+    &spill_cost::SpillCost,
+];
+
+pub fn find(name: &str) -> Option<&'static dyn Motif> {
+    ALL.iter().copied().find(|motif| motif.name() == name)
+}
+
+/// The problem of a built-in motif, if the parameters are valid. Stored ones may be anything.
+pub fn problem(name: &str, params: &Params) -> Option<Problem> {
+    let motif = find(name)?;
+    let mut shared_axes =
+        vec![params::SIZE, params::THREADS, params::NUM_WARPS, params::NUM_WORKER_WARPS, params::NUM_CTAS];
+    shared_axes.retain(|shared| motif.axes().iter().all(|own| own.name != shared.name));
+    if !params.within(&shared_axes) || !params.within(motif.axes()) {
+        return None;
+    }
+    motif.check_size(params, Shapes::PerThread).ok()?;
+    Some(motif.problem(params))
+}

@@ -1,0 +1,111 @@
+//! What a motif must say of itself.
+
+use crate::params::{Axis, Params};
+use tilespill_core::workload::{Limit, element::Element, formula::Formula, random::Uniform};
+use tilespill_ptx::{Arch, motifs::Constants};
+
+/// Which shapes a language can write.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Shapes {
+    /// Code for one thread: any count of registers.
+    PerThread,
+    /// Code for a whole block, in tiles whose sides are powers of two.
+    Tiles,
+}
+
+/// A computation with one pressure knob.
+pub trait Motif: Sync {
+    fn name(&self) -> &'static str;
+
+    /// Its own axes, and those of `approx`, `ftz` and `access` that change its code.
+    fn axes(&self) -> &'static [Axis];
+
+    /// Whether the size is valid, and if not, which sizes are.
+    fn check_size(&self, params: &Params, shapes: Shapes) -> Result<(), String>;
+
+    /// The target for which TileSpill's own kernels for one thread are built at a valid size, or why they cannot be.
+    fn target_of_own_kernels(&self, _params: &Params, arch: Arch) -> Result<Arch, String> {
+        Ok(arch)
+    }
+
+    /// The axis that says how many elements it reads and writes, if memory is what bounds it.
+    fn elements_through_memory(&self) -> Option<Axis> {
+        None
+    }
+
+    /// The problem at a valid size.
+    fn problem(&self, params: &Params) -> Problem;
+}
+
+/// A motif at one size: all that is the same in every front end. With a front end's way of launching its
+/// kernel, it makes a workload. A kernel's arguments are the arrays and then the scalars.
+pub struct Problem {
+    /// The inputs, and last the output.
+    pub arrays: Vec<Array>,
+    pub scalars: Vec<Scalar>,
+    pub constants: Constants,
+    pub grid: [u32; 2],
+    /// The values that a block keeps alive.
+    pub block_values: u32,
+    /// The warps of a block that hold none of those, and only fetch.
+    pub producer_warps: u32,
+    /// What TileSpill's own kernels for one thread are launched with.
+    pub dynamic_shared_bytes: u32,
+    /// Whether all that it moves to and from shared memory stands for spills.
+    pub has_frames_in_shared: bool,
+    pub trips: Trips,
+    pub flops: u64,
+    /// What all blocks together load from L2. An input that several of them need counts for each.
+    pub loaded_bytes: u64,
+    pub limit: Option<Limit>,
+    /// The right output.
+    pub formula: Formula,
+    /// The largest error allowed, relative to the scale that the formula gives.
+    pub tolerance: f64,
+}
+
+/// How often the main loop runs.
+#[derive(Clone, PartialEq)]
+pub enum Trips {
+    NoLoop,
+    Always(u32),
+    /// As `Always`, where a thread computes some products outside the loop that are no peeled trips.
+    Beside {
+        trips: u32,
+        other_products: u32,
+    },
+    /// For each block along the grid's first side.
+    ByBlock(Vec<u32>),
+}
+
+/// A dense, row-major array of one or two dimensions.
+pub struct Array {
+    pub name: &'static str,
+    pub element: Element,
+    pub shape: Vec<u32>,
+    /// The part that a block moves at once.
+    pub tile: Vec<u32>,
+    /// `None` for the output.
+    pub values: Option<Uniform>,
+}
+
+impl Array {
+    pub fn bytes(&self) -> u64 {
+        let elements: u64 = self.shape.iter().copied().map(u64::from).product();
+        elements * self.element.bytes() as u64
+    }
+
+    /// In elements, outermost first.
+    pub fn strides(&self) -> Vec<u32> {
+        match self.shape[..] {
+            [_, columns] => vec![columns, 1],
+            _ => vec![1],
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Scalar {
+    Count(u32),
+    Random(Uniform),
+}

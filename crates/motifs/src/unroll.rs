@@ -1,0 +1,97 @@
+//! `unroll`: `size` independent FMA chains in each thread.
+
+use crate::params::{ACCESS, Axis, FTZ, Params, Steps};
+use crate::problem::{Array, Motif, Problem, Scalar, Shapes, Trips};
+use tilespill_core::workload::{Limit, element::Element, formula::Formula, random::Uniform};
+
+/// Beyond this, two dropped iterations would hide in the tolerance.
+pub(super) const MAX_TRIPS: u32 = 4096;
+pub(super) const TOLERANCE: f64 = 5e-5;
+const STARTS: Uniform = Uniform { stream: 0, low: 0.5, width: 1.0 };
+const TRIPS: Axis = Axis::number("trips", 1, MAX_TRIPS, Steps::MultiplesOf(1), 512);
+/// The default divides evenly among the 132 SMs of Hopper and the 148 of a B200.
+pub(super) const ELEMENTS: Axis =
+    Axis::number("elements", 1024, 1 << 28, Steps::MultiplesOf(1024), 1221 * 1024);
+/// How many steps one pass of the loop takes.
+const STEPS: Axis = Axis::number("steps", 1, 16, Steps::PowersOfTwo, 1).only_if_named();
+/// Stored points of this motif have no `access`, and keep their ids.
+const AXES: &[Axis] = &[TRIPS, ELEMENTS, FTZ, ACCESS.only_if_named(), STEPS];
+pub(super) const CHAIN_STRIDE: u32 = 1024;
+const MAX_CHAINS: u32 = 2048;
+
+/// The factor is just above -1: every step flips the sign, and the chain ends at about 0.7 of where it began.
+/// So it neither converges nor overflows, and still depends on its start and on each step.
+pub(super) fn factor_and_addend(trips: u32) -> [Uniform; 2] {
+    let decay = 0.25 / trips as f32;
+    [Uniform { stream: 0, low: decay - 1.0, width: decay }, Uniform { stream: 1, low: 0.05, width: 0.05 }]
+}
+
+/// The input `x` and the output `y` of a kernel of chains, with these lengths.
+pub fn starts_and_sums(starts: u32, sums: u32, threads: u32) -> Vec<Array> {
+    let array = |name, length, values| Array {
+        name,
+        element: Element::F32,
+        shape: vec![length],
+        tile: vec![threads],
+        values,
+    };
+    vec![array("x", starts, Some(STARTS)), array("y", sums, None)]
+}
+
+pub struct Unroll;
+
+impl Motif for Unroll {
+    fn name(&self) -> &'static str {
+        "unroll"
+    }
+
+    fn axes(&self) -> &'static [Axis] {
+        AXES
+    }
+
+    fn check_size(&self, params: &Params, shapes: Shapes) -> Result<(), String> {
+        if params.size() > MAX_CHAINS {
+            return Err(format!("unroll has sizes from 1 to {MAX_CHAINS}"));
+        }
+        let steps = params.number(STEPS);
+        if steps > 1 && shapes == Shapes::Tiles {
+            return Err("`steps` is for the kernels that are written for one thread".into());
+        }
+        if !params.number(TRIPS).is_multiple_of(steps) {
+            return Err("`trips` must be a multiple of `steps`".into());
+        }
+        Ok(())
+    }
+
+    fn problem(&self, params: &Params) -> Problem {
+        let chains = params.size();
+        let threads = params.nominal_threads();
+        let trips = params.number(TRIPS);
+        let elements = params.number(ELEMENTS);
+        let [a, b] = factor_and_addend(trips);
+        Problem {
+            arrays: starts_and_sums(elements + chains * CHAIN_STRIDE, elements, threads),
+            scalars: vec![Scalar::Random(a), Scalar::Random(b), Scalar::Count(trips)],
+            constants: [("CHAINS", chains), ("THREADS", threads), ("STEPS", params.number(STEPS))].into(),
+            grid: [elements / threads, 1],
+            block_values: chains * threads,
+            producer_warps: 0,
+            dynamic_shared_bytes: 0,
+            has_frames_in_shared: false,
+            trips: Trips::Always(trips),
+            flops: 2 * u64::from(elements) * u64::from(chains) * u64::from(trips),
+            loaded_bytes: 4 * u64::from(elements) * u64::from(chains),
+            limit: Some(Limit::Fp32Peak),
+            formula: Formula::FmaChains {
+                x: "x".into(),
+                a,
+                b,
+                chains,
+                stride: CHAIN_STRIDE,
+                trips,
+                block: threads,
+            },
+            tolerance: TOLERANCE,
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! What points and series are called in a report.
+
+use tilespill_core::{assemble::Assembler, pattern, text::one_line};
+use tilespill_motifs::params::{Axis, SIZE, Value};
+use tilespill_store::Point;
+use tilespill_suite::frontend;
+
+/// How a point departs from the defaults, its size aside: "max_regs=128 jit".
+///
+/// It tells series apart, so it keeps any control characters. Whoever shows it must clean it.
+pub fn variant(point: &Point) -> String {
+    // A user's kernel has no defaults, so each value that it is given is worth showing.
+    let is_users = tilespill_motifs::find(&point.motif).is_none();
+    in_words(point, |default| !is_users || *default == Value::Unset)
+}
+
+/// Like [`variant`], but with no default shown even for a user's kernel. Twins in two front ends share it.
+pub fn departures(point: &Point) -> String {
+    in_words(point, |_| true)
+}
+
+fn in_words(point: &Point, goes_without_saying: impl Fn(&Value) -> bool) -> String {
+    let axes = known_axes(point);
+    let mut words = Vec::new();
+    for (name, value) in &point.params.0 {
+        let is_default = axes.iter().any(|axis| axis.name == name && axis.default() == *value);
+        let is_left_out = name == SIZE.name || (is_default && goes_without_saying(value));
+        if !is_left_out {
+            words.push(format!("{name}={value}"));
+        }
+    }
+    // Any other assembler is the one that its front end uses unasked.
+    if matches!(point.assembler, Assembler::Ptxas(Some(_)) | Assembler::Jit) {
+        words.push(point.assembler.to_string());
+    }
+    words.join(" ")
+}
+
+fn known_axes(point: &Point) -> Vec<&'static Axis> {
+    let mut axes = Vec::new();
+    if let Some(frontend) = frontend::find(&point.frontend)
+        && !frontend.builds_users_code()
+    {
+        axes.extend(frontend.axes());
+    }
+    if let Some(motif) = tilespill_motifs::find(&point.motif) {
+        axes.extend(motif.axes());
+    }
+    axes
+}
+
+/// A series within its motif and architecture: "rust max_regs=128".
+pub fn series_name(point: &Point) -> String {
+    one_line(&label(&[&point.frontend, &variant(point)]))
+}
+
+/// A key by which names sort as their numbers do: `max_regs=64` before `max_regs=128`.
+pub fn in_numeric_order(name: &str) -> String {
+    pattern!("[0-9]+")
+        .replace_all(name, |number: &regex::Captures<'_>| format!("{:0>20}", &number[0]))
+        .into_owned()
+}
+
+/// A point with its size, within its architecture: "tile rust size 128 max_regs=128".
+pub fn point_name(point: &Point) -> String {
+    let size = format!("size {}", point.params.size());
+    one_line(&label(&[&point.motif, &point.frontend, &size, &variant(point)]))
+}
+
+/// The words that are there, with spaces between.
+pub fn label(words: &[&str]) -> String {
+    let present: Vec<&str> = words.iter().copied().filter(|word| !word.is_empty()).collect();
+    present.join(" ")
+}
+
+/// Front ends in the order of their list, which also fixes their colours. Unknown ones come last.
+pub fn frontend_rank(name: &str) -> usize {
+    frontend::ALL.iter().position(|frontend| frontend.name() == name).unwrap_or(frontend::ALL.len())
+}
+
+/// A front end as a table's column, which sorts in the order of the front ends.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct FrontendColumn {
+    rank: usize,
+    pub heading: String,
+}
+
+impl FrontendColumn {
+    /// `run_name` may be empty.
+    pub fn new(frontend: &str, run_name: &str) -> Self {
+        Self { rank: frontend_rank(frontend), heading: label(&[frontend, run_name]) }
+    }
+}

@@ -1,0 +1,73 @@
+//! Asks the questions, and fills the study's template, `study.md`.
+
+use super::section::{Drawing, Section};
+use super::{evidence::Evidence, questions};
+use crate::{findings::tally::counting_rule, limits, named_run::folder_name, quantities::RowCounts};
+use minijinja::value::Serde;
+use minijinja::{AutoEscape, Environment, Value, context};
+use tilespill_core::table::{Table, markdown_text};
+use tilespill_core::{pattern, text::or_dash};
+use tilespill_store::Row;
+
+pub struct Study {
+    pub markdown: String,
+    pub sections: Vec<Section>,
+}
+
+impl Study {
+    pub fn of(evidence: &Evidence<'_>) -> Self {
+        let sections: Vec<Section> = questions::ALL.iter().filter_map(|ask| ask(evidence)).collect();
+        let runs = evidence.sweeps.iter().chain(&evidence.programs);
+        let built: Vec<&Row> = runs.flat_map(|run| &run.rows).filter(|row| row.is_ok()).collect();
+        let values = context! {
+            cards => markdown_text(&evidence.cards().join(" and the ")),
+            compiled_only => limits::compiled_only(&built),
+            counting_rule => counting_rule(),
+            significance_rule => tilespill_core::statistics::significance_rule(),
+            sections => Serde(Vec::from_iter(sections.iter().map(values_of))),
+            is_repeated => !evidence.repeats.is_empty(),
+            runs => inventory(evidence).markdown(),
+        };
+        let mut environment = Environment::new();
+        environment.set_auto_escape_callback(|_| AutoEscape::None);
+        let markdown =
+            environment.render_str(include_str!("study.md"), values).expect("the template is tested");
+        Self { markdown, sections }
+    }
+}
+
+pub const FIGURES: &str = "figures";
+
+pub fn figure_path(figure: &Drawing) -> String {
+    format!("{FIGURES}/{}.svg", figure.file_stem)
+}
+
+fn values_of(section: &Section) -> Value {
+    let figure = section.figure.as_ref();
+    context! {
+        question => section.question,
+        anchor => pattern!("[^a-z0-9 -]").replace_all(&section.question.to_lowercase(), "").replace(' ', "-"),
+        answer => section.answer.as_str(),
+        figure => figure.map(|figure| format!("![{}]({})", markdown_text(&figure.description), figure_path(figure))),
+        table => (!section.table.is_empty()).then(|| section.table.markdown()),
+        notes => Serde(&section.notes),
+    }
+}
+
+fn inventory(evidence: &Evidence<'_>) -> Table {
+    let mut table = Table::new(["run", "points", "compiled", "timed", "profiled", "failed", "GPU"]);
+    let repeated = evidence.repeats.iter().flat_map(|repeat| &repeat.sweeps);
+    for run in evidence.sweeps.iter().chain(&evidence.programs).chain(repeated) {
+        let counts = RowCounts::of(&run.rows);
+        table.add([
+            folder_name(run),
+            counts.points.to_string(),
+            counts.built.to_string(),
+            counts.timed.to_string(),
+            counts.profiled.to_string(),
+            counts.failed.to_string(),
+            or_dash(run.manifest.gpu().map(|gpu| gpu.model())),
+        ]);
+    }
+    table
+}

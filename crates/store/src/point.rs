@@ -1,0 +1,60 @@
+//! A point: one motif, through one front end and assembler, for one architecture, at some parameters.
+
+use serde::{Deserialize, Serialize};
+use std::fmt;
+use tilespill_core::{assemble::Assembler, files};
+use tilespill_motifs::params::{Params, SIZE};
+use tilespill_motifs::problem::Problem;
+use tilespill_ptx::Arch;
+
+/// The front end that runs a command of the user's.
+pub const COMMAND_FRONTEND: &str = "command";
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Point {
+    pub motif: String,
+    pub frontend: String,
+    pub arch: Arch,
+    pub assembler: Assembler,
+    pub params: Params,
+}
+
+impl Point {
+    pub fn id(&self) -> String {
+        files::short_digest(&[files::json_line(self).as_bytes()])
+    }
+
+    /// What the points of its series have in common.
+    pub fn series(&self) -> Self {
+        Self { params: self.params.clone().without(SIZE.name), ..self.clone() }
+    }
+
+    pub fn at_size(&self, size: u32) -> Self {
+        Self { params: self.params.clone().with_size(size), ..self.clone() }
+    }
+
+    pub fn through(&self, assembler: Assembler) -> Self {
+        Self { assembler, ..self.clone() }
+    }
+
+    /// Whether its code is the user's own, of which nothing may be assumed.
+    pub fn is_users_code(&self) -> bool {
+        tilespill_motifs::find(&self.motif).is_none() || self.is_built_by_a_command()
+    }
+
+    /// Then no math mode or limit was applied to its code.
+    pub fn is_built_by_a_command(&self) -> bool {
+        self.frontend == COMMAND_FRONTEND
+    }
+
+    /// `None` for a kernel of the user's own.
+    pub fn problem(&self) -> Option<Problem> {
+        tilespill_motifs::problem(&self.motif, &self.params)
+    }
+}
+
+impl fmt::Display for Point {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} {} {} {}", self.motif, self.frontend, self.arch, self.assembler, self.params)
+    }
+}

@@ -1,0 +1,215 @@
+//! `tuned.json`: what `tune` found. The field names are a contract; docs/programs.md has them.
+
+use crate::{artifacts::Artifacts, captured::Identity, manifest::read_versioned};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::fmt;
+use std::path::Path;
+use tilespill_core::stored::{HasFigures, Stored, Visit};
+use tilespill_core::{Error, Figure, Result, figures::Figures};
+
+pub const TUNED: &str = "tuned.json";
+/// In schema 1, a winner took the place of single launches.
+const SCHEMA: u64 = 2;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Tuned {
+    schema: u64,
+    /// False while kernels are still to come.
+    pub finished: bool,
+    /// What variants that round differently were held to. `None` if none was tried.
+    pub tolerance: Option<f64>,
+    /// The CUDA release of the driver, such as 13.0. Its JIT made the code of the modules that came as PTX.
+    #[serde(default)]
+    pub cuda: Option<String>,
+    /// The time of all the program's kernels, over what it should be with the winners in place.
+    pub expected_gain: Figure<f64>,
+    /// Those that took most time first.
+    #[serde(with = "each_stored")]
+    pub kernels: Vec<TunedKernel>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Tuned,
+    /// No variant was really faster.
+    Kept,
+    NoPtx,
+    NotReplayable,
+    NotRecorded,
+    Discarded,
+    /// Something went wrong that is not the kernel's fault. It is tried again next time.
+    Failed,
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct TunedKernel {
+    #[serde(flatten)]
+    pub identity: Identity,
+    pub status: Verdict,
+    pub message: Option<String>,
+    pub calls: u64,
+    /// Of the program's time in kernels.
+    pub share: Figure<f64>,
+    pub baseline_us: Figure<f64>,
+    pub tuned_us: Figure<f64>,
+    /// 1 where the original stays.
+    pub gain: f64,
+    pub change: Option<String>,
+    /// Whether the change keeps the bits on every input, and the original gave the recorded ones every time.
+    pub identical: Figure<bool>,
+    pub before: Stored<Figures>,
+    pub after: Stored<Figures>,
+    /// The distinct variants that were launched.
+    pub tried: usize,
+    pub rejected: Vec<Rejected>,
+    /// What `run` does. That is another change than the one above, if that can be made only in the source.
+    pub swap: Option<Swap>,
+    /// The `swap` of schema 1.
+    #[serde(default, skip_serializing)]
+    pub launch_swap: Option<LaunchSwap>,
+    /// What `advise` would have chosen with no GPU, timed beside the winner.
+    pub advice: Option<TimedAdvice>,
+    /// What tuning it took.
+    pub seconds: f64,
+}
+
+/// A variant that gave a wrong result, or did not run.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Rejected {
+    pub change: String,
+    pub why: String,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Swap {
+    /// The whole module, with the winners of all its kernels.
+    pub cubin: String,
+    pub ptx: String,
+    /// A digest of all that a program can tell of the module which it stands for.
+    pub replaces: String,
+    /// False for Triton, which loads bare cubins.
+    pub may_be_in_a_fatbin: bool,
+    pub change: String,
+    pub gain: f64,
+    pub identical: bool,
+}
+
+/// A build of one kernel without its neighbours, and the launch that it takes.
+#[derive(Clone, Deserialize)]
+pub struct LaunchSwap {
+    pub cubin: String,
+    pub block: [u32; 3],
+    pub dynamic_shared_bytes: u32,
+}
+
+/// A file that a [`Swap`] names.
+pub fn read_winner(root: &Path, stored: &str) -> Result<Vec<u8>> {
+    Artifacts(root).intact(stored).ok_or_else(|| {
+        let fix = format!("remove {TUNED} there, and run `tilespill tune` on the folder again");
+        Error::input(root.join(stored).display(), "it is missing or has changed", fix)
+    })
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct TimedAdvice {
+    /// `None` if it would leave the kernel as it is.
+    pub change: Option<String>,
+    /// Below 1 for a loss. `None` if it was not timed.
+    pub gain: Option<f64>,
+    pub message: Option<String>,
+}
+
+impl HasFigures for TunedKernel {
+    fn each_figure(&mut self, visit: &mut Visit<'_>) {
+        visit("share", &mut self.share);
+        visit("baseline_us", &mut self.baseline_us);
+        visit("tuned_us", &mut self.tuned_us);
+        visit("identical", &mut self.identical);
+    }
+}
+
+impl HasFigures for Tuned {
+    fn each_figure(&mut self, visit: &mut Visit<'_>) {
+        visit("expected_gain", &mut self.expected_gain);
+    }
+}
+
+mod each_stored {
+    use super::{Stored, TunedKernel};
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(kernels: &[TunedKernel], to: S) -> Result<S::Ok, S::Error> {
+        to.collect_seq(kernels.iter().cloned().map(Stored::new))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<TunedKernel>, D::Error> {
+        Ok(Vec::<Stored<TunedKernel>>::deserialize(from)?.into_iter().map(Stored::into_record).collect())
+    }
+}
+
+impl TunedKernel {
+    pub fn add_note(&mut self, note: &str) {
+        self.message =
+            Some(self.message.as_ref().map_or(note.into(), |earlier| format!("{earlier}; {note}")));
+    }
+}
+
+impl Tuned {
+    pub fn new(
+        kernels: Vec<TunedKernel>,
+        tolerance: Option<f64>,
+        cuda: Option<String>,
+        finished: bool,
+    ) -> Self {
+        Self { schema: SCHEMA, finished, tolerance, cuda, expected_gain: expected_gain(&kernels), kernels }
+    }
+
+    /// `None` for a folder that has not been tuned.
+    pub fn read(root: &Path) -> Result<Option<Self>> {
+        let (path, fix) = (root.join(TUNED), "remove it, and run `tilespill tune` on its folder again");
+        let Some(mut stored) = read_versioned::<Value>(&path, SCHEMA, fix)? else { return Ok(None) };
+        if stored["schema"] == 1 {
+            let kernels = stored["kernels"].as_array_mut().into_iter().flatten();
+            for kernel in kernels.filter_map(Value::as_object_mut) {
+                let swap = kernel.remove("swap").unwrap_or_default();
+                kernel.insert("launch_swap".into(), swap);
+            }
+        }
+        let stored = Stored::<Self>::deserialize(stored);
+        Ok(Some(
+            stored
+                .map_err(|error| Error::input(path.display(), format!("it is damaged ({error})"), fix))?
+                .into_record(),
+        ))
+    }
+
+    /// False if its winners were chosen for single launches, and so must be chosen again.
+    pub fn is_current(&self) -> bool {
+        self.schema == SCHEMA
+    }
+
+    pub fn json(&self) -> String {
+        tilespill_core::files::pretty_json(&Stored::new(self.clone()))
+    }
+}
+
+/// Each winner that `run` can swap in saves its part of its kernel's share.
+fn expected_gain(kernels: &[TunedKernel]) -> Figure<f64> {
+    let mut saved = 0.0;
+    for kernel in kernels {
+        let Some(swap) = &kernel.swap else { continue };
+        let Some(share) = kernel.share.value() else {
+            return Figure::unknown(format!("the share of {} is not known", kernel.identity.name));
+        };
+        saved += share * (1.0 - 1.0 / swap.gain);
+    }
+    Figure::Known(tilespill_core::statistics::significant(1.0 / (1.0 - saved)))
+}

@@ -1,0 +1,88 @@
+//! `cuda`: CUDA C++, through nvcc as far as PTX.
+
+use super::interface::{BuildsSources, Context, Emitted, Frontend, Order, run_compiler};
+use super::language::{self, per_thread};
+use super::source::{order::SourceOrder, outline::Outline, table::SourceTable};
+use super::tuning;
+use tilespill_core::assemble::{Failure, within_version};
+use tilespill_core::toolchain::{Toolchain, variables};
+use tilespill_core::{files, scratch::Scratch};
+use tilespill_kernels::CUDA_FILES;
+use tilespill_motifs::params::{Axis, Params};
+use tilespill_ptx::{Arch, PtxVersion};
+
+/// The newest PTX that every CUDA 13 driver reads. nvcc states its own release's, and the motifs need nothing of that.
+const PORTABLE_PTX: PtxVersion = PtxVersion { major: 9, minor: 0 };
+
+pub struct Cuda;
+
+impl Frontend for Cuda {
+    fn name(&self) -> &'static str {
+        "cuda"
+    }
+
+    fn axes(&self) -> &'static [Axis] {
+        tuning::PER_THREAD_AXES
+    }
+
+    fn set_up(&self, tools: &Toolchain) -> tilespill_core::Result<()> {
+        tools.nvcc().map(drop)
+    }
+
+    fn for_sources(&self) -> Option<&dyn BuildsSources> {
+        Some(self)
+    }
+
+    fn emit(&self, context: &Context<'_>, order: &Order<'_>) -> Result<Emitted, Failure> {
+        let file = CUDA_FILES.iter().find(|(name, _)| name.strip_suffix(".cu") == Some(order.motif));
+        let (Some((_, source)), Some(problem)) = (file, order.problem) else {
+            return Err(order.not_written_for(self));
+        };
+        let mut arguments = vec!["-ptx".into(), format!("-arch={}", order.arch)];
+        arguments.extend(problem.constants.iter().map(|(name, value)| format!("-D{name}={value}")));
+        let (ptx, _) = within_version(&compile(context.tools, source, &arguments)?, Some(PORTABLE_PTX));
+        let compiler = format!("nvcc {}", context.tools.nvcc()?.version);
+        tuning::finish(&ptx, order, problem, compiler, Vec::new())
+    }
+}
+
+impl BuildsSources for Cuda {
+    fn wants_instead(&self, table: &SourceTable) -> Option<&'static str> {
+        language::cuda::wants_instead(table)
+    }
+
+    fn source_axes(&self) -> &'static [Axis] {
+        language::cuda::AXES
+    }
+
+    fn outline(
+        &self,
+        context: &Context<'_>,
+        table: &SourceTable,
+        first: &Params,
+        arch: Arch,
+    ) -> Result<Outline, Failure> {
+        language::cuda::outline(context.tools, table, first, arch)
+    }
+
+    fn emit_source(&self, context: &Context<'_>, order: &SourceOrder<'_>) -> Result<Emitted, Failure> {
+        let (ptx, symbol) = language::cuda::compile(context, order)?;
+        let compiler = format!("nvcc {}", context.tools.nvcc()?.version);
+        per_thread::finish(&ptx, &symbol, order, compiler, order.table.flags.clone())
+    }
+}
+
+fn compile(tools: &Toolchain, source: &str, arguments: &[String]) -> Result<String, Failure> {
+    let nvcc = tools.nvcc()?;
+    let settings = format!("nvcc {} {arguments:?} {:?}", nvcc.version, variables::of_compilers());
+    let ((), ptx) =
+        tools.store().get_or(&[settings.as_bytes(), source.as_bytes()], || -> Result<_, Failure> {
+            let scratch = Scratch::new()?;
+            scratch.write("kernel.cu", source)?;
+            let mut command = nvcc.command();
+            command.current_dir(scratch.path()).args(arguments).arg("kernel.cu");
+            run_compiler("nvcc", &mut command, tools)?;
+            Ok(((), files::read(&scratch.join("kernel.ptx"))?))
+        })?;
+    Ok(files::decode(&ptx))
+}

@@ -1,0 +1,218 @@
+//! What a front end is given, and what it gives back.
+
+use super::source::table::SourceTable;
+use super::{settings::Tables, source::order::SourceOrder, source::outline::Outline};
+use std::path::Path;
+use std::sync::OnceLock;
+use tilespill_core::assemble::{Assembler, Failure};
+use tilespill_core::toolchain::{Choices, Toolchain};
+use tilespill_core::toolchain::{python_worker::Workers, store::Store};
+use tilespill_core::workload::Workload;
+use tilespill_core::{process, scratch::Scratch, text::last_lines};
+use tilespill_motifs::launch::Launch;
+use tilespill_motifs::params::{Axis, Params};
+use tilespill_motifs::problem::{Problem, Shapes};
+use tilespill_ptx::Arch;
+
+pub trait Frontend: Sync {
+    fn name(&self) -> &'static str;
+
+    /// The axes that it honours, besides the motif's.
+    fn axes(&self) -> &'static [Axis];
+
+    /// The axes that its table in the sweep file brings, which may have any name and any values.
+    fn free_axes<'a>(&self, _tables: &'a Tables) -> Vec<&'a str> {
+        Vec::new()
+    }
+
+    /// The name of a table that it needs, if `tables` lacks that.
+    fn missing_table(&self, _tables: &Tables) -> Option<&'static str> {
+        None
+    }
+
+    fn shapes(&self) -> Shapes {
+        Shapes::PerThread
+    }
+
+    /// Whether it builds the user's own code. Then the motif may have any name, no math mode or limit
+    /// is applied to the code or expected of it, and its flags are no controls of an experiment.
+    fn builds_users_code(&self) -> bool {
+        false
+    }
+
+    /// Whether most people lack its tools and this user has named none. A sweep that merely lists it is then not
+    /// held to have failed for lack of them.
+    fn is_optional(&self, _choices: &Choices) -> bool {
+        false
+    }
+
+    /// The assembler that it brings, if it does not end in PTX.
+    fn own_assembler(&self, _tables: &Tables) -> Option<Assembler> {
+        None
+    }
+
+    /// Fetches its tools, so that they are there later with no network.
+    fn set_up(&self, _tools: &Toolchain) -> tilespill_core::Result<()> {
+        Ok(())
+    }
+
+    fn emit(&self, context: &Context<'_>, order: &Order<'_>) -> Result<Emitted, Failure>;
+
+    /// Itself, if it builds a `[source]` too.
+    fn for_sources(&self) -> Option<&dyn BuildsSources> {
+        None
+    }
+}
+
+/// A front end's way with a user's own source. A failure's message may end in `; fix: …`.
+pub trait BuildsSources {
+    /// If the source is not in its language, what it does take.
+    fn wants_instead(&self, table: &SourceTable) -> Option<&'static str>;
+
+    /// The axes that it honours. None has a default, so that the code is built as it was written.
+    fn source_axes(&self) -> &'static [Axis];
+
+    /// Reads what the source declares, which may run the user's code. `first` has a value of each axis.
+    fn outline(
+        &self,
+        context: &Context<'_>,
+        table: &SourceTable,
+        first: &Params,
+        arch: Arch,
+    ) -> Result<Outline, Failure>;
+
+    /// Tries one point far enough to find the mistakes that would fail every point.
+    fn rehearse(&self, _context: &Context<'_>, _order: &SourceOrder<'_>) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    fn emit_source(&self, context: &Context<'_>, order: &SourceOrder<'_>) -> Result<Emitted, Failure>;
+}
+
+/// What the builds of one sweep share.
+pub struct Context<'a> {
+    pub tools: &'a Toolchain,
+    pub(super) workers: Workers,
+    scratch: OnceLock<Scratch>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(tools: &'a Toolchain) -> Self {
+        Self { tools, workers: Workers::default(), scratch: OnceLock::new() }
+    }
+
+    /// A folder that lasts as long as the sweep.
+    pub(super) fn folder_of_this_sweep(&self) -> tilespill_core::Result<&Path> {
+        if self.scratch.get().is_none() {
+            // Another thread may be first, and then this folder goes at once.
+            let _ = self.scratch.set(Scratch::new()?);
+        }
+        Ok(self.scratch.get().expect("it has just been set").path())
+    }
+
+    /// For builds whose inputs are not all known, which points may share but a later sweep must not.
+    pub(super) fn store_of_this_sweep(&self) -> tilespill_core::Result<Store> {
+        Ok(Store::new(self.folder_of_this_sweep()?.join("builds")))
+    }
+}
+
+/// What is to be built.
+pub struct Order<'a> {
+    pub motif: &'a str,
+    /// `None` for a kernel of the user's own.
+    pub problem: Option<&'a Problem>,
+    pub params: &'a Params,
+    pub arch: Arch,
+    pub tables: &'a Tables,
+}
+
+impl Order<'_> {
+    pub(super) fn not_written_for(&self, frontend: &dyn Frontend) -> Failure {
+        Failure::Unsupported(format!("{} is not written for {}", self.motif, frontend.name()))
+    }
+}
+
+pub enum Compiled {
+    /// With the flags that the front end's compiler would give ptxas.
+    Ptx {
+        text: String,
+        target: Arch,
+        ptxas_flags: Vec<String>,
+    },
+    Cubin(Vec<u8>),
+}
+
+/// How the kernel is launched.
+pub enum Invocation {
+    /// On its motif's problem.
+    OnProblem(Launch),
+    /// On a workload of its own. The paths of its files are those of this machine.
+    Own(Box<Workload>),
+    Unknown,
+}
+
+pub struct Emitted {
+    pub compiled: Compiled,
+    /// The kernel, where the code may hold several.
+    pub symbol: Option<String>,
+    pub invocation: Invocation,
+    /// The dynamic shared memory that the user states for it.
+    pub stated_dynamic_shared: Option<u32>,
+    /// The compiler and its version.
+    pub compiler: String,
+    /// Flags that shape the code, other than `ptxas_flags`.
+    pub flags: Vec<String>,
+    /// The SHA-256 of the TTIR that it was made from.
+    pub ttir_hash: Option<String>,
+    pub warnings: Vec<String>,
+}
+
+impl Emitted {
+    /// A motif's kernel.
+    pub(super) fn of_motif(compiled: Compiled, launch: Launch, compiler: String, flags: Vec<String>) -> Self {
+        let symbol = Some(launch.symbol.clone());
+        Self {
+            compiled,
+            symbol,
+            invocation: Invocation::OnProblem(launch),
+            stated_dynamic_shared: None,
+            compiler,
+            flags,
+            ttir_hash: None,
+            warnings: Vec::new(),
+        }
+    }
+
+    /// A kernel of a user's source.
+    pub(super) fn of_source(
+        compiled: Compiled,
+        symbol: &str,
+        workload: Option<Workload>,
+        compiler: String,
+        flags: Vec<String>,
+    ) -> Self {
+        Self {
+            compiled,
+            symbol: Some(symbol.into()),
+            invocation: workload.map_or(Invocation::Unknown, |workload| Invocation::Own(Box::new(workload))),
+            stated_dynamic_shared: None,
+            compiler,
+            flags,
+            ttir_hash: None,
+            warnings: Vec::new(),
+        }
+    }
+}
+
+/// The standard output of a compiler that succeeded.
+pub(super) fn run_compiler(
+    tool: &str,
+    command: &mut std::process::Command,
+    tools: &Toolchain,
+) -> Result<String, Failure> {
+    let output = process::run(command, tools.compile_limit()).map_err(|error| Failure::of(tool, &error))?;
+    if !output.success {
+        return Err(Failure::Build(format!("{tool} failed: {}", last_lines(&output.all(), 8))));
+    }
+    Ok(output.stdout)
+}

@@ -1,0 +1,131 @@
+//! `rust`: the const-generic kernels, through LLVM's NVPTX back end.
+
+use super::interface::{BuildsSources, Context, Emitted, Frontend, Order, run_compiler};
+use super::language::rust::{OPTIMISE, UNROLL_FULLY};
+use super::language::{self, per_thread};
+use super::source::{order::SourceOrder, outline::Outline, table::SourceTable};
+use super::tuning;
+use tilespill_core::workload::element::Element;
+use tilespill_core::{assemble::Failure, files, scratch::Scratch, toolchain::Toolchain};
+use tilespill_kernels::{RUST_FILES, RUST_KERNELS};
+use tilespill_motifs::params::{Axis, Params};
+use tilespill_motifs::problem::{Problem, Scalar};
+use tilespill_ptx::Arch;
+
+pub const CODEGEN_FLAGS: [&str; 4] = [OPTIMISE[0], OPTIMISE[1], UNROLL_FULLY[0], UNROLL_FULLY[1]];
+
+pub struct Rust;
+
+impl Frontend for Rust {
+    fn name(&self) -> &'static str {
+        "rust"
+    }
+
+    fn axes(&self) -> &'static [Axis] {
+        tuning::PER_THREAD_AXES
+    }
+
+    fn set_up(&self, tools: &Toolchain) -> tilespill_core::Result<()> {
+        tools.rustc().map(drop)
+    }
+
+    fn for_sources(&self) -> Option<&dyn BuildsSources> {
+        Some(self)
+    }
+
+    fn emit(&self, context: &Context<'_>, order: &Order<'_>) -> Result<Emitted, Failure> {
+        let (root, problem) = crate_root(order).ok_or_else(|| order.not_written_for(self))?;
+        let ptx = compile(context.tools, &root, order.arch, "asm")?;
+        let compiler = format!("rustc {}", context.tools.rustc()?.version);
+        tuning::finish(&ptx, order, problem, compiler, CODEGEN_FLAGS.map(String::from).into())
+    }
+}
+
+impl BuildsSources for Rust {
+    fn wants_instead(&self, table: &SourceTable) -> Option<&'static str> {
+        language::rust::wants_instead(table)
+    }
+
+    fn source_axes(&self) -> &'static [Axis] {
+        language::rust::AXES
+    }
+
+    fn outline(
+        &self,
+        context: &Context<'_>,
+        table: &SourceTable,
+        first: &Params,
+        arch: Arch,
+    ) -> Result<Outline, Failure> {
+        language::rust::outline(context, table, first, arch)
+    }
+
+    fn emit_source(&self, context: &Context<'_>, order: &SourceOrder<'_>) -> Result<Emitted, Failure> {
+        let code = language::rust::compile(context, order)?;
+        let (ptx, symbol) = language::rust::tidy(&code, order.table)?;
+        let compiler = format!("rustc {}", context.tools.rustc()?.version);
+        per_thread::finish(&ptx, &symbol, order, compiler, code.flags)
+    }
+}
+
+/// The source of a crate whose one entry instantiates the motif, if the motif is written in Rust.
+pub fn crate_root<'a>(order: &Order<'a>) -> Option<(String, &'a Problem)> {
+    let motif = order.motif;
+    let problem = order.problem?;
+    let (_, generics) = RUST_KERNELS.iter().find(|(name, _)| *name == motif)?;
+    let mut types = Vec::new();
+    for array in &problem.arrays {
+        let access = if array.values.is_some() { "const" } else { "mut" };
+        let element = if array.element == Element::F16 { "f16" } else { "f32" };
+        types.push(format!("*{access} {element}"));
+    }
+    for scalar in &problem.scalars {
+        types.push(if matches!(scalar, Scalar::Count(_)) { "u32" } else { "f32" }.into());
+    }
+    let arguments: Vec<String> = (0..types.len()).map(|index| format!("p{index}")).collect();
+    let parameters: Vec<String> =
+        arguments.iter().zip(types).map(|(name, kind)| format!("{name}: {kind}")).collect();
+    let constants: Vec<String> = generics.iter().map(|name| problem.constants[name].to_string()).collect();
+    let mut root = format!(
+        "#![no_std]\n#![feature(abi_ptx, asm_experimental_arch, core_float_math, f16, stdarch_nvptx)]\n\
+         #![feature(core_intrinsics, repr_simd)]\nmod device;\n\
+         #[unsafe(no_mangle)]\npub unsafe extern \"ptx-kernel\" fn {motif}({}) {{\n    \
+         unsafe {{ device::{motif}::{motif}::<{}>({}) }}\n}}\n",
+        parameters.join(", "),
+        constants.join(", "),
+        arguments.join(", "),
+    );
+    if problem.dynamic_shared_bytes > 0 {
+        root += "core::arch::global_asm!(\".extern .shared .align 128 .b8 dynamic[];\");\n";
+    }
+    Some((root, problem))
+}
+
+/// What rustc writes for `--emit`: `asm` is PTX.
+pub fn compile(tools: &Toolchain, root: &str, arch: Arch, emit: &str) -> Result<String, Failure> {
+    let rustc = tools.rustc()?;
+    let mut arguments = CODEGEN_FLAGS.map(String::from).to_vec();
+    arguments.extend([
+        format!("-Ctarget-cpu={arch}"),
+        format!("--emit={emit}=output"),
+        "--cap-lints=allow".into(),
+    ]);
+    if arch.sm < 80 {
+        arguments.push("--cfg=no_async_copy".into());
+    }
+    let joined = arguments.join("\0");
+    let mut key = vec![rustc.version.as_bytes(), joined.as_bytes(), root.as_bytes()];
+    key.extend(RUST_FILES.iter().map(|(_, text)| text.as_bytes()));
+    let ((), output) = tools.store().get_or(&key, || -> Result<_, Failure> {
+        let scratch = Scratch::new()?;
+        scratch.write("kernel.rs", root)?;
+        for (name, text) in RUST_FILES {
+            scratch.write(&format!("device/{name}"), text)?;
+        }
+        let mut command = rustc.command();
+        command.current_dir(scratch.path()).args(&arguments).arg("kernel.rs");
+        run_compiler("rustc", &mut command, tools)?;
+        Ok(((), files::read(&scratch.join("output"))?))
+    })?;
+    Ok(files::decode(&output))
+}

@@ -1,0 +1,115 @@
+//! `rust-nvvm`: the Rust kernels as LLVM IR, and from there through libnvvm.
+
+use super::interface::{BuildsSources, Context, Emitted, Frontend, Order, run_compiler};
+use super::language::{self, per_thread};
+use super::tuning;
+use super::{rust, source::order::SourceOrder, source::outline::Outline, source::table::SourceTable};
+use tilespill_core::toolchain::{PINNED_NVVM, Toolchain};
+use tilespill_core::{assemble::Failure, files, pattern, process, scratch::Scratch};
+use tilespill_gpu::nvvm;
+use tilespill_motifs::params::{Axis, Params};
+use tilespill_ptx::Arch;
+
+const OPTIMISE: &str = "-opt=3";
+
+pub struct RustNvvm;
+
+impl Frontend for RustNvvm {
+    fn name(&self) -> &'static str {
+        "rust-nvvm"
+    }
+
+    fn axes(&self) -> &'static [Axis] {
+        tuning::PER_THREAD_AXES
+    }
+
+    fn set_up(&self, tools: &Toolchain) -> tilespill_core::Result<()> {
+        tools.rustc()?;
+        tools.libnvvm().map(drop)
+    }
+
+    fn for_sources(&self) -> Option<&dyn BuildsSources> {
+        Some(self)
+    }
+
+    fn emit(&self, context: &Context<'_>, order: &Order<'_>) -> Result<Emitted, Failure> {
+        let tools = context.tools;
+        let (root, problem) = rust::crate_root(order).ok_or_else(|| order.not_written_for(self))?;
+        check_arch(order.arch)?;
+        let ir = rust::compile(tools, &root, order.arch, "llvm-ir")?;
+        let ptx = through_nvvm(tools, &for_nvvm(&ir), order.arch)?;
+        let flags = rust::CODEGEN_FLAGS.into_iter().chain([OPTIMISE]).map(String::from).collect();
+        tuning::finish(&ptx, order, problem, compiler(tools)?, flags)
+    }
+}
+
+impl BuildsSources for RustNvvm {
+    fn wants_instead(&self, table: &SourceTable) -> Option<&'static str> {
+        language::rust::wants_instead(table)
+    }
+
+    fn source_axes(&self) -> &'static [Axis] {
+        language::rust::AXES
+    }
+
+    fn outline(
+        &self,
+        context: &Context<'_>,
+        table: &SourceTable,
+        first: &Params,
+        arch: Arch,
+    ) -> Result<Outline, Failure> {
+        language::rust::outline(context, table, first, arch)
+    }
+
+    fn emit_source(&self, context: &Context<'_>, order: &SourceOrder<'_>) -> Result<Emitted, Failure> {
+        check_arch(order.arch)?;
+        let mut code = language::rust::compile(context, order)?;
+        code.ptx = through_nvvm(context.tools, &for_nvvm(&code.ir), order.arch)?;
+        let (ptx, symbol) = language::rust::tidy(&code, order.table)?;
+        let flags = [code.flags, vec![OPTIMISE.into()]].concat();
+        per_thread::finish(&ptx, &symbol, order, compiler(context.tools)?, flags)
+    }
+}
+
+fn check_arch(arch: Arch) -> Result<(), Failure> {
+    if arch.sm < 100 {
+        let why = "below sm_100, libnvvm reads only LLVM 7's IR, which rustc no longer writes";
+        return Err(Failure::Unsupported(why.into()));
+    }
+    Ok(())
+}
+
+fn compiler(tools: &Toolchain) -> tilespill_core::Result<String> {
+    Ok(format!("rustc {}, libnvvm {PINNED_NVVM}", tools.rustc()?.version))
+}
+
+/// libnvvm's LLVM is a little older than rustc's, and wants the NVVM IR version stated.
+fn for_nvvm(ir: &str) -> String {
+    let new_attributes = pattern!(
+        r#"nocreateundeforpoison |"target-cpu"="\w+"| captures\((?:address|ret|read_provenance)[^)]*\)"#
+    );
+    let without_new_attributes = new_attributes.replace_all(ir, "");
+    // The marks of a local array's lifetime have lost a parameter. They only let arrays share a place in the frame.
+    let without_lifetimes =
+        pattern!(r"(?m)^.*@llvm\.lifetime\..*\n").replace_all(&without_new_attributes, "");
+    let in_old_words = without_lifetimes
+        .replace("captures(none)", "nocapture")
+        .replace("@llvm.nvvm.barrier.cta.sync.aligned.all", "@llvm.nvvm.bar.sync");
+    in_old_words + "\n!nvvmir.version = !{!999999}\n!999999 = !{i32 2, i32 0}\n"
+}
+
+fn through_nvvm(tools: &Toolchain, ir: &str, arch: Arch) -> Result<String, Failure> {
+    let library = tools.libnvvm()?;
+    let options = [format!("-arch={}", arch.to_string().replace("sm_", "compute_")), OPTIMISE.into()];
+    let joined = options.join("\0");
+    let key = [b"nvvm", PINNED_NVVM.as_bytes(), joined.as_bytes(), ir.as_bytes()];
+    let ((), ptx) = tools.store().get_or(&key, || -> Result<_, Failure> {
+        let scratch = Scratch::new()?;
+        let input = scratch.write("kernel.ll", ir)?;
+        let mut child = process::myself(nvvm::ROLE).map_err(|error| Failure::of("libnvvm", &error.into()))?;
+        child.arg(library).arg(input).args(&options);
+        Ok(((), run_compiler("libnvvm", &mut child, tools)?.into_bytes()))
+    })?;
+    Ok(files::decode(&ptx))
+}

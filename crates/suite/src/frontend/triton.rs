@@ -1,0 +1,187 @@
+//! `triton`: stock Triton as far as PTX, which then goes through the sweep's assemblers.
+
+use super::interface::{BuildsSources, Compiled, Context, Emitted, Frontend, Order};
+use super::language::python::{Importer, PythonFrontend};
+use super::{source::order::SourceOrder, source::workload, tiled, tuning};
+use serde_json::{Value, json};
+use std::sync::Arc;
+use tilespill_core::toolchain::python_worker::{Built, Task, without_folders};
+use tilespill_core::toolchain::{interpreter::Versions, python::Python};
+use tilespill_core::workload::argument::{Content, Pointer};
+use tilespill_core::workload::buffer::{Buffer, Role};
+use tilespill_core::workload::{Workload, element::Element};
+use tilespill_core::{assemble::Failure, files, occupancy::register_budget, toolchain::Toolchain};
+use tilespill_motifs::launch::{Arg, Launch};
+use tilespill_motifs::params::{self as axis, Axis, Params, Steps};
+use tilespill_motifs::problem::{Problem, Shapes};
+use tilespill_ptx::{Arch, Suffix, scan::Module};
+
+const PINNED: &str = "triton==3.9.0";
+pub const NUM_STAGES: Axis = Axis::number("num_stages", 0, 16, Steps::MultiplesOf(1), 3).only_if_named();
+const OPTIONS: [(&str, Axis); 3] =
+    [("num_warps", axis::NUM_WARPS), ("num_ctas", axis::NUM_CTAS), ("num_stages", NUM_STAGES)];
+const SUFFIXES: [Suffix; 2] = [Suffix::Plain, Suffix::Specific];
+
+pub struct Triton;
+
+/// Stock Triton, for the front end of this name.
+pub fn python(tools: &Toolchain, frontend: &'static str) -> tilespill_core::Result<Arc<Python>> {
+    tiled::stock_python(tools, frontend, vec![PINNED.into()], Versions::OF_PINNED_TRITON)
+}
+
+impl Frontend for Triton {
+    fn name(&self) -> &'static str {
+        "triton"
+    }
+
+    fn axes(&self) -> &'static [Axis] {
+        &[
+            axis::NUM_WARPS,
+            axis::MAX_REGS,
+            axis::MIN_BLOCKS_UNSET,
+            axis::NUM_CTAS,
+            axis::OWN_FLAGS,
+            NUM_STAGES,
+        ]
+    }
+
+    fn shapes(&self) -> Shapes {
+        Shapes::Tiles
+    }
+
+    fn set_up(&self, tools: &Toolchain) -> tilespill_core::Result<()> {
+        python(tools, self.name()).map(drop)
+    }
+
+    fn for_sources(&self) -> Option<&dyn BuildsSources> {
+        Some(self)
+    }
+
+    fn emit(&self, context: &Context<'_>, order: &Order<'_>) -> Result<Emitted, Failure> {
+        let problem = order.problem.ok_or_else(|| order.not_written_for(self))?;
+        let params = order.params;
+        tiled::check_target(self.name(), order, &SUFFIXES)?;
+        let python = python(context.tools, self.name())?;
+        let task = Task {
+            name: self.name(),
+            python: &python,
+            variables: Vec::new(),
+            request: request(order, problem),
+        };
+        let (built, ptx) = context.workers.compile(&task, context.tools)?;
+        tiled::check_tensor_memory(&built)?;
+
+        let mut text = without_folders(&files::decode(&ptx));
+        let target = target_of(&text)?;
+        // Triton has no switch for `min_blocks` or `ftz`. Its own `maxnreg` has already been applied.
+        if params.get(axis::MIN_BLOCKS).is_some() || params.flag(axis::FTZ) {
+            text = tuning::with_limits(&text, params, order.arch)?;
+        }
+        let launch = launch(&built, problem, params);
+        let ptxas_flags = if params.flag(axis::OWN_FLAGS) { built.flags } else { Vec::new() };
+        let compiled = Compiled::Ptx { text, target, ptxas_flags };
+        let emitted = Emitted::of_motif(compiled, launch, python.version.clone(), Vec::new());
+        Ok(Emitted { ttir_hash: built.ttir_hash, ..emitted })
+    }
+}
+
+impl PythonFrontend for Triton {
+    fn importer(&self, tools: &Toolchain) -> tilespill_core::Result<Importer> {
+        Ok(Importer { name: self.name(), python: python(tools, self.name())?, options: &OPTIONS })
+    }
+
+    fn emit_imported(&self, context: &Context<'_>, order: &SourceOrder<'_>) -> Result<Emitted, Failure> {
+        let knobs = &order.knobs;
+        tiled::check_arch(self.name(), order.arch, knobs, &SUFFIXES)?;
+        let importer = self.importer(context.tools)?;
+        let mut request = importer.request(order)?;
+        add_register_cap(&mut request, knobs);
+        let (built, ptx) = importer.compile(context, request)?;
+        tiled::check_tensor_memory(&built)?;
+
+        let ptx = without_folders(&files::decode(&ptx));
+        // Triton has no switch for `min_blocks`. Its own `maxnreg` has already been applied.
+        let not_yet_applied = knobs.clone().without(axis::MAX_REGS.name);
+        let text = tuning::with_named_limits(&ptx, &built.symbol, &not_yet_applied, order.arch)?;
+        let has_own_flags = !knobs.has(axis::OWN_FLAGS) || knobs.flag(axis::OWN_FLAGS);
+        let ptxas_flags = if has_own_flags { built.flags.clone() } else { Vec::new() };
+        let compiled = Compiled::Ptx { target: target_of(&text)?, text, ptxas_flags };
+
+        let mut workload = workload::read(order, Some(32 * built.warps))?;
+        if let Some(workload) = &mut workload {
+            complete(workload, &built, knobs.number(axis::NUM_CTAS));
+        }
+        let compiler = importer.python.version.clone();
+        let emitted = Emitted::of_source(compiled, &built.symbol, workload, compiler, Vec::new());
+        Ok(Emitted { ttir_hash: built.ttir_hash, stated_dynamic_shared: Some(built.shared_bytes), ..emitted })
+    }
+}
+
+fn target_of(ptx: &str) -> Result<Arch, Failure> {
+    Module::new(ptx).target().ok_or_else(|| Failure::Build("Triton wrote no PTX".into()))
+}
+
+fn add_register_cap(request: &mut Value, params: &Params) {
+    if let Some(cap) = params.get(axis::MAX_REGS) {
+        // `maxnreg` overrides the launch bounds, so a cap above their budget would not launch.
+        request["options"]["maxnreg"] = json!(cap.min(register_budget(params.nominal_threads(), 1)));
+    }
+}
+
+/// Adds to a user's workload what Triton's own launcher would.
+fn complete(workload: &mut Workload, built: &Built, cluster: u32) {
+    let launch = &mut workload.launch;
+    launch.block = [32 * built.warps, 1, 1];
+    launch.dynamic_shared_bytes = built.shared_bytes;
+    launch.cluster = (cluster > 1).then_some([cluster, 1, 1]);
+    launch.grid[0] = launch.grid[0].saturating_mul(cluster);
+    let blocks = launch.blocks() as u64;
+    for (index, &bytes) in built.scratch_bytes.iter().enumerate() {
+        if bytes == 0 {
+            workload.arguments.push(Content::Bytes(vec![0; 8]).into());
+            continue;
+        }
+        let name = format!("Triton's scratch {index}");
+        workload.arguments.push(Content::Pointer(Pointer { buffer: name.clone(), offset: 0 }).into());
+        let shape = vec![blocks, bytes];
+        workload.buffers.push(Buffer {
+            name,
+            element: Element::U8,
+            shape,
+            role: Role::Scratch,
+            fill: None,
+            expect: None,
+        });
+    }
+}
+
+fn request(order: &Order<'_>, problem: &Problem) -> Value {
+    let params = order.params;
+    let mut request = tiled::request(order, problem, &OPTIONS);
+    add_register_cap(&mut request, params);
+    if params.has(axis::APPROX) {
+        // Left alone, Triton takes the forms of libdevice's functions that flush denormals.
+        request["options"]["enable_reflect_ftz"] = json!(params.flag(axis::FTZ));
+    }
+    request
+}
+
+fn launch(built: &Built, problem: &Problem, params: &Params) -> Launch {
+    let mut args = Vec::new();
+    for (index, array) in problem.arrays.iter().enumerate() {
+        if !params.uses_descriptors() {
+            args.push(Arg::Array(index));
+        } else if let Some(map) = built.tensor_maps.get(index) {
+            // Without a map the arguments will not fit the kernel, and the row will say so.
+            args.push(Arg::TensorMap { array: index, tile: map.block_size.clone(), swizzle: map.swizzle });
+            args.extend(tiled::descriptor_shape(array));
+        }
+    }
+    let mut launch = Launch::with_arrays(&built.symbol, problem, 32 * built.warps, args);
+    // Two hidden scratch pointers, which these kernels do not use.
+    launch.args.extend([Arg::U64(0), Arg::U64(0)]);
+    launch.dynamic_shared_bytes = built.shared_bytes;
+    launch.cluster = params.number(axis::NUM_CTAS);
+    launch.grid[0] *= launch.cluster;
+    launch
+}

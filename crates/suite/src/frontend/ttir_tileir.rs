@@ -1,0 +1,145 @@
+//! `ttir-tileir`: stock Triton as far as TTIR, then TileSpill's lowering into NVIDIA's tileiras.
+
+use super::interface::{BuildsSources, Compiled, Context, Emitted, Frontend, Order};
+use super::language::python::{Importer, PythonFrontend};
+use super::{settings::Tables, source::order::SourceOrder, tiled, triton};
+use tilespill_core::assemble::{Assembler, Failure, tile_ir};
+use tilespill_core::{files, toolchain::Toolchain, toolchain::python_worker::Task};
+use tilespill_motifs::launch::{Arg, Launch};
+use tilespill_motifs::params::{self as axis, Axis, Domain, Params};
+use tilespill_motifs::problem::Shapes;
+use tilespill_ptx::Suffix;
+use tilespill_ttir::{Flush, Options, Padding, Rule};
+
+const LEAVE_OUT: Axis = Axis::new(
+    "leave_out",
+    Domain::Words(&[
+        "nothing",
+        Rule::NAMES[0],
+        Rule::NAMES[1],
+        Rule::NAMES[2],
+        Rule::NAMES[3],
+        Rule::NAMES[4],
+    ]),
+)
+.only_if_named();
+const NO_ALIAS: Axis = Axis::new("no_alias", Domain::Flag { default: false }).only_if_named();
+const PADDING: Axis = Axis::new("padding", Domain::Words(&Padding::NAMES)).only_if_named();
+const OPTIONS: [(&str, Axis); 1] = [("num_stages", triton::NUM_STAGES)];
+
+pub struct TtirTileIr;
+
+impl Frontend for TtirTileIr {
+    fn name(&self) -> &'static str {
+        "ttir-tileir"
+    }
+
+    fn axes(&self) -> &'static [Axis] {
+        &[
+            axis::NUM_WORKER_WARPS,
+            axis::OCCUPANCY_HINT,
+            axis::NUM_CTAS,
+            LEAVE_OUT,
+            NO_ALIAS,
+            PADDING,
+            triton::NUM_STAGES,
+        ]
+    }
+
+    fn shapes(&self) -> Shapes {
+        Shapes::Tiles
+    }
+
+    fn own_assembler(&self, _: &Tables) -> Option<Assembler> {
+        Some(Assembler::TileIrAs)
+    }
+
+    fn set_up(&self, tools: &Toolchain) -> tilespill_core::Result<()> {
+        triton::python(tools, self.name())?;
+        tools.tileiras().map(drop)
+    }
+
+    fn for_sources(&self) -> Option<&dyn BuildsSources> {
+        Some(self)
+    }
+
+    fn emit(&self, context: &Context<'_>, order: &Order<'_>) -> Result<Emitted, Failure> {
+        let problem = order.problem.ok_or_else(|| order.not_written_for(self))?;
+        tiled::check_target(self.name(), order, &[Suffix::Plain])?;
+        let python = triton::python(context.tools, self.name())?;
+        let request = tiled::request(order, problem, &OPTIONS);
+        let task = Task { name: self.name(), python: &python, variables: Vec::new(), request };
+        let (built, ttir) = context.workers.compile(&task, context.tools)?;
+        let options = Options {
+            num_stages: built.stages,
+            // Each array of a motif is an allocation of its own.
+            no_alias: !order.params.has(NO_ALIAS) || order.params.flag(NO_ALIAS),
+            host_padding: padding(order.params).or(Some(Padding::Zero)),
+            ..options(order.params, order.arch.sm)
+        };
+        let tile_ir::Built { symbol, cubin, warnings } =
+            tile_ir::build(context.tools, &files::decode(&ttir), &options)?;
+
+        let mut args = Vec::new();
+        for (index, array) in problem.arrays.iter().enumerate() {
+            args.push(Arg::Array(index));
+            if order.params.uses_descriptors() {
+                args.extend(tiled::descriptor_shape(array));
+            }
+        }
+        let launch = Launch::with_arrays(&symbol, problem, 1, args);
+        let compiler = format!("{}, tileiras {}", python.version, context.tools.tileiras()?.version);
+        let flags = tile_ir::FLAGS.map(String::from).into();
+        let emitted = Emitted::of_motif(Compiled::Cubin(cubin), launch, compiler, flags);
+        Ok(Emitted { ttir_hash: built.ttir_hash, warnings, ..emitted })
+    }
+}
+
+impl PythonFrontend for TtirTileIr {
+    fn importer(&self, tools: &Toolchain) -> tilespill_core::Result<Importer> {
+        Ok(Importer { name: self.name(), python: triton::python(tools, self.name())?, options: &OPTIONS })
+    }
+
+    fn emit_imported(&self, context: &Context<'_>, order: &SourceOrder<'_>) -> Result<Emitted, Failure> {
+        tiled::check_arch(self.name(), order.arch, &order.knobs, &[Suffix::Plain])?;
+        let importer = self.importer(context.tools)?;
+        let (built, ttir) = importer.compile(context, importer.request(order)?)?;
+        let workload = tiled::tile_ir_workload(order)?;
+        let options = Options {
+            num_stages: built.stages,
+            no_alias: order.knobs.flag(NO_ALIAS),
+            // With no workload it is never launched.
+            host_padding: padding(&order.knobs).or(workload.is_none().then_some(Padding::Zero)),
+            ..options(&order.knobs, order.arch.sm)
+        };
+        let tile_ir::Built { symbol, cubin, warnings } =
+            tile_ir::build(context.tools, &files::decode(&ttir), &options)?;
+
+        let compiler = format!("{}, tileiras {}", importer.python.version, context.tools.tileiras()?.version);
+        let flags = tile_ir::FLAGS.map(String::from).into();
+        let emitted = Emitted::of_source(Compiled::Cubin(cubin), &symbol, workload, compiler, flags);
+        Ok(Emitted { ttir_hash: built.ttir_hash, warnings, stated_dynamic_shared: Some(0), ..emitted })
+    }
+}
+
+fn padding(params: &Params) -> Option<Padding> {
+    params.word(PADDING).and_then(Padding::named)
+}
+
+/// A point with no axis for the math mode gets Triton's default, as its PTX twin does.
+fn options(params: &Params, sm: u32) -> Options {
+    let mut options = Options {
+        occupancy: params.get(axis::OCCUPANCY_HINT),
+        num_ctas: params.number(axis::NUM_CTAS),
+        worker_warps: params.get(axis::NUM_WORKER_WARPS),
+        left_out: params.word(LEAVE_OUT).and_then(Rule::named).into_iter().collect(),
+        ..Options::for_sm(sm)
+    };
+    if params.has(axis::APPROX) {
+        options.approx = params.flag(axis::APPROX);
+    }
+    if params.has(axis::FTZ) {
+        options.flush = if params.flag(axis::FTZ) { Flush::Everywhere } else { Flush::Nowhere };
+    }
+    options
+}

@@ -1,0 +1,103 @@
+//! Which launches are recorded, and which recordings make room for them.
+
+use super::shelf::Shelf;
+use super::usage::{Kernel, Usage};
+use tilespill_check::inspect::input::Options;
+use tilespill_core::{pattern, text::size_in_words};
+
+/// A launch from this one on counts as steady. Triton's and Inductor's autotuners size their benchmark from the
+/// second launch to the sixth, which a recording among those would spoil.
+pub const STEADY_FROM: u64 = 8;
+/// A kernel takes another's place only if it has taken this much more time, lest two trade places for ever.
+const LEAD_TO_DISPLACE: f64 = 1.5;
+
+pub const NO_PTX: &str = "it comes with no PTX, and only that can be compiled again";
+pub const DISPLACED: &str =
+    "kernels that took more time took its place; raise --max-kernels or --max-disk, or name it with --kernel";
+
+#[derive(serde::Serialize)]
+pub struct Budget {
+    pub kernels: usize,
+    pub disk_bytes: u64,
+    /// Only kernels whose name contains this are recorded.
+    pub name: Option<String>,
+    /// Kernels that cannot be built again get what the others leave.
+    pub takes_those_without_ptx: bool,
+    /// Configs that an autotuner seems to have discarded are treated as any other kernel.
+    pub keeps_discarded: bool,
+}
+
+/// What the budget has been spent on.
+#[derive(Clone, Copy)]
+pub struct Spent<'a> {
+    pub usage: &'a Usage,
+    pub shelf: &'a Shelf,
+    /// For the recordings that are under way.
+    pub promised_bytes: u64,
+}
+
+impl Budget {
+    /// Why this kernel is never recorded, if it is not.
+    pub fn excludes(&self, kernel: &Kernel) -> Option<String> {
+        let symbol = &kernel.key.symbol;
+        if !(Options { name: self.name.clone(), ..Options::default() }).wants_symbol(symbol) {
+            return Some("its name does not match --kernel".into());
+        }
+        if pattern!(r"(?i)nccl|nvshmem").is_match(symbol) {
+            return Some("it is a collective, which waits for other GPUs".into());
+        }
+        if let Err(why) = &kernel.key.code {
+            return Some(why.clone());
+        }
+        (!kernel.has_ptx && !self.takes_those_without_ptx).then(|| NO_PTX.into())
+    }
+
+    pub fn is_discarded(&self, usage: &Usage, index: usize) -> bool {
+        !self.keeps_discarded && usage.is_discarded(index)
+    }
+
+    /// The kernels whose recordings must go, so that one of `bytes` fits; or why it does not.
+    pub fn make_room(&self, index: usize, bytes: u64, spent: Spent<'_>) -> Result<Vec<usize>, String> {
+        if bytes > self.disk_bytes {
+            let (needed, allowed) = (size_in_words(bytes), size_in_words(self.disk_bytes));
+            return Err(format!(
+                "its buffers may take {needed}, and the budget is {allowed}; raise --max-disk"
+            ));
+        }
+        let kernels = &spent.usage.kernels;
+        let takes_a_place =
+            |other: &usize| kernels[*other].recording.is_some() || kernels[*other].is_being_recorded;
+        let others: Vec<usize> =
+            (0..kernels.len()).filter(|&other| other != index).filter(takes_a_place).collect();
+
+        let own_rank = self.rank(spent.usage, index, 1.0 / LEAD_TO_DISPLACE);
+        let mut weaker = others.clone();
+        weaker.retain(|&other| {
+            !kernels[other].is_being_recorded && self.rank(spent.usage, other, 1.0) < own_rank
+        });
+        weaker.sort_by_key(|&other| self.rank(spent.usage, other, 1.0));
+        // A second recording of a kernel is not worth another kernel's only one.
+        if kernels[index].recording.is_some() {
+            weaker.clear();
+        }
+
+        let mut released = Vec::new();
+        for leaving in 0..=weaker.len() {
+            let on_disk = spent.shelf.bytes_without(&released) + spent.promised_bytes;
+            if others.len() - leaving < self.kernels && on_disk + bytes <= self.disk_bytes {
+                return Ok(weaker[..leaving].to_vec());
+            }
+            if let Some(recording) = weaker.get(leaving).and_then(|&next| kernels[next].recording.as_ref()) {
+                released.extend(recording.files());
+            }
+        }
+        Err("the budget was spent on other kernels; raise --max-kernels or --max-disk, or name it with --kernel".into())
+    }
+
+    /// Kernels in use come first, then those that can be built again, and then those that took more time.
+    fn rank(&self, usage: &Usage, index: usize, weight: f64) -> (bool, bool, u64) {
+        let kernel = &usage.kernels[index];
+        let nanoseconds = 1e3 * kernel.gpu_us().unwrap_or(0.0);
+        (!self.is_discarded(usage, index), kernel.has_ptx, (weight * nanoseconds) as u64)
+    }
+}

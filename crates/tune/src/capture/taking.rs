@@ -1,0 +1,117 @@
+//! A recording that is under way: from a launch's bytes to its arguments and buffers.
+
+use tilespill_core::workload::argument::{Argument, Content, Field, Pointer};
+use tilespill_record::protocol::{Offer, Span};
+use tilespill_store::captured::{RecordedBuffer, Recording};
+
+pub struct Taking {
+    /// The kernel's place in the usage.
+    pub kernel: usize,
+    pub nth: u64,
+    arguments: Vec<Vec<u8>>,
+    /// In order, and apart.
+    pub spans: Vec<Span>,
+    /// The artifact of each span before the launch, and then after it, as far as they have come.
+    pub files: Vec<String>,
+}
+
+fn length(span: Span) -> u64 {
+    span.end - span.start
+}
+
+impl Taking {
+    pub fn new(kernel: usize, offer: Offer) -> Self {
+        let Offer { nth, arguments, memory, .. } = offer;
+        Self { kernel, nth, arguments, spans: joined(memory), files: Vec::new() }
+    }
+
+    /// What it takes on disk if the launch changes every buffer.
+    pub fn most_bytes(&self) -> u64 {
+        2 * self.spans.iter().copied().map(length).sum::<u64>()
+    }
+
+    /// The bytes of the span whose artifact is to be added to `files` next.
+    pub fn bytes_due(&self) -> u64 {
+        length(self.spans[self.files.len() % self.spans.len()])
+    }
+
+    /// `None` while content is still to come.
+    pub fn recording(&self) -> Option<Recording> {
+        let (before, after) = self.files.split_at_checked(self.spans.len())?;
+        if after.len() < before.len() {
+            return None;
+        }
+        let mut buffers = Vec::new();
+        for (index, &span) in self.spans.iter().enumerate() {
+            let (before, after) = (before[index].clone(), after[index].clone());
+            buffers.push(RecordedBuffer { name: name_of(index), bytes: length(span), before, after });
+        }
+        Some(Recording {
+            arguments: self.arguments.iter().map(|bytes| self.argument(bytes)).collect(),
+            buffers,
+        })
+    }
+
+    /// Its bytes, with a pointer in place of each word that points into a span.
+    fn argument(&self, bytes: &[u8]) -> Argument {
+        let mut plain = bytes.to_vec();
+        let mut pointers = Vec::new();
+        for (at, word) in (0..).step_by(8).zip(plain.as_chunks_mut().0) {
+            if let Some(pointer) = self.pointer_to(u64::from_le_bytes(*word)) {
+                pointers.push(Field { at, content: Content::Pointer(pointer) });
+                *word = [0; 8];
+            }
+        }
+        let mut fields = vec![Field { at: 0, content: Content::Bytes(plain) }];
+        fields.append(&mut pointers);
+        Argument { size: bytes.len() as u32, fields }
+    }
+
+    /// A pointer may also mark a buffer's end.
+    fn pointer_to(&self, address: u64) -> Option<Pointer> {
+        let index = self.spans.iter().rposition(|span| (span.start..=span.end).contains(&address))?;
+        Some(Pointer { buffer: name_of(index), offset: address - self.spans[index].start })
+    }
+}
+
+fn name_of(index: usize) -> String {
+    format!("allocation {index}")
+}
+
+/// Spans that overlap become one, so that pointers which alias still do.
+fn joined(mut spans: Vec<Span>) -> Vec<Span> {
+    spans.sort_unstable();
+    let mut joined: Vec<Span> = Vec::new();
+    for span in spans {
+        match joined.last_mut() {
+            Some(last) if span.start < last.end => last.end = last.end.max(span.end),
+            _ => joined.push(span),
+        }
+    }
+    joined
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pointers_keep_their_places_in_their_allocations() {
+        let memory =
+            [(512, 520), (256, 260), (258, 264), (520, 524)].map(|(start, end)| Span { start, end }).into();
+        let words = [258_u64, 7, 520, 524].map(u64::to_le_bytes).concat();
+        let mut taking =
+            Taking::new(0, Offer { site: 0, nth: 1, arguments: vec![words, vec![1, 2]], memory });
+        for (bytes, file) in [(8, "a"), (8, "b"), (4, "c"), (8, "a"), (8, "B"), (4, "c")] {
+            assert!(taking.recording().is_none());
+            assert_eq!(taking.bytes_due(), bytes);
+            taking.files.push(file.into());
+        }
+        let recording = taking.recording().unwrap();
+        let places =
+            |buffer| recording.pointers_into(buffer).iter().map(|it| (it.at, it.offset)).collect::<Vec<_>>();
+        assert_eq!(places("allocation 0"), [(0, 2)]);
+        assert_eq!(places("allocation 2"), [(16, 0), (24, 4)]);
+        assert_eq!(recording.changed_buffers(), 1);
+    }
+}

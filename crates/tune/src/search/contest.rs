@@ -1,0 +1,122 @@
+//! From the variants of one kernel to the one that does best over all its recorded shapes.
+
+use super::{baseline::Baseline, race};
+use std::collections::HashSet;
+use tilespill_check::advise::{Advice, Workshop};
+use tilespill_core::{Result, files, scratch::Scratch, statistics::LEAST_REAL_DIFFERENCE};
+use tilespill_gpu::device::{Device, Fault, KernelJob};
+use tilespill_store::tuned::Rejected;
+
+/// The leader is joined with at most this many others that beat the original.
+const MOST_PARTNERS: usize = 4;
+/// Builds within this factor of the best are level with it.
+const LEVEL: f64 = 1.01;
+
+pub struct Contest<'a> {
+    workshop: &'a Workshop<'a>,
+    shapes: &'a [Baseline<'a>],
+    /// The digests of the machine code that has been launched, each with its dynamic shared memory.
+    seen: HashSet<(Option<String>, u32)>,
+    pub rejected: Vec<Rejected>,
+    /// For the cubins, since only those that are timed well are kept.
+    scratch: Scratch,
+}
+
+impl<'a> Contest<'a> {
+    pub fn new(workshop: &'a Workshop<'a>, shapes: &'a [Baseline<'a>]) -> Result<Self> {
+        Ok(Self { workshop, shapes, seen: HashSet::new(), rejected: Vec::new(), scratch: Scratch::new()? })
+    }
+
+    /// How many distinct variants have been launched.
+    pub fn tried(&self) -> usize {
+        self.seen.len()
+    }
+
+    /// The best of those `variants`, and of their pairs, that `may_enter`. `None` unless it beats the original and the `holder`
+    /// of an earlier contest.
+    pub fn leader(
+        &mut self,
+        variants: &[Advice],
+        may_enter: impl Fn(&Advice) -> bool,
+        holder: Option<&Advice>,
+        device: &mut impl Device,
+    ) -> Result<Option<Advice>> {
+        let newcomers = self.not_yet_seen(variants.iter().filter(|advice| may_enter(advice)).cloned());
+        if newcomers.is_empty() {
+            return Ok(None);
+        }
+        let mut standings = self.race(holder.cloned().into_iter().chain(newcomers).collect(), device)?;
+        if let [leader, partners @ ..] = &standings[..] {
+            let pairs = self.workshop.pairs(leader, &Vec::from_iter(partners.iter().take(MOST_PARTNERS)))?;
+            let pairs = self.not_yet_seen(pairs.into_iter().filter(may_enter));
+            if !pairs.is_empty() {
+                standings = self.race([vec![leader.clone()], pairs].concat(), device)?;
+            }
+        }
+        Ok(standings
+            .into_iter()
+            .next()
+            .filter(|leader| holder.is_none_or(|holder| holder.change != leader.change)))
+    }
+
+    /// Those that are easiest to make come first, and so stand for any with the same machine code or time.
+    fn not_yet_seen(&mut self, variants: impl Iterator<Item = Advice>) -> Vec<Advice> {
+        let mut variants: Vec<Advice> = variants.collect();
+        variants.retain(|advice| advice.kernel.digest != self.workshop.kernel().digest);
+        variants.retain(|advice| self.shapes.iter().all(|shape| shape.workload_of(advice).is_ok()));
+        variants.sort_by_key(|advice| {
+            (advice.may_round_differently, !advice.can_be_written, advice.change.len())
+        });
+        variants.retain(|advice| {
+            self.seen.insert((advice.kernel.digest.clone(), advice.after.dynamic_shared_bytes.least()))
+        });
+        variants
+    }
+
+    /// Those that lose in no shape and beat the original over all, fastest first. Of those that are level, the earlier leads.
+    fn race(&mut self, field: Vec<Advice>, device: &mut impl Device) -> Result<Vec<Advice>> {
+        // Each with its time over the original's, where each shape counts as much as it does in the program.
+        let mut standings: Vec<(Advice, f64)> = field.into_iter().map(|advice| (advice, 0.0)).collect();
+        for shape in self.shapes {
+            let mut jobs = vec![shape.replay.job.clone()];
+            for (advice, _) in &standings {
+                jobs.push(self.job(advice, shape)?);
+            }
+            let mut times = race::run(jobs, device).into_iter();
+            let Some(Ok(original_us)) = times.next() else { return Ok(Vec::new()) };
+            standings.retain_mut(|(advice, total)| match times.next().expect("each job has an outcome") {
+                Ok(us) => {
+                    *total += shape.share * us / original_us;
+                    us < (1.0 + LEAST_REAL_DIFFERENCE) * original_us
+                }
+                Err(fault) => {
+                    self.reject(advice, fault);
+                    false
+                }
+            });
+            if self.shapes.len() > 1 {
+                device.release();
+            }
+        }
+        let level = LEVEL * standings.iter().map(|&(_, total)| total).fold(f64::INFINITY, f64::min);
+        standings.retain(|&(_, total)| total.max(level) < 1.0);
+        standings.sort_by(|one, other| one.1.max(level).total_cmp(&other.1.max(level)));
+        Ok(standings.into_iter().map(|(advice, _)| advice).collect())
+    }
+
+    fn job(&self, advice: &Advice, shape: &Baseline<'_>) -> Result<KernelJob> {
+        let cubin =
+            self.scratch.write(&format!("{}.cubin", files::short_digest(&[&advice.code])), &advice.code)?;
+        let workload = shape.workload_of(advice).expect("only those that every shape takes enter");
+        Ok(KernelJob { cubin: cubin.to_string_lossy().into_owned(), workload, ..shape.replay.job.clone() })
+    }
+
+    fn reject(&mut self, advice: &Advice, fault: Fault) {
+        let why = match fault {
+            // The launcher's words quote the program's data.
+            Fault::WrongResult(_) => "its output is not the recorded one".into(),
+            fault => fault.to_string(),
+        };
+        self.rejected.push(Rejected { change: advice.change.clone(), why });
+    }
+}

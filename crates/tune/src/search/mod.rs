@@ -1,0 +1,160 @@
+//! The tuning stage: replays each captured kernel under the variants of `advise`, and keeps what is really faster.
+
+pub mod baseline;
+mod contest;
+mod finalists;
+mod kernel;
+mod race;
+pub mod replay;
+mod tensors;
+mod traits;
+mod verdict;
+
+use kernel::{Due, Tuner};
+use std::time::Instant;
+use tilespill_check::advise::{Advisor, ChangedModule, Flags, Route, Wishes};
+use tilespill_core::{Result, files, toolchain::Toolchain};
+use tilespill_gpu::device::{Device, Settings};
+use tilespill_gpu::isolated::Isolated;
+use tilespill_store::captured::{Capture, CapturedKernel};
+use tilespill_store::tuned::{Swap, TUNED, Tuned, TunedKernel, Verdict, read_winner};
+use tilespill_store::{Folder, environment::Stage};
+use tilespill_suite::measure::check_same_gpu;
+
+pub struct Choices {
+    /// The largest relative error of variants that round differently. Without one they are not tried.
+    pub tolerance: Option<f64>,
+    /// Other releases of ptxas to try.
+    pub releases: Vec<String>,
+    /// Also time what `advise` would have chosen.
+    pub scores_advice: bool,
+    pub settings: Settings,
+}
+
+/// Kernels that an earlier run with the same tolerance has finished are left as they are.
+pub fn run(folder: &mut Folder, capture: &Capture, choices: &Choices, tools: &Toolchain) -> Result<Tuned> {
+    let Choices { tolerance, scores_advice, settings, .. } = *choices;
+    let earlier =
+        Tuned::read(&folder.root)?.filter(|earlier| earlier.tolerance == tolerance && earlier.is_current());
+    let mut cuda = earlier.as_ref().and_then(|earlier| earlier.cuda.clone());
+    let mut results = still_good(earlier.map(|earlier| earlier.kernels).unwrap_or_default(), scores_advice);
+    let due = due_kernels(capture, folder, &mut results);
+    if due.is_empty() {
+        return save(&mut results, folder, tolerance, cuda, true);
+    }
+
+    let (mut device, gpu) = Isolated::open(settings)?;
+    check_same_gpu(folder, &gpu)?;
+    cuda = Some(gpu.cuda.clone());
+    folder.begin(Stage {
+        gpu: Some(gpu.clone()),
+        seed: Some(settings.seed),
+        ..Stage::begin("tune", tools)
+    })?;
+    let releases = choices.releases.clone();
+    let wishes =
+        Wishes { options: Default::default(), flags: Flags::default(), releases, route: Route::Source };
+    let advisor = Advisor::new(&wishes, tools);
+    let mut tuner = Tuner {
+        folder,
+        device: &mut device,
+        gpu: &gpu,
+        advisor: &advisor,
+        tolerance,
+        scores_advice,
+        seed: settings.seed,
+    };
+    save(&mut results, folder, tolerance, cuda.clone(), false)?;
+    let progress = tools.listener.begin("tuning", Some(due.len()));
+    for kernel in due {
+        let began = Instant::now();
+        let code = &kernel.shapes[0].identity.code;
+        let is_of_its_module = |result: &TunedKernel| result.identity.code == *code;
+        let earlier =
+            results.iter().filter(|result| is_of_its_module(result)).find_map(|result| result.swap.as_ref());
+        let earlier = earlier.map(|swap| changed_module(swap, folder)).transpose()?;
+        let mut shapes = tuner.tune(kernel, earlier.as_ref())?;
+        tuner.device.release();
+        let seconds = (began.elapsed().as_millis() / shapes.len() as u128) as f64 / 1e3;
+        for shape in &mut shapes {
+            shape.message = shape.message.as_ref().map(|message| tools.scrub(message));
+            shape.seconds = seconds;
+        }
+        // The newest build of a module has all its winners.
+        if let Some(newest) = shapes.iter().find_map(|shape| shape.swap.as_ref()) {
+            for swap in results
+                .iter_mut()
+                .filter(|result| is_of_its_module(result))
+                .flat_map(|result| &mut result.swap)
+            {
+                swap.cubin.clone_from(&newest.cubin);
+                swap.ptx.clone_from(&newest.ptx);
+            }
+        }
+        results.extend(shapes);
+        save(&mut results, folder, tolerance, cuda.clone(), false)?;
+        progress.advance(1);
+    }
+    folder.end(tools.versions())?;
+    save(&mut results, folder, tolerance, cuda, true)
+}
+
+/// A kernel is tuned again in all its shapes, and a winner is taken back with all others of its module.
+fn still_good(mut results: Vec<TunedKernel>, scores_advice: bool) -> Vec<TunedKernel> {
+    let lacks_its_score =
+        |result: &TunedKernel| scores_advice && result.baseline_us.is_known() && result.advice.is_none();
+    let mut again: Vec<TunedKernel> = results
+        .extract_if(.., |result| result.status == Verdict::Failed || lacks_its_score(result))
+        .collect();
+    while let Some(redone) = again.pop() {
+        let shares_its_cubin =
+            |result: &TunedKernel| redone.swap.is_some() && result.identity.code == redone.identity.code;
+        again.extend(results.extract_if(.., |result| {
+            result.identity.is_same_kernel(&redone.identity) || shares_its_cubin(result)
+        }));
+    }
+    results
+}
+
+/// Those with a recording and no result, by falling share. The other shapes get their final results.
+fn due_kernels<'a>(capture: &'a Capture, folder: &Folder, results: &mut Vec<TunedKernel>) -> Vec<Due<'a>> {
+    let mut due: Vec<Due<'a>> = Vec::new();
+    for shape in &capture.kernels {
+        if results.iter().any(|result| result.identity.id == shape.identity.id) {
+            continue;
+        }
+        let row = folder.row(&shape.identity.id);
+        let result = verdict::untried(shape, capture.share(shape), row.as_ref());
+        let Some(row) = row.filter(|_| result.status == Verdict::Failed) else {
+            results.push(result);
+            continue;
+        };
+        let is_its_kernel = |other: &&CapturedKernel| other.identity.is_same_kernel(&shape.identity);
+        match due.iter_mut().find(|kernel| is_its_kernel(&kernel.shapes[0])) {
+            Some(kernel) => kernel.recorded.push((shape, row, result)),
+            None => due.push(Due {
+                shapes: capture.kernels.iter().filter(is_its_kernel).collect(),
+                recorded: vec![(shape, row, result)],
+            }),
+        }
+    }
+    due
+}
+
+fn changed_module(swap: &Swap, folder: &Folder) -> Result<ChangedModule> {
+    let [ptx, cubin] = [&swap.ptx, &swap.cubin].map(|stored| read_winner(&folder.root, stored));
+    Ok(ChangedModule { ptx: files::decode(&ptx?), cubin: cubin? })
+}
+
+fn save(
+    results: &mut [TunedKernel],
+    folder: &Folder,
+    tolerance: Option<f64>,
+    cuda: Option<String>,
+    finished: bool,
+) -> Result<Tuned> {
+    results.sort_by(|one, other| other.share.least().total_cmp(&one.share.least()));
+    let tuned = Tuned::new(results.to_vec(), tolerance, cuda, finished);
+    files::write(&folder.root.join(TUNED), tuned.json())?;
+    Ok(tuned)
+}

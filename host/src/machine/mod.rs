@@ -1,4 +1,0 @@
-//! Checks of the machine and its toolchain, rather than of a kernel.
-
-pub mod doctor;
-pub mod jit_check;
