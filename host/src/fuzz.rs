@@ -1,30 +1,29 @@
 //! Every parser, for the fuzzer and the property tests. None may panic or run a tool.
 
-use std::sync::LazyLock;
 use tilespill_check::diff::{self, Thresholds};
-use tilespill_check::inspect::file::{Holds, format_of, read_content};
-use tilespill_check::inspect::input::{Content, Options, Request};
-use tilespill_check::inspect::{self, Totals};
-use tilespill_check::{advise::Bytecode, explain, inspect::reading::Reading};
-use tilespill_core::toolchain::{Choices, Toolchain};
-use tilespill_core::{events::Silent, files, prices::Prices, stored::Stored, workload::Workload};
+use tilespill_check::walk::format::{Content, Format, ToolReport};
+use tilespill_check::{explain, inspect, inspect::reader::KernelReader, inspect::reading::Reading};
+use tilespill_check::{inspect::short_configs::ShortConfigs, walk::selection::Selection};
+use tilespill_core::{files, prices::Prices, ptx_text, stored::Stored, tile_bytecode::Bytecode};
+use tilespill_core::{toolchain::Toolchain, workload::Workload};
 use tilespill_cubin::fatbin;
 use tilespill_ptx::edit::{self, Tuning};
 use tilespill_ptx::{scan::Module, setmaxnreg::Split};
-use tilespill_store::Row;
+use tilespill_store::{Row, formats::listing::Totals};
 use tilespill_suite::sweep::Sweep;
+use tilespill_ttir::outline::Outline;
 
 /// Gives bytes to a parser, and says whether it found something in them.
 pub type Parser = fn(&[u8]) -> bool;
 
 /// By the names that `fuzz/parsers.rs` selects them with.
-pub const PARSERS: [(&str, Parser); 12] = [
+pub const PARSERS: [(&str, Parser); 13] = [
     ("cubin", |bytes| tilespill_cubin::is_cubin(bytes) && inspect_and_gate(bytes)),
     ("fatbin", unpack),
     ("ptx", edit_ptx),
-    ("log", |bytes| holds(bytes, Holds::Messages) && inspect_and_gate(bytes)),
-    ("export", |bytes| !bytes.starts_with(b"{") && holds(bytes, Holds::Figures) && inspect_and_gate(bytes)),
-    ("baseline", |bytes| bytes.starts_with(b"{") && holds(bytes, Holds::Figures) && inspect_and_gate(bytes)),
+    ("log", |bytes| holds(bytes, ToolReport::Log) && inspect_and_gate(bytes)),
+    ("export", |bytes| holds(bytes, ToolReport::Export) && inspect_and_gate(bytes)),
+    ("baseline", |bytes| holds(bytes, ToolReport::Listing) && inspect_and_gate(bytes)),
     ("messages", |bytes| !explain::render(&explain::of_output(&files::decode(bytes), None)).is_empty()),
     ("sweep", |bytes| {
         Sweep::parse("fuzz.toml".as_ref(), &files::decode(bytes)).is_ok_and(|sweep| sweep.plan(None).is_ok())
@@ -39,6 +38,7 @@ pub const PARSERS: [(&str, Parser); 12] = [
         )
         .is_ok()
     }),
+    ("outline", |bytes| Outline::of(&files::decode(bytes)).is_ok()),
     ("bytecode", |bytes| Bytecode::parse(bytes).is_ok_and(|parsed| !parsed.to_bytes().is_empty())),
 ];
 
@@ -47,19 +47,23 @@ pub fn parse_all(bytes: &[u8]) -> usize {
     PARSERS.iter().filter(|(_, parser)| parser(bytes)).count()
 }
 
-fn holds(bytes: &[u8], wanted: Holds) -> bool {
-    format_of(&Content::new(bytes)).is_some_and(|format| format.holds == wanted)
+fn holds(bytes: &[u8], report: ToolReport) -> bool {
+    Format::of(&Content::new(bytes)) == Some(Format::Report(report))
 }
 
 /// For the formats that need no ptxas.
 fn inspect_and_gate(bytes: &[u8]) -> bool {
-    static TOOLS: LazyLock<Toolchain> =
-        LazyLock::new(|| Toolchain::new(Choices::default(), &Silent).expect("a home"));
-    let mut options = Options::default();
-    options.stated.threads = Some(128);
-    let request = Request { source: "", options: &options, tools: &TOOLS };
-    let Ok(Reading { kernels, .. }) = read_content(&Content::new(bytes), &request) else { return false };
-    inspect::view::render(&kernels, Totals::of(&kernels), &[]);
+    let mut selection = Selection::default();
+    selection.stated.threads = Some(128);
+    let reader = KernelReader { selection: &selection, tools: Toolchain::for_tests() };
+    let read = reader.read(|walker| walker.content(&Content::new(bytes), walker.place("")));
+    let Ok(Reading { kernels, .. }) = read else { return false };
+    inspect::view::render(
+        &Vec::from_iter(&kernels),
+        &ShortConfigs::among(&kernels),
+        Totals::of(kernels.iter()),
+        &[],
+    );
     let all_but_the_first = kernels.get(1..).unwrap_or_default().to_vec();
     let found_any = !kernels.is_empty();
     let prices = &Prices::shipped();
@@ -87,7 +91,7 @@ fn unpack(bytes: &[u8]) -> bool {
 
 fn edit_ptx(bytes: &[u8]) -> bool {
     let mut changed_any = false;
-    for text in inspect::ptx::modules(&files::decode(bytes)) {
+    for text in ptx_text::modules(&files::decode(bytes)) {
         let module = Module::new(&text);
         module.dynamic_shared_names();
         for entry in module.entries() {

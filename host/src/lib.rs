@@ -16,8 +16,7 @@
 #![warn(missing_docs)]
 
 pub mod bench;
-use tilespill_check::inspect::cubin::damaged;
-use tilespill_core::{figures::Figures, files};
+use tilespill_core::{figures::Figures, files, kernel};
 
 #[doc(hidden)]
 pub mod cli;
@@ -52,7 +51,7 @@ pub fn read_cubin(path: impl AsRef<std::path::Path>) -> Result<Vec<KernelFigures
     let path = path.as_ref();
     let source = path.display().to_string();
     let bytes = files::read(path)?;
-    let cubin = tilespill_cubin::Cubin::parse(&bytes).map_err(|problem| damaged(&source, problem))?;
+    let cubin = kernel::read::parse(&bytes, &source)?;
     let mut kernels = Vec::new();
     for kernel in &cubin.kernels {
         let figures = Figures::of(kernel, cubin.target, Default::default());

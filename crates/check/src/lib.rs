@@ -3,8 +3,11 @@
 //! This crate is internal to TileSpill: its items may change in any release.
 
 pub mod advise;
+pub mod diagnostics;
 pub mod diff;
 pub mod explain;
 pub mod inspect;
 pub mod prune;
 pub mod sarif;
+pub mod variants;
+pub mod walk;

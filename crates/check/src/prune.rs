@@ -1,13 +1,11 @@
 //! Which configs of one kernel an autotuner need not time. docs/python.md has the rule.
 
-use crate::inspect::{cubin::damaged, triton::with_metadata};
 use serde::{Serialize, Serializer};
 use std::path::Path;
 use tilespill_core::cost::slowdown::{self, Slowdown};
-use tilespill_core::prices::Prices;
 use tilespill_core::stored::{HasFigures, Visit};
 use tilespill_core::{Error, Figure, Result, figures::Figures, figures::launchable::Stated, files};
-use tilespill_cubin::Cubin;
+use tilespill_core::{kernel, prices::Prices, triton::with_metadata};
 use tilespill_ptx::Arch;
 
 /// How many times another config's slowdown a config must have to be dropped. It leaves room for the model's error, and for a
@@ -51,7 +49,7 @@ impl JudgedConfig {
         if !tilespill_cubin::is_cubin(&bytes) {
             return Err(Error::input(source, "it is not a cubin", fix));
         }
-        let cubin = Cubin::parse(&bytes).map_err(|problem| damaged(&source, problem))?;
+        let cubin = kernel::read::parse(&bytes, &source)?;
         let [kernel] = &cubin.kernels[..] else {
             return Err(Error::input(
                 source,

@@ -92,10 +92,6 @@ pub fn are_one_file(one: &Path, other: &Path) -> bool {
     identity(one).is_some_and(|one| Some(one) == identity(other))
 }
 
-pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
-    write(path, pretty_json(value))
-}
-
 pub fn pretty_json(value: &impl Serialize) -> String {
     serde_json::to_string_pretty(value).expect("our types have string keys") + "\n"
 }

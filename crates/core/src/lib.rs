@@ -3,7 +3,7 @@
 //!
 //! This crate is internal to TileSpill: its items may change in any release.
 
-pub mod assemble;
+pub mod build;
 pub mod cost;
 pub mod error;
 pub mod events;
@@ -11,17 +11,22 @@ pub mod figure;
 pub mod figures;
 pub mod files;
 pub mod gpu_info;
+pub mod kernel;
 pub mod occupancy;
 pub mod prices;
 pub mod process;
+pub mod ptx_text;
 pub mod scratch;
+pub mod skipped;
 pub mod statistics;
 pub mod stored;
 pub mod sync;
 pub mod table;
 pub mod text;
+pub mod tile_bytecode;
 pub mod tool_output;
 pub mod toolchain;
+pub mod triton;
 pub mod triton_cache;
 pub mod workload;
 

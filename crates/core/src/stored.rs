@@ -11,9 +11,6 @@ use std::collections::BTreeMap;
 pub trait HasFigures {
     /// Calls `visit` on each, under the name of its field; on one that holds others, before those.
     fn each_figure(&mut self, visit: &mut Visit<'_>);
-
-    /// Its last word on what the plain fields hold, once the reasons and bounds have been taken.
-    fn before_storing(&mut self) {}
 }
 
 pub type Visit<'a> = dyn FnMut(&str, &mut dyn AnyFigure) + 'a;
@@ -79,7 +76,7 @@ impl<T: HasFigures> Stored<T> {
                 bounds.insert(field.into(), found);
             }
         });
-        record.before_storing();
+
         Self { record, unknown, bounds }
     }
 

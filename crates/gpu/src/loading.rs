@@ -4,7 +4,7 @@ use crate::device::{Fault, KernelJob};
 use crate::driver::Stream;
 use crate::module::{Function, LoadedModule};
 use tilespill_core::figures::launchable::{Stated, problem_in_code};
-use tilespill_core::{assemble::within_version, files, gpu_info::GpuInfo};
+use tilespill_core::{files, gpu_info::GpuInfo, ptx_text::within_version};
 use tilespill_cubin::Cubin;
 use tilespill_ptx::scan::{Module, threads_in};
 

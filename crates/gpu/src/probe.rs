@@ -84,6 +84,8 @@ fn load_and_launch(
     (ran, log)
 }
 
+pub const HAS_CUST: bool = cfg!(feature = "cust");
+
 #[cfg(feature = "cust")]
 fn through_cust(probe: &Probe, buffer: u64) -> Result<Refusal, String> {
     use cust::{context::Context, device::Device, module::Module, stream::Stream, stream::StreamFlags};

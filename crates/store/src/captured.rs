@@ -1,21 +1,27 @@
 //! `capture.json`: the kernels that a program launched. The field names are a contract; docs/programs.md has them.
 
+use crate::formats::Format;
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 use tilespill_core::stored::{HasFigures, Stored, Visit};
 use tilespill_core::workload::argument::{Argument, Content};
 use tilespill_core::workload::buffer::{Buffer, Expectation, Fill, Reference, Role};
 use tilespill_core::workload::{element::Element, shape::Shape};
-use tilespill_core::{Figure, Result, files, statistics::significant, workload::Workload};
+use tilespill_core::{Figure, Result, statistics::significant, workload::Workload};
 
 pub const CAPTURE: &str = "capture.json";
 /// Each module with PTX has a folder in here. That of a Triton kernel is an entry of a cache.
 pub const KERNELS: &str = "kernels";
-/// The parameter that says how a variant's row differs from the program's own build.
+/// The parameter that holds the key of how a variant's row differs from the program's own build.
 pub const CHANGE: &str = "change";
 /// The parameter that marks the variant which `advise` puts first.
 pub const ADVISED: &str = "advised";
 pub const NO_CHANGE: &str = "as captured";
+
+/// The key of a build through Tile IR with the change of this key.
+pub fn through_tile_ir(change: &str) -> String {
+    format!("tile_ir+{change}")
+}
 
 pub struct Capture {
     /// Those that took most time first.
@@ -28,7 +34,6 @@ pub struct Capture {
 
 #[derive(Serialize, Deserialize)]
 struct StoredCapture {
-    schema: u64,
     kernels: Vec<Stored<CapturedKernel>>,
     other_us: f64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -174,8 +179,7 @@ impl Capture {
     /// `None` for a run folder that holds none.
     pub fn read(root: &Path) -> Result<Option<Self>> {
         let fix = "restore it, or capture the program again into a new folder";
-        let stored: Option<StoredCapture> =
-            crate::manifest::read_versioned(&root.join(CAPTURE), crate::manifest::SCHEMA, fix)?;
+        let stored: Option<StoredCapture> = Format::Capture.read(&root.join(CAPTURE), fix)?;
         Ok(stored.map(|stored| Self {
             kernels: stored.kernels.into_iter().map(Stored::into_record).collect(),
             other_us: stored.other_us,
@@ -185,13 +189,8 @@ impl Capture {
 
     pub fn write(&self, root: &Path) -> Result<()> {
         let kernels = self.kernels.iter().cloned().map(Stored::new).collect();
-        let stored = StoredCapture {
-            schema: crate::manifest::SCHEMA,
-            kernels,
-            other_us: self.other_us,
-            cut_short: self.cut_short.clone(),
-        };
-        files::write_json(&root.join(CAPTURE), &stored)
+        let stored = StoredCapture { kernels, other_us: self.other_us, cut_short: self.cut_short.clone() };
+        Format::Capture.write(&root.join(CAPTURE), &stored)
     }
 
     /// A kernel's part of all the time that kernels are known to have taken.

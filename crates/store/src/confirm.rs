@@ -1,7 +1,7 @@
 //! Checks that a cubin is what its point asked for.
 
 use crate::point::Point;
-use tilespill_core::{assemble::Assembler, figures::Figures};
+use tilespill_core::{build::Assembler, figures::Figures};
 use tilespill_cubin::{Kernel, Origin};
 use tilespill_motifs::params::{self as axis, Params};
 

@@ -2,14 +2,13 @@
 
 use crate::row::{Row, Status};
 use crate::{artifacts::Artifacts, confirm, predict};
-use tilespill_core::figures::launchable::{Stated, starvation};
 use tilespill_core::figures::{Figures, digest, local_memory};
 use tilespill_core::tool_output::ptxas_log::{self, Reported};
-use tilespill_core::{Figure, cost::assumed::Assumed, files, workload::Workload};
-use tilespill_cubin::{Cubin, DynamicShared, Kernel};
+use tilespill_core::{Figure, cost::assumed::Assumed, figures::launchable::Stated, files};
+use tilespill_core::{kernel::Kernel, workload::Workload};
+use tilespill_cubin::{Cubin, DynamicShared, Kernel as KernelCode, lines::Lines};
 use tilespill_motifs::params as axis;
 use tilespill_ptx::scan::{Module, threads_in};
-use tilespill_ptx::setmaxnreg::Split;
 
 /// A message lists at most this many of a cubin's kernels.
 const NAMES_SHOWN: usize = 20;
@@ -62,16 +61,19 @@ fn try_describe(
     if is_written_for_it && let Err(why) = &workload {
         return Err((Status::BuildFailed, why.clone()));
     }
-    row.figures = Figures::of(kernel, cubin.target, stated(row, workload.as_ref().ok(), is_users));
-    if let Some(problem) = starvation_in_ptx(row, kernel, artifacts) {
-        row.figures.refuse_launch(problem);
-    }
+    let stated = stated(row, workload.as_ref().ok(), is_users);
+    let mut read = Kernel::of(kernel, cubin.target, "", stated, &Lines::default());
+    add_roles(&mut read, row, artifacts);
     if let Some(log) = log {
         match ptxas_log::parse(log).into_iter().find(|entry| entry.name == kernel.name) {
-            Some(reported) => cross_check(row, reported),
+            Some(reported) => {
+                read.add_report(&reported);
+                cross_check(row, &read.figures, reported);
+            }
             None => row.warn("the assembler's log has no report on this kernel to compare with".into()),
         }
     }
+    row.figures = read.figures;
 
     row.status = Status::Ok;
     row.message = None;
@@ -140,7 +142,7 @@ fn require_what_was_asked(row: &Row) -> Result<(), Stop> {
     }
 }
 
-fn choose_kernel<'c, 'a>(row: &Row, cubin: &'c Cubin<'a>) -> Result<&'c Kernel<'a>, String> {
+fn choose_kernel<'c, 'a>(row: &Row, cubin: &'c Cubin<'a>) -> Result<&'c KernelCode<'a>, String> {
     if let Some(named) = row.symbol.as_ref().and_then(|symbol| cubin.kernel(symbol)) {
         return Ok(named);
     }
@@ -157,7 +159,7 @@ fn choose_kernel<'c, 'a>(row: &Row, cubin: &'c Cubin<'a>) -> Result<&'c Kernel<'
 /// The row's workload, or why this kernel cannot be run on it.
 fn usable_workload(
     row: &Row,
-    kernel: &Kernel<'_>,
+    kernel: &KernelCode<'_>,
     is_users: bool,
     artifacts: Artifacts<'_>,
 ) -> Result<Workload, String> {
@@ -196,24 +198,19 @@ fn stated(row: &Row, workload: Option<&Workload>, is_users: bool) -> Stated {
     stated
 }
 
-/// The PTX shows which warps make which `setmaxnreg` trade, and so proves more than the cubin does.
-fn starvation_in_ptx(row: &Row, kernel: &Kernel<'_>, artifacts: Artifacts<'_>) -> Option<String> {
-    if !row.figures.warp_specialised.is_true() {
-        return None;
-    }
-    let ptx = files::decode(&artifacts.intact(row.ptx.as_ref()?)?);
+/// The PTX is read only for a kernel whose warps trade registers.
+fn add_roles(kernel: &mut Kernel, row: &Row, artifacts: Artifacts<'_>) {
+    let stored = row.ptx.as_ref().filter(|_| kernel.split.is_some());
+    let ptx = files::decode(&stored.and_then(|stored| artifacts.intact(stored)).unwrap_or_default());
     let module = Module::new(&ptx);
-    let split = Split::of_entry(&module, &module.entry(kernel.name)?, row.figures.threads.value()?);
-    starvation(&split, kernel.registers)
+    if let Some(entry) = module.entry(&kernel.name) {
+        kernel.add_roles(&module, &entry);
+    }
 }
 
-/// Compares what was read from the cubin with what the assembler said, which also fills in unmarked spills.
-fn cross_check(row: &mut Row, reported: Reported) {
+/// Compares what was read from the cubin with what the assembler said.
+fn cross_check(row: &mut Row, figures: &Figures, reported: Reported) {
     let spills = reported.frame.and_then(|frame| frame.spills);
-    if let Some(spills) = spills.filter(|_| !row.figures.spill_store_bytes.is_known()) {
-        row.figures.set_local_spills(spills);
-    }
-    let figures = &row.figures;
     let said_stack = reported.frame.map(|frame| frame.stack_bytes);
     let pairs = [
         ("registers", figures.registers.value(), reported.usage.map(|usage| usage.registers)),
@@ -232,7 +229,7 @@ fn cross_check(row: &mut Row, reported: Reported) {
 }
 
 /// Only a motif says how many values are live, and how often each loop runs.
-fn add_prediction(row: &mut Row, kernel: &Kernel<'_>) {
+fn add_prediction(row: &mut Row, kernel: &KernelCode<'_>) {
     let problem = row.point.problem().filter(|_| row.launch.is_some());
     let (Some(problem), Some(threads)) = (problem, row.figures.threads.value()) else {
         row.live_values = Figure::unknown("its work is not known");
@@ -249,7 +246,7 @@ fn add_prediction(row: &mut Row, kernel: &Kernel<'_>) {
 }
 
 /// A row's spills are the entry's own, as `ptxas -v` counts them.
-fn warn_of_callees(row: &mut Row, kernel: &Kernel<'_>) {
+fn warn_of_callees(row: &mut Row, kernel: &KernelCode<'_>) {
     for callee in &kernel.callees {
         let [stores, loads] = local_memory::callee_spills(&callee.body);
         if !stores.plus(&loads).is_positive().is_false() {

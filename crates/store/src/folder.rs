@@ -6,7 +6,7 @@ use crate::manifest::{MANIFEST, Manifest};
 use crate::row::{Row, Status};
 use crate::snapshot::{FLAT_POINTS, POINTS, Run, SAMPLES, in_order};
 use crate::superseded::{SUPERSEDED, Superseded};
-use crate::{environment::Stage, flat, journal, onset, timing::Samples};
+use crate::{Point, environment::Stage, flat, journal, onset, timing::Samples};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -93,6 +93,16 @@ impl Folder {
 
     pub fn row(&self, id: &str) -> Option<Row> {
         lock(&self.rows).get(id).cloned()
+    }
+
+    /// A stored row keeps its id, which need not be the one that its point gives today.
+    pub fn row_at(&self, point: &Point) -> Option<Row> {
+        self.row(&point.id()).or_else(|| lock(&self.rows).values().find(|row| row.point == *point).cloned())
+    }
+
+    /// A row of which nothing is known yet, to take the place of any that the point has.
+    pub fn blank_row(&self, point: Point) -> Row {
+        Row { id: self.row_at(&point).map_or_else(|| point.id(), |earlier| earlier.id), ..Row::new(point) }
     }
 
     pub fn rows(&self) -> Vec<Row> {
@@ -197,14 +207,13 @@ impl Folder {
         self.manifest.write(&self.root)?;
         rewrite_rows(&self.root, &rows)?;
         files::write(&self.root.join(FLAT_POINTS), flat::table(&rows).csv())?;
-        files::write_json(&self.root.join("onsets.json"), &onset::all(&rows))?;
+        files::write(&self.root.join("onsets.json"), files::pretty_json(&onset::all(&rows)))?;
         remove_partial_files(&self.root);
         remove_partial_files(&self.root.join(artifacts::FOLDER));
         Ok(Run { root: self.root, manifest: self.manifest, rows })
     }
 }
 
-/// This is also how a row of the first release, which stored only `launch`, gets its workload.
 fn store_motifs_workload(row: &mut Row, artifacts: Artifacts<'_>) -> Result<()> {
     if row.workload.is_none()
         && let Some(launch) = &row.launch

@@ -9,6 +9,7 @@ mod describe;
 pub mod environment;
 mod flat;
 mod folder;
+pub mod formats;
 mod journal;
 mod manifest;
 pub mod merge;
@@ -24,7 +25,7 @@ pub mod tuned;
 
 pub use artifacts::{BUFFER, FOLDER as ARTIFACTS};
 pub use folder::Folder;
-pub use manifest::{CAPTURE_STAGE, MANIFEST, Manifest, SCHEMA, Shard};
+pub use manifest::{CAPTURE_STAGE, MANIFEST, Manifest, Shard};
 pub use point::{COMMAND_FRONTEND, Point};
 pub use row::{Row, Status};
 pub use snapshot::Run;

@@ -1,14 +1,12 @@
 //! `run.json`.
 
-use crate::environment::Stage;
-use serde::de::DeserializeOwned;
+use crate::{environment::Stage, formats::Format};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::fmt;
 use std::path::Path;
 use tilespill_core::{Error, Result, files, gpu_info::GpuInfo};
 
-pub const SCHEMA: u64 = 1;
 pub const MANIFEST: &str = "run.json";
 pub const CAPTURE_STAGE: &str = "capture";
 
@@ -32,7 +30,6 @@ impl fmt::Display for Shard {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Manifest {
-    pub schema: u64,
     pub name: String,
     /// The sweep after parsing. It identifies the run, and is never run from here.
     pub sweep: Value,
@@ -49,31 +46,10 @@ pub struct Manifest {
     pub stages: Vec<Stage>,
 }
 
-/// One of a run folder's files that state their schema. `None` if it is not there.
-pub fn read_versioned<T: DeserializeOwned>(
-    path: &Path,
-    newest: u64,
-    fix_if_damaged: &str,
-) -> Result<Option<T>> {
-    if !path.exists() {
-        return Ok(None);
-    }
-    let damaged = |error| Error::input(path.display(), format!("it is damaged ({error})"), fix_if_damaged);
-    let value: Value = serde_json::from_str(&files::read_text(path)?).map_err(damaged)?;
-    if let Some(schema) = value["schema"].as_u64().filter(|&schema| schema > newest) {
-        let problem = format!("its schema is {schema}, and this release reads up to {newest}");
-        return Err(Error::input(path.display(), problem, "upgrade tilespill"));
-    }
-    serde_json::from_value(value).map(Some).map_err(damaged)
-}
-
 impl Manifest {
     pub fn read(root: &Path) -> Result<Self> {
-        let manifest = read_versioned(
-            &root.join(MANIFEST),
-            SCHEMA,
-            "restore it, or run the sweep again into a new folder",
-        )?;
+        let manifest =
+            Format::Run.read(&root.join(MANIFEST), "restore it, or run the sweep again into a new folder")?;
         manifest.ok_or_else(|| {
             let problem = "it is not a run folder: there is no run.json";
             Error::input(root.display(), problem, "name a folder that `tilespill sweep` wrote")
@@ -81,7 +57,7 @@ impl Manifest {
     }
 
     pub fn write(&self, root: &Path) -> Result<()> {
-        files::write_json(&root.join(MANIFEST), self)
+        Format::Run.write(&root.join(MANIFEST), self)
     }
 
     /// The GPU that the folder's timings and profiles belong to.

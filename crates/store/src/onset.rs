@@ -134,7 +134,7 @@ impl Onset {
 mod tests {
     use super::*;
     use tilespill_core::Figure;
-    use tilespill_core::assemble::Assembler;
+    use tilespill_core::build::Assembler;
     use tilespill_motifs::params::Params;
 
     /// Sizes 1, 2, …: `.` is clean, `s` spills to shared memory alone, `a` has an array in a loop,

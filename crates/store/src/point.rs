@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use std::fmt;
-use tilespill_core::{assemble::Assembler, files};
+use tilespill_core::{build::Assembler, files};
 use tilespill_motifs::params::{Params, SIZE};
 use tilespill_motifs::problem::Problem;
 use tilespill_ptx::Arch;

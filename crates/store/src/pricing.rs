@@ -1,12 +1,12 @@
 //! The cost model on a run's rows: its prices from the microkernels, and each row's `predicted_slowdown`.
 
-use crate::{folder::Folder, manifest::Manifest, onset, row::Row};
+use crate::{folder::Folder, formats::Format, manifest::Manifest, onset, row::Row};
 use std::collections::{BTreeMap, BTreeSet};
 use tilespill_core::cost::fit::{self, Observation};
 use tilespill_core::cost::model::{self, OwnWork, Residence};
 use tilespill_core::prices::{self, Card, Constants, Fit, Prices};
 use tilespill_core::statistics::{Median, significant};
-use tilespill_core::{Result, events::Listener, files, occupancy::Sm, workload::Limit};
+use tilespill_core::{Result, events::Listener, occupancy::Sm, workload::Limit};
 use tilespill_motifs::problem::{Problem, Trips};
 use tilespill_motifs::spill_cost;
 
@@ -25,7 +25,7 @@ pub fn apply(folder: &Folder, given: &Prices, listener: &dyn Listener) -> Result
     });
     if let Some(own) = &own {
         let path = folder.root.join(prices::FILE);
-        files::write_json(&path, own)?;
+        Format::Prices.write(&path, own)?;
         listener.note(&format!("To predict with this card's prices: --prices {}", path.display()));
     }
     let prices = own.as_ref().unwrap_or(given);
@@ -106,13 +106,7 @@ pub fn own_prices(rows: &[Row], manifest: &Manifest) -> Option<Result<Prices, St
     let l2_kib = gpu.l2_bytes as f64 / 1024.0 / f64::from(gpu.sms);
     Some(fit::constants(&observations, l2_kib).and_then(|constants| {
         let fit = fit_of(&observations, &constants);
-        let prices = Prices {
-            schema: prices::SCHEMA,
-            clean_rates: clean_rates(rows, &card),
-            measured_on: card,
-            fit,
-            constants,
-        };
+        let prices = Prices { clean_rates: clean_rates(rows, &card), measured_on: card, fit, constants };
         prices.check().map_err(|problem| format!("the fit went astray: {problem}"))?;
         Ok(prices)
     }))

@@ -48,6 +48,9 @@ pub struct Row {
     pub live_values: Figure<u32>,
     pub status: Status,
     pub message: Option<String>,
+    /// For a variant of a program's kernel, what the key in its point stands for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub change_in_words: Option<String>,
     #[serde(flatten)]
     pub figures: Figures,
     pub timing: Figure<Timing>,
@@ -113,7 +116,7 @@ impl HasFigures for Row {
 }
 
 /// How a notice of the assembler begins among the warnings.
-const NOTICE_PREFIX: &str = "ptxas: ";
+pub(crate) const NOTICE_PREFIX: &str = "ptxas: ";
 
 impl Row {
     /// A row of which nothing is known yet.
@@ -125,6 +128,7 @@ impl Row {
             live_values: Figure::default(),
             status: Status::Pending,
             message: None,
+            change_in_words: None,
             figures: Figures::default(),
             timing: Figure::default(),
             profile: Figure::default(),
@@ -213,14 +217,6 @@ impl Row {
             self.warn(format!("{NOTICE_PREFIX}{}", notice.text));
         }
         self.notices = notices;
-    }
-
-    /// The first release stored notices only as warnings, and without their codes.
-    pub(super) fn upgrade_notices(&mut self) {
-        if self.notices.is_empty() {
-            let texts = self.warnings.iter().filter_map(|warning| warning.strip_prefix(NOTICE_PREFIX));
-            self.notices = texts.map(|text| Notice { code: None, text: text.into() }).collect();
-        }
     }
 
     /// One of the profiler's metrics, if it is known.

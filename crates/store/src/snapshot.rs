@@ -1,7 +1,7 @@
 //! A run folder as it was when read. Reading takes no lock and changes nothing.
 
 use crate::artifacts::{Artifacts, points_outside, stays_inside};
-use crate::{journal, manifest::Manifest, row::Row, timing::Samples};
+use crate::{formats::rows, journal, manifest::Manifest, row::Row, timing::Samples};
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use tilespill_core::{Result, stored::Stored};
@@ -26,17 +26,12 @@ pub fn in_order(rows: impl IntoIterator<Item = Row>) -> Vec<Row> {
 impl Run {
     pub fn read(root: &Path) -> Result<Self> {
         let mut manifest = Manifest::read(root)?;
-        // The first release did not count its rows, but wrote them out a second time.
-        if manifest.rows.is_none()
-            && let Ok(mut flat) = csv::Reader::from_path(root.join(FLAT_POINTS))
-        {
-            manifest.rows = Some(flat.byte_records().map_while(Result::ok).count());
-        }
+        rows::upgrade_manifest(&mut manifest, root);
         // A later line for a point replaces an earlier one.
         let mut latest = HashMap::new();
         journal::read(&root.join(POINTS), |stored: Stored<Row>| {
             let mut row = stored.into_record();
-            row.upgrade_notices();
+            rows::upgrade_row(&mut row, &manifest);
             latest.insert(row.id.clone(), row);
         })?;
         if let Some(path) = latest.values().flat_map(Row::paths).find(|path| !stays_inside(path)) {

@@ -1,20 +1,16 @@
 //! `tuned.json`: what `tune` found. The field names are a contract; docs/programs.md has them.
 
-use crate::{artifacts::Artifacts, captured::Identity, manifest::read_versioned};
+use crate::{artifacts::Artifacts, captured::Identity, formats::Format};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use std::fmt;
 use std::path::Path;
 use tilespill_core::stored::{HasFigures, Stored, Visit};
 use tilespill_core::{Error, Figure, Result, figures::Figures};
 
 pub const TUNED: &str = "tuned.json";
-/// In schema 1, a winner took the place of single launches.
-const SCHEMA: u64 = 2;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Tuned {
-    schema: u64,
     /// False while kernels are still to come.
     pub finished: bool,
     /// What variants that round differently were held to. `None` if none was tried.
@@ -27,6 +23,9 @@ pub struct Tuned {
     /// Those that took most time first.
     #[serde(with = "each_stored")]
     pub kernels: Vec<TunedKernel>,
+    /// If an earlier release chose its winners, so that they should be chosen again: those that are not sure to be safe, with the reason.
+    #[serde(skip)]
+    pub withheld: Option<Vec<(Identity, &'static str)>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -72,9 +71,6 @@ pub struct TunedKernel {
     pub rejected: Vec<Rejected>,
     /// What `run` does. That is another change than the one above, if that can be made only in the source.
     pub swap: Option<Swap>,
-    /// The `swap` of schema 1.
-    #[serde(default, skip_serializing)]
-    pub launch_swap: Option<LaunchSwap>,
     /// What `advise` would have chosen with no GPU, timed beside the winner.
     pub advice: Option<TimedAdvice>,
     /// What tuning it took.
@@ -100,14 +96,6 @@ pub struct Swap {
     pub change: String,
     pub gain: f64,
     pub identical: bool,
-}
-
-/// A build of one kernel without its neighbours, and the launch that it takes.
-#[derive(Clone, Deserialize)]
-pub struct LaunchSwap {
-    pub cubin: String,
-    pub block: [u32; 3],
-    pub dynamic_shared_bytes: u32,
 }
 
 /// A file that a [`Swap`] names.
@@ -169,35 +157,16 @@ impl Tuned {
         cuda: Option<String>,
         finished: bool,
     ) -> Self {
-        Self { schema: SCHEMA, finished, tolerance, cuda, expected_gain: expected_gain(&kernels), kernels }
+        Self { finished, tolerance, cuda, expected_gain: expected_gain(&kernels), kernels, withheld: None }
     }
 
     /// `None` for a folder that has not been tuned.
     pub fn read(root: &Path) -> Result<Option<Self>> {
-        let (path, fix) = (root.join(TUNED), "remove it, and run `tilespill tune` on its folder again");
-        let Some(mut stored) = read_versioned::<Value>(&path, SCHEMA, fix)? else { return Ok(None) };
-        if stored["schema"] == 1 {
-            let kernels = stored["kernels"].as_array_mut().into_iter().flatten();
-            for kernel in kernels.filter_map(Value::as_object_mut) {
-                let swap = kernel.remove("swap").unwrap_or_default();
-                kernel.insert("launch_swap".into(), swap);
-            }
-        }
-        let stored = Stored::<Self>::deserialize(stored);
-        Ok(Some(
-            stored
-                .map_err(|error| Error::input(path.display(), format!("it is damaged ({error})"), fix))?
-                .into_record(),
-        ))
-    }
-
-    /// False if its winners were chosen for single launches, and so must be chosen again.
-    pub fn is_current(&self) -> bool {
-        self.schema == SCHEMA
+        crate::formats::tuned::read(root)
     }
 
     pub fn json(&self) -> String {
-        tilespill_core::files::pretty_json(&Stored::new(self.clone()))
+        Format::Tuned.json(&Stored::new(self.clone()))
     }
 }
 

@@ -102,10 +102,18 @@ pub struct Block {
     pub ops: Vec<Op>,
 }
 
+pub struct Parameter {
+    pub name: String,
+    pub value: ValueId,
+    /// As it was written. That of its value is the nearest that Tile IR has.
+    pub written_type: String,
+    pub attributes: Attributes,
+}
+
 pub struct Function {
     pub name: String,
     pub is_kernel: bool,
-    pub parameters: Vec<(ValueId, Attributes)>,
+    pub parameters: Vec<Parameter>,
     /// The `tt.func` itself, whose one region is the body.
     pub op: Op,
 }

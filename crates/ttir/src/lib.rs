@@ -12,6 +12,7 @@ mod error;
 mod ir;
 mod lower;
 mod options;
+pub mod outline;
 mod parse;
 #[cfg(test)]
 mod tests;

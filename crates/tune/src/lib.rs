@@ -5,5 +5,6 @@
 pub mod backends;
 pub mod capture;
 pub mod program;
+pub mod replay;
 pub mod search;
 pub mod swap;

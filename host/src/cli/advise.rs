@@ -1,26 +1,30 @@
 //! `tilespill advise`.
 
-use super::{kernels::KernelArgs, outcome::Outcome, terminal::print};
+use super::{kernels::LaunchArgs, outcome::Outcome, terminal::print};
 use anyhow::{Result, bail};
 use clap::Args;
 use std::path::{Path, PathBuf};
-use tilespill_check::advise::{self, Advised, Flags, Report, Route, Wishes};
-use tilespill_check::inspect::file::{Holds, format_of};
-use tilespill_check::inspect::{Listing, input::Content};
-use tilespill_core::files::{self, pretty_json};
+use tilespill_check::advise::{self, Advised, Report, Route, Wishes};
+use tilespill_check::walk::format::{Content, Format};
+use tilespill_check::walk::selection::each_gpu;
 use tilespill_core::toolchain::{PINNED_CUDA, Toolchain};
-use tilespill_core::{Error, assemble::Assembler, stored::Stored};
+use tilespill_core::{Error, build::Assembler, build::flags::Flags, files};
+use tilespill_ptx::Arch;
+use tilespill_store::formats::listing::Listing;
 
 #[derive(Args)]
 #[command(after_help = "Examples:\n  tilespill advise ~/.triton/cache --kernel layer_norm\n  \
     tilespill advise libmine.so --arch sm_90 --threads 256\n  \
     tilespill advise kernel.ptx --ptxas-flags=\"--maxrregcount=64\" --write better.ptx")]
 pub struct AdviseArgs {
-    /// PTX, a Triton or Inductor cache, a cubin or binary that holds PTX, or Tile IR bytecode
+    /// Anything that `inspect` reads and that holds PTX or Tile IR; - for standard input
     #[arg(value_name = "PATH")]
     pub file: PathBuf,
+    /// The GPUs to advise for [default: each file's own]
+    #[arg(long, value_delimiter = ',', value_name = "A,B")]
+    pub arch: Vec<Arch>,
     #[command(flatten)]
-    pub kernels: KernelArgs,
+    pub launch: LaunchArgs,
     /// The flags that your build gives ptxas, where the input does not show them
     #[arg(long, value_name = "FLAGS", allow_hyphen_values = true, value_parser = Flags::typed)]
     pub ptxas_flags: Option<Flags>,
@@ -63,12 +67,13 @@ pub fn run(args: &AdviseArgs, tools: &Toolchain) -> Result<Outcome> {
         refuse_to_replace_other_than_ptx(path, &args.file)?;
     }
     let wishes = Wishes {
-        options: args.kernels.options(),
         flags: args.ptxas_flags.clone().unwrap_or_default(),
         releases: args.releases.checked()?,
         route: if args.write.is_some() { Route::PtxFile } else { Route::Source },
     };
-    let Report { mut kernels, skipped, changed_ptx } = advise::advise(&args.file, &wishes, tools)?;
+    let selections = Vec::from_iter(each_gpu(&args.arch).map(|gpu| args.launch.selection().for_gpu(gpu)));
+    let Report { mut kernels, skipped, changed_ptx } =
+        advise::advise(&args.file, &selections, &wishes, tools)?;
     if kernels.is_empty() {
         tools.listener.warn(&format!("{} has no kernels to advise on", args.file.display()));
     }
@@ -79,10 +84,7 @@ pub fn run(args: &AdviseArgs, tools: &Toolchain) -> Result<Outcome> {
         save_cubins(&mut kernels, folder)?;
     }
     if args.json {
-        print(pretty_json(&Listing {
-            skipped,
-            ..Listing::new(kernels.into_iter().map(Stored::new).collect())
-        }))?;
+        print(Listing::new(kernels, skipped).json())?;
     } else {
         print(advise::view::render(&kernels, &skipped))?;
     }
@@ -97,9 +99,7 @@ fn refuse_to_replace_other_than_ptx(path: &Path, input: &Path) -> Result<()> {
         || target.with_extension("") == source.with_extension("");
     if is_of_the_input && target.is_file() {
         let bytes = files::read(path)?;
-        if !bytes.is_empty()
-            && format_of(&Content::new(&bytes)).is_none_or(|format| format.holds != Holds::Ptx)
-        {
+        if !bytes.is_empty() && Format::of(&Content::new(&bytes)) != Some(Format::Ptx) {
             bail!(Error::input(
                 path.display(),
                 "it is part of the input, and is no PTX",

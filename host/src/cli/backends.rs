@@ -73,7 +73,7 @@ fn compare(
     let choices =
         Choices { tolerance: args.tolerance, with_variants: args.variants, settings: args.gpu.settings() };
     match Isolated::open(choices.settings) {
-        Ok((mut device, gpu)) => backends::time(folder, &operators, (&mut device, &gpu), &choices, tools),
+        Ok(opened) => backends::time(folder, &operators, opened, &choices, tools),
         Err(error) => {
             let why = error.why_no_gpu().ok_or_else(|| Error::again(&error))?;
             Terminal.note(&format!("timing skipped: {why}"));

@@ -10,6 +10,7 @@ use tilespill_check::{inspect, inspect::rebuild::wanted::Wanted, sarif};
 use tilespill_core::files::{self, pretty_json};
 use tilespill_core::{Error, toolchain::Toolchain, triton_cache::rebuilder::Rebuilder};
 use tilespill_ptx::Arch;
+use tilespill_store::formats::Format;
 
 #[derive(Args)]
 #[command(
@@ -61,7 +62,7 @@ pub struct DiffArgs {
 }
 
 pub fn run(args: &DiffArgs, tools: &Toolchain) -> Result<Outcome> {
-    let options = args.launch.options();
+    let options = args.launch.selection();
     let rebuilder = Rebuilder::new(tools);
     let old = read(
         &args.old,
@@ -94,7 +95,7 @@ pub fn run(args: &DiffArgs, tools: &Toolchain) -> Result<Outcome> {
     let read_all = || Ok(inspect::read(new_path, &options, tools)?.kernels);
     let diff = diff::compare(old, new, gpus, read_all, thresholds, &tools.prices)?;
     print(if args.json {
-        pretty_json(&diff)
+        Format::Answer.json(&diff)
     } else if args.sarif {
         pretty_json(&sarif::of_diff(&diff, &std::env::current_dir()?))
     } else if args.markdown {

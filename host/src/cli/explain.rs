@@ -6,9 +6,10 @@ use clap::Args;
 use std::io::IsTerminal;
 use std::path::PathBuf;
 use tilespill_check::explain::{self, Question, Severity};
-use tilespill_core::files::{self, pretty_json};
-use tilespill_core::toolchain::Toolchain;
+use tilespill_check::walk::selection::each_gpu;
+use tilespill_core::{files, toolchain::Toolchain};
 use tilespill_ptx::Arch;
+use tilespill_store::formats::Format;
 
 #[derive(Args)]
 #[command(
@@ -18,9 +19,9 @@ pub struct ExplainArgs {
     /// Anything that `inspect` reads, a tool's output, an error code or message, or - for standard input
     #[arg(default_value = "-", value_name = "FILE")]
     pub input: PathBuf,
-    /// The GPU that it should run on [default: the file's own target]
-    #[arg(long, value_name = "A")]
-    pub arch: Option<Arch>,
+    /// The GPUs that it should run on [default: the file's own target]
+    #[arg(long, value_delimiter = ',', value_name = "A,B")]
+    pub arch: Vec<Arch>,
     /// A register cap that your build passes to ptxas
     #[arg(long, value_name = "N")]
     pub maxrregcount: Option<u32>,
@@ -30,22 +31,30 @@ pub struct ExplainArgs {
 }
 
 pub fn run(args: &ExplainArgs, tools: &Toolchain) -> Result<Outcome> {
-    let question = Question { gpu: args.arch, maxrregcount: args.maxrregcount, tools };
     let given = args.input.to_string_lossy();
     // What is no file and does not look like a path is the message itself.
     let is_message = !args.input.exists() && (given.contains(' ') || !given.contains(['.', '/']));
-    let explanations = if given == "-" {
+    let pasted = if given == "-" {
         if std::io::stdin().is_terminal() {
             tools.listener.note("paste the output, then press Ctrl-D");
         }
-        question.about_bytes(&files::read_all(std::io::stdin(), &args.input)?, "standard input")?
-    } else if is_message {
-        question.about_bytes(given.as_bytes(), "the argument")?
+        Some((files::read_all(std::io::stdin(), &args.input)?, "standard input"))
     } else {
-        question.about_path(&args.input)?
+        is_message.then(|| (given.as_bytes().into(), "the argument"))
     };
+
+    let mut explanations = Vec::new();
+    for gpu in each_gpu(&args.arch) {
+        let question = Question { gpu, maxrregcount: args.maxrregcount, tools };
+        let mut found = match &pasted {
+            Some((bytes, source)) => question.about_bytes(bytes, source)?,
+            None => question.about_path(&args.input)?,
+        };
+        found.iter_mut().for_each(|explanation| explanation.arch = gpu.filter(|_| args.arch.len() > 1));
+        explanations.extend(found);
+    }
     print(if args.json {
-        pretty_json(&serde_json::json!({"schema": 1, "findings": explanations}))
+        Format::Answer.json(&serde_json::json!({"findings": explanations}))
     } else if explanations.is_empty() {
         "No fault found.\n".into()
     } else {

@@ -4,15 +4,15 @@ use super::kernels::{CompilerArgs, LaunchArgs, read, require_an_answer, warn_of_
 use super::{outcome::Outcome, terminal::print};
 use anyhow::Result;
 use clap::Args;
-use std::collections::BTreeSet;
 use std::path::PathBuf;
-use tilespill_check::inspect::reading::{Reading, Skipped};
-use tilespill_check::inspect::record::{Inspected, worst_first};
-use tilespill_check::inspect::{self, Listing, Totals, rebuild};
-use tilespill_check::{diff, inspect::rebuild::wanted::Wanted, sarif};
+use tilespill_check::inspect::reading::{Reading, worst_first};
+use tilespill_check::inspect::{self, rebuild};
+use tilespill_check::sarif;
+use tilespill_check::{diff, inspect::rebuild::wanted::Wanted, inspect::short_configs::ShortConfigs};
 use tilespill_core::triton_cache::rebuilder::Rebuilder;
-use tilespill_core::{files::pretty_json, stored::Stored, text::one_line, toolchain::Toolchain};
+use tilespill_core::{files::pretty_json, prices::Prices, text::one_line, toolchain::Toolchain};
 use tilespill_ptx::Arch;
+use tilespill_store::formats::listing::{Listed, Listing, Totals};
 
 #[derive(Args)]
 #[command(
@@ -49,19 +49,8 @@ pub fn run(args: &InspectArgs, tools: &Toolchain) -> Result<Outcome> {
     let reading = read_all(args, &wanted, &rebuilder)?;
     warn_of_unused_ptxas(&reading, &wanted, &rebuilder);
     let is_an_answer = require_an_answer(&reading, &wanted);
-    let Reading { mut kernels, skipped, not_loadable, .. } = reading;
-    if is_an_answer.is_ok() || !kernels.is_empty() {
-        diff::compare_with_cached(&mut kernels, &tools.prices);
-        worst_first(&mut kernels);
-        print(if args.json {
-            listing(args, kernels, skipped, not_loadable)
-        } else if args.sarif {
-            let kernels =
-                chosen(args, kernels, |kernel| kernel.may_spill() || kernel.figures.launches.is_false());
-            pretty_json(&sarif::of_kernels(&kernels, &skipped, &std::env::current_dir()?))
-        } else {
-            tables(args, &wanted, kernels, &skipped)
-        })?;
+    if is_an_answer.is_ok() || !reading.kernels.is_empty() {
+        print(render(args, &wanted, reading, &tools.prices)?)?;
     }
     is_an_answer.map(|()| Outcome::Done)
 }
@@ -75,7 +64,7 @@ fn read_all(
     let mut reading = Reading::default();
     let mut without_code = Vec::new();
     for path in &args.paths {
-        match read(path, &args.launch.options(), wanted, rebuilder) {
+        match read(path, &args.launch.selection(), wanted, rebuilder) {
             Ok(found) => reading.add(found),
             Err(error) if error.is_for_lack_of_code() => without_code.push((path, error)),
             Err(error) => return Err(error),
@@ -97,34 +86,38 @@ fn chosen<T>(args: &InspectArgs, all: impl IntoIterator<Item = T>, may_spill: fn
     kept.take(args.top.unwrap_or(usize::MAX)).collect()
 }
 
-fn listing(
-    args: &InspectArgs,
-    kernels: Vec<Inspected>,
-    skipped: Vec<Skipped>,
-    not_loadable: BTreeSet<Arch>,
-) -> String {
-    let totals = Totals::of(&kernels);
-    let kernels = chosen(args, kernels, Inspected::may_spill).into_iter().map(Stored::new).collect();
-    pretty_json(&Listing { totals: Some(totals), skipped, not_loadable, ..Listing::new(kernels) })
-}
+fn render(args: &InspectArgs, wanted: &Wanted, reading: Reading, prices: &Prices) -> Result<String> {
+    let Reading { mut kernels, skipped, not_loadable, cached, .. } = reading;
+    worst_first(&mut kernels);
+    let configs = ShortConfigs::among(&kernels);
+    if args.sarif {
+        let kernels =
+            chosen(args, &kernels, |kernel| kernel.may_spill() || kernel.figures.launches.is_false());
+        return Ok(pretty_json(&sarif::of_kernels(&kernels, &configs, &skipped, &std::env::current_dir()?)));
+    }
+    let totals = Totals::of(kernels.iter());
+    let list = |kernel| Listed { against_cached: diff::against_cached(&kernel, &cached, prices), kernel };
+    let listed = Vec::from_iter(kernels.into_iter().map(list));
+    if args.json {
+        let kernels = chosen(args, listed, |listed| listed.kernel.may_spill());
+        return Ok(Listing { kernels, totals: Some(totals), skipped, not_loadable }.json());
+    }
 
-/// A cache with builds to compare has a table of its own, after that of any other kernels.
-fn tables(args: &InspectArgs, wanted: &Wanted, kernels: Vec<Inspected>, skipped: &[Skipped]) -> String {
+    // A cache with builds to compare has a table of its own, after that of any other kernels.
     let asks_for_others = !wanted.gpus.is_empty() || wanted.changes_a_compiler();
-    let has_other_builds = asks_for_others
-        && kernels.iter().any(|kernel| kernel.cached.is_some() && !kernel.is_the_cached_build());
+    let has_other_builds = asks_for_others && listed.iter().any(|it| it.against_cached.is_some());
     let (of_caches, others): (Vec<_>, Vec<_>) =
-        kernels.into_iter().partition(|kernel| has_other_builds && kernel.cached.is_some());
-
+        listed.iter().partition(|it| has_other_builds && cached.contains_key(&it.kernel.source));
     let mut text = if others.is_empty() && !of_caches.is_empty() {
-        inspect::view::list_skipped(skipped)
+        inspect::view::list_skipped(&skipped)
     } else {
-        let totals = Totals::of(&others);
-        inspect::view::render(&chosen(args, others, Inspected::may_spill), totals, skipped)
+        let others = others.iter().map(|it| &it.kernel);
+        let shown = chosen(args, others.clone(), |kernel| kernel.may_spill());
+        inspect::view::render(&shown, &configs, Totals::of(others), &skipped)
     };
     if !of_caches.is_empty() {
-        let rows = rebuild::view::rows(&of_caches);
-        text += &rebuild::view::render(&chosen(args, &rows, |row| row.may_spill()), &rows);
+        let rows = rebuild::view::rows(&of_caches, &cached);
+        text += &rebuild::view::render(&chosen(args, &rows, |row| row.may_spill()), &rows, &configs);
     }
-    text
+    Ok(text)
 }

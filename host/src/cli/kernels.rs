@@ -3,28 +3,11 @@
 use anyhow::{Result, bail};
 use clap::{Args, value_parser};
 use std::path::Path;
-use tilespill_check::inspect::reading::{Reading, Skipped};
 use tilespill_check::inspect::rebuild::wanted::{BackEnd, Wanted};
-use tilespill_check::{inspect, inspect::input::Options};
+use tilespill_check::{inspect, inspect::reading::Reading, walk::selection::Selection};
 use tilespill_core::triton_cache::{rebuilder::Rebuilder, release::numbers_of};
-use tilespill_core::{Error, assemble::Assembler, figures::launchable::Stated};
+use tilespill_core::{Error, build::Assembler, figures::launchable::Stated, skipped::Skipped};
 use tilespill_ptx::Arch;
-
-/// For a command that works on one architecture.
-#[derive(Args)]
-pub struct KernelArgs {
-    /// Assemble PTX for this architecture, and of binaries read only this one [default: the file's own]
-    #[arg(long, value_name = "A")]
-    pub arch: Option<Arch>,
-    #[command(flatten)]
-    launch: LaunchArgs,
-}
-
-impl KernelArgs {
-    pub fn options(&self) -> Options {
-        Options { arch: self.arch, ..self.launch.options() }
-    }
-}
 
 /// What a file may leave unsaid about its kernels.
 #[derive(Args)]
@@ -41,13 +24,13 @@ pub struct LaunchArgs {
 }
 
 impl LaunchArgs {
-    pub fn options(&self) -> Options {
+    pub fn selection(&self) -> Selection {
         let stated = Stated {
             threads: self.threads,
             dynamic_shared_bytes: self.dynamic_shared,
             tensor_memory_columns: None,
         };
-        Options { arch: None, stated, name: self.kernel.clone() }
+        Selection { arch: None, stated, name: self.kernel.clone() }
     }
 }
 
@@ -89,7 +72,7 @@ impl CompilerArgs {
 /// Reads one input, and warns where a filter may have hidden more than was meant.
 pub fn read(
     path: &Path,
-    options: &Options,
+    options: &Selection,
     wanted: &Wanted,
     rebuilder: &Rebuilder<'_>,
 ) -> tilespill_core::Result<Reading> {
@@ -118,8 +101,7 @@ pub fn read(
 /// `--ptxas` alone does not change what a cache is built with, which would make a gate on it pass unseen.
 pub fn warn_of_unused_ptxas(reading: &Reading, wanted: &Wanted, rebuilder: &Rebuilder<'_>) {
     let tools = rebuilder.tools;
-    let has_entries = reading.kernels.iter().any(|kernel| kernel.cached.is_some());
-    if has_entries && tools.choices.ptxas.is_some() && wanted.back_end == BackEnd::Triton {
+    if !reading.cached.is_empty() && tools.choices.ptxas.is_some() && wanted.back_end == BackEnd::Triton {
         tools
             .listener
             .warn("the cache keeps Triton's own ptxas; add `--assembler ptxas` to build it with yours");

@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, value_parser};
 use std::path::PathBuf;
-use tilespill_core::assemble::{Failure, tile_ir};
+use tilespill_core::build::{Failure, tile_ir};
 use tilespill_core::{Error, events::Listener, files, toolchain::Toolchain};
 use tilespill_ptx::Arch;
 use tilespill_suite::sweep;
@@ -82,15 +82,10 @@ pub fn run(args: &LowerArgs, tools: &Toolchain) -> Result<Outcome> {
         tile_ir::build(tools, &ttir, &options).map(|built| (built.cubin, built.warnings))
     };
     let (bytes, warnings) = made.map_err(|failure| match failure {
-        Failure::Unavailable(error) | Failure::Fatal(error) => error,
-        Failure::Unsupported(problem) | Failure::CannotLaunch(problem) => Error::input(
-            args.file.display(),
-            problem,
-            "write that step another way, or keep this kernel on PTX",
-        ),
-        Failure::Build(problem) => {
-            Error::input(args.file.display(), problem, "give a .ttir file as Triton 3.6 or later wrote it")
+        Failure::Unsupported(_) => {
+            failure.into_error(args.file.display(), "write that step another way, or keep this kernel on PTX")
         }
+        _ => failure.into_error(args.file.display(), "give a .ttir file as Triton 3.6 or later wrote it"),
     })?;
     files::write_through(&args.out, bytes)?;
     for warning in &warnings {

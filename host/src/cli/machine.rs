@@ -4,14 +4,15 @@ use super::args::{CacheAction, Cli, JitCheckArgs, SetupArgs};
 use super::{outcome::Outcome, terminal::print};
 use anyhow::Result;
 use std::path::Path;
-use tilespill_core::{assemble::Assembler, files::pretty_json, table::Table, toolchain::Toolchain};
+use tilespill_core::{build::Assembler, table::Table, toolchain::Toolchain};
 use tilespill_machine::{doctor, jit_check};
+use tilespill_store::formats::Format;
 use tilespill_suite::frontend;
 
 pub fn jit_check(args: &JitCheckArgs, tools: &Toolchain) -> Result<Outcome> {
     let results = jit_check::run(args.device, args.no_gpu, !args.no_ptxas, tools)?;
     print(match (args.json, args.junit) {
-        (true, _) => pretty_json(&results),
+        (true, _) => Format::Answer.json(&results),
         (_, true) => results.junit(),
         _ => results.terminal(),
     })?;
@@ -21,7 +22,7 @@ pub fn jit_check(args: &JitCheckArgs, tools: &Toolchain) -> Result<Outcome> {
 /// A mismatch is something to know, not a failed check: most machines have one that does no harm.
 pub fn doctor(json: bool, tools: &Toolchain) -> Result<Outcome> {
     let diagnosis = doctor::run(tools);
-    print(if json { pretty_json(&diagnosis) } else { diagnosis.terminal() })?;
+    print(if json { Format::Answer.json(&diagnosis) } else { diagnosis.terminal() })?;
     Ok(Outcome::Done)
 }
 

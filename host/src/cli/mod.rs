@@ -21,6 +21,7 @@ mod run;
 mod stages;
 mod sweep;
 mod terminal;
+pub mod tool_flags;
 mod tune;
 
 use args::{Cli, Command};
@@ -38,10 +39,10 @@ pub fn main() -> ExitCode {
     if let Some(status) = roles::play() {
         return status;
     }
-    let parsed = help::command().try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches));
-    let cli = parsed.unwrap_or_else(|error| with_a_hint(error).exit());
+    let matches = help::command().try_get_matches().unwrap_or_else(|error| with_a_hint(error).exit());
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     clean_up_on_interrupt(&cli.command);
-    match dispatch(cli) {
+    match dispatch(cli, matches.subcommand().map_or(&matches, |(_, of_the_command)| of_the_command)) {
         Ok(Outcome::Done) => ExitCode::SUCCESS,
         Ok(Outcome::CheckFailed) => ExitCode::from(1),
         Ok(Outcome::AsProgram(status)) => signals::exit_as(status),
@@ -78,9 +79,9 @@ fn clean_up_on_interrupt(command: &Command) {
     });
 }
 
-fn dispatch(cli: Cli) -> anyhow::Result<Outcome> {
-    rayon::ThreadPoolBuilder::new().num_threads(cli.tools.jobs.map_or(0, usize::from)).build_global()?;
-    let mut choices = cli.tools.choices();
+fn dispatch(cli: Cli, matches: &clap::ArgMatches) -> anyhow::Result<Outcome> {
+    rayon::ThreadPoolBuilder::new().num_threads(tool_flags::threads(matches)).build_global()?;
+    let mut choices = tool_flags::choices(matches)?;
     if let Command::Tune(args) = &cli.command {
         choices.python = choices.python.or_else(|| args.programs_python());
     }

@@ -6,9 +6,10 @@ use clap::Args;
 use serde_json::json;
 use std::path::{Path, PathBuf};
 use tilespill_check::prune::{self, JudgedConfig};
-use tilespill_check::{inspect, inspect::input::Options};
 use tilespill_core::text::{count, or_dash};
-use tilespill_core::{Error, files::pretty_json, stored::Stored, table::Table, toolchain::Toolchain};
+use tilespill_core::triton_cache::entry::Entry;
+use tilespill_core::{Error, stored::Stored, table::Table, toolchain::Toolchain};
+use tilespill_store::formats::Format;
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  tilespill prune ~/.triton/cache/*/matmul_kernel.cubin")]
@@ -33,20 +34,19 @@ pub fn run(args: &PruneArgs, tools: &Toolchain) -> Result<Outcome> {
     if let Some(note) = tools.prices.note_for(Some(arch)) {
         tools.listener.note(&note);
     }
-    print(if args.json { listing(configs, &tools.prices.measured_on.gpu) } else { table(&configs, tools) })?;
+    print(if args.json { listing(configs, &tools.prices.measured_on.gpu) } else { table(&configs) })?;
     Ok(Outcome::Done)
 }
 
 fn listing(configs: Vec<JudgedConfig>, priced_as: &str) -> String {
     let configs: Vec<_> = configs.into_iter().map(Stored::new).collect();
-    pretty_json(&json!({ "schema": 1, "priced_as": priced_as, "configs": configs }))
+    Format::Answer.json(&json!({"priced_as": priced_as, "configs": configs }))
 }
 
 /// An entry of a Triton cache by its warps, stages and tiles, and any other cubin by its path.
-fn name_of(config: &JudgedConfig, tools: &Toolchain) -> String {
-    let reading = inspect::read(Path::new(&config.source), &Options::default(), tools).unwrap_or_default();
-    let of_triton = reading.kernels.first().and_then(|kernel| kernel.config.as_ref());
-    of_triton.map_or(config.source.clone(), |of_triton| of_triton.chosen().to_string())
+fn name_of(config: &JudgedConfig) -> String {
+    Entry::beside(Path::new(&config.source))
+        .map_or(config.source.clone(), |entry| entry.config.chosen().to_string())
 }
 
 fn worded(range: [f64; 2]) -> String {
@@ -54,13 +54,13 @@ fn worded(range: [f64; 2]) -> String {
     if least == most { least } else { format!("{least} to {most}") }
 }
 
-fn table(configs: &[JudgedConfig], tools: &Toolchain) -> String {
+fn table(configs: &[JudgedConfig]) -> String {
     let mut table =
         Table::new(["config", "threads", "registers", "spill stores", "slowdown", "dropped because"]);
     for config in configs {
         let figures = &config.figures;
         table.add([
-            name_of(config, tools),
+            name_of(config),
             or_dash(figures.threads.value()),
             or_dash(figures.registers.value()),
             or_dash(figures.spill_stores().value()),

@@ -7,8 +7,8 @@ use clap::Args;
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use tilespill_check::inspect::names::demangle;
-use tilespill_core::{error::At, events::Listener, files, toolchain::Toolchain};
+use tilespill_core::toolchain::Toolchain;
+use tilespill_core::{error::At, events::Listener, files, kernel::names::demangle};
 use tilespill_gpu::driver;
 use tilespill_record::protocol::{Gpu, Loading};
 use tilespill_report::programs::short_name;
@@ -72,8 +72,8 @@ fn warn_of(plan: &Plan, folder: &Path) {
     if !plan.is_finished {
         Terminal.warn(&format!("tuning has not finished; {tune} goes on with it"));
     }
-    for (kernel, why) in &plan.outdated {
-        let name = short_name(&kernel.identity.name);
+    for (kernel, why) in &plan.withheld {
+        let name = short_name(&kernel.name);
         Terminal.warn(&format!("the winner that an earlier release found for {name} is not swapped in, since {why}; {tune} finds one that can be"));
     }
 }

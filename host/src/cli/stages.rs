@@ -22,7 +22,7 @@ pub fn measure(args: &MeasureArgs, tools: &Toolchain) -> Result<Outcome> {
         None => Folder::open(&args.dir)?,
     };
     if let Some(capture) = Capture::read(&folder.root)? {
-        tilespill_tune::search::replay::settle_untimed(&capture, &folder, &mut device, &gpu)?;
+        tilespill_tune::replay::settle_untimed(&capture, &folder, &mut device, &gpu)?;
     }
     measure::run(&mut folder, &mut device, &gpu, settings, tools)?;
     pricing::apply(&folder, &tools.prices, &Terminal)?;

@@ -6,7 +6,7 @@ use clap::Args;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use tilespill_core::toolchain::Toolchain;
-use tilespill_core::{assemble::Assembler, events::Listener, prices::Prices, text::count};
+use tilespill_core::{build::Assembler, events::Listener, prices::Prices, text::count};
 use tilespill_gpu::{device::Settings, isolated::Isolated};
 use tilespill_ptx::Arch;
 use tilespill_report::TableLength;

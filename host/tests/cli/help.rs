@@ -13,19 +13,17 @@ fn help_has_the_commands_by_job_and_only_the_options_in_use() {
         help("sweep").contains("--triton-tileir-python")
             && !help("inspect").contains("--triton-tileir-python")
     );
-    assert!(help("explain").contains("--ptxas") && !help("explain").contains("--tileiras"));
+    assert!(help("explain").contains("--ptxas") && !help("explain").contains("--prices"));
     assert!(!help("report").contains("Tools:") && !help("cache clear").contains("Tools:"));
 }
 
 #[test]
-fn an_option_for_tools_is_taken_on_either_side_of_any_command() {
+fn an_option_for_tools_is_refused_where_it_would_have_no_effect() {
     let sandbox = Sandbox::new();
-    sandbox.write("s.toml", SMALL);
-    for command in ["--ptxas nowhere sweep s.toml --no-gpu", "sweep s.toml --no-gpu --ptxas nowhere"] {
-        sandbox.run(command).exits(2).says("nowhere");
-    }
-    sandbox.run("cache --ptxas nowhere --jobs 1").exits(0);
-    sandbox.run("cache --jobs 0").exits(2);
+    sandbox.sweep("run", SMALL, "--no-gpu --ptxas nowhere").exits(2).says("nowhere");
+    sandbox.sweep("run", SMALL, "--jobs 0").exits(2).says("--jobs");
+    sandbox.run("--ptxas nowhere sweep run.toml").exits(2).says("'sweep --ptxas' exists");
+    sandbox.run("cache --ptxas nowhere").exits(2).says("unexpected argument '--ptxas'");
 }
 
 #[test]

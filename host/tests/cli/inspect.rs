@@ -96,7 +96,7 @@ fn an_unmarked_cubin_says_unknown_with_a_bound() {
         kernel["spill_store_bytes"].is_null()
             && kernel["unknown"]["spill_store_bytes"].as_str().unwrap().contains("12.6")
     );
-    assert_eq!(kernel["spill_store_bytes_at_most"], reported["spill_store_bytes"]);
+    assert_eq!(kernel["bounds"]["spill_store_bytes"]["most"], reported["spill_store_bytes"]);
 }
 
 #[test]

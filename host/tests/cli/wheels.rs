@@ -63,7 +63,7 @@ fn a_wheel_gives_the_kernels_of_its_members_under_their_names() {
     write_wheel(&sandbox, "one.whl", &members[..3]);
     sandbox.run("diff cuda.so one.whl").exits(0).says("1 unchanged");
     sandbox.run("advise one.whl --try-ptxas none").exits(0).says("far fewer registers");
-    sandbox.run("explain one.whl").says("has only 32 registers");
+    sandbox.run("explain one.whl").says("only 32 registers");
 }
 
 #[test]

@@ -1,12 +1,13 @@
 //! What is said of one kernel, as `advise --json` prints it.
 
-use super::variant::{Subject, Trial, Variant};
-use super::{effects, language::Language, track_record::is_known_to_win, verdict};
-use crate::inspect::record::Inspected;
+use super::{effects, track_record::is_known_to_win, verdict};
+use crate::variants::variant::{Trial, Variant};
+use crate::variants::{language::Language, subject::Subject};
 use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 use tilespill_core::stored::{HasFigures, Stored, Visit};
-use tilespill_core::{figures::Figures, statistics::significant};
+use tilespill_core::{figures::Figures, kernel::Kernel, statistics::significant};
+use tilespill_store::formats::listing::Listed;
 
 const OTHER_ORDER: &str = "it may round differently, since the order of sums may change";
 const OTHER_FUSION: &str = "it may round differently, since ptxas may fuse other products";
@@ -15,6 +16,8 @@ const OTHER_FUSION: &str = "it may round differently, since ptxas may fuse other
 pub struct Advice {
     /// In the kernel's own language.
     pub change: String,
+    /// The same in every language and release.
+    pub key: String,
     pub ptx_change: String,
     /// False if that language has no way to ask for it.
     pub can_be_written: bool,
@@ -40,13 +43,17 @@ pub struct Advice {
     #[serde(skip)]
     pub code: Vec<u8>,
     #[serde(skip)]
-    pub kernel: Inspected,
+    pub kernel: Kernel,
     #[serde(skip)]
-    pub(super) variant: Variant,
+    pub variant: Variant,
 }
 
 fn as_stored<S: Serializer>(figures: &Figures, serializer: S) -> Result<S::Ok, S::Error> {
     Stored::new(figures.clone()).serialize(serializer)
+}
+
+fn as_listed<S: Serializer>(kernel: &Kernel, serializer: S) -> Result<S::Ok, S::Error> {
+    Listed::from(kernel.clone()).serialize(serializer)
 }
 
 fn as_stored_if_any<S: Serializer>(figures: &Option<Figures>, serializer: S) -> Result<S::Ok, S::Error> {
@@ -66,6 +73,7 @@ impl Advice {
         gives_up.extend(may_round_differently.then(|| why.into()));
         Self {
             change: variant.in_words(subject, subject.language),
+            key: variant.key(),
             ptx_change: variant.in_words(subject, Language::Ptx),
             can_be_written: variant.can_be_written(subject),
             recommended,
@@ -100,8 +108,8 @@ pub struct Build {
 
 #[derive(Serialize)]
 pub struct Advised {
-    #[serde(flatten)]
-    pub kernel: Inspected,
+    #[serde(flatten, serialize_with = "as_listed")]
+    pub kernel: Kernel,
     pub build: Build,
     /// Its spills are few and lie outside all loops, so a change is unlikely to pay.
     pub leave_it: bool,
@@ -117,10 +125,6 @@ pub struct Advised {
 impl HasFigures for Advised {
     fn each_figure(&mut self, visit: &mut Visit<'_>) {
         self.kernel.each_figure(visit);
-    }
-
-    fn before_storing(&mut self) {
-        self.kernel.before_storing();
     }
 }
 

@@ -1,27 +1,28 @@
 //! From one module to the advice on each of its kernels.
 
 use super::advice::{Advised, Build};
-use super::inputs::{Code, Input};
-use super::original::{Original, Reproducer};
 use super::ranking::{self, Route};
-use super::recipe::{Assembly, Recipe};
-use super::variant::{Reach, Stage, Subject};
-use super::{flags::Flags, language::Language, rounding::Rounding, search::Search};
-use crate::inspect::{input::Options, ptx::embedded_in, record::Inspected};
+use super::search::Search;
+use crate::variants::original::{Original, Reproducer};
+use crate::variants::subject::{Reach, Subject};
+use crate::variants::{change::Stage, language::Language, rounding::Rounding};
+use crate::walk::module::{Code, UserModule};
 use rayon::prelude::*;
 use std::sync::{Arc, OnceLock};
+use tilespill_core::build::{Assembly, Recipe};
 use tilespill_core::toolchain::{Toolchain, published};
-use tilespill_core::{Result, toolchain::ptxas::Ptxas, triton_cache::rebuilder::Rebuilder};
+use tilespill_core::triton_cache::rebuilder::Rebuilder;
+use tilespill_core::{Result, build::flags::Flags, build::ptxas::FIX, kernel::Kernel};
+use tilespill_core::{ptx_text::embedded_in, toolchain::ptxas::Ptxas};
 use tilespill_cubin::Cubin;
 use tilespill_ptx::{edit::Tuning, memory, scan::Module};
 
 const HINT_AS_A_CAP: &str =
     "the hint `occupancy` was tried as the cap that it sets; give the bytecode to try every hint";
 
-/// What the user asks for.
+#[derive(Default)]
 pub struct Wishes {
-    pub options: Options,
-    /// What their build passes to ptxas, beyond what the input shows.
+    /// What their build passes to ptxas, beyond what the module shows.
     pub flags: Flags,
     /// Other releases of ptxas to try.
     pub releases: Vec<String>,
@@ -42,16 +43,16 @@ impl<'a> Advisor<'a> {
     }
 
     /// For [`Route::PtxFile`], also gives the user's module with each kernel's first choice applied.
-    pub(super) fn on_module(&self, input: &Input) -> Result<(Vec<Advised>, Option<String>)> {
+    pub(super) fn on_module(&self, module: &UserModule) -> Result<(Vec<Advised>, Option<String>)> {
         let wishes = self.wishes;
-        let original = self.reproduce(input, &wishes.options)?;
-        let subjects = self.subjects(input, &original, Reach::Readable);
+        let original = self.reproduce(module)?;
+        let subjects = self.subjects(module, &original, Reach::Readable);
         let advise_on = |subject| self.on_kernel(subject, &original);
         let kernels: Vec<Advised> = subjects.par_iter().map(advise_on).collect::<Result<_>>()?;
 
         let mut changed_ptx = None;
         if let (Route::PtxFile, Code::Ptx(ptx), Recipe::Ptx(assembly)) =
-            (wishes.route, &input.code, &original.recipe)
+            (wishes.route, &module.code, &original.recipe)
         {
             let as_given = Assembly { ptx: ptx.clone(), ..assembly.clone() };
             changed_ptx = Some(self.with_first_choices(as_given, &subjects, &kernels)?);
@@ -59,22 +60,22 @@ impl<'a> Advisor<'a> {
         Ok((kernels, changed_ptx))
     }
 
-    pub(super) fn reproduce(&self, input: &Input, options: &Options) -> Result<Original> {
+    pub(super) fn reproduce(&self, module: &UserModule) -> Result<Original> {
         let Self { wishes, tools, rebuilder, .. } = self;
-        Reproducer { input, options, typed_flags: &wishes.flags, rebuilder, tools }.original()
+        Reproducer { module, typed_flags: &wishes.flags, rebuilder, tools }.original()
     }
 
     pub(super) fn subjects<'s>(
         &'s self,
-        input: &'s Input,
+        module: &'s UserModule,
         original: &'s Original,
         reach: Reach,
     ) -> Vec<Subject<'s>> {
         let assembly = original.recipe.assembly();
-        let module = Module::new(assembly.map_or("", |assembly| &assembly.ptx));
-        let entries = module.entries();
+        let ptx = Module::new(assembly.map_or("", |assembly| &assembly.ptx));
+        let entries = ptx.entries();
         let mut subjects = Vec::new();
-        for kernel in original.kernels.iter().filter(|kernel| self.wishes.options.wants(kernel)) {
+        for kernel in original.kernels.iter().filter(|kernel| module.selection.wants(kernel)) {
             let entry = entries.iter().find(|entry| entry.name == kernel.name);
             let mut other_releases = Vec::new();
             if let Some(own) = assembly.filter(|_| reach != Reach::Readable || kernel.may_spill()) {
@@ -82,16 +83,16 @@ impl<'a> Advisor<'a> {
                     self.releases().iter().filter(|other| other.version != own.ptxas.version).cloned(),
                 );
             }
-            let tuning = entry.map(|entry| Tuning::of(&module, entry)).unwrap_or_default();
+            let tuning = entry.map(|entry| Tuning::of(&ptx, entry)).unwrap_or_default();
             let may_wait = match &original.recipe {
-                Recipe::Ptx(_) => entry.is_none_or(|entry| memory::may_wait_for_other_blocks(&module, entry)),
+                Recipe::Ptx(_) => entry.is_none_or(|entry| memory::may_wait_for_other_blocks(&ptx, entry)),
                 Recipe::TileIr { .. } => may_wait_by_its_embedded_ptx(&original.cubin, &kernel.name),
             };
             subjects.push(Subject {
                 kernel,
                 recipe: &original.recipe,
                 tuning,
-                language: input.language,
+                language: original.language,
                 reach,
                 holds_rounding: reach != Reach::Readable || self.wishes.route == Route::PtxFile,
                 is_their_build: original.reproduces(kernel) != Some(false),
@@ -99,7 +100,7 @@ impl<'a> Advisor<'a> {
                 may_wait,
                 block_is_known: assembly.is_none_or(|assembly| assembly.stated.threads.is_some())
                     || tuning.bounds.required_block.is_some(),
-                entry: input.entry.as_ref(),
+                entry: module.entry.as_ref(),
                 other_releases,
                 rebuilder: &self.rebuilder,
                 tools: self.tools,
@@ -146,11 +147,9 @@ impl<'a> Advisor<'a> {
         Ok(advised)
     }
 
-    fn build_of(&self, kernel: &Inspected, original: &Original) -> Result<Build> {
-        let (assembler, flags) = match original.recipe.assembly() {
-            Some(assembly) => (format!("ptxas {}", assembly.ptxas.version), assembly.flags.words()),
-            None => (format!("tileiras {}", self.tools.tileiras()?.version), Vec::new()),
-        };
+    fn build_of(&self, kernel: &Kernel, original: &Original) -> Result<Build> {
+        let assembler = original.recipe.assembler(self.tools)?;
+        let flags = original.recipe.assembly().map(|assembly| assembly.flags.words()).unwrap_or_default();
         let reproduced = original.reproduces(kernel);
         let yours = original.their(kernel).filter(|_| reproduced == Some(false));
         Ok(Build { assembler, flags, reproduced, yours: yours.map(|yours| yours.figures.clone()) })
@@ -165,15 +164,17 @@ impl<'a> Advisor<'a> {
     ) -> Result<String> {
         let mut recipe = Recipe::Ptx(assembly);
         for (subject, advised) in subjects.iter().zip(advised) {
-            let Inspected { demangled, source, .. } = subject.kernel;
+            let Kernel { demangled, source, .. } = subject.kernel;
             let why_not = match advised.first_choice() {
                 _ if advised.leave_it || advised.advice.is_empty() => continue,
                 _ if subject.rounding() == Rounding::Unknown => {
                     "its rounding cannot be held, so a change may alter its results"
                 }
                 Some(first) if first.variant.is_all_in(Stage::Ptx) => {
-                    recipe =
-                        first.variant.apply(recipe, subject).map_err(|failure| failure.into_error(source))?;
+                    recipe = first
+                        .variant
+                        .apply(recipe, subject)
+                        .map_err(|failure| failure.into_error(source, FIX))?;
                     continue;
                 }
                 _ => "no change to its PTX alone is known to win",

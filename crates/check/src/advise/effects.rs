@@ -1,9 +1,9 @@
 //! What a change gains and gives up, beyond the figures that are shown before and after it.
 
-use crate::inspect::record::{Callee, Inspected};
+use tilespill_core::kernel::{Callee, Kernel};
 use tilespill_core::text::percent;
 
-pub fn gains(before: &Inspected, after: &Inspected) -> Vec<String> {
+pub fn gains(before: &Kernel, after: &Kernel) -> Vec<String> {
     let mut gains = Vec::new();
     if before.figures.launches.is_false() {
         gains.push("nothing is then seen to keep it from launching".into());
@@ -13,7 +13,7 @@ pub fn gains(before: &Inspected, after: &Inspected) -> Vec<String> {
         [Some(old), Some(new)] if old != new => (" a block", [old, new].map(u64::from)),
         _ => ("", [1, 1]),
     };
-    let mut compare = |what: &str, bytes: &dyn Fn(&Inspected) -> u32| {
+    let mut compare = |what: &str, bytes: &dyn Fn(&Kernel) -> u32| {
         let (old, new) = (threads[0] * u64::from(bytes(before)), threads[1] * u64::from(bytes(after)));
         if new < old {
             gains.push(format!("{what} fall from {old} to {new} bytes{unit}"));
@@ -33,11 +33,11 @@ pub fn gains(before: &Inspected, after: &Inspected) -> Vec<String> {
     gains
 }
 
-fn bytes_from_depth(kernel: &Inspected, depth: u32) -> u32 {
+fn bytes_from_depth(kernel: &Kernel, depth: u32) -> u32 {
     kernel.memory_by_depth.range(depth..).map(|(_, spilled)| spilled.traffic.bytes()).sum()
 }
 
-pub fn gives_up(before: &Inspected, after: &Inspected) -> Vec<String> {
+pub fn gives_up(before: &Kernel, after: &Kernel) -> Vec<String> {
     let [old, new] = [&before.figures, &after.figures];
     let mut losses = Vec::new();
     match (old.occupancy.most(), new.occupancy.most()) {

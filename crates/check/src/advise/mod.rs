@@ -2,41 +2,25 @@
 
 mod advice;
 mod advisor;
-mod bytecode;
 mod effects;
-mod flags;
-mod inputs;
-mod kinds;
-mod language;
-mod original;
 mod ranking;
-mod recipe;
-mod release;
-mod rounding;
-mod safety;
 mod search;
 mod track_record;
-mod variant;
 mod verdict;
 pub mod view;
 mod workshop;
 
-use crate::inspect::reading::Skipped;
-use inputs::{Code, Input};
+use crate::walk::module::{self, Code, UserModule};
+use crate::walk::selection::Selection;
 use rayon::prelude::*;
 use std::cmp::Reverse;
 use std::path::Path;
-use tilespill_core::{Error, Result, toolchain::Toolchain};
+use tilespill_core::{Error, Result, skipped::Skipped, toolchain::Toolchain};
 
 pub use advice::{Advice, Advised};
 pub use advisor::{Advisor, Wishes};
-pub use flags::Flags;
 pub use ranking::Route;
-pub use safety::Launches;
-pub use variant::Reach;
 pub use workshop::{ChangedModule, Launched, Workshop};
-
-pub use bytecode::Bytecode;
 
 #[derive(Default)]
 pub struct Report {
@@ -47,17 +31,18 @@ pub struct Report {
     pub changed_ptx: Option<String>,
 }
 
-pub fn advise(path: &Path, wishes: &Wishes, tools: &Toolchain) -> Result<Report> {
+/// For each of the `selections`, which differ in their GPUs.
+pub fn advise(path: &Path, selections: &[Selection], wishes: &Wishes, tools: &Toolchain) -> Result<Report> {
     let mut report = Report::default();
     let mut modules = Vec::new();
-    for part in inputs::read(path, &wishes.options, tools)? {
+    for part in module::find(path, selections)? {
         match part {
             Ok(input) => modules.push(input),
             Err(skipped) => report.skipped.push(skipped),
         }
     }
     if modules.len() > 1 {
-        modules.retain(|input| input.may_have_a_kernel_for(&wishes.options));
+        modules.retain(UserModule::may_have_a_selected_kernel);
     }
     if wishes.route == Route::PtxFile && !modules.is_empty() {
         require_one_ptx_module(path, &modules)?;
@@ -82,20 +67,21 @@ pub fn advise(path: &Path, wishes: &Wishes, tools: &Toolchain) -> Result<Report>
         }
     }
     if let Some(first) = report.skipped.first().filter(|_| report.kernels.is_empty()) {
-        return Err(Error::input(&first.source, &first.why, &first.fix));
+        return Err(first.as_error());
     }
     report.kernels.sort_by_cached_key(|Advised { kernel, .. }| {
         (
             !kernel.figures.launches.is_false(),
             Reverse(kernel.spill_cycles(&tools.prices) as u64),
             kernel.name.clone(),
+            kernel.arch,
         )
     });
     Ok(report)
 }
 
-fn require_one_ptx_module(path: &Path, modules: &[Input]) -> Result<()> {
-    if let [Input { code: Code::Ptx(_), .. }] = modules {
+fn require_one_ptx_module(path: &Path, modules: &[UserModule]) -> Result<()> {
+    if let [UserModule { code: Code::Ptx(_), .. }] = modules {
         return Ok(());
     }
     let fix = "narrow it down with --kernel and --arch, or save cubins with --cubins";

@@ -1,9 +1,9 @@
 //! Which variants help, and which is best.
 
-use super::variant::{Stage, Subject, Trial};
-use super::{rounding::Rounding, track_record::is_known_to_win};
-use crate::inspect::record::Inspected;
+use super::track_record::is_known_to_win;
+use crate::variants::{change::Stage, rounding::Rounding, subject::Subject, variant::Trial};
 use std::cmp::Reverse;
+use tilespill_core::kernel::Kernel;
 
 /// A change must remove this share of the cost to count, and so must each one that is added to it.
 const LEAST_SAVING: f64 = 0.05;
@@ -12,9 +12,10 @@ const MOST_KEPT: usize = 4;
 const ENOUGH_THREADS: u32 = 512;
 
 /// How the user means to make a change. Those that can be made so come first.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum Route {
     /// In the kernel's source, and in how that is built.
+    #[default]
     Source,
     /// In a PTX file that takes the place of theirs.
     PtxFile,
@@ -34,13 +35,13 @@ pub fn is_clearly_less(cost: f64, other: f64) -> bool {
 }
 
 /// Spills that are not known cannot be shown to be fewer, and a new notice may mean slower code.
-pub fn can_be_judged(before: &Inspected, after: &Inspected) -> bool {
+pub fn can_be_judged(before: &Kernel, after: &Kernel) -> bool {
     after.figures.spill_stores().is_known() && after.notices.len() <= before.notices.len()
 }
 
 /// A smaller block that leaves an SM short of threads has paid only against a frame of at least a quarter of
 /// the size of the registers.
-fn shrinks_for_too_little(before: &Inspected, after: &Inspected) -> bool {
+fn shrinks_for_too_little(before: &Kernel, after: &Kernel) -> bool {
     let is_smaller = after.figures.threads.least() < before.figures.threads.least();
     let leaves_too_few = after.figures.threads_per_sm().is_some_and(|threads| threads < ENOUGH_THREADS);
     // Each register holds four bytes.
@@ -49,8 +50,8 @@ fn shrinks_for_too_little(before: &Inspected, after: &Inspected) -> bool {
 }
 
 /// A loop that ptxas unrolls less has fewer accesses to an array, and makes more trips.
-fn keeps_its_array(before: &Inspected, after: &Inspected) -> bool {
-    let frame = |kernel: &Inspected| kernel.figures.whole_stack().least();
+fn keeps_its_array(before: &Kernel, after: &Kernel) -> bool {
+    let frame = |kernel: &Kernel| kernel.figures.whole_stack().least();
     let is_same_block = before.figures.threads == after.figures.threads;
     after.figures.has_array_in_loop().is_true() && is_same_block && frame(after) >= frame(before)
 }

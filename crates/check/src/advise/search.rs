@@ -1,11 +1,12 @@
 //! Builds each kind's variants, and then joins those that pay.
 
 use super::ranking::{self, Route, can_be_judged, is_clearly_less};
-use super::variant::{Reach, Subject, Trial, Variant};
-use super::{kinds::KINDS, rounding::Rounding, safety::Hazard};
+use crate::variants::subject::{Reach, Subject};
+use crate::variants::variant::{Trial, Variant};
+use crate::variants::{kinds::KINDS, rounding::Rounding, safety::Hazard};
 use rayon::prelude::*;
 use std::collections::BTreeSet;
-use tilespill_core::{Result, assemble::Failure};
+use tilespill_core::{Result, build::Failure};
 
 /// How often the best variant so far is given one more change.
 const ROUNDS: usize = 2;

@@ -2,10 +2,10 @@
 //!
 //! The cost model prices spills and nothing else, so a change that it likes may lose by what it does to the rest of the code.
 
-use super::flags::{OPT_LEVEL, REG_ALLOC, USAGE_LEVEL};
-use super::kinds::{RELEASE, SHARED_SPILLING, TRITON_OPTIONS, WORKER_WARPS};
-use super::variant::{Subject, Trial};
-use crate::inspect::record::Inspected;
+use crate::variants::change::{Change, Hint};
+use crate::variants::{subject::Subject, variant::Trial};
+use tilespill_core::build::flags::{OPT_LEVEL, REG_ALLOC, USAGE_LEVEL};
+use tilespill_core::kernel::Kernel;
 
 /// The shares of the spills' cost that may be left.
 const NEARLY_NONE: f64 = 0.25;
@@ -30,28 +30,31 @@ pub fn is_known_to_win(subject: &Subject<'_>, trial: &Trial) -> bool {
     let has_more_registers = registers_of_a_block(after) >= MORE * registers_of_a_block(before);
     let keeps_its_warps = after.figures.threads_per_sm() >= before.figures.threads_per_sm();
 
-    if variant.sets(TRITON_OPTIONS) || variant.sets(WORKER_WARPS) {
+    let sets = |option: &str| variant.has(|change| change.setting() == option);
+    let sets_its_workers = variant.has(|change| matches!(change, Change::Hint(Hint::WorkerWarps, _)));
+
+    if sets_its_workers || variant.has(|change| matches!(change, Change::TritonOption(..))) {
         // The same registers among other warps win as often as they lose. Light spills in a loop cost less than a tile that is split.
         let has_more_workers =
-            variant.sets(WORKER_WARPS) && after.figures.threads.least() >= before.figures.threads.least();
+            sets_its_workers && after.figures.threads.least() >= before.figures.threads.least();
         let is_worth_it = !spills_in_loops || before.figures.spill_stores().least() >= HEAVY_BYTES;
         return (has_more_registers || has_more_workers) && is_worth_it && left <= ABOUT_HALF;
     }
     if has_more_registers && left <= CLEARLY_LESS {
         return true;
     }
-    if [OPT_LEVEL, USAGE_LEVEL, REG_ALLOC].into_iter().any(|flag| variant.sets(flag)) {
+    if [OPT_LEVEL, USAGE_LEVEL, REG_ALLOC].into_iter().any(sets) {
         // Outside loops, -O1 also starts fewer loads at once, and a kernel that streams its data loses more by that.
-        return variant.sets(OPT_LEVEL) && spills_in_loops && left <= CLEARLY_LESS;
+        return sets(OPT_LEVEL) && spills_in_loops && left <= CLEARLY_LESS;
     }
-    if variant.sets(SHARED_SPILLING) {
+    if variant.has(|change| matches!(change, Change::SharedSpilling { .. })) {
         // Where most spills stay in local memory, they miss the L1 that the shared memory has taken.
         return keeps_its_warps && (spills_in_loops || left <= CLEARLY_LESS);
     }
-    !variant.sets(RELEASE) && left <= NEARLY_NONE
+    !variant.has(|change| matches!(change, Change::Release(_))) && left <= NEARLY_NONE
 }
 
 /// With no block size, those of a thread.
-fn registers_of_a_block(kernel: &Inspected) -> f64 {
+fn registers_of_a_block(kernel: &Kernel) -> f64 {
     f64::from(kernel.figures.registers.least()) * f64::from(kernel.figures.threads.value().unwrap_or(1))
 }

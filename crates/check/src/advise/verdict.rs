@@ -1,8 +1,8 @@
 //! What is wrong with a kernel, in one sentence.
 
-use super::language::Language;
-use crate::inspect::record::Inspected;
-use tilespill_core::{cost::model::shared_bytes_per_local, prices::Prices, text::count};
+use crate::{diagnostics, variants::language::Language};
+use tilespill_core::text::count;
+use tilespill_core::{cost::model::shared_bytes_per_local, kernel::Kernel, prices::Prices};
 
 /// Spills are few if their stores and loads come to no more than this share of the bytes in a thread's
 /// registers. results/advice.md has the times of such kernels.
@@ -11,7 +11,7 @@ const REGISTER_BYTES: f64 = 4.0;
 
 pub const LEAVE_IT: &str = "leave it: its spills are few, and lie outside all loops";
 
-pub fn is_best_left(kernel: &Inspected, prices: &Prices) -> bool {
+pub fn is_best_left(kernel: &Kernel, prices: &Prices) -> bool {
     let figures = &kernel.figures;
     let in_registers = REGISTER_BYTES * f64::from(figures.registers.least());
     let shared_per_local = shared_bytes_per_local(&prices.constants);
@@ -25,28 +25,16 @@ pub fn is_best_left(kernel: &Inspected, prices: &Prices) -> bool {
 }
 
 /// For a kernel that is not best left. `has_advice` says whether any of the `tried` variants helped.
-pub fn in_words(kernel: &Inspected, language: Language, has_advice: bool, tried: usize) -> String {
-    let figures = &kernel.figures;
-    let mut faults = Vec::new();
-    if let Some(problem) = &figures.launch_problem {
-        faults.push(format!("it will not launch: {problem}"));
-    }
+pub fn in_words(kernel: &Kernel, language: Language, has_advice: bool, tried: usize) -> String {
     let cure = language.cure_for_an_array();
-    if figures.has_array_in_loop().is_true() {
-        faults.push(format!(
-            "an array lives in local memory inside a loop, which is as bad as a spill: {cure}"
-        ));
-    } else if let Some(why) =
-        figures.has_array_in_loop().why().filter(|_| kernel.local_array_or_call.is_true())
-    {
-        faults.push(format!("an array may live in local memory inside a loop, as {why}; if so, {cure}"));
-    }
-    let spills = kernel.spills();
-    if let Some(why) = spills.why() {
-        faults.push(format!("whether it spills is not known: {why}"));
-    } else if spills.is_true() {
-        faults.push(how_it_spills(kernel, has_advice, tried));
-    }
+    let faults = [
+        diagnostics::cannot_launch(kernel).map(|it| it.says),
+        diagnostics::array_in_loop(kernel).map(|it| format!("{}: {cure}", it.says)),
+        diagnostics::doubt_about_an_array(kernel).map(|it| format!("{}; if so, {cure}", it.says)),
+        diagnostics::unknown_spills(kernel).map(|it| it.says),
+        kernel.spills().is_true().then(|| how_it_spills(kernel, has_advice, tried)),
+    ];
+    let faults = Vec::from_iter(faults.into_iter().flatten());
     match (faults.is_empty(), has_advice) {
         (false, _) => faults.join("; "),
         (true, false) => "nothing to do: it does not spill".into(),
@@ -57,7 +45,7 @@ pub fn in_words(kernel: &Inspected, language: Language, has_advice: bool, tried:
     }
 }
 
-fn how_it_spills(kernel: &Inspected, has_advice: bool, tried: usize) -> String {
+fn how_it_spills(kernel: &Kernel, has_advice: bool, tried: usize) -> String {
     if !has_advice {
         format!(
             "it spills, and none of {} was safe and helped: give each thread fewer values to keep",

@@ -1,9 +1,8 @@
 //! Advice as the terminal shows it.
 
 use super::advice::{Advice, Advised, Build};
-use crate::inspect::reading::Skipped;
 use tilespill_core::text::{or_dash, percent};
-use tilespill_core::{Figure, figures::Figures};
+use tilespill_core::{figures::Figures, skipped::Skipped};
 
 fn in_brief(figures: &Figures) -> String {
     let Figures { registers, spill_store_bytes: local, shared_spill_store_bytes: shared, .. } = figures;
@@ -11,13 +10,7 @@ fn in_brief(figures: &Figures) -> String {
     if figures.has_array_in_loop().is_true() {
         text += &format!(", {} bytes of local array traffic in loops", figures.loop_array_bytes);
     }
-    match figures.occupancy {
-        Figure::Known(fraction) => text + &format!(", occupancy {}", percent(fraction)),
-        Figure::Bounded { most: Some(fraction), .. } => {
-            text + &format!(", occupancy at most {}", percent(fraction))
-        }
-        _ => text,
-    }
+    text + &figures.occupancy_in_words().map_or(String::new(), |share| format!(", occupancy {share}"))
 }
 
 pub fn render(advised: &[Advised], skipped: &[Skipped]) -> String {

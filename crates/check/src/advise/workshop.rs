@@ -1,12 +1,12 @@
 //! The variants of one kernel, unranked, for a caller that can time them.
 
-use super::inputs::{self, Input};
-use super::variant::{Reach, Subject};
-use super::{advice::Advice, advisor::Advisor, language::Language, original::Original};
-use super::{ranking::Route, rounding::Rounding, search::Search};
-use crate::inspect::{input::Options, record::Inspected};
+use super::{advice::Advice, advisor::Advisor, ranking::Route, search::Search};
+use crate::variants::subject::{Reach, Subject};
+use crate::variants::{language::Language, original::Original, rounding::Rounding};
+use crate::walk::module::{self, UserModule};
+use crate::walk::selection::Selection;
 use std::path::Path;
-use tilespill_core::{Error, Result, figures::digest};
+use tilespill_core::{Error, Result, build::Recipe, figures::digest, kernel::Kernel};
 use tilespill_cubin::{Cubin, contents};
 
 /// A kernel as a program launches it.
@@ -17,7 +17,7 @@ pub struct Launched<'a> {
     /// The module that the driver ran.
     pub cubin: &'a [u8],
     /// They state what all its launches have in common.
-    pub options: Options,
+    pub options: Selection,
     pub is_cooperative: bool,
 }
 
@@ -49,12 +49,12 @@ impl Advisor<'_> {
         let lacks_it = || {
             Error::input(source.display(), format!("it has no kernel {symbol}"), "capture the program again")
         };
-        let part = inputs::read(source, options, self.tools)?.pop().ok_or_else(lacks_it)?;
-        let input = part.map_err(|skipped| Error::input(skipped.source, skipped.why, skipped.fix))?;
-        let input = Input { cubin: Some(cubin.to_vec()), ..input };
-        let original = self.reproduce(&input, options)?;
+        let found = module::find(source, std::slice::from_ref(options))?.pop().ok_or_else(lacks_it)?;
+        let module =
+            UserModule { cubin: Some(cubin.to_vec()), ..found.map_err(|skipped| skipped.as_error())? };
+        let original = self.reproduce(&module)?;
         let subject = |reach| -> Result<Subject<'_>> {
-            let subjects = self.subjects(&input, &original, reach);
+            let subjects = self.subjects(&module, &original, reach);
             let subject =
                 subjects.into_iter().find(|subject| subject.kernel.name == *symbol).ok_or_else(lacks_it)?;
             Ok(Subject { may_wait: subject.may_wait || *is_cooperative, ..subject })
@@ -68,7 +68,7 @@ impl Advisor<'_> {
 
 impl Workshop<'_> {
     /// The build that all changes start from.
-    pub fn kernel(&self) -> &Inspected {
+    pub fn kernel(&self) -> &Kernel {
         self.subject.kernel
     }
 
@@ -128,13 +128,13 @@ impl Workshop<'_> {
     pub fn module_with(&self, advice: &Advice, earlier: Option<&ChangedModule>) -> Option<ChangedModule> {
         let Subject { kernel, tools, .. } = self.subject;
         let mut recipe = self.original.recipe.clone();
-        if let Some(earlier) = earlier {
-            recipe.assembly_mut().ok()?.ptx.clone_from(&earlier.ptx);
+        if let (Some(earlier), Recipe::Ptx(assembly)) = (earlier, &mut recipe) {
+            assembly.ptx.clone_from(&earlier.ptx);
         }
         let recipe = advice.variant.apply(recipe, &self.subject).ok()?;
-        let built = recipe.build(&[], &kernel.source, tools).ok()?;
+        let built = recipe.build(&kernel.source, tools).ok()?;
         let before = Cubin::parse(earlier.map_or(&self.original.cubin, |earlier| &earlier.cubin)).ok()?;
-        let is_as_it_should_be = |after: &Inspected| {
+        let is_as_it_should_be = |after: &Kernel| {
             if after.name == kernel.name {
                 after.figures == advice.after
             } else {

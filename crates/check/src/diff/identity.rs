@@ -1,17 +1,17 @@
 //! When two records are of one build, though they may be in different forms.
 
-use crate::inspect::record::{Form, Inspected};
 use tilespill_core::Figure;
+use tilespill_core::kernel::{Form, Kernel};
 
 /// Whether nothing that is unknown on either side can hide a difference.
-pub fn is_one_build(old: &Inspected, new: &Inspected) -> bool {
+pub fn is_one_build(old: &Kernel, new: &Kernel) -> bool {
     let has_same_digest = old.digest.is_some() && old.digest == new.digest;
     has_same_digest || is_ptx_and_its_cubin(old, new) || agree_as_far_as_a_report_goes(old, new)
 }
 
 /// Triton's PTX against the cubin that holds that very PTX. Any difference in their figures is that between
 /// our ptxas and Triton's. Two cubins of one PTX are another matter: they are two builds.
-pub fn is_ptx_and_its_cubin(old: &Inspected, new: &Inspected) -> bool {
+pub fn is_ptx_and_its_cubin(old: &Kernel, new: &Kernel) -> bool {
     let forms = [old.form, new.form];
     let is_one_of_each = forms.contains(&Some(Form::Ptx)) && forms.contains(&Some(Form::Cubin));
     is_one_of_each && old.arch == new.arch && old.ptx_digest.is_some() && old.ptx_digest == new.ptx_digest
@@ -19,9 +19,9 @@ pub fn is_ptx_and_its_cubin(old: &Inspected, new: &Inspected) -> bool {
 
 /// A log, or a listing of the first release, has no code to compare. It is taken for the same build if it
 /// gives the registers and the stack, and all that it gives agrees.
-fn agree_as_far_as_a_report_goes(old: &Inspected, new: &Inspected) -> bool {
-    let has_no_code = |kernel: &Inspected| matches!(kernel.form, Some(Form::Log) | None);
-    let gives_enough = |kernel: &Inspected| {
+fn agree_as_far_as_a_report_goes(old: &Kernel, new: &Kernel) -> bool {
+    let has_no_code = |kernel: &Kernel| matches!(kernel.form, Some(Form::Log) | None);
+    let gives_enough = |kernel: &Kernel| {
         kernel.figures.registers.is_known() && kernel.figures.whole_stack().most().is_some()
     };
     if !(has_no_code(old) || has_no_code(new)) || !gives_enough(old) || !gives_enough(new) {
@@ -43,9 +43,8 @@ fn agree_as_far_as_a_report_goes(old: &Inspected, new: &Inspected) -> bool {
 }
 
 /// The stacks with their callees'. A listing of the first release has only frames, so then those.
-pub fn stacks<'a>(old: &'a Inspected, new: &'a Inspected) -> [&'a Figure<u32>; 2] {
-    let has_only_its_frame =
-        |kernel: &Inspected| matches!(kernel.figures.call_stack_bytes, Figure::Unknown(_));
+pub fn stacks<'a>(old: &'a Kernel, new: &'a Kernel) -> [&'a Figure<u32>; 2] {
+    let has_only_its_frame = |kernel: &Kernel| matches!(kernel.figures.call_stack_bytes, Figure::Unknown(_));
     // A cubin counts some callees in the kernel's own frame, where a log counts them only in the whole stack.
     let whole = [old.figures.whole_stack(), new.figures.whole_stack()];
     let are_equal = whole[0].is_known() && whole[0] == whole[1];
@@ -57,14 +56,14 @@ pub fn stacks<'a>(old: &'a Inspected, new: &'a Inspected) -> [&'a Figure<u32>; 2
 }
 
 /// Whether there is nothing to show of a pair that passes.
-pub fn is_unchanged(old: &Inspected, new: &Inspected) -> bool {
+pub fn is_unchanged(old: &Kernel, new: &Kernel) -> bool {
     if is_ptx_and_its_cubin(old, new) {
         return true;
     }
     let [before, after] = [&old.figures, &new.figures];
     let [old_stack, new_stack] = stacks(old, new);
     let shows_loops =
-        |kernel: &Inspected| kernel.spills_from_depth(1).map(|it| (it.traffic.bytes(), it.shared_bytes));
+        |kernel: &Kernel| kernel.spills_from_depth(1).map(|it| (it.traffic.bytes(), it.shared_bytes));
     let same_in_loops = shows_loops(old).zip(shows_loops(new)).is_none_or(|(old, new)| old == new);
     let same_notices = old.form != new.form || old.notices.len() == new.notices.len();
     before.registers.is_known() == after.registers.is_known()

@@ -2,20 +2,19 @@
 
 use super::judgement::{Judgement, Thresholds};
 use super::{identity, memory, per_block, warps};
-use crate::inspect::rebuilt::Rebuilt;
-use crate::inspect::record::{Form, Inspected};
+use tilespill_core::kernel::{Form, Kernel, Rebuilt};
 use tilespill_core::{pattern, prices::Prices, tool_output::ptxas_log::Notice};
 
 /// Where it is not known which of its `rivals` a kernel replaces, it passes only if it would against each.
 pub fn among_rivals(
-    old: Option<&Inspected>,
-    rivals: &[Option<Inspected>],
-    new: &Inspected,
+    old: Option<&Kernel>,
+    rivals: &[Option<Kernel>],
+    new: &Kernel,
     allowed: Thresholds,
 ) -> Judgement {
     let mut judgement = judge(old, new, allowed);
     let regression_from =
-        |rival: &Option<Inspected>| judge(rival.as_ref(), new, allowed).regressions.into_iter().next();
+        |rival: &Option<Kernel>| judge(rival.as_ref(), new, allowed).regressions.into_iter().next();
     if judgement.regressions.is_empty()
         && let Some(regression) = rivals.iter().find_map(regression_from)
     {
@@ -26,13 +25,13 @@ pub fn among_rivals(
 }
 
 /// Whether the way back would be a regression, and this way is none even with nothing allowed.
-pub fn has_improved(old: &Inspected, new: &Inspected, prices: &Prices) -> bool {
+pub fn has_improved(old: &Kernel, new: &Kernel, prices: &Prices) -> bool {
     let regresses = |from, to| !judge(Some(from), to, Thresholds::strict(prices)).regressions.is_empty();
     regresses(new, old) && !regresses(old, new)
 }
 
 /// With no `old`, the kernel is new, and is held to launching and to keeping its values in registers.
-pub fn judge(old: Option<&Inspected>, new: &Inspected, allowed: Thresholds) -> Judgement {
+pub fn judge(old: Option<&Kernel>, new: &Kernel, allowed: Thresholds) -> Judgement {
     let mut judgement = Judgement::default();
     if let Some(Rebuilt { compiles, message: Some(why), .. }) = &new.rebuilt {
         let failed_before = old.is_some_and(|old| !old.figures.registers.is_known());
@@ -44,7 +43,7 @@ pub fn judge(old: Option<&Inspected>, new: &Inspected, allowed: Thresholds) -> J
         }
         return judgement;
     }
-    if let Some(why) = old.and_then(Inspected::why_untried) {
+    if let Some(why) = old.and_then(Kernel::why_untried) {
         judgement.doubt("the old figures", why);
     }
     let could_launch = old.is_none_or(|old| !old.figures.launches.is_false());
@@ -80,7 +79,7 @@ pub fn judge(old: Option<&Inspected>, new: &Inspected, allowed: Thresholds) -> J
     judgement
 }
 
-fn shows_notices(kernel: &Inspected) -> bool {
+fn shows_notices(kernel: &Kernel) -> bool {
     !matches!(kernel.form, Some(Form::Cubin | Form::Export))
 }
 

@@ -2,17 +2,17 @@
 
 use super::namesakes::{Pair, chosen_config};
 use super::{judgement::Judgement, place};
-use crate::inspect::{names::matching_key, record::Inspected};
 use std::collections::HashMap;
+use tilespill_core::kernel::{Kernel, names::matching_key};
 use tilespill_ptx::Arch;
 
 /// Whether it is what that GPU would run.
-fn serves(kernel: &Inspected, gpu: Arch) -> bool {
+fn serves(kernel: &Kernel, gpu: Arch) -> bool {
     kernel.arch.is_none_or(|arch| arch.sm == gpu.sm)
         || kernel.target.is_some_and(|target| target.cubin_loads_on(gpu))
 }
 
-fn by_name(kernels: Vec<Inspected>) -> HashMap<String, Vec<Inspected>> {
+fn by_name(kernels: Vec<Kernel>) -> HashMap<String, Vec<Kernel>> {
     let mut named = HashMap::<_, Vec<_>>::new();
     for kernel in kernels {
         named.entry(matching_key(&kernel.demangled)).or_default().push(kernel);
@@ -28,8 +28,8 @@ pub struct NewSide<'a> {
     /// It is a listing that has left out some code for other GPUs.
     hides_code: bool,
     /// Its kernels for those GPUs, and for any.
-    compared: HashMap<String, Vec<Inspected>>,
-    all: HashMap<String, Vec<Inspected>>,
+    compared: HashMap<String, Vec<Kernel>>,
+    all: HashMap<String, Vec<Kernel>>,
 }
 
 impl<'a> NewSide<'a> {
@@ -37,13 +37,13 @@ impl<'a> NewSide<'a> {
         Self { of_old, of_new, hides_code, compared: HashMap::new(), all: HashMap::new() }
     }
 
-    pub fn learn(&mut self, pairs: &[Pair], all: Vec<Inspected>) {
+    pub fn learn(&mut self, pairs: &[Pair], all: Vec<Kernel>) {
         self.compared = by_name(pairs.iter().filter_map(|pair| pair.new.clone()).collect());
         self.all = by_name(all);
     }
 
     /// An old kernel may have a partner on one GPU, or no figures for any, and yet have lost another.
-    pub fn lost_though_not_removed(&self, pairs: &[Pair], without_figures: &[Inspected]) -> Vec<Pair> {
+    pub fn lost_though_not_removed(&self, pairs: &[Pair], without_figures: &[Kernel]) -> Vec<Pair> {
         let with_partners =
             pairs.iter().filter(|pair| pair.new.is_some()).filter_map(|pair| pair.old.as_ref());
         let mut lost = Vec::from_iter(
@@ -54,7 +54,7 @@ impl<'a> NewSide<'a> {
     }
 
     /// Of an old kernel that has no partner.
-    pub fn judge(&self, old: &Inspected) -> Judgement {
+    pub fn judge(&self, old: &Kernel) -> Judgement {
         let regressions = self.gpus_lost(old).map(|gpu| format!("it has no code for {gpu}")).collect();
         let mut judgement = Judgement { regressions, ..Judgement::default() };
         if self.hides_code && !self.of_new.is_empty() {
@@ -64,7 +64,7 @@ impl<'a> NewSide<'a> {
         judgement
     }
 
-    fn gpus_lost(&self, old: &Inspected) -> impl Iterator<Item = Arch> {
+    fn gpus_lost(&self, old: &Kernel) -> impl Iterator<Item = Arch> {
         self.of_new.iter().copied().filter(move |&gpu| {
             let [stranded, serving] =
                 [(&self.all, false), (&self.compared, true)].map(|(kernels, should_serve)| {
@@ -85,7 +85,7 @@ impl<'a> NewSide<'a> {
 }
 
 /// The greater, the likelier that the two are one kernel.
-fn likeness(old: &Inspected, new: &Inspected) -> (bool, bool, usize) {
+fn likeness(old: &Kernel, new: &Kernel) -> (bool, bool, usize) {
     (
         old.bare_ttir_digest == new.bare_ttir_digest,
         chosen_config(old) == chosen_config(new),

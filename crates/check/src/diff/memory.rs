@@ -2,7 +2,7 @@
 
 use super::identity::stacks;
 use super::judgement::{Judgement, Thresholds};
-use crate::inspect::record::{Callee, Form, Inspected};
+use tilespill_core::kernel::{Callee, Form, Kernel};
 use tilespill_core::{Figure, figures::Figures};
 use tilespill_cubin::Traffic;
 
@@ -33,8 +33,8 @@ const DIRECTIONS: [Direction; 2] = [
     },
 ];
 
-pub fn judge(old: Option<&Inspected>, new: &Inspected, allowed: Thresholds, judgement: &mut Judgement) {
-    let is_export = |kernel: &Inspected| kernel.profile.is_some() && kernel.form != Some(Form::Row);
+pub fn judge(old: Option<&Kernel>, new: &Kernel, allowed: Thresholds, judgement: &mut Judgement) {
+    let is_export = |kernel: &Kernel| kernel.profile.is_some() && kernel.form != Some(Form::Row);
     if is_export(new) {
         judge_executed(old, new, judgement);
         judgement.spills_unknown = !judgement.doubts.is_empty();
@@ -54,7 +54,7 @@ pub fn judge(old: Option<&Inspected>, new: &Inspected, allowed: Thresholds, judg
 }
 
 /// The kernel's spills to local memory, with its callees'.
-fn local_spills(kernel: &Inspected, direction: &Direction, both_are_cubins: bool) -> Figure<u32> {
+fn local_spills(kernel: &Kernel, direction: &Direction, both_are_cubins: bool) -> Figure<u32> {
     let marked = (direction.of_callees)(Callee::total(&kernel.callees));
     let unmarked = (direction.of_callees)(Callee::total(&kernel.callees_using_local_memory));
     // Saved registers and arrays cost the same. Where both sides count them together, that count is exact.
@@ -67,14 +67,14 @@ fn local_spills(kernel: &Inspected, direction: &Direction, both_are_cubins: bool
 }
 
 fn judge_bytes(
-    old: Option<&Inspected>,
-    new: &Inspected,
+    old: Option<&Kernel>,
+    new: &Kernel,
     direction: &Direction,
     thresholds: Thresholds,
     judgement: &mut Judgement,
 ) {
     let allowed = thresholds.spill_bytes;
-    let counts_them_together = |kernel: &Inspected| !kernel.callees_using_local_memory.is_empty();
+    let counts_them_together = |kernel: &Kernel| !kernel.callees_using_local_memory.is_empty();
     let both_are_cubins = old.is_some_and(counts_them_together) && counts_them_together(new);
     let old_local = old.map_or(NONE, |old| local_spills(old, direction, both_are_cubins));
     let new_local = local_spills(new, direction, both_are_cubins);
@@ -86,7 +86,7 @@ fn judge_bytes(
     if let Some(old) = old.filter(|_| !old_shared.is_known() || !new_shared.is_known()) {
         // A log does not show these. They need shared memory of their own, and they replace local ones.
         let has_no_more_room = new.static_shared_bytes() <= old.static_shared_bytes();
-        let is_a_log = |kernel: &Inspected| matches!(kernel.form, Some(Form::Log) | None);
+        let is_a_log = |kernel: &Kernel| matches!(kernel.form, Some(Form::Log) | None);
         if (is_a_log(old) || is_a_log(new)) && (has_no_more_room || local_fall > 0) {
             return;
         }
@@ -104,13 +104,7 @@ fn judge_bytes(
 }
 
 /// A spill costs as often as it runs, so at no depth may more of them lie that deep or deeper.
-fn judge_loops(
-    old: &Inspected,
-    new: &Inspected,
-    allowed: u32,
-    shared_per_local: f64,
-    judgement: &mut Judgement,
-) {
+fn judge_loops(old: &Kernel, new: &Kernel, allowed: u32, shared_per_local: f64, judgement: &mut Judgement) {
     for depth in 1..=DEEPEST_LOOP {
         let (Some(before), Some(after)) = (old.spills_from_depth(depth), new.spills_from_depth(depth)) else {
             judgement.loops_unseen = new.figures.spills().is_true();
@@ -124,7 +118,7 @@ fn judge_loops(
     }
 }
 
-fn judge_arrays(old: Option<&Inspected>, new: &Inspected, allowed: u32, judgement: &mut Judgement) {
+fn judge_arrays(old: Option<&Kernel>, new: &Kernel, allowed: u32, judgement: &mut Judgement) {
     const WHAT: &str = "local array traffic inside a loop";
     let after = &new.figures.loop_array_bytes;
     let frame_holds_only_spills =
@@ -142,7 +136,7 @@ fn judge_arrays(old: Option<&Inspected>, new: &Inspected, allowed: u32, judgemen
     }
 }
 
-fn judge_stack(old: &Inspected, new: &Inspected, allowed: Thresholds, judgement: &mut Judgement) {
+fn judge_stack(old: &Kernel, new: &Kernel, allowed: Thresholds, judgement: &mut Judgement) {
     // Spills live in the frame, so what is allowed for them is allowed for it.
     let spills_grew = new.all_spill_bytes().least() > old.all_spill_bytes().least();
     let for_spills =
@@ -154,7 +148,7 @@ fn judge_stack(old: &Inspected, new: &Inspected, allowed: Thresholds, judgement:
 }
 
 /// A profiler counts what one launch executed, which bytes cannot be weighed against. Any rise is one.
-fn judge_executed(old: Option<&Inspected>, new: &Inspected, judgement: &mut Judgement) {
+fn judge_executed(old: Option<&Kernel>, new: &Kernel, judgement: &mut Judgement) {
     if new.spills().is_false() {
         return;
     }
@@ -171,7 +165,7 @@ fn judge_executed(old: Option<&Inspected>, new: &Inspected, judgement: &mut Judg
         return;
     }
     // Without a count of spills, all traffic to local memory stands for them.
-    let before = old.map(Inspected::executed_local_traffic).unwrap_or_default();
+    let before = old.map(Kernel::executed_local_traffic).unwrap_or_default();
     let mut compared = false;
     for (metric, after) in new.executed_local_traffic() {
         let Some(&before) = before.get(metric) else { continue };

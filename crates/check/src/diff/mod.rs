@@ -13,14 +13,17 @@ mod place;
 pub mod view;
 mod warps;
 
-use crate::inspect::reading::{Reading, Skipped};
-use crate::inspect::{rebuilt::AgainstCached, record::Inspected};
+use crate::inspect::reading::{CachedBuilds, Reading};
+use crate::inspect::short_configs::ShortConfigs;
 use judgement::Judgement;
 use lost::NewSide;
 use namesakes::Pair;
+use pairing::Homes;
 use std::collections::HashSet;
-use tilespill_core::{Result, prices::Prices};
+use std::sync::Arc;
+use tilespill_core::{Result, kernel::Kernel, prices::Prices, skipped::Skipped};
 use tilespill_ptx::Arch;
+use tilespill_store::formats::listing::AgainstCached;
 
 pub use judgement::Thresholds;
 pub use outcome::{Change, Diff, Status};
@@ -42,18 +45,21 @@ pub fn compare(
     old: Reading,
     new: Reading,
     gpus: Named<'_>,
-    read_all: impl FnOnce() -> Result<Vec<Inspected>>,
+    read_all: impl FnOnce() -> Result<Vec<Kernel>>,
     allowed: Thresholds,
     prices: &Prices,
 ) -> Result<Diff> {
     let mut diff = Diff::new(unread_on_either_side(old.skipped, new.skipped));
     let rebuilt = old.kernels.iter().chain(&new.kernels).filter(|kernel| kernel.rebuilt.is_some());
     diff.notes = rebuilt.flat_map(|kernel| kernel.notes.clone()).collect();
-    let [mut old_kernels, mut new_kernels] = [old.kernels, new.kernels].map(place::with_copies);
-    if gpus.is_against_itself {
-        pairing::across_gpus(&mut old_kernels, &mut new_kernels, gpus.new);
-    }
-    let mut pairs = pairing::pair(old_kernels, new_kernels);
+    diff.configs = ShortConfigs::among(old.kernels.iter().chain(&new.kernels));
+    let [mut old_kernels, new_kernels] = [old.kernels, new.kernels].map(place::with_copies);
+    let homes = if gpus.is_against_itself {
+        Homes::across_gpus(&mut old_kernels, gpus.new)
+    } else {
+        Homes::default()
+    };
+    let mut pairs = pairing::pair(old_kernels, new_kernels, &homes);
     let mut new_side = NewSide::named(gpus.old, gpus.new, new.hides_code);
     if !gpus.new.is_empty() && (!new.not_loadable.is_empty() || pairs.iter().any(|pair| pair.new.is_none())) {
         new_side.learn(&pairs, place::with_copies(read_all()?));
@@ -66,8 +72,7 @@ pub fn compare(
             (Some(removed), None) => new_side.judge(removed),
             (None, None) => continue,
         };
-        let is_known_elsewhere =
-            |added: &Inspected| old.without_figures.iter().any(|it| it.name == added.name);
+        let is_known_elsewhere = |added: &Kernel| old.without_figures.iter().any(|it| it.name == added.name);
         if before.is_none() && after.as_ref().is_some_and(is_known_elsewhere) {
             diff.notes.insert(NO_FIGURES.into());
         }
@@ -87,8 +92,8 @@ pub fn compare(
 /// `None` if there is nothing to show.
 fn status_of(
     judgement: &Judgement,
-    old: Option<&Inspected>,
-    new: Option<&Inspected>,
+    old: Option<&Kernel>,
+    new: Option<&Kernel>,
     prices: &Prices,
 ) -> Option<Status> {
     Some(match (old, new) {
@@ -102,16 +107,14 @@ fn status_of(
     })
 }
 
-/// Says of each other build of a cache entry whether it is worse than the one that the cache was written with.
-pub fn compare_with_cached(kernels: &mut [Inspected], prices: &Prices) {
-    for kernel in kernels.iter_mut().filter(|kernel| !kernel.is_the_cached_build()) {
-        let Some(cached) = &kernel.cached else { continue };
-        let Judgement { regressions, doubts, .. } =
-            judge::judge(Some(cached), kernel, Thresholds::strict(prices));
-        let is_settled = !regressions.is_empty() || doubts.is_empty();
-        let worse = is_settled.then_some(!regressions.is_empty());
-        kernel.against_cached = Some(AgainstCached { worse, regressions, doubts });
-    }
+/// For another build of a cache entry, whether it is worse than the one that the cache was written with.
+pub fn against_cached(kernel: &Kernel, cached: &CachedBuilds, prices: &Prices) -> Option<AgainstCached> {
+    let is_another_build = |cached: &&Arc<Kernel>| kernel.rebuilt.is_some() || cached.source != kernel.source;
+    let cached = cached.get(&kernel.source).filter(is_another_build)?;
+    let Judgement { regressions, doubts, .. } =
+        judge::judge(Some(cached), kernel, Thresholds::strict(prices));
+    let is_settled = !regressions.is_empty() || doubts.is_empty();
+    Some(AgainstCached { worse: is_settled.then_some(!regressions.is_empty()), regressions, doubts })
 }
 
 /// The parts that were skipped, but for those that are the same on both sides.

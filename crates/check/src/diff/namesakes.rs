@@ -1,27 +1,28 @@
 //! Which of the old builds of one name each new one replaces.
 
 use super::place;
-use crate::inspect::record::{Form, Inspected, worst_first};
+use crate::inspect::reading::worst_first;
 use Likeness::{Same, Similar};
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::rc::Rc;
+use tilespill_core::kernel::{Form, Kernel};
 
 #[derive(Default)]
 pub struct Pair {
-    pub old: Option<Inspected>,
-    pub new: Option<Inspected>,
+    pub old: Option<Kernel>,
+    pub new: Option<Kernel>,
     /// All that `new` may as well have replaced, where nothing tells. `None` among them says that it may be new.
-    pub rivals: Rc<[Option<Inspected>]>,
+    pub rivals: Rc<[Option<Kernel>]>,
 }
 
 /// Something that builds may share.
 #[derive(Clone, Copy)]
 enum Likeness {
     /// Builds that share it can stand for each other.
-    Same(fn(&Inspected) -> Option<String>),
+    Same(fn(&Kernel) -> Option<String>),
     /// It only narrows the choice.
-    Similar(fn(&Inspected) -> Option<String>),
+    Similar(fn(&Kernel) -> Option<String>),
 }
 
 /// For entries of a Triton cache, wherever they lie: the very same one, the same with other options, or the same config of an edited kernel.
@@ -48,15 +49,15 @@ const OF_BUILDS: [Likeness; 9] = [
     Similar(|_| Some(String::new())),
 ];
 
-pub fn chosen_config(kernel: &Inspected) -> Option<String> {
+pub fn chosen_config(kernel: &Kernel) -> Option<String> {
     Some(kernel.config.as_ref()?.chosen().to_string())
 }
 
-fn code_and_launch(kernel: &Inspected) -> Option<String> {
+fn code_and_launch(kernel: &Kernel) -> Option<String> {
     Some(format!("{} {} {}", kernel.digest.as_ref()?, resources(kernel), launch(kernel)))
 }
 
-fn resources(kernel: &Inspected) -> String {
+fn resources(kernel: &Kernel) -> String {
     let figures = &kernel.figures;
     let amounts =
         [&figures.registers, &figures.spill_store_bytes, &figures.spill_load_bytes, figures.whole_stack()];
@@ -64,20 +65,20 @@ fn resources(kernel: &Inspected) -> String {
 }
 
 /// Two exports may hold different metrics, and still be of the same builds.
-fn registers_of_an_export(kernel: &Inspected) -> Option<String> {
+fn registers_of_an_export(kernel: &Kernel) -> Option<String> {
     let figures = &kernel.figures;
     (kernel.form == Some(Form::Export)).then(|| format!("{} {}", figures.registers, figures.threads))
 }
 
-fn launch(kernel: &Inspected) -> String {
+fn launch(kernel: &Kernel) -> String {
     format!("{} {}", kernel.figures.threads, kernel.figures.shared_bytes)
 }
 
 /// The builds that have no partner yet.
 #[derive(Default)]
 pub struct Namesakes {
-    pub old: Vec<Inspected>,
-    pub new: Vec<Inspected>,
+    pub old: Vec<Kernel>,
+    pub new: Vec<Kernel>,
 }
 
 impl Namesakes {
@@ -105,11 +106,10 @@ impl Namesakes {
         pairs
     }
 
-    fn pair_by_place(&mut self, place: impl Fn(&Inspected) -> Option<String>, pairs: &mut Vec<Pair>) {
+    fn pair_by_place(&mut self, place: impl Fn(&Kernel) -> Option<String>, pairs: &mut Vec<Pair>) {
         self.in_groups(place, |group| {
-            let is_one_file = |side: &[Inspected]| {
-                side.iter().all(|kernel| place::names(kernel).eq(place::names(&side[0])))
-            };
+            let is_one_file =
+                |side: &[Kernel]| side.iter().all(|kernel| place::names(kernel).eq(place::names(&side[0])));
             if is_one_file(&group.old) && is_one_file(&group.new) {
                 group.pair_by(&OF_BUILDS, pairs);
             }
@@ -119,7 +119,7 @@ impl Namesakes {
 
     /// PTX is listed beside its cubin only while the two differ. On the other side, the cubin stands for both.
     fn pair_ptx_as_its_cubin(&mut self, pairs: &mut Vec<Pair>) {
-        let is_beside = |ptx: &Inspected, cubin: &Option<Inspected>| {
+        let is_beside = |ptx: &Kernel, cubin: &Option<Kernel>| {
             let path = Path::new(&ptx.source).with_extension("cubin");
             ptx.form == Some(Form::Ptx)
                 && cubin.as_ref().is_some_and(|cubin| path == Path::new(&cubin.source))
@@ -136,7 +136,7 @@ impl Namesakes {
     }
 
     /// Hands each group of builds with one key to `pair`, and keeps what that leaves.
-    fn in_groups(&mut self, key: impl Fn(&Inspected) -> Option<String>, mut pair: impl FnMut(&mut Self)) {
+    fn in_groups(&mut self, key: impl Fn(&Kernel) -> Option<String>, mut pair: impl FnMut(&mut Self)) {
         if self.old.is_empty() || self.new.is_empty() {
             return;
         }
@@ -173,13 +173,12 @@ impl Namesakes {
 }
 
 /// For a build that is left over, the partner of another that it stands or falls with.
-fn shared_partner(kernel: &Inspected, pairs: &[Pair]) -> Option<Inspected> {
+fn shared_partner(kernel: &Kernel, pairs: &[Pair]) -> Option<Kernel> {
     let is_a_copy =
-        |other: &Inspected| kernel.digest.is_some() && code_and_launch(kernel) == code_and_launch(other);
+        |other: &Kernel| kernel.digest.is_some() && code_and_launch(kernel) == code_and_launch(other);
     // A listing from before there were configs has one kernel for all that gave the same cubin.
-    let stood_for_it = |old: &Inspected| {
-        kernel.config.is_some() && old.config.is_none() && resources(old) == resources(kernel)
-    };
+    let stood_for_it =
+        |old: &Kernel| kernel.config.is_some() && old.config.is_none() && resources(old) == resources(kernel);
     let mut both_sides = pairs.iter().filter_map(|pair| pair.old.as_ref().zip(pair.new.as_ref()));
     both_sides.find(|(old, new)| is_a_copy(new) || stood_for_it(old)).map(|(old, _)| old.clone())
 }

@@ -1,12 +1,14 @@
 //! The result of a comparison, as `diff --json` prints it.
 
 use super::judgement::Judgement;
-use crate::inspect::{reading::Skipped, record::Inspected};
+use crate::inspect::short_configs::ShortConfigs;
 use serde::{Serialize, Serializer};
 use std::collections::BTreeSet;
 use std::fmt;
-use tilespill_core::{prices::Prices, statistics::significant, stored::Stored};
+use tilespill_core::stored::Stored;
+use tilespill_core::{kernel::Kernel, prices::Prices, skipped::Skipped, statistics::significant};
 use tilespill_ptx::Arch;
+use tilespill_store::formats::listing::Listed;
 
 /// In the order in which changes are listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -38,9 +40,9 @@ pub struct Change {
     /// Each that may have been.
     pub doubts: Vec<String>,
     #[serde(serialize_with = "as_stored")]
-    pub old: Option<Inspected>,
+    pub old: Option<Kernel>,
     #[serde(serialize_with = "as_stored")]
-    pub new: Option<Inspected>,
+    pub new: Option<Kernel>,
     /// What the cost model gives for the spills of a block on each side. `None` where they are not known.
     pub old_spill_cycles: Option<f64>,
     pub new_spill_cycles: Option<f64>,
@@ -50,8 +52,8 @@ pub struct Change {
     loops_unseen: bool,
 }
 
-fn as_stored<S: Serializer>(kernel: &Option<Inspected>, serializer: S) -> Result<S::Ok, S::Error> {
-    kernel.clone().map(Stored::new).serialize(serializer)
+fn as_stored<S: Serializer>(kernel: &Option<Kernel>, serializer: S) -> Result<S::Ok, S::Error> {
+    kernel.clone().map(|kernel| Stored::new(Listed::from(kernel))).serialize(serializer)
 }
 
 impl Change {
@@ -59,13 +61,13 @@ impl Change {
     pub fn new(
         status: Status,
         judgement: Judgement,
-        old: Option<Inspected>,
-        new: Option<Inspected>,
+        old: Option<Kernel>,
+        new: Option<Kernel>,
         prices: &Prices,
     ) -> Self {
         let Judgement { regressions, doubts, spills_unknown, loops_unseen } = judgement;
         let kernel = new.as_ref().or(old.as_ref()).expect("a pair has a side");
-        let cycles = |side: &Option<Inspected>| {
+        let cycles = |side: &Option<Kernel>| {
             let known = side.as_ref().filter(|kernel| kernel.figures.spill_store_bytes.is_known());
             known.map(|kernel| significant(kernel.spill_cycles(prices)))
         };
@@ -96,7 +98,6 @@ impl Change {
 
 #[derive(Serialize)]
 pub struct Diff {
-    pub schema: u64,
     pub regressed: usize,
     /// Kernels for which a regression could be neither shown nor ruled out.
     pub unknown: usize,
@@ -111,12 +112,13 @@ pub struct Diff {
     /// How entries of a Triton cache were built again, and what that cannot show.
     pub notes: BTreeSet<String>,
     pub kernels: Vec<Change>,
+    #[serde(skip)]
+    pub configs: ShortConfigs,
 }
 
 impl Diff {
     pub(super) fn new(skipped: Vec<Skipped>) -> Self {
         Self {
-            schema: 1,
             regressed: 0,
             unknown: 0,
             improved: 0,
@@ -126,6 +128,7 @@ impl Diff {
             skipped,
             notes: BTreeSet::new(),
             kernels: Vec::new(),
+            configs: ShortConfigs::default(),
         }
     }
 

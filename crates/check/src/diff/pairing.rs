@@ -1,45 +1,57 @@
 //! Which old kernel each new one is compared with.
 
 use super::namesakes::{Namesakes, Pair, chosen_config};
-use crate::inspect::{names::matching_key, record::Inspected};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use tilespill_core::kernel::{Kernel, names::matching_key};
 use tilespill_ptx::Arch;
 
-/// For an input that is compared with itself on the GPUs `to`. Its own code for those would pass against itself, so each kernel is
-/// held against the nearest other GPU that it has code for.
-pub fn across_gpus(old: &mut Vec<Inspected>, new: &mut [Inspected], to: &[Arch]) {
-    let key = |kernel: &Inspected| (kernel.name.clone(), kernel.config.as_ref().map(ToString::to_string));
-    let is_named =
-        |kernel: &Inspected| kernel.arch.is_some_and(|arch| to.iter().any(|gpu| gpu.sm == arch.sm));
-    let mut others = HashMap::<_, BTreeSet<Arch>>::new();
-    for kernel in old.iter().filter(|kernel| !is_named(kernel)) {
-        others.entry(key(kernel)).or_default().extend(kernel.arch);
+/// By a kernel's name and config, the other GPUs whose code it is compared with.
+#[derive(Default)]
+pub struct Homes(HashMap<(String, Option<String>), BTreeSet<Arch>>);
+
+impl Homes {
+    /// For an input that is compared with itself on the GPUs `to`. Its own code for those would pass against itself, and so leaves `old`.
+    pub fn across_gpus(old: &mut Vec<Kernel>, to: &[Arch]) -> Self {
+        let is_named =
+            |kernel: &Kernel| kernel.arch.is_some_and(|arch| to.iter().any(|gpu| gpu.sm == arch.sm));
+        let mut others = HashMap::<_, BTreeSet<Arch>>::new();
+        for kernel in old.iter().filter(|kernel| !is_named(kernel)) {
+            others.entry(Self::key(kernel)).or_default().extend(kernel.arch);
+        }
+        old.retain(|kernel| !is_named(kernel) || !others.contains_key(&Self::key(kernel)));
+        Self(others)
     }
-    old.retain(|kernel| !is_named(kernel) || !others.contains_key(&key(kernel)));
-    for kernel in new.iter_mut().filter(|kernel| kernel.rebuilt.is_none()) {
-        let (Some(archs), Some(own)) = (others.get(&key(kernel)), kernel.arch) else { continue };
-        kernel.home = archs.range(..=own).next_back().or(archs.first()).copied();
+
+    fn key(kernel: &Kernel) -> (String, Option<String>) {
+        (kernel.name.clone(), kernel.config.as_ref().map(ToString::to_string))
+    }
+
+    /// The nearest of them.
+    fn of(&self, kernel: &Kernel) -> Option<Arch> {
+        let archs = self.0.get(&Self::key(kernel))?;
+        archs.range(..=kernel.arch?).next_back().or(archs.first()).copied()
     }
 }
 
 /// A config that was built again for a GPU on which the old side lacks it is compared with the GPU that wrote it. But one that
 /// the old side lacks there too has been changed, and is compared with what its kernel was on its own GPU, if anything.
-pub fn pair(mut old: Vec<Inspected>, new: Vec<Inspected>) -> Vec<Pair> {
+pub fn pair(mut old: Vec<Kernel>, new: Vec<Kernel>, homes: &Homes) -> Vec<Pair> {
     let configs_in_old: HashSet<_> =
         old.iter().map(|kernel| (kernel.name.clone(), chosen_config(kernel), kernel.arch)).collect();
     let names_in_old: HashSet<_> = old.iter().map(|kernel| (kernel.name.clone(), kernel.arch)).collect();
     let old_archs: HashSet<Option<Arch>> = old.iter().map(|kernel| kernel.arch).collect();
-    let has_moved = |kernel: &Inspected, home: Option<Arch>| {
+    let has_moved = |kernel: &Kernel, home: Option<Arch>| {
         let old_has_it_on = |gpu| configs_in_old.contains(&(kernel.name.clone(), chosen_config(kernel), gpu));
         if home == kernel.arch || !old_archs.contains(&home) || old_has_it_on(kernel.arch) {
             return false;
         }
         old_has_it_on(home) || !names_in_old.contains(&(kernel.name.clone(), kernel.arch))
     };
-    let mut moved = BTreeMap::<_, Vec<Inspected>>::new();
+    let mut moved = BTreeMap::<_, Vec<Kernel>>::new();
     let mut stayed = Vec::new();
     for kernel in new {
-        let home = kernel.rebuilt.as_ref().map(|rebuilt| rebuilt.cached_arch).or(kernel.home).or(kernel.arch);
+        let home =
+            kernel.rebuilt.as_ref().map(|rebuilt| rebuilt.cached_arch).or(homes.of(&kernel)).or(kernel.arch);
         if has_moved(&kernel, home) {
             moved.entry((home, kernel.arch)).or_default().push(kernel);
         } else {
@@ -59,12 +71,12 @@ pub fn pair(mut old: Vec<Inspected>, new: Vec<Inspected>) -> Vec<Pair> {
     pairs
 }
 
-fn pair_by_name(old: Vec<Inspected>, new: Vec<Inspected>) -> Vec<Pair> {
+fn pair_by_name(old: Vec<Kernel>, new: Vec<Kernel>) -> Vec<Pair> {
     // Two builds, each for one architecture, are compared across it.
-    let has_one_arch = |side: &[Inspected]| side.iter().all(|kernel| kernel.arch == side[0].arch);
+    let has_one_arch = |side: &[Kernel]| side.iter().all(|kernel| kernel.arch == side[0].arch);
     let across_archs = has_one_arch(&old) && has_one_arch(&new);
     let key =
-        |kernel: &Inspected| (matching_key(&kernel.demangled), if across_archs { None } else { kernel.arch });
+        |kernel: &Kernel| (matching_key(&kernel.demangled), if across_archs { None } else { kernel.arch });
 
     let mut by_name = BTreeMap::<_, Namesakes>::new();
     for kernel in old {

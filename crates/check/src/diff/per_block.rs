@@ -1,11 +1,11 @@
 //! Tile IR gives a kernel's block as many threads as it likes. Bytes for each thread then do not compare.
 
-use crate::inspect::record::{Inspected, Spilled};
 use tilespill_core::Figure;
+use tilespill_core::kernel::{Kernel, Spilled};
 
 /// `old` with what its block keeps in memory spread over the threads of `new`, if the two are builds by different
 /// back ends that gave it different threads. Warps that specialise do not share the spills evenly, so not those.
-pub fn old_on_the_new_threads(old: &Inspected, new: &Inspected) -> Option<Inspected> {
+pub fn old_on_the_new_threads(old: &Kernel, new: &Kernel) -> Option<Kernel> {
     let [before, after] = [&old.figures, &new.figures];
     let is_rebuilt = old.rebuilt.is_some() || new.rebuilt.is_some();
     let is_specialised = before.warp_specialised.is_true() || after.warp_specialised.is_true();
@@ -44,13 +44,14 @@ pub fn old_on_the_new_threads(old: &Inspected, new: &Inspected) -> Option<Inspec
 #[cfg(test)]
 mod tests {
     use crate::diff::{Thresholds, judge::judge};
-    use crate::inspect::{rebuilt::Rebuilt, record::Inspected};
     use tilespill_core::Figure::Known;
+    use tilespill_core::kernel::Kernel;
+    use tilespill_core::kernel::Rebuilt;
     use tilespill_cubin::Origin;
     use tilespill_ptx::Arch;
 
-    fn build(origin: Origin, threads: u32, spill_stores: u32) -> Inspected {
-        let mut kernel = Inspected::default();
+    fn build(origin: Origin, threads: u32, spill_stores: u32) -> Kernel {
+        let mut kernel = Kernel::default();
         kernel.rebuilt =
             Some(Rebuilt { cached_arch: Arch::plain(90), by: None, compiles: Some(true), message: None });
         kernel.figures.origin = Known(origin);

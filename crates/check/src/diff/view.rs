@@ -1,11 +1,11 @@
 //! A comparison for the terminal, and for a pull request.
 
 use super::outcome::{Change, Diff};
-use crate::inspect::record::{Callee, Inspected};
-use crate::inspect::view::list_skipped;
+use crate::inspect::{short_configs::ShortConfigs, view::list_skipped};
 use tilespill_core::Figure;
+use tilespill_core::kernel::{Callee, Kernel};
 use tilespill_core::table::{Table, markdown_text};
-use tilespill_core::text::{count, one_line, or_dash, percent, shortened};
+use tilespill_core::text::{count, one_line, or_dash, shortened};
 
 /// GitHub refuses a comment of more than 65,536 characters.
 const MARKDOWN_TABLE_BYTES: usize = 48_000;
@@ -16,7 +16,7 @@ const HEADER: [&str; 9] =
     ["status", "arch", "registers", "spill stores", "spill loads", "frame", "occupancy", "kernel", "why"];
 
 /// The columns of figures, with callees' spills and stacks counted in.
-fn figures(kernel: &Inspected) -> [String; 5] {
+fn figures(kernel: &Kernel) -> [String; 5] {
     let figures = &kernel.figures;
     let callees = Callee::total(&kernel.callees);
     let [stores, loads] = match kernel.executed_spills() {
@@ -28,17 +28,12 @@ fn figures(kernel: &Inspected) -> [String; 5] {
             figures.spill_loads().plus(&Figure::Known(callees.load_bytes)).to_string(),
         ],
     };
-    let occupancy = match figures.occupancy {
-        Figure::Known(fraction) => percent(fraction),
-        Figure::Bounded { most: Some(fraction), .. } => format!("≤ {}", percent(fraction)),
-        _ => "-".into(),
-    };
+    let occupancy = or_dash(figures.occupancy_in_words());
     [figures.registers.to_string(), stores, loads, figures.whole_stack().to_string(), occupancy]
 }
 
-fn row(change: &Change, cell_bytes: usize) -> Vec<String> {
-    let side =
-        |kernel: &Option<Inspected>| kernel.as_ref().map_or_else(|| ["-"; 5].map(String::from), figures);
+fn row(change: &Change, configs: &ShortConfigs, cell_bytes: usize) -> Vec<String> {
+    let side = |kernel: &Option<Kernel>| kernel.as_ref().map_or_else(|| ["-"; 5].map(String::from), figures);
     let arch = match change.old.as_ref().and_then(|old| old.arch) {
         Some(before) if change.arch.is_some_and(|now| now != before) => {
             format!("{before} → {}", or_dash(change.arch))
@@ -51,8 +46,8 @@ fn row(change: &Change, cell_bytes: usize) -> Vec<String> {
     }
     let kernel = change.new.as_ref().or(change.old.as_ref());
     let name = shortened(kernel.map_or("", |kernel| &kernel.demangled), cell_bytes);
-    cells.push(match kernel.and_then(|kernel| kernel.short_config.as_ref()) {
-        Some(config) => format!("{name}  [{}]", shortened(config, cell_bytes)),
+    cells.push(match kernel.and_then(|kernel| configs.of(kernel)) {
+        Some(config) => format!("{name}  [{}]", shortened(&config, cell_bytes)),
         None => name,
     });
     cells.push(shortened(&[&change.regressions[..], &change.doubts].concat().join("; "), cell_bytes));
@@ -62,7 +57,7 @@ fn row(change: &Change, cell_bytes: usize) -> Vec<String> {
 fn table(diff: &Diff, cell_bytes: usize) -> Table {
     let mut table = Table::new(HEADER);
     for change in &diff.kernels {
-        table.add(row(change, cell_bytes));
+        table.add(row(change, &diff.configs, cell_bytes));
     }
     table
 }

@@ -1,16 +1,15 @@
 //! The gate's rules on registers, and on how many warps fit on an SM.
 
 use super::judgement::{Judgement, Thresholds};
-use crate::inspect::record::Inspected;
-use tilespill_core::Figure;
 use tilespill_core::occupancy::{BlockNeeds, Sm};
+use tilespill_core::{Figure, kernel::Kernel};
 
 /// With no block size on either side, shared memory is tried at these.
 const USUAL_BLOCKS: [u32; 5] = [64, 128, 256, 512, 1024];
 /// Occupancies that differ by less than this many points are the same.
 const ROUNDING: f64 = 0.05;
 
-pub fn judge(old: &Inspected, new: &Inspected, allowed: Thresholds, judgement: &mut Judgement) {
+pub fn judge(old: &Kernel, new: &Kernel, allowed: Thresholds, judgement: &mut Judgement) {
     let [before, after] = [&old.figures, &new.figures];
     if let Some(why) = after.registers.why().or(before.registers.why()) {
         // A kernel that had no figures before cannot have lost anything.
@@ -81,11 +80,11 @@ pub fn judge(old: &Inspected, new: &Inspected, allowed: Thresholds, judgement: &
     }
 }
 
-fn shows_tensor_memory(kernel: &Inspected) -> bool {
+fn shows_tensor_memory(kernel: &Kernel) -> bool {
     kernel.figures.tensor_memory_columns.most().is_some()
 }
 
-fn needs(kernel: &Inspected, other: &Inspected, threads: u32) -> BlockNeeds {
+fn needs(kernel: &Kernel, other: &Kernel, threads: u32) -> BlockNeeds {
     let figures = &kernel.figures;
     let borrowed_dynamic =
         if figures.shared_bytes.is_known() { 0 } else { other.figures.dynamic_shared_bytes.least() };

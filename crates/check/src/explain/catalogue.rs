@@ -3,15 +3,15 @@
 //! Causes and fixes are templates over the named groups of their pattern. Each entry has an example, which
 //! a test runs through the whole catalogue. docs/architecture.md says how to add one.
 
-use super::explanation::{Explanation, Possibility, Severity};
-use crate::inspect::names::demangle;
+use super::explanation::{Explanation, Possibility};
+use crate::diagnostics::Severity;
 use minijinja::Environment;
 use minijinja::value::Serde;
 use regex::{Regex, RegexSet};
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::sync::{LazyLock, OnceLock};
-use tilespill_core::occupancy::largest_block;
+use tilespill_core::{kernel::names::demangle, occupancy::largest_block};
 use tilespill_ptx::Arch;
 
 /// Messages are tried in this order of files, and then from top to bottom.

@@ -1,7 +1,8 @@
 //! The messages whose explanation needs more than their own words: the PTX, the GPU, or arithmetic.
 
 use super::explanation::{Explanation, Surroundings};
-use super::{explanation::Severity::Error, targets};
+use super::targets;
+use crate::diagnostics::Severity::Error;
 use regex::Captures;
 use tilespill_core::{occupancy::largest_block, pattern};
 

@@ -1,10 +1,11 @@
 //! One cause of trouble, as `explain --json` prints it among its `findings`.
 
+use super::Severity;
+use crate::walk::selection::Selection;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
-use std::fmt;
 use tilespill_core::text::{one_line, shortened};
-use tilespill_core::toolchain::ptxas::Ptxas;
+use tilespill_core::toolchain::{Toolchain, ptxas::Ptxas};
 use tilespill_ptx::{Arch, scan::Module};
 
 const CONTEXT_LINES: usize = 2;
@@ -12,26 +13,14 @@ const CONTEXT_WIDTH: usize = 160;
 /// A message may quote a name of any length.
 const MESSAGE_WIDTH: usize = 2000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Severity {
-    Error,
-    Warning,
-    /// Worth knowing, and no fault.
-    Note,
-}
-
-impl fmt::Display for Severity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Serialize::serialize(self, f)
-    }
-}
-
 #[derive(Clone, Debug, Serialize)]
 pub struct Explanation {
     /// A stable name for the kind of trouble.
     pub id: &'static str,
     pub severity: Severity,
+    /// The GPU that it holds for, if several were asked about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub arch: Option<Arch>,
     pub cause: String,
     pub fix: String,
     /// Where the cause is one of several: each, with the check that tells it apart.
@@ -81,6 +70,7 @@ impl Explanation {
         Self {
             id,
             severity,
+            arch: None,
             cause: shortened(&cause.to_string(), MESSAGE_WIDTH),
             fix: fix.to_string(),
             possible_causes: Vec::new(),
@@ -119,7 +109,8 @@ impl Explanation {
 pub fn render(explanations: &[Explanation]) -> String {
     let mut lines = Vec::new();
     for one in explanations {
-        lines.push(one_line(&format!("{}[{}]: {}", one.severity, one.id, one.cause)));
+        let gpu = one.arch.map_or(String::new(), |gpu| format!(" on {gpu}"));
+        lines.push(one_line(&format!("{}[{}]{gpu}: {}", one.severity, one.id, one.cause)));
         match &one.messages[..] {
             [] => {}
             [only] => lines.push(format!("  said: {}", shortened(only, MESSAGE_WIDTH))),
@@ -140,4 +131,12 @@ pub fn render(explanations: &[Explanation]) -> String {
         lines.push(String::new());
     }
     lines.into_iter().map(|line| line + "\n").collect()
+}
+
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    /// The input's name, for its kernels and for messages.
+    pub source: &'a str,
+    pub options: &'a Selection,
+    pub tools: &'a Toolchain,
 }

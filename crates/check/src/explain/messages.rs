@@ -1,7 +1,8 @@
 //! From a tool's output to one explanation for each cause in it.
 
-use super::explanation::{Explanation, Severity, Surroundings};
+use super::explanation::{Explanation, Surroundings};
 use super::{catalogue, computed, targets};
+use crate::diagnostics::Severity;
 use std::collections::HashMap;
 use tilespill_core::pattern;
 

@@ -3,7 +3,7 @@
 mod catalogue;
 mod codes;
 mod computed;
-mod explanation;
+pub mod explanation;
 mod messages;
 mod output;
 mod ptx;
@@ -13,16 +13,18 @@ mod targets;
 #[cfg(test)]
 mod tests;
 
-use crate::inspect::file::{self, Holds};
-use crate::inspect::input::{Content, Options, Request};
-use crate::inspect::rebuild::wanted::Wanted;
-use crate::inspect::{self, triton};
+use crate::walk::format::{Content, Format, ToolReport};
+use crate::walk::selection::Selection;
+use crate::walk::{entry_named_by, format_at};
+use crate::{inspect, inspect::reader::KernelReader, inspect::rebuild::wanted::Wanted};
+use explanation::Request;
 use std::path::Path;
 use tilespill_core::triton_cache::rebuilder::Rebuilder;
-use tilespill_core::{Error, Result, files, pattern, toolchain::Toolchain};
+use tilespill_core::{Error, Result, files, pattern, toolchain::Toolchain, triton};
 use tilespill_ptx::Arch;
 
-pub use explanation::{Explanation, Severity, render};
+pub use crate::diagnostics::Severity;
+pub use explanation::{Explanation, render};
 pub use output::of_output;
 
 pub struct Question<'a> {
@@ -34,19 +36,19 @@ pub struct Question<'a> {
 }
 
 impl Question<'_> {
-    fn options(&self) -> Options {
-        Options { arch: self.gpu, ..Options::default() }
+    fn options(&self) -> Selection {
+        Selection { arch: self.gpu, ..Selection::default() }
     }
 
     /// Anything that `inspect` reads, or any tool's output. No explanation means that no fault was found.
     pub fn about_path(&self, path: &Path) -> Result<Vec<Explanation>> {
         let mut options = self.options();
-        let is_of_an_entry = path.extension().is_some_and(|it| it != "ptx")
-            && path.with_extension("json").is_file()
-            && path.with_extension("cubin").is_file();
-        if path.is_dir() || file::is_host_file_at(path)? || is_of_an_entry {
+        let has_many_parts =
+            path.is_dir() || matches!(format_at(path)?, Some(Format::HostFile | Format::Wheel));
+        if has_many_parts || entry_named_by(path).is_some() {
             let wanted = Wanted { gpus: self.gpu.into_iter().collect(), ..Wanted::default() };
-            let reading = inspect::read_for(path, &Options::default(), &wanted, &Rebuilder::new(self.tools))?;
+            let reading =
+                inspect::read_for(path, &Selection::default(), &wanted, &Rebuilder::new(self.tools))?;
             return Ok(resources::of_reading(&reading, self.gpu));
         }
         options.stated = triton::with_metadata(options.stated, path);
@@ -57,16 +59,18 @@ impl Question<'_> {
         self.answer(&Content::new(bytes), source, &self.options())
     }
 
-    fn answer(&self, content: &Content<'_>, source: &str, options: &Options) -> Result<Vec<Explanation>> {
+    fn answer(&self, content: &Content<'_>, source: &str, options: &Selection) -> Result<Vec<Explanation>> {
         let request = Request { source, options, tools: self.tools };
-        let mut explanations = match file::format_of(content).map(|format| format.holds) {
-            Some(Holds::MachineCode) => match file::read_content(content, &request) {
-                Ok(reading) => resources::of_reading(&reading, self.gpu),
-                Err(error) => vec![resources::unreadable(&error)],
-            },
-            Some(Holds::Figures) => resources::of_reading(&file::read_content(content, &request)?, self.gpu),
-            Some(Holds::Ptx) => ptx::explain(content, &request, self.maxrregcount)?,
-            Some(Holds::Messages) => of_output(content.text(), self.gpu),
+        let reader = KernelReader { selection: options, tools: self.tools };
+        let read = || reader.read(|walker| walker.content(content, walker.place(source)));
+        let mut explanations = match Format::of(content) {
+            Some(Format::Ptx) => ptx::explain(content, &request, self.maxrregcount)?,
+            Some(Format::Report(ToolReport::Log)) => of_output(content.text(), self.gpu),
+            Some(Format::Report(_) | Format::TileIr) => resources::of_reading(&read()?, self.gpu),
+            Some(_) => read().map_or_else(
+                |error| vec![resources::unreadable(&error)],
+                |reading| resources::of_reading(&reading, self.gpu),
+            ),
             None => self.answer_without_a_format(content, &request)?,
         };
         explanations.sort_by_key(|explanation| explanation.severity);

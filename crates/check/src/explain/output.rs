@@ -1,11 +1,11 @@
 //! What a tool printed: ptxas, a linker, the driver's log, a traceback, or a bare code.
 
-use super::explanation::{Explanation, Severity, Surroundings};
+use super::explanation::{Explanation, Surroundings};
 use super::messages::{self, UNRECOGNISED};
 use super::{codes, resources};
-use crate::inspect::{input::Options, log};
+use crate::{diagnostics::Severity, inspect::log};
 use std::collections::HashSet;
-use tilespill_core::{pattern, tool_output::pasted};
+use tilespill_core::{figures::launchable::Stated, pattern, tool_output::pasted};
 use tilespill_ptx::{Arch, scan::Module};
 
 pub fn of_output(output: &str, gpu: Option<Arch>) -> Vec<Explanation> {
@@ -30,7 +30,7 @@ pub fn of_output(output: &str, gpu: Option<Arch>) -> Vec<Explanation> {
     if !explanations.iter().any(is_an_error) {
         explanations.extend(causes.summaries);
     }
-    let mut kernels = log::kernels(&output, "", &Options::default());
+    let mut kernels = log::kernels(&output, "", None, Stated::default());
     let refused = refused_names(&explanations);
     kernels.retain(|kernel| !refused.contains(kernel.name.as_str()));
     resources::add(&mut explanations, &kernels);

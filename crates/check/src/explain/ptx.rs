@@ -1,12 +1,13 @@
 //! PTX files: the fault is reproduced with ptxas, on the very bytes that were given.
 
-use super::explanation::Severity::{Error, Warning};
-use super::explanation::{Explanation, Surroundings};
+use super::explanation::{Explanation, Request, Surroundings};
 use super::{messages, repair::Prover, resources, targets};
-use crate::inspect::input::{Content, Request};
-use crate::inspect::ptx::{kernels_of_assembly, modules, raised_for, target_for};
-use crate::inspect::record::Inspected;
-use tilespill_core::{Result, assemble::assemble, text::last_lines};
+use crate::diagnostics::Severity::{Error, Warning};
+use crate::walk::format::Content;
+use tilespill_core::build::flags::{self, Flag, Flags};
+use tilespill_core::build::ptxas::{FIX, assemble};
+use tilespill_core::ptx_text::{modules, target_for};
+use tilespill_core::{Result, kernel::Kernel, kernel::read::of_assembly, text::last_lines};
 use tilespill_ptx::{Arch, scan::Module};
 
 pub fn explain(
@@ -55,18 +56,19 @@ fn explain_module(
         None => options.arch.unwrap_or(Arch::plain(90)),
     };
     // A target that our ptxas has dropped is no fault of the file's. It is checked for the oldest that is left.
-    let target = raised_for(wanted, &ptxas).unwrap_or(wanted);
+    let target = ptxas.nearest_target(wanted);
     let surroundings = Surroundings { module: Some(&module), arch: Some(wanted), ptxas: Some(&ptxas) };
-    let flags: Vec<String> = maxrregcount.iter().map(|cap| format!("--maxrregcount={cap}")).collect();
+    let cap = maxrregcount.map(|cap| Flag::new(flags::MAX_REGISTERS, cap));
+    let flags = cap.into_iter().fold(Flags::called_for_by(text, &ptxas), Flags::with).words();
     let assembled =
-        assemble(tools, &ptxas, bytes, target, &flags).map_err(|failure| failure.into_error(source))?;
+        assemble(tools, &ptxas, bytes, target, &flags).map_err(|failure| failure.into_error(source, FIX))?;
 
     let mut explanations = messages::explain(&assembled.log, &surroundings).explained;
     if let Some(cubin) = &assembled.cubin {
         if module.target().is_some_and(|stated| stated.sm > wanted.sm) {
             explanations.push(targets::target_above_gpu(&surroundings));
         }
-        let kernels = kernels_of_assembly(text, cubin, &assembled.log, source, options.stated)?;
+        let kernels = of_assembly(text, cubin, &assembled.log, source, options.stated)?;
         resources::add(&mut explanations, &kernels);
         explanations.extend(non_ascii_comment(text));
         explanations.extend(maxrregcount.and_then(|cap| ignored_cap(&module, &kernels, cap)));
@@ -95,7 +97,7 @@ fn non_ascii_comment(text: &str) -> Option<Explanation> {
 }
 
 /// The first kernel whose own directives make ptxas ignore the user's cap.
-fn ignored_cap(module: &Module<'_>, kernels: &[Inspected], cap: u32) -> Option<Explanation> {
+fn ignored_cap(module: &Module<'_>, kernels: &[Kernel], cap: u32) -> Option<Explanation> {
     for entry in module.entries() {
         let bounds = entry.bounds;
         let directive = if bounds.max_regs.is_some() {
@@ -108,7 +110,7 @@ fn ignored_cap(module: &Module<'_>, kernels: &[Inspected], cap: u32) -> Option<E
             continue;
         };
         let is_over_the_cap =
-            |kernel: &&Inspected| kernel.name == entry.name && kernel.figures.registers.least() > cap;
+            |kernel: &&Kernel| kernel.name == entry.name && kernel.figures.registers.least() > cap;
         let Some(kernel) = kernels.iter().find(is_over_the_cap) else { continue };
         let cause = format!(
             "`--maxrregcount` is ignored beside `{directive}`: {} uses {} registers whatever the flag says",

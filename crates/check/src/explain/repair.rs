@@ -1,11 +1,11 @@
 //! Proves a mechanical fix by making it and assembling again.
 
-use super::explanation::{Explanation, Surroundings};
+use super::explanation::{Explanation, Request, Surroundings};
 use super::messages;
-use crate::inspect::input::Request;
-use crate::inspect::ptx::{kernels_of_assembly, target_for, text_in_ascii};
-use tilespill_core::assemble::{Assembled, assemble};
-use tilespill_core::{occupancy::MAX_REGISTERS, pattern, toolchain::ptxas::Ptxas};
+use tilespill_core::build::ptxas::{PtxasOutput, assemble};
+use tilespill_core::ptx_text::{target_for, text_in_ascii};
+use tilespill_core::toolchain::ptxas::Ptxas;
+use tilespill_core::{kernel::read::of_assembly, occupancy::MAX_REGISTERS, pattern};
 use tilespill_ptx::edit::{self, Tuning};
 use tilespill_ptx::scan::{Bounds, Module};
 use tilespill_ptx::{Arch, PtxVersion};
@@ -38,7 +38,7 @@ impl Prover<'_> {
         explanation.proof = Some(format!("with {}, ptxas {} {outcome}", repair.words, self.ptxas.version));
     }
 
-    fn assemble(&self, repair: &Repair) -> Option<Assembled> {
+    fn assemble(&self, repair: &Repair) -> Option<PtxasOutput> {
         assemble(self.request.tools, self.ptxas, repair.text.as_bytes(), repair.target, &self.flags).ok()
     }
 
@@ -109,7 +109,7 @@ impl Prover<'_> {
     }
 
     /// The figures are those of the kernel that the explanation names, or else of the worst.
-    fn outcome(&self, explanation: &Explanation, repair: &Repair, again: &Assembled) -> String {
+    fn outcome(&self, explanation: &Explanation, repair: &Repair, again: &PtxasOutput) -> String {
         let named = explanation.value("function");
         let left = messages::explain(&again.log, &Surroundings::default()).explained;
         let Some(cubin) = &again.cubin else {
@@ -122,8 +122,7 @@ impl Prover<'_> {
             return "still gives the notice".into();
         }
         let stated = self.request.options.stated;
-        let mut kernels =
-            kernels_of_assembly(&repair.text, cubin, &again.log, "", stated).unwrap_or_default();
+        let mut kernels = of_assembly(&repair.text, cubin, &again.log, "", stated).unwrap_or_default();
         kernels.retain(|kernel| named.is_none_or(|name| name == kernel.name));
         let worst = kernels
             .iter()

@@ -1,8 +1,8 @@
 //! Messages about an architecture that the assembler, or an instruction, does not suit.
 
 use super::catalogue::{CATALOGUE, Feature};
-use super::explanation::Severity::Error;
 use super::explanation::{Explanation, Surroundings};
+use crate::diagnostics::Severity::Error;
 use tilespill_core::{occupancy::Sm, pattern};
 use tilespill_ptx::{Arch, Suffix};
 

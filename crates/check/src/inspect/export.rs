@@ -1,35 +1,29 @@
 //! Nsight Compute's CSV exports.
 
-use super::input::{Content, Request};
-use super::reading::Reading;
-use super::record::{Form, Inspected};
 use std::collections::BTreeMap;
-use tilespill_core::tool_output::metrics;
+use tilespill_core::kernel::{Form, Kernel};
 use tilespill_core::tool_output::ncu::{self, Profiled};
-use tilespill_core::{Error, Figure, Result, figures::plausible_registers, files};
+use tilespill_core::{Error, Figure, Result, figures::launchable::Stated};
+use tilespill_core::{figures::plausible_registers, files, tool_output::metrics};
 use tilespill_cubin::DynamicShared;
+use tilespill_ptx::Arch;
 
 const FIX: &str = "export it again with `ncu --csv --page raw`";
 
-pub fn recognises(content: &Content<'_>) -> bool {
-    ncu::is_export(content.text()) || ncu::is_source_page(content.text())
-}
-
 /// One kernel for each distinct name and launch shape, from the launch that spilled most.
-pub fn read(content: &Content<'_>, request: &Request<'_>) -> Result<Reading> {
-    let text = content.text();
+pub fn kernels(text: &str, source: &str, arch: Option<Arch>, stated: Stated) -> Result<Vec<Kernel>> {
     if !ncu::is_export(text) {
         let problem = "it is Nsight Compute's source page, which has no figures of whole launches";
-        return Err(Error::input(request.source, problem, FIX));
+        return Err(Error::input(source, problem, FIX));
     }
-    let launches = ncu::parse(text).map_err(|problem| Error::input(request.source, problem, FIX))?;
+    let launches = ncu::parse(text).map_err(|problem| Error::input(source, problem, FIX))?;
     if launches.is_empty() {
-        return Err(Error::input(request.source, "the export has a header and no launches", FIX));
+        return Err(Error::input(source, "the export has a header and no launches", FIX));
     }
     let digest = files::short_digest(&[text.as_bytes()]);
     let mut distinct = BTreeMap::new();
     for launch in &launches {
-        let mut kernel = kernel_of(launch, request);
+        let mut kernel = kernel_of(launch, source, arch, stated);
         kernel.digest = Some(digest.clone());
         let figures = &kernel.figures;
         let shape = (figures.registers.value(), figures.threads.value(), figures.shared_bytes.value());
@@ -38,33 +32,31 @@ pub fn read(content: &Content<'_>, request: &Request<'_>) -> Result<Reading> {
             distinct.insert(key, kernel);
         }
     }
-    let wanted = distinct.into_values().filter(|kernel| request.options.allows_report_for(kernel.arch));
-    Ok(wanted.collect::<Vec<_>>().into())
+    Ok(distinct.into_values().collect())
 }
 
 /// A launch that may have spilled outweighs one that did not.
-fn heaviness(kernel: &Inspected) -> (bool, f64, f64) {
+fn heaviness(kernel: &Kernel) -> (bool, f64, f64) {
     let spills = kernel.executed_spills().map_or(0.0, |(_, count)| count);
     (kernel.may_spill(), spills, kernel.executed_local_traffic().values().sum())
 }
 
-fn kernel_of(launch: &Profiled, request: &Request<'_>) -> Inspected {
-    let options = request.options;
+fn kernel_of(launch: &Profiled, source: &str, arch: Option<Arch>, stated: Stated) -> Kernel {
     let readings = &launch.readings;
     let count = |metric: &str| readings.value(metric).map(|value| value.round() as u32);
-    let target = launch.capability.as_ref().and_then(|text| text.parse().ok()).or(options.arch);
+    let target = launch.capability.as_ref().and_then(|text| text.parse().ok()).or(arch);
     let mut kernel =
-        Inspected::named(&launch.kernel, target, request.source, Form::Export, "the export does not give it");
+        Kernel::named(&launch.kernel, target, source, Form::Export, "the export does not give it");
 
     let figures = &mut kernel.figures;
     if let Some(registers) = count(metrics::REGISTERS) {
         figures.registers = plausible_registers(registers);
     }
     if let Some(static_bytes) = count(metrics::STATIC_SHARED) {
-        let dynamic = count(metrics::DYNAMIC_SHARED).or(options.stated.dynamic_shared_bytes);
+        let dynamic = count(metrics::DYNAMIC_SHARED).or(stated.dynamic_shared_bytes);
         figures.set_shared(static_bytes, DynamicShared::NotShown, dynamic);
     }
-    figures.place(target, launch.threads.or(count(metrics::BLOCK_SIZE)).or(options.stated.threads), 0);
+    figures.place(target, launch.threads.or(count(metrics::BLOCK_SIZE)).or(stated.threads), 0);
     // The profiler's own figure also knows the shared-memory carve-out of that launch.
     if let Some(percent) =
         readings.value(metrics::THEORETICAL_OCCUPANCY).filter(|it| (0.0..=100.0).contains(it))

@@ -1,67 +1,57 @@
-//! Reads other people's kernels, from whatever they have. Only device code is read; nothing is run.
+//! Reads other people's kernels, from whatever they have.
 
-mod baseline;
-mod candidate;
-pub mod cubin;
-mod entries;
 mod export;
-mod fatbin;
-pub mod file;
-pub mod folder;
-pub mod input;
 pub mod log;
-pub mod names;
-mod neighbours;
-mod opened;
-pub mod ptx;
+pub mod neighbours;
+pub mod reader;
 pub mod reading;
 pub mod rebuild;
-pub mod rebuilt;
-pub mod record;
-mod run;
-pub mod triton;
+pub mod row;
+pub mod short_configs;
 pub mod view;
-pub mod wheel;
 
-use input::Options;
-use opened::Opened;
+use crate::walk::format::Format;
+use crate::walk::selection::{Selection, each_gpu};
+use crate::walk::{Input, format_at};
+use reader::KernelReader;
 use reading::Reading;
 use rebuild::wanted::Wanted;
 use std::path::Path;
 use tilespill_core::{Result, toolchain::Toolchain, triton_cache::rebuilder::Rebuilder};
 
-pub use baseline::{Listing, Totals};
-
 /// The kernels of a file or folder as they are, or of standard input for `-`.
-pub fn read(path: &Path, options: &Options, tools: &Toolchain) -> Result<Reading> {
-    let reading = Opened::at(path, options)?.read(options, tools)?;
-    finish(reading, path, options)
+pub fn read(path: &Path, selection: &Selection, tools: &Toolchain) -> Result<Reading> {
+    let input = Input::open(path, selection)?;
+    finish(KernelReader { selection, tools }.read(|walker| input.walk(walker))?, path, selection)
 }
 
 /// The kernels for each GPU that is wanted. Entries of a Triton cache are built again where no cubin serves.
 pub fn read_for(
     path: &Path,
-    options: &Options,
+    selection: &Selection,
     wanted: &Wanted,
     rebuilder: &Rebuilder<'_>,
 ) -> Result<Reading> {
-    let mut opened = Opened::at(path, options)?;
-    let mut reading = rebuild::read(&opened.take_entries(), options, wanted, rebuilder)?;
+    let mut input = Input::open(path, selection)?;
+    let mut reading = rebuild::read(&input.take_entries(), selection, wanted, rebuilder)?;
     let mut others = Reading::default();
-    for gpu in wanted.each_gpu() {
-        let options = Options { arch: gpu, ..options.clone() };
-        others.add_for_gpu(gpu, opened.read(&options, rebuilder.tools)?, &options);
+    for gpu in each_gpu(&wanted.gpus) {
+        let selection = &selection.for_gpu(gpu);
+        let reader = KernelReader { selection, tools: rebuilder.tools };
+        others.add_for_gpu(gpu, reader.read(|walker| input.walk(walker))?, selection);
     }
     reading.add(if wanted.changes_a_compiler() { rebuild::skip_all(others) } else { others });
-    finish(reading, path, options)
+    finish(reading, path, selection)
 }
 
-fn finish(mut reading: Reading, path: &Path, options: &Options) -> Result<Reading> {
-    reading.require_something_read()?;
-    if path.is_dir() || file::is_wheel_at(path)? {
+fn finish(mut reading: Reading, path: &Path, selection: &Selection) -> Result<Reading> {
+    // An input of which every part was skipped is no answer.
+    if let Some(first) = reading.skipped.first().filter(|_| reading.kernels.is_empty()) {
+        return Err(first.as_error());
+    }
+    if path.is_dir() || format_at(path)? == Some(Format::Wheel) {
         reading.kernels.iter_mut().for_each(|kernel| kernel.input = Some(path.display().to_string()));
     }
-    entries::shorten_configs(&mut reading.kernels);
-    reading.kernels.retain(|kernel| options.wants(kernel));
+    reading.kernels.retain(|kernel| selection.wants(kernel));
     Ok(reading)
 }

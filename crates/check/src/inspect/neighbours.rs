@@ -1,20 +1,15 @@
 //! What the files beside a cubin say of it.
 
-use super::reading::{Reading, Skipped};
-use super::record::Inspected;
-use std::path::Path;
-use tilespill_core::{files, triton_cache::entry::Entry};
+use super::reading::Reading;
+use crate::walk::part::Place;
+use std::path::{Path, PathBuf};
+use tilespill_core::{files, kernel::Kernel, skipped::Skipped, triton_cache::entry::Entry};
 
-/// The extensions of the files that bear on one of the same stem.
-pub const EXTENSIONS: [&str; 5] = ["cubin", "ptx", "json", "ttir", "ttgir"];
-
-/// Gives the kernels of an entry its config.
-pub fn describe(kernels: &mut [Inspected], entry: &Entry) {
-    for kernel in kernels {
-        kernel.config = Some(entry.config.clone());
-        kernel.ttir_digest = entry.ttir_digest();
-        kernel.bare_ttir_digest = entry.bare_ttir_digest().map(String::from);
-    }
+/// The PTX beside a cubin that lies among other files. Triton loads only an entry's cubin, and compiles anew for another GPU.
+pub fn ptx_that_may_be_loaded(place: &Place<'_>) -> Option<PathBuf> {
+    let is_a_cubin = place.file?.extension()? == "cubin";
+    let is_tritons = || place.entry.is_some() || place.beside("ttir").or(place.beside("ttgir")).is_some();
+    (is_a_cubin && !place.is_named && !is_tritons()).then(|| place.beside("ptx"))?
 }
 
 /// For a file of Triton's whose metadata is gone or damaged. Read in silence, it would pass a gate though it cannot launch.
@@ -46,7 +41,7 @@ pub fn lost_metadata(
 }
 
 /// Whether a kernel of some PTX says nothing that the cubin beside it does not. A cubin may be stale, and a program may load either.
-pub fn is_covered_by(of_the_cubin: &[Inspected], of_ptx: &Inspected) -> bool {
+pub fn is_covered_by(of_the_cubin: &[Kernel], of_ptx: &Kernel) -> bool {
     let (ptx, spills) = (&of_ptx.figures, of_ptx.all_spill_bytes().least());
     of_the_cubin.iter().filter(|kernel| kernel.name == of_ptx.name).any(|kernel| {
         let cubin = &kernel.figures;

@@ -1,57 +1,30 @@
 //! What came of reading an input: its kernels, and whatever in it could not be read.
 
-use super::{input::Options, record::Inspected};
-use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::path::Path;
-use tilespill_core::{Error, Result, files};
+use crate::walk::selection::Selection;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+use tilespill_core::{Figure, kernel::Kernel, skipped::Skipped};
 use tilespill_ptx::Arch;
-
-/// A part of an input that may hold kernels, and was not read.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Skipped {
-    pub source: String,
-    pub why: String,
-    pub fix: String,
-    /// Of its content, by which `diff` knows it to be the same on both sides.
-    pub digest: Option<String>,
-}
-
-impl Skipped {
-    /// The part of `source` that `error` is about.
-    pub fn of(source: &str, error: &Error, digest: Option<String>) -> Self {
-        let (why, fix) = error.cause_and_fix();
-        Self { source: source.into(), why, fix, digest }
-    }
-
-    /// The file or link that `error` is about.
-    pub fn of_path(path: &Path, error: &Error) -> Self {
-        let content = if path.is_file() { files::read(path).ok() } else { target_of_dangling_link(path) };
-        Self::of(&path.display().to_string(), error, content.map(|bytes| files::short_digest(&[&bytes])))
-    }
-}
-
-/// A link to nothing holds only the name that it points to.
-fn target_of_dangling_link(path: &Path) -> Option<Vec<u8>> {
-    if !matches!(path.try_exists(), Ok(false)) {
-        return None;
-    }
-    Some(path.read_link().ok()?.into_os_string().into_encoded_bytes())
-}
 
 #[derive(Default)]
 pub struct Reading {
-    pub kernels: Vec<Inspected>,
+    pub kernels: Vec<Kernel>,
     pub skipped: Vec<Skipped>,
     /// The targets of code that was left out because the GPU of `--arch` cannot load it.
     pub not_loadable: BTreeSet<Arch>,
     /// It is a listing that was saved without some code of that kind, and does not say whose.
     pub hides_code: bool,
     /// Kernels of a listing that has no figures for that GPU, though their PTX would run there.
-    pub without_figures: Vec<Inspected>,
+    pub without_figures: Vec<Kernel>,
     /// The GPUs of `--arch` for which there are kernels.
     pub gpus: BTreeSet<Arch>,
+    /// By the source of each entry of a Triton cache: the build that its config was written with.
+    pub cached: CachedBuilds,
 }
+
+/// All builds of one config share theirs.
+pub type CachedBuilds = HashMap<String, Arc<Kernel>>;
 
 impl Reading {
     pub fn add(&mut self, other: Self) {
@@ -61,14 +34,15 @@ impl Reading {
         self.without_figures.extend(other.without_figures);
         self.hides_code |= other.hides_code;
         self.gpus.extend(other.gpus);
+        self.cached.extend(other.cached);
     }
 
     /// Adds what the same input holds for one more GPU. Code that serves several is listed once.
-    pub fn add_for_gpu(&mut self, gpu: Option<Arch>, mut other: Self, options: &Options) {
+    pub fn add_for_gpu(&mut self, gpu: Option<Arch>, mut other: Self, options: &Selection) {
         if other.kernels.iter().any(|kernel| options.wants(kernel)) {
             self.gpus.extend(gpu);
         }
-        let key = |kernel: &Inspected| (kernel.source.clone(), kernel.name.clone(), kernel.target);
+        let key = |kernel: &Kernel| (kernel.source.clone(), kernel.name.clone(), kernel.target);
         let listed: HashSet<_> = self.kernels.iter().map(key).collect();
         other.kernels.retain(|kernel| !listed.contains(&key(kernel)));
         other.skipped.retain(|skipped| !self.skipped.contains(skipped));
@@ -86,20 +60,10 @@ impl Reading {
         let (gpu, reasons) = reasons.into_iter().find(|(_, reasons)| reasons.iter().all(Option::is_some))?;
         Some((gpu, reasons[0]?))
     }
-
-    /// An input of which every part was skipped is no answer.
-    pub fn require_something_read(&self) -> Result<()> {
-        match self.skipped.first() {
-            Some(first) if self.kernels.is_empty() => {
-                Err(Error::input(&first.source, &first.why, &first.fix))
-            }
-            _ => Ok(()),
-        }
-    }
 }
 
-impl From<Vec<Inspected>> for Reading {
-    fn from(kernels: Vec<Inspected>) -> Self {
+impl From<Vec<Kernel>> for Reading {
+    fn from(kernels: Vec<Kernel>) -> Self {
         Self { kernels, ..Self::default() }
     }
 }
@@ -118,4 +82,21 @@ impl FromIterator<Self> for Reading {
         }
         whole
     }
+}
+
+/// Spills first, by their upper bound where they are not known, then frames, then registers.
+pub fn worst_first(kernels: &mut [Kernel]) {
+    kernels.sort_by_cached_key(|kernel| {
+        let figures = &kernel.figures;
+        let bytes = kernel.all_spill_bytes().plus(&Figure::Known(figures.loop_array_bytes.least()));
+        let badness = (
+            bytes.most().unwrap_or(bytes.least()),
+            kernel.executed_spills().map(|(_, count)| count as u64),
+            kernel.may_spill(),
+            figures.launches.is_false(),
+            figures.whole_stack().least(),
+            figures.registers.least(),
+        );
+        (Reverse(badness), kernel.name.clone(), kernel.arch)
+    });
 }

@@ -3,6 +3,7 @@
 use super::log::{self, Alert, Rule, UNREAD};
 use super::place::Place;
 use crate::diff::{Change, Diff, Status};
+use crate::inspect::short_configs::ShortConfigs;
 use serde_json::Value;
 use std::path::Path;
 
@@ -24,19 +25,26 @@ const IN_DOUBT: Rule = Rule {
 
 /// `root` is the checkout.
 pub fn of_diff(diff: &Diff, root: &Path) -> Value {
-    let alerts =
-        diff.skipped.iter().map(Alert::unread).chain(diff.kernels.iter().filter_map(alert_of)).collect();
+    let alerts = diff
+        .skipped
+        .iter()
+        .map(Alert::unread)
+        .chain(diff.kernels.iter().filter_map(|change| alert_of(change, &diff.configs)))
+        .collect();
     log::of(&[&REGRESSION, &IN_DOUBT, &UNREAD], alerts, root)
 }
 
-fn alert_of(change: &Change) -> Option<Alert> {
+fn alert_of(change: &Change, configs: &ShortConfigs) -> Option<Alert> {
     let (rule, says) = match change.status {
-        Status::Regressed => (&REGRESSION, format!("has regressed: {}.", change.regressions.join("; "))),
-        Status::Unknown => (&IN_DOUBT, format!("may have regressed: {}.", change.doubts.join("; "))),
+        Status::Regressed => (&REGRESSION, format!("it has regressed: {}", change.regressions.join("; "))),
+        Status::Unknown => (&IN_DOUBT, format!("it may have regressed: {}", change.doubts.join("; "))),
         Status::Changed | Status::Improved | Status::Added | Status::Removed => return None,
     };
     let kernel = change.new.as_ref().or(change.old.as_ref())?;
     let mut lines = Place::of_spills(kernel).into_iter().map(|(place, _)| place);
     let place = lines.next().unwrap_or_else(|| Place::of_input(&kernel.source));
-    Some(Alert { related: lines.take(MOST_RELATED).collect(), ..Alert::about(kernel, rule, &says, place) })
+    Some(Alert {
+        related: lines.take(MOST_RELATED).collect(),
+        ..Alert::about(kernel, configs, rule, &says, place)
+    })
 }

@@ -2,9 +2,12 @@
 
 use super::log::{self, Alert, Rule, UNREAD};
 use super::place::Place;
-use crate::inspect::{reading::Skipped, record::Inspected};
+use crate::diagnostics::{self, Diagnostic};
+use crate::inspect::short_configs::ShortConfigs;
 use serde_json::Value;
 use std::path::Path;
+use tilespill_core::kernel::{Kernel, Spilled};
+use tilespill_core::skipped::Skipped;
 
 const SPILL: Rule = Rule {
     id: "spill",
@@ -32,48 +35,36 @@ const UNKNOWN: Rule = Rule {
 };
 
 /// `root` is the checkout.
-pub fn of_kernels(kernels: &[Inspected], skipped: &[Skipped], root: &Path) -> Value {
-    let alerts = skipped.iter().map(Alert::unread).chain(kernels.iter().flat_map(alerts_of)).collect();
+pub fn of_kernels(kernels: &[&Kernel], configs: &ShortConfigs, skipped: &[Skipped], root: &Path) -> Value {
+    let alerts = skipped
+        .iter()
+        .map(Alert::unread)
+        .chain(kernels.iter().flat_map(|kernel| alerts_of(kernel, configs)))
+        .collect();
     log::of(&[&SPILL, &ARRAY_IN_LOOP, &CANNOT_LAUNCH, &UNKNOWN, &UNREAD], alerts, root)
 }
 
-fn alerts_of(kernel: &Inspected) -> Vec<Alert> {
-    let figures = &kernel.figures;
-    let at_its_file = |rule, says: String| Alert::about(kernel, rule, &says, Place::of_input(&kernel.source));
-    let mut alerts = Vec::new();
-    if let Some(problem) = &figures.launch_problem {
-        alerts.push(at_its_file(&CANNOT_LAUNCH, format!("cannot launch: {problem}.")));
+fn alerts_of(kernel: &Kernel, configs: &ShortConfigs) -> Vec<Alert> {
+    let at_its_file = |rule, found: Option<Diagnostic>| {
+        Some(Alert::about(kernel, configs, rule, &found?.says, Place::of_input(&kernel.source)))
+    };
+    if let Some(refused) = at_its_file(&CANNOT_LAUNCH, diagnostics::does_not_compile(kernel)) {
+        return vec![refused];
     }
-    if let Some(refused) = kernel.rebuilt.as_ref().filter(|rebuilt| rebuilt.compiles == Some(false)) {
-        let why = refused.message.as_deref().unwrap_or_default();
-        return vec![at_its_file(&CANNOT_LAUNCH, format!("does not compile: {why}"))];
-    }
-    if figures.has_array_in_loop().is_true() {
-        let bytes = &figures.loop_array_bytes;
-        alerts
-            .push(at_its_file(&ARRAY_IN_LOOP, format!("moves {bytes} bytes of a local array inside loops.")));
-    }
-
     let lines = Place::of_spills(kernel);
-    let in_all = kernel.all_spill_bytes();
-    match kernel.spills().require() {
-        Ok(true) if lines.is_empty() => alerts.push(at_its_file(&SPILL, how_much(kernel))),
-        Ok(_) => {}
-        Err(why) => alerts.push(at_its_file(&UNKNOWN, format!("may spill: {why}."))),
-    }
-    for (place, spilled) in lines {
-        let (stores, loads) = (spilled.traffic.store_bytes, spilled.traffic.load_bytes);
+    let spills = diagnostics::spills(kernel).or_else(|| diagnostics::callee_spills(kernel));
+    let of_the_whole = [
+        at_its_file(&CANNOT_LAUNCH, diagnostics::cannot_launch(kernel)),
+        at_its_file(&ARRAY_IN_LOOP, diagnostics::array_in_loop(kernel)),
+        at_its_file(&SPILL, spills.filter(|_| lines.is_empty())),
+        at_its_file(&UNKNOWN, diagnostics::unknown_spills(kernel)),
+    ];
+    let at_its_line = |(place, Spilled { traffic, .. })| {
+        let (stores, loads, in_all) = (traffic.store_bytes, traffic.load_bytes, kernel.all_spill_bytes());
         let says = format!(
-            "spills here: {stores} bytes of stores and {loads} of loads, out of {in_all} in each thread."
+            "it spills here: {stores} bytes of stores and {loads} of loads, out of {in_all} in each thread"
         );
-        alerts.push(Alert::about(kernel, &SPILL, &says, place));
-    }
-    alerts
-}
-
-fn how_much(kernel: &Inspected) -> String {
-    match kernel.executed_spills() {
-        Some((_, count)) if kernel.all_spill_bytes().least() == 0 => format!("executed {count} spills."),
-        _ => format!("spills {} bytes of stores and loads in each thread.", kernel.all_spill_bytes()),
-    }
+        Alert::about(kernel, configs, &SPILL, &says, place)
+    };
+    of_the_whole.into_iter().flatten().chain(lines.into_iter().map(at_its_line)).collect()
 }

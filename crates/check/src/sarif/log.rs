@@ -1,10 +1,11 @@
 //! The rules, and the file that holds their results.
 
 use super::place::Place;
-use crate::inspect::{reading::Skipped, record::Inspected};
+use crate::inspect::short_configs::ShortConfigs;
 use serde_json::{Value, json};
 use std::path::Path;
 use tilespill_core::text::{count, one_line, or_dash};
+use tilespill_core::{kernel::Kernel, skipped::Skipped};
 
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
@@ -35,10 +36,16 @@ pub struct Alert {
 }
 
 impl Alert {
-    /// `says` follows the kernel's name.
-    pub fn about(kernel: &Inspected, rule: &'static Rule, says: &str, place: Place) -> Self {
-        let config = kernel.short_config.as_ref().map_or(String::new(), |config| format!(", {config}"));
-        let text = format!("{} ({}{config}) {says}", kernel.demangled, or_dash(kernel.arch));
+    /// `says` calls the kernel "it".
+    pub fn about(
+        kernel: &Kernel,
+        configs: &ShortConfigs,
+        rule: &'static Rule,
+        says: &str,
+        place: Place,
+    ) -> Self {
+        let config = configs.of(kernel).map_or(String::new(), |config| format!(", {config}"));
+        let text = format!("{} ({}{config}): {says}.", kernel.demangled, or_dash(kernel.arch));
         Self { rule, text, place, related: Vec::new() }
     }
 

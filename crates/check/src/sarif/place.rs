@@ -1,10 +1,10 @@
 //! Where a result is shown.
 
-use crate::inspect::record::{Inspected, Spilled};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::{Value, json};
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
+use tilespill_core::kernel::{Kernel, Spilled};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
 
@@ -25,7 +25,7 @@ impl Place {
     }
 
     /// The source lines at which it spills, those with most bytes first.
-    pub fn of_spills(kernel: &Inspected) -> Vec<(Self, Spilled)> {
+    pub fn of_spills(kernel: &Kernel) -> Vec<(Self, Spilled)> {
         let mut places = Vec::new();
         for (label, &spilled) in &kernel.spills_by_line {
             let Some((name, line)) = label.rsplit_once(':') else { continue };

@@ -9,7 +9,7 @@ use crate::occupancy::{
     BlockNeeds, MAX_REGISTERS, Occupancy, Resource, Sm, TENSOR_MEMORY_COLUMNS, register_budget,
 };
 use crate::stored::{HasFigures, Visit};
-use crate::{Figure, files};
+use crate::{Figure, files, text::percent};
 use launchable::Stated;
 use serde::{Deserialize, Serialize};
 use tilespill_cubin::tensor_memory::virtual_resources_held;
@@ -212,6 +212,12 @@ impl Figures {
     pub fn set_local_spills(&mut self, reported: Traffic) {
         self.spill_store_bytes = Figure::Known(reported.store_bytes);
         self.spill_load_bytes = Figure::Known(reported.load_bytes);
+    }
+
+    /// "25%", "≤ 25%", or nothing if it is not known.
+    pub fn occupancy_in_words(&self) -> Option<String> {
+        let bound = if self.occupancy.is_known() { "" } else { "≤ " };
+        Some(format!("{bound}{}", percent(self.occupancy.most()?)))
     }
 
     /// The most that are resident at once.

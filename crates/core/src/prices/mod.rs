@@ -1,19 +1,16 @@
 //! The constants of the cost model for one card, and where they come from. docs/cost.md has the format.
 
-use crate::{Error, Result, files, text::one_line};
+use crate::{Result, text::one_line};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
-use std::path::Path;
 use tilespill_ptx::Arch;
 
 pub const FILE: &str = "prices.json";
-pub const SCHEMA: u64 = 1;
 /// What `tilespill sweep cost` wrote in results/cost. A test holds the two together.
 const BUILT_IN: &str = include_str!("built_in.json");
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Prices {
-    pub schema: u64,
     pub measured_on: Card,
     pub fit: Fit,
     pub constants: Constants,
@@ -108,27 +105,6 @@ impl Constants {
 impl Prices {
     pub fn shipped() -> Self {
         serde_json::from_str(BUILT_IN).expect("the shipped prices are tested")
-    }
-
-    /// From a file, or from the run folder that holds one.
-    pub fn read(path: &Path) -> Result<Self> {
-        let path = if path.is_dir() { &path.join(FILE) } else { path };
-        let refusal = |problem: String| {
-            Error::input(
-                path.display(),
-                problem,
-                "name the prices.json that `tilespill sweep cost` writes on a GPU",
-            )
-        };
-        let damaged = |error| refusal(format!("it holds no prices ({error})"));
-        let value: serde_json::Value = serde_json::from_str(&files::read_text(path)?).map_err(damaged)?;
-        if let Some(schema) = value["schema"].as_u64().filter(|&schema| schema > SCHEMA) {
-            let problem = format!("its schema is {schema}, and this release reads up to {SCHEMA}");
-            return Err(Error::input(path.display(), problem, "upgrade tilespill"));
-        }
-        let prices: Self = serde_json::from_value(value).map_err(damaged)?;
-        prices.check().map_err(|problem| refusal(problem.into()))?;
-        Ok(prices)
     }
 
     pub fn check(&self) -> Result<(), &'static str> {

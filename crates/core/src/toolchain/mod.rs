@@ -47,7 +47,7 @@ pub struct Choices {
     pub triton_tileir_python: Option<PathBuf>,
     pub compile_limit: Option<Duration>,
     /// In place of the shipped ones.
-    pub prices: Option<PathBuf>,
+    pub prices: Option<Prices>,
 }
 
 pub struct Toolchain {
@@ -77,7 +77,7 @@ impl Toolchain {
         }
         Ok(Self {
             cache: Cache::new(choices.python.clone(), listener)?,
-            prices: choices.prices.as_deref().map_or_else(|| Ok(Prices::shipped()), Prices::read)?,
+            prices: choices.prices.clone().unwrap_or_else(Prices::shipped),
             choices,
             listener,
             ptxas: Once::default(),

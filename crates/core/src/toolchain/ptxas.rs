@@ -41,6 +41,16 @@ impl Ptxas {
         major_release(&self.version) >= Some(13)
     }
 
+    /// Earlier releases accept `--regAllocOptLevel`, and ignore it.
+    pub fn heeds_the_allocators_flag(&self) -> bool {
+        major_release(&self.version) >= Some(13)
+    }
+
+    /// `target`, or its oldest if `target` is older still.
+    pub fn nearest_target(&self, target: Arch) -> Arch {
+        self.abilities().targets.first().copied().filter(|oldest| oldest.sm > target.sm).unwrap_or(target)
+    }
+
     pub fn abilities(&self) -> &Abilities {
         self.abilities.get_or_init(|| Abilities {
             targets: listed_targets(&self.path, self.probe_limit),

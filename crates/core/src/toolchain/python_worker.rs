@@ -3,7 +3,7 @@
 use super::python::{Python, sources_digest};
 use super::{Toolchain, variables};
 use crate::text::both_ends;
-use crate::{assemble::Failure, files, pattern, process::Worker, scratch::Scratch, sync::lock};
+use crate::{build::Failure, files, pattern, process::Worker, scratch::Scratch, sync::lock};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};

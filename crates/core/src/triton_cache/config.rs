@@ -1,10 +1,11 @@
 //! What tells the builds of one name apart.
 
-use super::{options::CompileOptions, ttir::Outline};
+use super::options::CompileOptions;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::fmt;
+use tilespill_ttir::outline::Outline;
 
 /// These come first, and are shown even where all builds of a name agree in them.
 const LEADING: [&str; 3] = ["num_warps", "num_stages", "tiles"];
@@ -16,11 +17,18 @@ const CHOSEN: [&str; 6] = ["num_warps", "num_stages", "num_ctas", "maxnreg", "ti
 pub struct Config(BTreeMap<String, Value>);
 
 impl Config {
-    pub(super) fn of(options: &CompileOptions, outline: &Outline) -> Self {
+    pub(super) fn of(options: &CompileOptions, outline: Option<&Outline>) -> Self {
         let mut config = Self(options.telling());
-        for (key, list) in [("tiles", &outline.tiles), ("types", &outline.types)] {
+        let Some(outline) = outline else { return config };
+        let mut types = Vec::new();
+        for element in outline.parameters.iter().filter_map(|parameter| parameter.element.clone()) {
+            if !types.contains(&element) {
+                types.push(element);
+            }
+        }
+        for (key, list) in [("tiles", outline.tiles.clone()), ("types", types)] {
             if !list.is_empty() {
-                config.set(key, list.clone());
+                config.set(key, list);
             }
         }
         config

@@ -1,11 +1,13 @@
 //! One entry: the files that Triton wrote for one kernel, config and GPU.
 
-use super::{config::Config, options::CompileOptions, ttir::Outline};
-use crate::{Result, figures::launchable::Stated, files, pattern};
+use super::{config::Config, options::CompileOptions};
+use crate::{Result, figures::launchable::Stated, files, pattern, scratch::Scratch};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use tilespill_cubin::Cubin;
+use tilespill_ttir::outline::Outline;
 
 #[derive(Deserialize)]
 struct Metadata {
@@ -26,7 +28,7 @@ struct Target {
     arch: u32,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Entry {
     /// The kernel's symbol.
     pub name: String,
@@ -45,8 +47,13 @@ pub struct Entry {
     pub config: Config,
     /// What went into its code besides its TTIR, and is not in the cache.
     pub outside_input: Option<String>,
-    pub(super) outline: Outline,
+    /// `None` if its TTIR is missing, or cannot be parsed.
+    pub outline: Option<Outline>,
+    /// Of its TTIR without source locations, which stays the same when the options change.
+    pub bare_ttir_digest: Option<String>,
     metadata_file: PathBuf,
+    /// The folder with its files, if that lasts only as long as it is held.
+    unpacked: Option<Arc<Scratch>>,
 }
 
 impl Entry {
@@ -58,9 +65,10 @@ impl Entry {
             entry.options = entry.options.with("num_warps", warps);
         }
         if let Some(ttir) = read_if_there(&entry.file("ttir")) {
-            entry.outline = Outline::of(&ttir);
+            entry.outline = Outline::of(&ttir).ok();
+            entry.bare_ttir_digest = Some(files::short_digest(&[without_locations(&ttir).as_bytes()]));
         }
-        entry.config = Config::of(&entry.options, &entry.outline);
+        entry.config = Config::of(&entry.options, entry.outline.as_ref());
         Some(entry)
     }
 
@@ -95,9 +103,16 @@ impl Entry {
             scratch_bytes: metadata.global_scratch_size.unwrap_or(0),
             config: Config::default(),
             outside_input: metadata.ir_override.or(other_file),
-            outline: Outline::default(),
+            outline: None,
+            bare_ttir_digest: None,
             metadata_file,
+            unpacked: None,
         })
+    }
+
+    pub fn unpacked_into(mut self, folder: Arc<Scratch>) -> Self {
+        self.unpacked.replace(folder);
+        self
     }
 
     /// Where its `cubin`, `ptx`, `ttir` or `json` is, or would be.
@@ -125,12 +140,7 @@ impl Entry {
     /// Of its TTIR without source locations, and of its options. It is the same for every build of the entry.
     pub fn ttir_digest(&self) -> Option<String> {
         let options = files::json_line(&self.options);
-        Some(files::short_digest(&[self.bare_ttir_digest()?.as_bytes(), options.as_bytes()]))
-    }
-
-    /// Of its TTIR alone, which stays the same when the options change.
-    pub fn bare_ttir_digest(&self) -> Option<&str> {
-        Some(self.outline.digest.as_str()).filter(|digest| !digest.is_empty())
+        Some(files::short_digest(&[self.bare_ttir_digest.as_ref()?.as_bytes(), options.as_bytes()]))
     }
 
     /// Its `ptx` or its `ttir`.
@@ -157,4 +167,14 @@ fn read_if_there(path: &Path) -> Option<String> {
 
 fn warps_asked_for(ttgir: &str) -> Option<u32> {
     pattern!(r#"\.num-warps" = ([0-9]+)"#).captures(ttgir)?[1].parse().ok()
+}
+
+/// Baselines hold digests of this text, so it stays as it is.
+fn without_locations(ttir: &str) -> String {
+    let mut code = String::new();
+    for line in ttir.lines().filter(|line| !line.starts_with("#loc")) {
+        code += &pattern!(r" loc\((?:[^()]|\([^()]*\))*\)").replace_all(line, "");
+        code.push('\n');
+    }
+    code
 }

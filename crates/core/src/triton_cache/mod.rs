@@ -3,7 +3,6 @@
 //! Only files that Triton wrote are read. The kernels' Python source is never run or imported.
 
 mod cached_ptxas;
-pub mod compiled;
 pub mod config;
 pub mod entry;
 pub mod options;
@@ -11,6 +10,5 @@ pub mod rebuilder;
 pub mod release;
 mod spelling;
 mod tell_apart;
-pub mod ttir;
 
 pub use tell_apart::tell_apart;

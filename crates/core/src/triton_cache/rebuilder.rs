@@ -1,12 +1,13 @@
 //! Compiles entries again, each with the Triton release that it needs.
 
 use super::cached_ptxas::{self, Choice};
-use super::compiled::{Compiled, NotBuilt};
-use super::release::{Input, Triton};
+use super::release::{Compiled, Input, Triton, target_of};
 use super::{entry::Entry, options::CompileOptions};
+use crate::build::{Assembly, Failure, tile_ir};
 use crate::{Error, Result, sync::lock, toolchain::Toolchain};
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
+use tilespill_ttir::{Flush, Lowered, Options, Padding, Rule};
 
 /// Below this, Triton's first passes turn tensor descriptors into pointers.
 const FIRST_SM_WITH_DESCRIPTORS: u32 = 90;
@@ -44,16 +45,17 @@ impl<'a> Rebuilder<'a> {
     }
 
     /// The PTX in the cache, with the ptxas that assembled it and the flags that its Triton passes.
-    pub fn as_cached(&self, entry: &Entry) -> Result<Compiled, NotBuilt> {
+    pub fn as_cached(&self, entry: &Entry) -> Result<Compiled, Failure> {
         let ptx = text_of(entry, "ptx")?;
         let order = Order::of(entry);
         let empty = self.empty_kernel(entry, &order)?;
         let choice = self.choose_ptxas(entry, &order)?;
-        Ok(with_ptxas(Compiled { ptx, stated: entry.stated, ..empty }, choice))
+        let assembly = Assembly { target: target_of(&ptx)?, ptx, stated: entry.stated, ..empty.assembly };
+        Ok(with_ptxas(Compiled { assembly, ..empty }, choice))
     }
 
     /// From its TTIR to PTX.
-    pub fn compile(&self, entry: &Entry, order: &Order) -> Result<Compiled, NotBuilt> {
+    pub fn compile(&self, entry: &Entry, order: &Order) -> Result<Compiled, Failure> {
         let choice = self.choose_ptxas(entry, order)?;
         let mut order = order.clone();
         // Triton writes the newest PTX that its ptxas reads.
@@ -65,7 +67,7 @@ impl<'a> Rebuilder<'a> {
     }
 
     /// Another release is taken with the ptxas that it brings.
-    fn choose_ptxas(&self, entry: &Entry, order: &Order) -> Result<Choice, NotBuilt> {
+    fn choose_ptxas(&self, entry: &Entry, order: &Order) -> Result<Choice, Failure> {
         if order.changes_the_release_of(entry) {
             return Ok(Choice::default());
         }
@@ -73,13 +75,13 @@ impl<'a> Rebuilder<'a> {
         let brought_for = |sm| triton.empty_kernel(&CompileOptions::default(), sm, self.tools);
         Ok(cached_ptxas::choose(
             entry,
-            &brought_for(entry.sm)?.ptxas,
-            &brought_for(order.sm)?.ptxas,
+            &brought_for(entry.sm)?.assembly.ptxas,
+            &brought_for(order.sm)?.assembly.ptxas,
             self.tools,
         ))
     }
 
-    fn compile_ttir(&self, entry: &Entry, order: &Order) -> Result<Compiled, NotBuilt> {
+    fn compile_ttir(&self, entry: &Entry, order: &Order) -> Result<Compiled, Failure> {
         // The TTIR has been through passes that depend on the release, and on whether the GPU has descriptors.
         let has_descriptors = |sm| sm >= FIRST_SM_WITH_DESCRIPTORS;
         let changes_descriptors = has_descriptors(entry.sm) != has_descriptors(order.sm);
@@ -92,7 +94,7 @@ impl<'a> Rebuilder<'a> {
         {
             // It may hold operations that a later release has dropped, and that the TTIR is free of.
             match compile(Input::BeforePasses(source)) {
-                Err(NotBuilt::Unknown(_)) => {}
+                Err(Failure::Build(_)) => {}
                 outcome => return outcome,
             }
         }
@@ -101,16 +103,16 @@ impl<'a> Rebuilder<'a> {
     }
 
     /// A kernel that does nothing, compiled as the entry would be.
-    pub fn empty_kernel(&self, entry: &Entry, order: &Order) -> Result<Compiled, NotBuilt> {
+    pub fn empty_kernel(&self, entry: &Entry, order: &Order) -> Result<Compiled, Failure> {
         self.triton_for(entry, order)?.empty_kernel(&order.options, order.sm, self.tools)
     }
 
-    fn triton_for(&self, entry: &Entry, order: &Order) -> Result<Arc<Triton>, NotBuilt> {
+    fn triton_for(&self, entry: &Entry, order: &Order) -> Result<Arc<Triton>, Failure> {
         if let Some(file) = &entry.outside_input {
-            return Err(NotBuilt::Unknown(format!("it was compiled with {file}, which is not in the cache")));
+            return Err(Failure::Build(format!("it was compiled with {file}, which is not in the cache")));
         }
         let Some(release) = order.release.as_ref().or(entry.release.as_ref()) else {
-            return Err(NotBuilt::Unknown(
+            return Err(Failure::Build(
                 "it does not say which Triton wrote it; name one with --triton".into(),
             ));
         };
@@ -122,14 +124,32 @@ impl<'a> Rebuilder<'a> {
     }
 }
 
-fn with_ptxas(compiled: Compiled, choice: Choice) -> Compiled {
-    Compiled { ptxas: choice.ptxas.unwrap_or(compiled.ptxas), ptxas_note: choice.note, ..compiled }
+fn with_ptxas(mut compiled: Compiled, choice: Choice) -> Compiled {
+    compiled.assembly.ptxas = choice.ptxas.unwrap_or(compiled.assembly.ptxas);
+    compiled.assembly.notes.extend(choice.note);
+    compiled
 }
 
 /// A file that is missing or cannot be read costs only its own entry.
-pub fn text_of(entry: &Entry, extension: &str) -> Result<String, NotBuilt> {
+pub fn text_of(entry: &Entry, extension: &str) -> Result<String, Failure> {
     if !entry.has(extension) {
-        return Err(NotBuilt::Unknown(format!("the cache holds no .{extension} file for it")));
+        return Err(Failure::Build(format!("the cache holds no .{extension} file for it")));
     }
-    entry.text(extension).map_err(|error| NotBuilt::Unknown(error.one_line()))
+    entry.text(extension).map_err(|error| Failure::Build(error.one_line()))
+}
+
+/// An entry's TTIR as Tile IR, with its options as far as that has them.
+pub fn lower(entry: &Entry, sm: u32, no_alias: bool) -> Result<Lowered, Failure> {
+    let triton = &entry.options;
+    // A build with descriptors from the host is only read, and never launched.
+    let mut options = Options { no_alias, host_padding: Some(Padding::Zero), ..Options::for_sm(sm) };
+    options.num_ctas = triton.number("num_ctas").unwrap_or(options.num_ctas);
+    options.num_stages = triton.number("num_stages").unwrap_or(options.num_stages);
+    if triton.is_off("enable_reflect_ftz") {
+        options.flush = Flush::Nowhere;
+    }
+    if triton.is_off("enable_fp_fusion") {
+        options.left_out.push(Rule::Fusion);
+    }
+    tile_ir::lower(&text_of(entry, "ttir")?, &options)
 }

@@ -1,16 +1,17 @@
 //! One release of Triton, as a compiler of TTIR.
 
-use super::compiled::{Compiled, NotBuilt};
 use super::{options::CompileOptions, spelling};
+use crate::build::{Assembly, Failure};
 use crate::toolchain::python::{Packages, Python, Requirement};
 use crate::toolchain::python_worker::{Task, Workers};
-use crate::toolchain::{interpreter::Versions, ptxas::Ptxas};
-use crate::{Error, Result, figures::launchable::Stated, pattern, sync::lock, toolchain::Toolchain};
+use crate::toolchain::{Toolchain, interpreter::Versions, ptxas::Ptxas};
+use crate::{Error, Result, build::flags::Flags, figures::launchable::Stated, pattern, sync::lock};
 use serde::Deserialize;
 use serde_json::json;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use tilespill_ptx::{Arch, scan::Module};
 
 const WORKER: &str = "from-ttir";
 const FIX: &str = "name an interpreter that has this release with --python, or another release with --triton";
@@ -25,6 +26,14 @@ pub struct Triton {
     workers: Workers,
     /// A release may bring one ptxas for some GPUs and another for the rest.
     assemblers: Mutex<HashMap<PathBuf, Arc<Ptxas>>>,
+}
+
+/// PTX, with how Triton would assemble and launch it.
+#[derive(Clone)]
+pub struct Compiled {
+    pub assembly: Assembly,
+    /// The Triton that wrote the PTX.
+    pub release: String,
 }
 
 /// What to compile.
@@ -102,7 +111,7 @@ impl Triton {
         options: &CompileOptions,
         sm: u32,
         tools: &Toolchain,
-    ) -> Result<Compiled, NotBuilt> {
+    ) -> Result<Compiled, Failure> {
         let (Input::Ttir(text) | Input::BeforePasses(text)) = input;
         let request = json!({
             "text": spelling::for_release(text, self.numbers),
@@ -122,13 +131,15 @@ impl Triton {
                     dynamic_shared_bytes: Some(shared_bytes),
                     tensor_memory_columns: Some(tensor_memory_columns),
                 };
-                let ptxas = self.ptxas_at(&ptxas, tools)?;
-                Ok(Compiled { ptx, release: self.release.clone(), ptxas, flags, stated, ptxas_note: None })
+                let (target, ptxas) = (target_of(&ptx)?, self.ptxas_at(&ptxas, tools)?);
+                let assembly =
+                    Assembly { stated, ..Assembly::new(ptx, target, ptxas, Flags::passed(&flags)) };
+                Ok(Compiled { assembly, release: self.release.clone() })
             }
             Outcome::Unreadable(why) => {
-                Err(NotBuilt::Unknown(format!("Triton {} cannot read its TTIR: {why}", self.release)))
+                Err(Failure::Build(format!("Triton {} cannot read its TTIR: {why}", self.release)))
             }
-            Outcome::Refused(why) => Err(NotBuilt::Refused(format!("Triton {}: {why}", self.release))),
+            Outcome::Refused(why) => Err(Failure::Refused(format!("Triton {}: {why}", self.release))),
         }
     }
 
@@ -138,7 +149,7 @@ impl Triton {
         options: &CompileOptions,
         sm: u32,
         tools: &Toolchain,
-    ) -> Result<Compiled, NotBuilt> {
+    ) -> Result<Compiled, Failure> {
         // Triton lays a cluster out by the kernel's stores, and aborts where there are none.
         let in_one_block = options.clone().with("num_ctas", 1);
         self.compile(Input::Ttir(EMPTY_KERNEL), &in_one_block, sm, tools)
@@ -154,4 +165,8 @@ impl Triton {
         assemblers.insert(path.into(), Arc::clone(&ptxas));
         Ok(ptxas)
     }
+}
+
+pub(super) fn target_of(ptx: &str) -> Result<Arch, Failure> {
+    Module::new(ptx).target().ok_or(Failure::Build("its PTX has no .target".into()))
 }

@@ -3,6 +3,8 @@
 use super::entry::Entry;
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+use tilespill_ttir::outline::{Outline, Parameter};
 
 /// Facts of one entry, by the keys that they would have in its config.
 type Facts = BTreeMap<String, Value>;
@@ -18,7 +20,7 @@ const CLUES: [Clue; 8] = [
     |rivals| operations(rivals, |name| !name.starts_with("arith.")),
     |rivals| operations(rivals, |_| true),
     first_difference,
-    |rivals| each(rivals, |entry| fact("source", json!(entry.outline.place))),
+    |rivals| each(rivals, |entry| fact("source", json!(outline(entry).place))),
     |rivals| each(rivals, |entry| fact("entry", json!(entry.id))),
 ];
 /// A clue adds no more facts than this, and a list no more items. Later clues settle what that leaves open.
@@ -78,18 +80,27 @@ fn fact(key: &str, value: Value) -> Facts {
     [(key.into(), value)].into()
 }
 
-/// An argument that was 1 or `None` became a constant, and is missing here.
+/// An empty one where the TTIR was not read.
+fn outline(entry: &Entry) -> &Outline {
+    static EMPTY: LazyLock<Outline> = LazyLock::new(Outline::default);
+    entry.outline.as_ref().unwrap_or(&EMPTY)
+}
+
+/// The type of each, with `:16` if it is known to be a multiple of 16.
 fn arguments(entry: &Entry) -> Facts {
-    entry.outline.arguments.iter().map(|(name, kind)| (format!("%{name}"), json!(kind))).collect()
+    let fact = |Parameter { name, kind, divisor, .. }: &Parameter| {
+        (format!("%{name}"), json!(divisor.map_or(kind.clone(), |divisor| format!("{kind}:{divisor}"))))
+    };
+    outline(entry).parameters.iter().map(fact).collect()
 }
 
 fn constants(rivals: &[&Entry]) -> Vec<Facts> {
-    let mut in_all = rivals[0].outline.constants.clone();
+    let mut in_all = outline(rivals[0]).constants.clone();
     for rival in rivals {
-        in_all.retain(|constant| rival.outline.constants.contains(constant));
+        in_all.retain(|constant| outline(rival).constants.contains(constant));
     }
     each(rivals, |entry| {
-        fact("constants", entry.outline.constants.difference(&in_all).take(MOST_FACTS).cloned().collect())
+        fact("constants", outline(entry).constants.difference(&in_all).take(MOST_FACTS).cloned().collect())
     })
 }
 
@@ -110,7 +121,7 @@ fn operations(rivals: &[&Entry], is_telling: fn(&str) -> bool) -> Vec<Facts> {
 
 fn count_operations(entry: &Entry) -> BTreeMap<&str, usize> {
     let mut counts = BTreeMap::new();
-    for name in &entry.outline.operations {
+    for name in &outline(entry).operations {
         *counts.entry(name.as_str()).or_default() += 1;
     }
     counts
@@ -118,9 +129,9 @@ fn count_operations(entry: &Entry) -> BTreeMap<&str, usize> {
 
 /// A switch may only exchange operations, as between a rotation and its inverse.
 fn first_difference(rivals: &[&Entry]) -> Vec<Facts> {
-    let first = &rivals[0].outline.operations;
+    let first = &outline(rivals[0]).operations;
     let differs_at =
-        |index: usize| rivals.iter().any(|rival| rival.outline.operations.get(index) != first.get(index));
+        |index: usize| rivals.iter().any(|rival| outline(rival).operations.get(index) != first.get(index));
     let Some(index) = (0..first.len()).find(|&index| differs_at(index)) else { return Vec::new() };
-    each(rivals, |entry| fact("first_difference", json!(entry.outline.operations.get(index))))
+    each(rivals, |entry| fact("first_difference", json!(outline(entry).operations.get(index))))
 }

@@ -1,6 +1,6 @@
 use crate::common::build;
 use std::collections::{BTreeSet, HashMap};
-use tilespill_core::{assemble::assemble, pattern, process, toolchain::Toolchain};
+use tilespill_core::{build::ptxas::assemble, pattern, process, toolchain::Toolchain};
 use tilespill_cubin::Cubin;
 use tilespill_cubin::sass::{Space, Transfer};
 use tilespill_ptx::setmaxnreg::Trade;

@@ -5,13 +5,11 @@ use serde::Serialize;
 use tilespill_core::text::{one_line, or_dash};
 use tilespill_core::{gpu_info::GpuInfo, table::Table};
 
-pub const SCHEMA: u64 = 1;
 /// Architectures before Maxwell would only widen the table.
 const OLDEST_SHOWN: u32 = 50;
 
 #[derive(Serialize)]
 pub struct Diagnosis {
-    pub(super) schema: u64,
     pub(super) gpus: Vec<GpuInfo>,
     pub(super) tools: Vec<Tool>,
     pub(super) mismatches: Vec<Mismatch>,

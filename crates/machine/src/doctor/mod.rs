@@ -7,7 +7,6 @@ mod mismatches;
 mod survey;
 mod tool;
 
-use diagnosis::SCHEMA;
 use tilespill_core::toolchain::Toolchain;
 
 pub use diagnosis::Diagnosis;
@@ -17,5 +16,5 @@ pub fn run(toolchain: &Toolchain) -> Diagnosis {
     let mut mismatches = mismatches::among(&gpus, &tools);
     mismatches.extend(mismatches::in_the_environment());
     mismatches.extend(mismatches::in_fetching(&toolchain.cache));
-    Diagnosis { schema: SCHEMA, gpus, tools, mismatches }
+    Diagnosis { gpus, tools, mismatches }
 }

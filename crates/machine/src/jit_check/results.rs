@@ -10,8 +10,6 @@ use tilespill_core::text::{or_dash, printable};
 use tilespill_core::{gpu_info::GpuInfo, table::Table};
 use tilespill_ptx::Arch;
 
-pub const SCHEMA: u64 = 1;
-
 /// What a case went through.
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -42,7 +40,6 @@ pub struct CaseResult {
 
 #[derive(Serialize)]
 pub struct SuiteResults {
-    pub(super) schema: u64,
     pub(super) arch: Arch,
     pub(super) gpu: Option<GpuInfo>,
     pub(super) tools: BTreeMap<String, String>,

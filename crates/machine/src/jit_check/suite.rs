@@ -1,7 +1,7 @@
 //! Takes each case through ptxas, and then through each library.
 
 use super::observation::Observation;
-use super::results::{CaseResult, Route, SCHEMA, SuiteResults};
+use super::results::{CaseResult, Route, SuiteResults};
 use super::through_driver::{Library, TestedGpu};
 use super::through_ptxas::{self, PtxasTrial};
 use rayon::prelude::*;
@@ -35,7 +35,7 @@ pub fn run(
         cases::all().par_iter().map(|case| suite.check(case)).collect();
     let checks = by_case?.into_iter().flatten().collect();
     let gpu = suite.gpu.map(|gpu| gpu.info);
-    Ok(SuiteResults { schema: SCHEMA, arch: suite.arch, gpu, tools: tools.versions(), checks })
+    Ok(SuiteResults { arch: suite.arch, gpu, tools: tools.versions(), checks })
 }
 
 struct Suite<'a> {

@@ -24,8 +24,7 @@ pub enum Library {
 }
 
 impl Library {
-    pub const BUILT_IN: &[Self] =
-        if cfg!(feature = "cust") { &[Self::Cudarc, Self::Cust] } else { &[Self::Cudarc] };
+    pub const BUILT_IN: &[Self] = if probe::HAS_CUST { &[Self::Cudarc, Self::Cust] } else { &[Self::Cudarc] };
 
     /// The driver's code for the case, as this library reports it.
     pub fn expected_code(self, case: &Case) -> u32 {

@@ -1,8 +1,8 @@
 //! One case through ptxas.
 
 use super::observation::Observation;
-use tilespill_core::assemble::{Assembled, Failure, assemble};
-use tilespill_core::{Result, toolchain::Toolchain};
+use tilespill_core::build::ptxas::{PtxasOutput, assemble};
+use tilespill_core::{Result, build::Failure, toolchain::Toolchain};
 use tilespill_ptx::cases::{Case, Input};
 
 pub struct PtxasTrial {
@@ -28,13 +28,10 @@ pub fn expected(case: &Case) -> String {
 
 /// It fails only if no case at all can be run, as on a full disk.
 pub fn run(case: &Case, input: &Input, tools: &Toolchain) -> Result<PtxasTrial> {
-    let Assembled { cubin, log } = match assemble_case(case, input, tools) {
+    let PtxasOutput { cubin, log } = match assemble_case(case, input, tools) {
         Ok(assembled) => assembled,
-        Err(Failure::Fatal(error)) => return Err(error),
         Err(Failure::Unavailable(error)) => return Ok(PtxasTrial::skipped(error.one_line())),
-        Err(Failure::Build(log) | Failure::Unsupported(log) | Failure::CannotLaunch(log)) => {
-            Assembled { cubin: None, log }
-        }
+        Err(failure) => PtxasOutput { cubin: None, log: failure.reason()? },
     };
     let refused = cubin.is_none();
     let decided_as_expected = refused == case.ptxas_refuses.is_some();
@@ -43,7 +40,7 @@ pub fn run(case: &Case, input: &Input, tools: &Toolchain) -> Result<PtxasTrial> 
     Ok(PtxasTrial { observation, cubin })
 }
 
-fn assemble_case(case: &Case, input: &Input, tools: &Toolchain) -> Result<Assembled, Failure> {
+fn assemble_case(case: &Case, input: &Input, tools: &Toolchain) -> Result<PtxasOutput, Failure> {
     let ptxas = tools.ptxas(case.release.as_deref())?;
     assemble(tools, &ptxas, input.ptx.as_bytes(), input.assemble_for, &[])
 }

@@ -7,7 +7,7 @@ use super::vary;
 use crate::quantities::problem_of;
 use std::cmp::Ordering;
 use std::collections::{BTreeSet, HashMap};
-use tilespill_core::assemble::Assembler;
+use tilespill_core::build::Assembler;
 use tilespill_motifs::{params as axis, problem::Trips};
 use tilespill_store::{Point, Row, Run, onset};
 

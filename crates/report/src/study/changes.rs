@@ -2,7 +2,7 @@
 
 use crate::findings::pairs::{self, RowPair};
 use crate::findings::vary;
-use tilespill_core::assemble::Assembler;
+use tilespill_core::build::Assembler;
 use tilespill_motifs::params::{self as axis, Axis, Domain, Value};
 use tilespill_store::{Point, Row, Run};
 

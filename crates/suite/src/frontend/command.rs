@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use tilespill_core::assemble::{Assembler, Failure};
+use tilespill_core::build::{Assembler, Failure};
 use tilespill_core::{files, scratch::Scratch, workload::Workload};
 use tilespill_cubin::is_cubin;
 use tilespill_motifs::{launch::Launch, params};

@@ -4,9 +4,8 @@ use super::interface::{BuildsSources, Context, Emitted, Frontend, Order, run_com
 use super::language::{self, per_thread};
 use super::source::{order::SourceOrder, outline::Outline, table::SourceTable};
 use super::tuning;
-use tilespill_core::assemble::{Failure, within_version};
 use tilespill_core::toolchain::{Toolchain, variables};
-use tilespill_core::{files, scratch::Scratch};
+use tilespill_core::{build::Failure, files, ptx_text::within_version, scratch::Scratch};
 use tilespill_kernels::CUDA_FILES;
 use tilespill_motifs::params::{Axis, Params};
 use tilespill_ptx::{Arch, PtxVersion};

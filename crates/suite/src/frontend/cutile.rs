@@ -5,7 +5,7 @@ use super::language::python::{Importer, PythonFrontend};
 use super::{settings::Tables, source::order::SourceOrder, source::signature::Type, tiled};
 use serde_json::json;
 use std::sync::Arc;
-use tilespill_core::assemble::{Assembler, Failure};
+use tilespill_core::build::{Assembler, Failure};
 use tilespill_core::toolchain::{Toolchain, tileiras};
 use tilespill_core::toolchain::{interpreter::Versions, python::Python, python_worker::Task};
 use tilespill_core::workload::Workload;

@@ -2,7 +2,7 @@
 
 use super::interface::{Context, Emitted, Frontend, Order};
 use super::tuning;
-use tilespill_core::assemble::Failure;
+use tilespill_core::build::Failure;
 use tilespill_motifs::params::Axis;
 
 pub struct HandBuilt;

@@ -4,7 +4,7 @@ use super::source::table::SourceTable;
 use super::{settings::Tables, source::order::SourceOrder, source::outline::Outline};
 use std::path::Path;
 use std::sync::OnceLock;
-use tilespill_core::assemble::{Assembler, Failure};
+use tilespill_core::build::{Assembler, Failure};
 use tilespill_core::toolchain::{Choices, Toolchain};
 use tilespill_core::toolchain::{python_worker::Workers, store::Store};
 use tilespill_core::workload::Workload;

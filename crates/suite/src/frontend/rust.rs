@@ -6,7 +6,7 @@ use super::language::{self, per_thread};
 use super::source::{order::SourceOrder, outline::Outline, table::SourceTable};
 use super::tuning;
 use tilespill_core::workload::element::Element;
-use tilespill_core::{assemble::Failure, files, scratch::Scratch, toolchain::Toolchain};
+use tilespill_core::{build::Failure, files, scratch::Scratch, toolchain::Toolchain};
 use tilespill_kernels::{RUST_FILES, RUST_KERNELS};
 use tilespill_motifs::params::{Axis, Params};
 use tilespill_motifs::problem::{Problem, Scalar};

@@ -5,7 +5,7 @@ use super::language::{self, per_thread};
 use super::tuning;
 use super::{rust, source::order::SourceOrder, source::outline::Outline, source::table::SourceTable};
 use tilespill_core::toolchain::{PINNED_NVVM, Toolchain};
-use tilespill_core::{assemble::Failure, files, pattern, process, scratch::Scratch};
+use tilespill_core::{build::Failure, files, pattern, process, scratch::Scratch};
 use tilespill_gpu::nvvm;
 use tilespill_motifs::params::{Axis, Params};
 use tilespill_ptx::Arch;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use tilespill_core::toolchain::python::{Packages, Python, Requirement};
 use tilespill_core::toolchain::{interpreter::Versions, python_worker::Built};
 use tilespill_core::workload::{Workload, shape::Shape};
-use tilespill_core::{assemble::Failure, occupancy::TENSOR_MEMORY_COLUMNS, toolchain::Toolchain};
+use tilespill_core::{build::Failure, occupancy::TENSOR_MEMORY_COLUMNS, toolchain::Toolchain};
 use tilespill_motifs::launch::{Arg, Launch};
 use tilespill_motifs::params::{self as axis, Axis, Params};
 use tilespill_motifs::problem::{Array, Problem, Scalar};

@@ -10,7 +10,7 @@ use tilespill_core::toolchain::{interpreter::Versions, python::Python};
 use tilespill_core::workload::argument::{Content, Pointer};
 use tilespill_core::workload::buffer::{Buffer, Role};
 use tilespill_core::workload::{Workload, element::Element};
-use tilespill_core::{assemble::Failure, files, occupancy::register_budget, toolchain::Toolchain};
+use tilespill_core::{build::Failure, files, occupancy::register_budget, toolchain::Toolchain};
 use tilespill_motifs::launch::{Arg, Launch};
 use tilespill_motifs::params::{self as axis, Axis, Params, Steps};
 use tilespill_motifs::problem::{Problem, Shapes};

@@ -4,7 +4,7 @@ use super::interface::{Context, Emitted, Frontend, Order};
 use super::{settings::Tables, tiled};
 use serde_json::json;
 use std::sync::Arc;
-use tilespill_core::assemble::{Assembler, Failure};
+use tilespill_core::build::{Assembler, Failure};
 use tilespill_core::toolchain::python::{Packages, Python, Requirement};
 use tilespill_core::toolchain::{Choices, Toolchain};
 use tilespill_core::{Error, toolchain::python_worker::Task};

@@ -3,7 +3,7 @@
 use super::interface::{BuildsSources, Compiled, Context, Emitted, Frontend, Order};
 use super::language::python::{Importer, PythonFrontend};
 use super::{settings::Tables, source::order::SourceOrder, tiled, triton};
-use tilespill_core::assemble::{Assembler, Failure, tile_ir};
+use tilespill_core::build::{Assembler, Failure, tile_ir};
 use tilespill_core::{files, toolchain::Toolchain, toolchain::python_worker::Task};
 use tilespill_motifs::launch::{Arg, Launch};
 use tilespill_motifs::params::{self as axis, Axis, Domain, Params};

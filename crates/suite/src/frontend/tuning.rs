@@ -1,7 +1,7 @@
 //! Applies a point's limits and math mode to PTX, the same way for every front end that emits it.
 
 use super::interface::{Compiled, Emitted, Order};
-use tilespill_core::assemble::Failure;
+use tilespill_core::build::Failure;
 use tilespill_core::occupancy::{Sm, register_budget};
 use tilespill_motifs::params::{APPROX, Axis, FTZ, MAX_REGS, MIN_BLOCKS, Params, SMEM_SPILLING, THREADS};
 use tilespill_motifs::{launch::Launch, problem::Problem};

@@ -1,9 +1,9 @@
 //! Builds the `jit` points, with the driver at hand.
 
 use std::sync::Mutex;
-use tilespill_core::assemble::{Assembler, within_version};
 use tilespill_core::events::{Listener, Progress};
-use tilespill_core::{Result, files, gpu_info::GpuInfo, sync::lock, toolchain::ptxas::is_of_release};
+use tilespill_core::{Result, build::Assembler, files, gpu_info::GpuInfo, ptx_text::within_version};
+use tilespill_core::{sync::lock, toolchain::ptxas::is_of_release};
 use tilespill_gpu::device::{Compiled, Jit, Settings};
 use tilespill_store::{Folder, Row, Status};
 

@@ -1,7 +1,7 @@
 //! A stand-in for a GPU, with the faults that a real one cannot be made to show on demand.
 
 use std::collections::HashMap;
-use tilespill_core::{assemble::assemble, gpu_info::GpuInfo, toolchain::Toolchain};
+use tilespill_core::{build::ptxas::assemble, gpu_info::GpuInfo, toolchain::Toolchain};
 use tilespill_gpu::device::{Checked, Compiled, Device, Fault, Jit, Job, Sample, Settings};
 use tilespill_ptx::Arch;
 

@@ -122,7 +122,7 @@ fn join(row: &mut Row, profiled: &Profiled, release: Release) -> Result<(), Stri
 #[cfg(test)]
 mod tests {
     use super::*;
-    use tilespill_core::assemble::Assembler;
+    use tilespill_core::build::Assembler;
     use tilespill_core::stored::Stored;
     use tilespill_store::Point;
 

@@ -4,10 +4,10 @@ use super::part::{Part, frontend_named};
 use crate::frontend::interface::{Compiled, Context, Emitted, Invocation, Order};
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
-use tilespill_core::assemble::{Assembler, Failure, assemble, within_version};
-use tilespill_core::{Result, events::Progress, files, pattern, sync::lock, toolchain::ptxas::Ptxas};
+use tilespill_core::build::{Assembler, Assembly, Failure};
+use tilespill_core::{Result, build::assembly::Assembled, build::flags::Flags, events::Progress};
+use tilespill_core::{files, sync::lock, toolchain::ptxas::Ptxas};
 use tilespill_motifs::{params::SMEM_SPILLING, problem::Shapes};
-use tilespill_ptx::Arch;
 use tilespill_store::{Folder, Point, Row, Samples, Status};
 
 pub struct Builder<'a> {
@@ -45,7 +45,7 @@ impl<'a> Builder<'a> {
                     (Status::Unsupported, format!("it cannot launch: {why}"))
                 }
                 Failure::Unavailable(error) => (Status::Unavailable, error.one_line()),
-                Failure::Build(why) => (Status::BuildFailed, why),
+                Failure::Refused(why) | Failure::Build(why) => (Status::BuildFailed, why),
             };
             row.stop(status, self.context.tools.scrub(&message));
         }
@@ -116,7 +116,7 @@ impl<'a> Builder<'a> {
         match (emitted.compiled, ptxas) {
             (Compiled::Cubin(cubin), _) => self.folder.attach(row, &cubin, None)?,
             (Compiled::Ptx { text, target, ptxas_flags }, Some(ptxas)) => {
-                self.assemble_into(row, &ptxas, &text, target, &ptxas_flags)?;
+                self.assemble_into(row, &Assembly::new(text, target, ptxas, Flags::verbatim(&ptxas_flags)))?;
             }
             (Compiled::Ptx { text, .. }, None) => {
                 row.ptx = Some(self.folder.artifacts().keep(text.as_bytes(), "ptx")?);
@@ -190,29 +190,14 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    fn assemble_into(
-        &self,
-        row: &mut Row,
-        ptxas: &Ptxas,
-        ptx: &str,
-        target: Arch,
-        flags: &[String],
-    ) -> Result<(), Failure> {
-        let (ptx, lowered) = within_version(ptx, ptxas.abilities().max_ptx);
-        row.warnings.extend(lowered);
-        row.ptx = Some(self.folder.artifacts().keep(ptx.as_bytes(), "ptx")?);
-        row.flags.extend_from_slice(flags);
-        let assembled = assemble(self.context.tools, ptxas, ptx.as_bytes(), target, flags)?;
-        // An older release may lack a flag that the front end's compiler passes. Any other refusal is a failure.
-        if let Some(found) = pattern!(r"Unknown option '-*([\w-]+)").captures(&assembled.log)
-            && flags.iter().any(|flag| flag.contains(&found[1]))
-        {
-            return Err(Failure::Unsupported(format!(
-                "ptxas {} has no option --{}",
-                ptxas.version, &found[1]
-            )));
-        }
-        let (cubin, log) = assembled.accepted()?;
+    fn assemble_into(&self, row: &mut Row, assembly: &Assembly) -> Result<(), Failure> {
+        // A row that fails keeps its PTX and its flags, so that the failure can be looked into.
+        row.ptx = Some(self.folder.artifacts().keep(assembly.fitted().0.as_bytes(), "ptx")?);
+        let of_its_compiler = row.flags.clone();
+        row.flags.extend(assembly.flags.words());
+        let Assembled { flags, cubin, log, notes, .. } = assembly.assemble(&[], self.context.tools)?;
+        row.flags = [of_its_compiler, flags.words()].concat();
+        row.warnings.extend(notes);
         Ok(self.folder.attach(row, &cubin, Some(&log))?)
     }
 }

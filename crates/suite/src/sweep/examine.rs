@@ -7,7 +7,7 @@ use crate::frontend::source::outline::{Outline, nearest};
 use crate::frontend::source::signature::{HOW_TO_WRITE_TYPES, Type};
 use crate::frontend::source::{expression, workload};
 use crate::{frontend, frontend::source::table::SourceTable};
-use tilespill_core::{Error, Result, assemble::Failure};
+use tilespill_core::{Error, Result, build::Failure};
 use tilespill_motifs::params::{Params, SIZE};
 use tilespill_ptx::Arch;
 
@@ -59,7 +59,10 @@ impl Examiner<'_> {
     fn failure(&self, failure: Failure, usual_fix: &str) -> Error {
         match failure {
             Failure::Unavailable(error) | Failure::Fatal(error) => error,
-            Failure::Build(message) | Failure::Unsupported(message) | Failure::CannotLaunch(message) => {
+            Failure::Refused(message)
+            | Failure::Build(message)
+            | Failure::Unsupported(message)
+            | Failure::CannotLaunch(message) => {
                 let (problem, fix) = message.rsplit_once("; fix: ").unwrap_or((&message, usual_fix));
                 self.error("source", format!("{}: {problem}", self.table.location), fix)
             }

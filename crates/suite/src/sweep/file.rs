@@ -3,9 +3,9 @@
 use super::{examine, parse, part::Part, plan::Plan};
 use crate::frontend::interface::Context;
 use std::path::Path;
-use tilespill_core::{Error, Result, assemble::Assembler, files, text, toolchain::Toolchain};
+use tilespill_core::{Error, Result, build::Assembler, files, text, toolchain::Toolchain};
 use tilespill_ptx::Arch;
-use tilespill_store::{Manifest, SCHEMA, Shard, environment};
+use tilespill_store::{Manifest, Shard, environment};
 
 #[derive(Clone, Debug)]
 pub struct Sweep {
@@ -88,7 +88,6 @@ impl Sweep {
         // A user's command may name folders of this machine.
         let portable = tools.scrub(&files::json_line(&serde_json::json!({"parts": self.parts})));
         Manifest {
-            schema: SCHEMA,
             name: self.name.clone(),
             sweep: serde_json::from_str(&portable).unwrap_or_default(),
             shard,

@@ -3,7 +3,7 @@
 use super::{file::Sweep, part::Part};
 use std::collections::BTreeSet;
 use tilespill_core::toolchain::{PINNED_CUDA, Toolchain};
-use tilespill_core::{Error, Result, assemble::Assembler, gpu_info::GpuInfo};
+use tilespill_core::{Error, Result, build::Assembler, gpu_info::GpuInfo};
 use tilespill_core::{toolchain::ptxas::is_of_release, workload::LEAST_DATA_PER_L2};
 use tilespill_motifs::params::{Axis, Value};
 

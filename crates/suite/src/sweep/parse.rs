@@ -7,7 +7,7 @@ use crate::frontend::settings::{BUILT_IN_PLACEHOLDERS, CommandTable};
 use serde::Deserialize;
 use std::ops::Range;
 use std::path::Path;
-use tilespill_core::{Result, assemble::Assembler, error::At, pattern, text};
+use tilespill_core::{Result, build::Assembler, error::At, pattern, text};
 use tilespill_motifs::params::SIZE;
 use toml::de::DeTable;
 

@@ -5,7 +5,7 @@ use crate::frontend::source::{outline::Outline, table::SourceTable};
 use crate::{frontend, frontend::settings::Tables, frontend::source::order::SourceOrder};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
-use tilespill_core::assemble::{Assembler, Failure};
+use tilespill_core::build::{Assembler, Failure};
 use tilespill_core::occupancy::{SMS, Sm};
 use tilespill_core::text;
 use tilespill_motifs::params::{ACCESS, APPROX, Axis, FTZ, NUM_CTAS, Params, SIZE, Value};

@@ -3,7 +3,7 @@
 use super::part::Part;
 use crate::frontend::interface::Frontend;
 use std::collections::{BTreeMap, BTreeSet};
-use tilespill_core::{Error, Result, assemble::Assembler};
+use tilespill_core::{Error, Result, build::Assembler};
 use tilespill_motifs::params::{Params, SIZE, Value};
 use tilespill_store::{Point, Shard};
 

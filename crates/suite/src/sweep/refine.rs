@@ -2,7 +2,7 @@
 
 use super::{build::Builder, part::frontend_named, plan::Family};
 use std::collections::BTreeSet;
-use tilespill_core::{Result, assemble::Assembler};
+use tilespill_core::{Result, build::Assembler};
 use tilespill_motifs::problem::Shapes;
 use tilespill_store::onset::{Onset, is_past_onset};
 use tilespill_store::{Point, Row};

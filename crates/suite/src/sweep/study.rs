@@ -3,7 +3,7 @@
 use super::{file::Sweep, part::Part};
 use std::collections::BTreeMap;
 use std::path::Path;
-use tilespill_core::{Result, assemble::Assembler};
+use tilespill_core::{Result, build::Assembler};
 use tilespill_ptx::Arch;
 
 /// The sweep that gives the card's prices to those after it.

@@ -1,6 +1,6 @@
 //! Real cubins of the motifs.
 
-use tilespill_core::assemble::assemble;
+use tilespill_core::build::ptxas::assemble;
 use tilespill_core::toolchain::Toolchain;
 use tilespill_motifs::params::{Params, Value};
 use tilespill_suite::frontend::{self, interface::Compiled, interface::Context, interface::Order};

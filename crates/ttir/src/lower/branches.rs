@@ -5,7 +5,7 @@
 
 use super::{context::Context, order::Effect};
 use crate::error::Result;
-use crate::ir::{Block, Function, Op, Successor};
+use crate::ir::{Block, Function, Op, Parameter, Successor};
 use cutile_ir::bytecode::Opcode;
 use cutile_ir::ir::{Attribute, Value};
 
@@ -95,7 +95,7 @@ pub fn call(context: &mut Context<'_>, op: &Op) -> Result<Vec<Value>> {
     let called =
         called.ok_or_else(|| op.malformed(&format!("finds no `@{name}` that takes its operands")))?;
     in_line(context, op, |context| {
-        for ((parameter, _), operand) in called.parameters.iter().zip(&op.operands) {
+        for (Parameter { value: parameter, .. }, operand) in called.parameters.iter().zip(&op.operands) {
             context.set(*parameter, context.binding(op, *operand)?);
         }
         function_body(context, called)

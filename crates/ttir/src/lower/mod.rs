@@ -22,7 +22,7 @@ mod tensors;
 
 use crate::emit::{Builder, attributes};
 use crate::error::{Error, Result};
-use crate::ir::{Function, Module, Type};
+use crate::ir::{Function, Module, Parameter, Type};
 use crate::options::{Options, Rule};
 use context::{Context, location_of};
 use cutile_ir::bytecode::Opcode;
@@ -39,7 +39,9 @@ pub fn kernel(module: &Module, options: &Options) -> Result<(tile_ir::Module, Ve
         context.prefetched = prefetch::loads(module, kernel);
     }
 
-    for ((parameter, hints), argument) in kernel.parameters.iter().zip(&body.arguments) {
+    for (Parameter { value: parameter, attributes: hints, .. }, argument) in
+        kernel.parameters.iter().zip(&body.arguments)
+    {
         let argument = assumptions::from_hints(&mut context, *argument, hints);
         context.bind(*parameter, argument);
     }
@@ -79,7 +81,7 @@ fn the_kernel(module: &Module) -> Result<&Function> {
 /// A descriptor arrives as the address of its tensor, since tileiras makes its own tensor maps.
 fn parameter_types(module: &Module, kernel: &Function) -> Result<Vec<tile_ir::Type>> {
     let mut types = Vec::new();
-    for (parameter, _) in &kernel.parameters {
+    for Parameter { value: parameter, .. } in &kernel.parameters {
         types.push(tile_ir::Type::Tile(match module.type_of(*parameter) {
             Type::Descriptor { block, .. } => tensors::address_type(&kernel.op, block)?,
             other => other.as_tile(&kernel.op)?.clone(),

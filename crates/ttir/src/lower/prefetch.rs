@@ -78,7 +78,7 @@ impl<'a> Flow<'a> {
         let mut origins = self.addresses_behind(address);
         origins.retain(|origin| !self.sources_of(*origin).any(|source| self.is_an_address(source)));
         let is_a_parameter =
-            |origin: &ValueId| self.kernel.parameters.iter().any(|(parameter, _)| parameter == origin);
+            |origin: &ValueId| self.kernel.parameters.iter().any(|parameter| parameter.value == *origin);
         origins.iter().all(is_a_parameter).then_some(origins)
     }
 

@@ -32,7 +32,7 @@ pub fn address_type(op: &Op, block: &TileType) -> Result<TileType> {
 
 /// Triton follows each descriptor among a kernel's parameters with its sides and its strides.
 pub fn bind_parameters(context: &mut Context<'_>, kernel: &Function) -> Result<()> {
-    let parameters: Vec<ValueId> = kernel.parameters.iter().map(|(parameter, _)| *parameter).collect();
+    let parameters: Vec<ValueId> = kernel.parameters.iter().map(|parameter| parameter.value).collect();
     let padding = context.options.host_padding.map(|padding| match padding {
         Padding::Zero => PaddingValue::Zero,
         Padding::Nan => PaddingValue::Nan,

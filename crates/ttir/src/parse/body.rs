@@ -6,7 +6,7 @@
 use super::locations::{Aliases, users_place};
 use super::{attributes, cursor::Cursor, results::Signature, types};
 use crate::error::Result;
-use crate::ir::{Attributes, Block, Op, Region, Successor, Type, ValueId};
+use crate::ir::{Attributes, Block, Op, Parameter, Region, Successor, Type, ValueId};
 use std::collections::HashMap;
 
 /// No operation of Triton's has nearly as many results.
@@ -49,16 +49,18 @@ impl<'a> Reader<'a> {
     }
 
     /// `%name: type {attributes} loc(…)`
-    pub fn parameter(&mut self, cursor: &mut Cursor<'_>) -> Result<(ValueId, Attributes)> {
+    pub fn parameter(&mut self, cursor: &mut Cursor<'_>) -> Result<Parameter> {
         let name = value_name(cursor)?;
         cursor.expect(":")?;
-        let value = self.define(name, types::parse(cursor)?);
+        let start = cursor.rest();
+        let value = self.define(name.clone(), types::parse(cursor)?);
+        let written_type = start[..start.len() - cursor.rest().len()].trim().into();
         let mut its_attributes = Attributes::default();
         if cursor.sees("{") {
             attributes::dictionary(cursor, &mut its_attributes)?;
         }
         self.aliases.location(cursor)?;
-        Ok((value, its_attributes))
+        Ok(Parameter { name, value, written_type, attributes: its_attributes })
     }
 
     /// `arguments` are the entry block's, where the operation itself has named them.
@@ -87,7 +89,7 @@ impl<'a> Reader<'a> {
         cursor.expect("^")?;
         let mut block = Block { label: cursor.word()?.into(), ..Block::default() };
         if cursor.eat("(") {
-            block.arguments = cursor.list(")", |cursor| Ok(self.parameter(cursor)?.0))?;
+            block.arguments = cursor.list(")", |cursor| Ok(self.parameter(cursor)?.value))?;
         }
         cursor.expect(":")?;
         Ok(block)

@@ -52,7 +52,7 @@ fn function(reader: &mut Reader<'_>, cursor: &mut Cursor<'_>) -> Result<Function
         }
     }
     skip_attributes(cursor)?;
-    let arguments = parameters.iter().map(|(value, _)| *value).collect();
+    let arguments = parameters.iter().map(|parameter| parameter.value).collect();
     op.regions.push(reader.region(cursor, arguments)?);
     reader.place(cursor, &mut op)?;
     Ok(Function { name, is_kernel, parameters, op })

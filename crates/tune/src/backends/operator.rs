@@ -1,45 +1,25 @@
 //! A captured kernel that came with its TTIR.
 
-use tilespill_check::inspect::rebuild::wanted::BackEnd;
-use tilespill_core::{Result, assemble::Assembler, triton_cache::entry::Entry};
-use tilespill_motifs::params::{THREADS, Value};
+use crate::replay::baseline::row_of_change;
+use tilespill_check::variants::{change::Change, kinds::compiler::OF_A_LOWERING};
+use tilespill_core::{Result, build::Assembler, triton_cache::entry::Entry};
+use tilespill_motifs::params::THREADS;
 use tilespill_ptx::Arch;
-use tilespill_store::captured::{CHANGE, Capture, Captured, CapturedKernel};
+use tilespill_store::captured::{Capture, Captured, CapturedKernel, through_tile_ir};
 use tilespill_store::{Folder, Point, Row};
-use tilespill_ttir::Options;
+use tilespill_ttir::outline::Outline;
 
 /// A way to build an operator's TTIR.
-pub struct Route {
-    pub back_end: BackEnd,
-    /// For Tile IR, a setting that its author might have tried.
-    pub hint: Option<Hint>,
+pub enum Route {
+    /// With the pinned ptxas. That is the one inside tileiras, so that the two back ends differ in nothing else.
+    Ptx,
+    TileIr,
+    ChangedTileIr(Change),
 }
 
-pub struct Hint {
-    pub words: &'static str,
-    pub apply: fn(&mut Options),
-}
-
-/// The pinned ptxas is the one inside tileiras, so that the two back ends differ in nothing else.
-static ROUTES: [Route; 5] = [
-    Route { back_end: BackEnd::Ptxas(None), hint: None },
-    Route { back_end: BackEnd::TileIr, hint: None },
-    Route {
-        back_end: BackEnd::TileIr,
-        hint: Some(Hint { words: "num_worker_warps=8", apply: |options| options.worker_warps = Some(8) }),
-    },
-    Route {
-        back_end: BackEnd::TileIr,
-        hint: Some(Hint { words: "occupancy=2", apply: |options| options.occupancy = Some(2) }),
-    },
-    Route {
-        back_end: BackEnd::TileIr,
-        hint: Some(Hint { words: "no_alias", apply: |options| options.no_alias = true }),
-    },
-];
-
-pub fn routes(with_hints: bool) -> impl Iterator<Item = &'static Route> {
-    ROUTES.iter().filter(move |route| with_hints || route.hint.is_none())
+pub fn routes(with_changes: bool) -> impl Iterator<Item = Route> {
+    let changed = OF_A_LOWERING.into_iter().filter(move |_| with_changes).map(Route::ChangedTileIr);
+    [Route::Ptx, Route::TileIr].into_iter().chain(changed)
 }
 
 pub struct Operator<'a> {
@@ -62,18 +42,26 @@ pub fn operators<'a>(capture: &'a Capture, folder: &Folder) -> Result<Vec<Operat
 }
 
 impl Operator<'_> {
-    /// Tile IR chooses its own threads, so the point does not name them. With a hint, it is a variant of the captured one.
-    pub fn point(&self, route: &Route, arch: Arch) -> Point {
-        let captured = self.row.point.clone();
-        let params = captured.params.without(THREADS.name);
-        if let Some(hint) = &route.hint {
-            let change = Value::Word(format!("build it through Tile IR with {}", hint.words));
-            return Point { params: params.with(CHANGE, change), ..captured };
-        }
-        let (frontend, assembler) = match route.back_end {
-            BackEnd::TileIr => ("ttir-tileir", Assembler::TileIrAs),
-            _ => ("triton", Assembler::Ptxas(None)),
+    /// Tile IR chooses its own threads, so the point does not name them. With a change, it is a variant of the captured one.
+    pub fn blank_row(&self, route: &Route, arch: Arch, folder: &Folder) -> Row {
+        let captured =
+            Point { params: self.row.point.params.clone().without(THREADS.name), ..self.row.point.clone() };
+        let (frontend, assembler) = match route {
+            Route::Ptx => ("triton", Assembler::Ptxas(None)),
+            Route::TileIr => ("ttir-tileir", Assembler::TileIrAs),
+            Route::ChangedTileIr(change) => {
+                let in_words = format!("build it through Tile IR with {change}");
+                return row_of_change(captured, &through_tile_ir(&change.to_string()), &in_words, folder);
+            }
         };
-        Point { motif: captured.motif, frontend: frontend.into(), arch, assembler, params }
+        folder.blank_row(Point { frontend: frontend.into(), arch, assembler, ..captured })
+    }
+
+    /// With clusters or with descriptors from the host, Tile IR takes another grid or other arguments.
+    pub fn has_the_same_launch_in_tile_ir(&self) -> bool {
+        let is_one_block = self.entry.options.number("num_ctas").is_none_or(|blocks| blocks == 1);
+        let takes_no_descriptor =
+            |outline: &Outline| outline.parameters.iter().all(|it| it.descriptor_rank.is_none());
+        is_one_block && self.entry.outline.as_ref().is_some_and(takes_no_descriptor)
     }
 }

@@ -2,7 +2,7 @@
 
 use super::shelf::Shelf;
 use super::usage::{Kernel, Usage};
-use tilespill_check::inspect::input::Options;
+use tilespill_check::walk::selection::Selection;
 use tilespill_core::{pattern, text::size_in_words};
 
 /// A launch from this one on counts as steady. Triton's and Inductor's autotuners size their benchmark from the
@@ -40,7 +40,7 @@ impl Budget {
     /// Why this kernel is never recorded, if it is not.
     pub fn excludes(&self, kernel: &Kernel) -> Option<String> {
         let symbol = &kernel.key.symbol;
-        if !(Options { name: self.name.clone(), ..Options::default() }).wants_symbol(symbol) {
+        if !(Selection { name: self.name.clone(), ..Selection::default() }).wants_symbol(symbol) {
             return Some("its name does not match --kernel".into());
         }
         if pattern!(r"(?i)nccl|nvshmem").is_match(symbol) {

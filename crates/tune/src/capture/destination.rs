@@ -8,11 +8,10 @@ use std::path::{Path, PathBuf};
 use tilespill_core::{Error, Result, error::At, files, toolchain::Toolchain};
 use tilespill_store::captured::{CAPTURE, Capture, KERNELS};
 use tilespill_store::tuned::{TUNED, Tuned};
-use tilespill_store::{Folder, MANIFEST, Manifest, SCHEMA, environment};
+use tilespill_store::{Folder, MANIFEST, Manifest, environment};
 
 fn manifest(program: &Program, budget: &Budget, tools: &Toolchain) -> Manifest {
     Manifest {
-        schema: SCHEMA,
         name: program.name(),
         sweep: json!({ "program": program.digest(), "budget": budget }),
         shard: None,

@@ -1,8 +1,8 @@
 //! What the driver takes from an image on one GPU, and the hash by which that code is known again.
 
 use object::{Object, ObjectSection};
-use tilespill_check::inspect::ptx::{embedded_in, modules};
 use tilespill_core::files;
+use tilespill_core::ptx_text::{embedded_in, modules};
 use tilespill_cubin::fatbin::{self, Kind, Member};
 use tilespill_cubin::{Cubin, LOADED_SECTIONS, Malformed};
 use tilespill_ptx::{Arch, edit};
@@ -69,12 +69,6 @@ fn hash_of_ptx(ptx: &str, jit_options: &[u64]) -> String {
     let ptx = edit::without_line_information(ptx);
     let options: Vec<_> = jit_options.iter().map(|word| word.to_le_bytes()).collect();
     files::digest(&Vec::from_iter([ptx.as_bytes()].into_iter().chain(options.iter().map(|word| &word[..]))))
-}
-
-/// Unlike the hash, this tells apart modules whose variables or launch bounds differ.
-pub fn digest_of_contents(cubin: &[u8]) -> String {
-    let Ok(contents) = tilespill_cubin::contents(cubin) else { return files::short_digest(&[cubin]) };
-    files::short_digest(&Vec::from_iter(contents.iter().flat_map(|(name, bytes)| [name.as_bytes(), bytes])))
 }
 
 pub fn ptx_in(bytes: &[u8]) -> Option<String> {

@@ -1,9 +1,9 @@
 //! From what was heard of a program to its rows and `capture.json`.
 
 use super::{ledger::Ledger, usage::Key};
-use tilespill_check::inspect::names::demangle;
 use tilespill_core::workload::shape::{Attributes, Shape};
-use tilespill_core::{Figure, Result, assemble::Assembler, files, statistics::significant, text};
+use tilespill_core::{Figure, Result, build::Assembler, files, kernel::names::demangle};
+use tilespill_core::{statistics::significant, text};
 use tilespill_motifs::params::{Params, THREADS, Value};
 use tilespill_ptx::{Arch, scan::threads_in};
 use tilespill_record::protocol;

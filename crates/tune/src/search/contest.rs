@@ -1,6 +1,7 @@
 //! From the variants of one kernel to the one that does best over all its recorded shapes.
 
-use super::{baseline::Baseline, race};
+use super::race;
+use crate::replay::baseline::Baseline;
 use std::collections::HashSet;
 use tilespill_check::advise::{Advice, Workshop};
 use tilespill_core::{Result, files, scratch::Scratch, statistics::LEAST_REAL_DIFFERENCE};
@@ -53,10 +54,7 @@ impl<'a> Contest<'a> {
                 standings = self.race([vec![leader.clone()], pairs].concat(), device)?;
             }
         }
-        Ok(standings
-            .into_iter()
-            .next()
-            .filter(|leader| holder.is_none_or(|holder| holder.change != leader.change)))
+        Ok(standings.into_iter().next().filter(|leader| holder.is_none_or(|holder| holder.key != leader.key)))
     }
 
     /// Those that are easiest to make come first, and so stand for any with the same machine code or time.
@@ -65,7 +63,7 @@ impl<'a> Contest<'a> {
         variants.retain(|advice| advice.kernel.digest != self.workshop.kernel().digest);
         variants.retain(|advice| self.shapes.iter().all(|shape| shape.workload_of(advice).is_ok()));
         variants.sort_by_key(|advice| {
-            (advice.may_round_differently, !advice.can_be_written, advice.change.len())
+            (advice.may_round_differently, !advice.can_be_written, advice.variant.changes())
         });
         variants.retain(|advice| {
             self.seen.insert((advice.kernel.digest.clone(), advice.after.dynamic_shared_bytes.least()))

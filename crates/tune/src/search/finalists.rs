@@ -1,8 +1,9 @@
 //! The two variants of a kernel that are timed well: the best that `run` can swap in, and a better one that it cannot.
 
-use super::{baseline::Baseline, contest::Contest, traits::Traits};
-use tilespill_check::advise::{Advice, ChangedModule, Launches, Workshop};
-use tilespill_core::{Result, text::count};
+use super::contest::Contest;
+use crate::replay::{baseline::Baseline, traits::Traits};
+use tilespill_check::advise::{Advice, ChangedModule, Workshop};
+use tilespill_core::{Result, kernel::substitution::Launches, text::count};
 use tilespill_gpu::device::Device;
 use tilespill_store::{captured::CapturedKernel, tuned::Rejected};
 

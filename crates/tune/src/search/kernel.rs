@@ -2,25 +2,21 @@
 
 use super::finalists::{self, Finalists};
 use super::verdict::{self, Timings};
-use super::{baseline::Baseline, replay::Replay};
-use tilespill_check::advise::{Advice, Advisor, ChangedModule, Reach, Workshop};
-use tilespill_core::{Error, Result, gpu_info::GpuInfo};
-use tilespill_gpu::{device::Device, isolated::Isolated};
+use crate::replay::{self, NotReplayed};
+use crate::replay::{baseline::Baseline, replayer::Replayer};
+use tilespill_check::advise::{Advice, ChangedModule, Workshop};
+use tilespill_check::variants::subject::Reach;
+use tilespill_core::{Error, Result};
 use tilespill_store::tuned::{TunedKernel, Verdict};
-use tilespill_store::{Folder, Row, captured::CapturedKernel};
-use tilespill_suite::measure::group;
+use tilespill_store::{Row, captured::CapturedKernel};
 
 /// Without a tolerance, advice that rounds differently is scored within two steps of bf16. It cannot win.
 const SCORING_TOLERANCE: f64 = 0.02;
 
-pub struct Tuner<'a> {
-    pub folder: &'a Folder,
-    pub device: &'a mut Isolated,
-    pub gpu: &'a GpuInfo,
-    pub advisor: &'a Advisor<'a>,
+pub struct Tuner<'a, 'r> {
+    pub replayer: &'a mut Replayer<'r>,
     pub tolerance: Option<f64>,
     pub scores_advice: bool,
-    pub seed: u32,
 }
 
 /// One kernel of one module.
@@ -31,7 +27,7 @@ pub struct Due<'a> {
     pub recorded: Vec<(&'a CapturedKernel, Row, TunedKernel)>,
 }
 
-impl<'a> Tuner<'a> {
+impl<'a> Tuner<'a, '_> {
     /// `earlier` is its module with the winners of other kernels. Only a fault of the folder or the disk is an error.
     pub fn tune(&mut self, due: Due<'a>, earlier: Option<&ChangedModule>) -> Result<Vec<TunedKernel>> {
         let all_us: f64 = due.recorded.iter().map(|(shape, ..)| weight(shape)).sum();
@@ -47,12 +43,12 @@ impl<'a> Tuner<'a> {
         }
         let reach = if self.tolerance.is_some() { Reach::AnyRounding } else { Reach::SameBits };
         let is_all_replayed = not_replayed.is_empty();
-        let (advisor, folder) = (self.advisor, self.folder);
+        let (advisor, folder) = (self.replayer.advisor, self.replayer.folder);
         let searched = baselines.first().map(|first| {
             first.with_workshop(&due.shapes, advisor, reach, folder, |workshop| {
                 let finalists = if is_all_replayed {
                     let launches = finalists::launches(workshop, &due.shapes, &first.replay.traits);
-                    Finalists::find(workshop, &baselines, launches, earlier, self.device)?
+                    Finalists::find(workshop, &baselines, launches, earlier, self.replayer.device)?
                 } else {
                     Finalists::none("it is not replayable in another shape, where a winner might lose")
                 };
@@ -85,26 +81,22 @@ impl<'a> Tuner<'a> {
         share: f64,
         result: &mut TunedKernel,
     ) -> Result<Option<Baseline<'a>>> {
-        if !row.target.is_some_and(|target| target.cubin_loads_on(self.gpu.arch)) {
-            let (there, here) = (row.point.arch, self.gpu.arch);
-            result.message =
-                Some(format!("it ran on {there}, and this GPU is {here}; choose one with --device"));
-            return Ok(None);
+        let outcome = self.replayer.baseline(shape, &row, self.tolerance);
+        replay::record(outcome.as_ref().map(|baseline| &baseline.replay), &mut row, self.replayer.folder)?;
+        if matches!(outcome, Ok(_) | Err(NotReplayed::NotReplayable(_))) {
+            result.identity.gpu.clone_from(&self.replayer.gpu.name);
         }
-        let Some(mut replay) = Replay::of(shape, &row, self.folder) else { return Ok(None) };
-        result.identity.gpu.clone_from(&self.gpu.name);
-        // Only one shape's buffers lie on the GPU at a time.
-        self.device.release();
-        let settled = replay.settle(self.device);
-        replay.record(&mut row, &settled)?;
-        match settled.and_then(|()| self.tolerance.map(|most| replay.workload_within(most)).transpose()) {
-            Ok(tolerant) => Ok(Some(Baseline { replay, row, tolerant, gpu: self.gpu, share })),
-            Err(why) => {
-                result.status = Verdict::NotReplayable;
-                result.message = Some(why);
-                Ok(None)
+        match outcome {
+            Ok(baseline) => return Ok(Some(Baseline { row, share, ..baseline })),
+            Err(NotReplayed::NotReplayable(why)) => {
+                (result.status, result.message) = (Verdict::NotReplayable, Some(why))
             }
+            Err(why @ NotReplayed::OtherGpu { .. }) => {
+                result.message = Some(format!("{why}; choose one with --device"))
+            }
+            Err(why) => result.message = Some(why.to_string()),
         }
+        Ok(None)
     }
 
     fn first_choice(&self, workshop: &Workshop<'_>) -> Result<Option<Advice>> {
@@ -118,7 +110,7 @@ impl<'a> Tuner<'a> {
         finalists: &Finalists,
         advised: Option<&Advice>,
     ) -> Result<Timings> {
-        let folder = self.folder;
+        let folder = self.replayer.folder;
         if shape.tolerant.is_none() && advised.is_some_and(|advice| advice.may_round_differently) {
             shape.tolerant = shape.replay.workload_within(SCORING_TOLERANCE).ok();
         }
@@ -135,17 +127,10 @@ impl<'a> Tuner<'a> {
         let Timings { original, swapped, in_the_source, advised } = &mut timings;
         let rows: Vec<&mut Row> =
             [swapped, in_the_source, advised].into_iter().flatten().chain([original]).collect();
-        group::measure(
-            folder,
-            self.device,
-            self.gpu,
-            rows.iter().map(|row| Row::clone(row)).collect(),
-            self.seed,
-        )?;
+        self.replayer.measure(rows.iter().map(|row| Row::clone(row)).collect())?;
         for row in rows {
             *row = folder.row(&row.id).expect("every row of a group is recorded");
         }
-        self.device.release();
         Ok(timings)
     }
 }

@@ -1,25 +1,21 @@
 //! The tuning stage: replays each captured kernel under the variants of `advise`, and keeps what is really faster.
 
-pub mod baseline;
 mod contest;
 mod finalists;
 mod kernel;
 mod race;
-pub mod replay;
-mod tensors;
-mod traits;
 mod verdict;
 
+use crate::replay::replayer;
 use kernel::{Due, Tuner};
 use std::time::Instant;
-use tilespill_check::advise::{Advisor, ChangedModule, Flags, Route, Wishes};
+use tilespill_check::advise::ChangedModule;
 use tilespill_core::{Result, files, toolchain::Toolchain};
 use tilespill_gpu::device::{Device, Settings};
 use tilespill_gpu::isolated::Isolated;
+use tilespill_store::Folder;
 use tilespill_store::captured::{Capture, CapturedKernel};
 use tilespill_store::tuned::{Swap, TUNED, Tuned, TunedKernel, Verdict, read_winner};
-use tilespill_store::{Folder, environment::Stage};
-use tilespill_suite::measure::check_same_gpu;
 
 pub struct Choices {
     /// The largest relative error of variants that round differently. Without one they are not tried.
@@ -34,69 +30,62 @@ pub struct Choices {
 /// Kernels that an earlier run with the same tolerance has finished are left as they are.
 pub fn run(folder: &mut Folder, capture: &Capture, choices: &Choices, tools: &Toolchain) -> Result<Tuned> {
     let Choices { tolerance, scores_advice, settings, .. } = *choices;
-    let earlier =
-        Tuned::read(&folder.root)?.filter(|earlier| earlier.tolerance == tolerance && earlier.is_current());
-    let mut cuda = earlier.as_ref().and_then(|earlier| earlier.cuda.clone());
+    let earlier = Tuned::read(&folder.root)?
+        .filter(|earlier| earlier.tolerance == tolerance && earlier.withheld.is_none());
+    let cuda = earlier.as_ref().and_then(|earlier| earlier.cuda.clone());
     let mut results = still_good(earlier.map(|earlier| earlier.kernels).unwrap_or_default(), scores_advice);
     let due = due_kernels(capture, folder, &mut results);
     if due.is_empty() {
         return save(&mut results, folder, tolerance, cuda, true);
     }
 
-    let (mut device, gpu) = Isolated::open(settings)?;
-    check_same_gpu(folder, &gpu)?;
-    cuda = Some(gpu.cuda.clone());
-    folder.begin(Stage {
-        gpu: Some(gpu.clone()),
-        seed: Some(settings.seed),
-        ..Stage::begin("tune", tools)
-    })?;
-    let releases = choices.releases.clone();
-    let wishes =
-        Wishes { options: Default::default(), flags: Flags::default(), releases, route: Route::Source };
-    let advisor = Advisor::new(&wishes, tools);
-    let mut tuner = Tuner {
-        folder,
-        device: &mut device,
-        gpu: &gpu,
-        advisor: &advisor,
-        tolerance,
-        scores_advice,
-        seed: settings.seed,
-    };
-    save(&mut results, folder, tolerance, cuda.clone(), false)?;
-    let progress = tools.listener.begin("tuning", Some(due.len()));
-    for kernel in due {
-        let began = Instant::now();
-        let code = &kernel.shapes[0].identity.code;
-        let is_of_its_module = |result: &TunedKernel| result.identity.code == *code;
-        let earlier =
-            results.iter().filter(|result| is_of_its_module(result)).find_map(|result| result.swap.as_ref());
-        let earlier = earlier.map(|swap| changed_module(swap, folder)).transpose()?;
-        let mut shapes = tuner.tune(kernel, earlier.as_ref())?;
-        tuner.device.release();
-        let seconds = (began.elapsed().as_millis() / shapes.len() as u128) as f64 / 1e3;
-        for shape in &mut shapes {
-            shape.message = shape.message.as_ref().map(|message| tools.scrub(message));
-            shape.seconds = seconds;
-        }
-        // The newest build of a module has all its winners.
-        if let Some(newest) = shapes.iter().find_map(|shape| shape.swap.as_ref()) {
-            for swap in results
-                .iter_mut()
-                .filter(|result| is_of_its_module(result))
-                .flat_map(|result| &mut result.swap)
-            {
-                swap.cubin.clone_from(&newest.cubin);
-                swap.ptx.clone_from(&newest.ptx);
-            }
-        }
-        results.extend(shapes);
+    let (device, gpu) = Isolated::open(settings)?;
+    let cuda = Some(gpu.cuda.clone());
+    replayer::in_stage("tune", folder, (device, gpu), settings.seed, &choices.releases, tools, |replayer| {
+        let folder = replayer.folder;
+        let mut tuner = Tuner { replayer, tolerance, scores_advice };
         save(&mut results, folder, tolerance, cuda.clone(), false)?;
-        progress.advance(1);
-    }
-    folder.end(tools.versions())?;
+        let progress = tools.listener.begin("tuning", Some(due.len()));
+        for kernel in due {
+            tune_and_add(kernel, &mut tuner, &mut results, tools)?;
+            save(&mut results, folder, tolerance, cuda.clone(), false)?;
+            progress.advance(1);
+        }
+        Ok(())
+    })?;
     save(&mut results, folder, tolerance, cuda, true)
+}
+
+fn tune_and_add<'a>(
+    kernel: Due<'a>,
+    tuner: &mut Tuner<'a, '_>,
+    results: &mut Vec<TunedKernel>,
+    tools: &Toolchain,
+) -> Result<()> {
+    let began = Instant::now();
+    let code = &kernel.shapes[0].identity.code;
+    let is_of_its_module = |result: &TunedKernel| result.identity.code == *code;
+    let earlier =
+        results.iter().filter(|result| is_of_its_module(result)).find_map(|result| result.swap.as_ref());
+    let earlier = earlier.map(|swap| changed_module(swap, tuner.replayer.folder)).transpose()?;
+    let mut shapes = tuner.tune(kernel, earlier.as_ref())?;
+    tuner.replayer.device.release();
+    let seconds = (began.elapsed().as_millis() / shapes.len() as u128) as f64 / 1e3;
+    for shape in &mut shapes {
+        shape.message = shape.message.as_ref().map(|message| tools.scrub(message));
+        shape.seconds = seconds;
+    }
+    // The newest build of a module has all its winners.
+    if let Some(newest) = shapes.iter().find_map(|shape| shape.swap.as_ref()) {
+        for swap in
+            results.iter_mut().filter(|result| is_of_its_module(result)).flat_map(|result| &mut result.swap)
+        {
+            swap.cubin.clone_from(&newest.cubin);
+            swap.ptx.clone_from(&newest.ptx);
+        }
+    }
+    results.extend(shapes);
+    Ok(())
 }
 
 /// A kernel is tuned again in all its shapes, and a winner is taken back with all others of its module.

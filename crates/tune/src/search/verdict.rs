@@ -1,10 +1,10 @@
 //! What is said of a kernel: before anything is tried, and once its finalists have been timed.
 
-use super::baseline::Baseline;
 use super::finalists::{Finalist, Finalists};
-use crate::capture::{NO_PTX, image::digest_of_contents};
+use crate::{capture::NO_PTX, replay::baseline::Baseline};
 use tilespill_check::advise::Advice;
-use tilespill_core::{Figure, Result, figures::Figures, statistics::significant, stored::Stored};
+use tilespill_core::{Figure, Result, figures::Figures, kernel::substitution::digest_of_contents};
+use tilespill_core::{statistics::significant, stored::Stored};
 use tilespill_store::captured::{Captured, CapturedKernel};
 use tilespill_store::tuned::{Rejected, Swap, TimedAdvice, TunedKernel, Verdict};
 use tilespill_store::{Comparison, Folder, Row, Status};
@@ -36,7 +36,6 @@ pub fn untried(kernel: &CapturedKernel, share: Figure<f64>, row: Option<&Row>) -
         tried: 0,
         rejected: Vec::new(),
         swap: None,
-        launch_swap: None,
         advice: None,
         seconds: 0.0,
     }

@@ -1,7 +1,6 @@
 //! Runs a program with the winners of `tune` in place of its own modules.
 
 mod plan;
-mod upgrade;
 
 use crate::program::{Answer, Ended, Peer, Program};
 use std::collections::BTreeSet;

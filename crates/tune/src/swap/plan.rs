@@ -1,13 +1,14 @@
 //! Which module, if any, is loaded in the place of an image.
 
-use super::upgrade;
-use crate::capture::image::{Unpacked, digest_of_contents};
+use crate::capture::image::Unpacked;
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
+use tilespill_core::kernel::substitution::digest_of_contents;
 use tilespill_core::{Error, Result, gpu_info::why_not_loading};
 use tilespill_cubin::Cubin;
 use tilespill_ptx::{Arch, scan::Module};
 use tilespill_record::protocol::{Loading, Wanted};
+use tilespill_store::captured::Identity;
 use tilespill_store::tuned::{Swap, Tuned, TunedKernel, read_winner};
 
 /// A fatbin holds a module's code for each architecture, and its PTX. One that is larger than so many cubins is another module.
@@ -16,7 +17,7 @@ const MOST_CUBINS_IN_A_FATBIN: u64 = 32;
 pub struct Plan {
     pub winners: Vec<Winner>,
     /// Those of an earlier release that are not sure to be safe, each with the reason.
-    pub outdated: Vec<(TunedKernel, &'static str)>,
+    pub withheld: Vec<(Identity, &'static str)>,
     pub is_finished: bool,
     /// The hashes of all modules that `tune` saw.
     known: HashSet<String>,
@@ -45,9 +46,8 @@ impl Plan {
     /// It needs only tuned.json and the cubins which that names, unless an earlier release wrote the folder.
     pub fn read(root: &Path) -> Result<Self> {
         let fix = "name a folder that `tilespill tune` wrote; a capture is tuned with `tilespill tune DIR`";
-        let mut tuned =
-            Tuned::read(root)?.ok_or(Error::input(root.display(), "it has no tuned.json", fix))?;
-        let outdated = if tuned.is_current() { Vec::new() } else { upgrade::launch_swaps(&mut tuned, root)? };
+        let tuned = Tuned::read(root)?.ok_or(Error::input(root.display(), "it has no tuned.json", fix))?;
+
         let known = tuned.kernels.iter().filter_map(|kernel| kernel.identity.code.clone()).collect();
         let mut winners: Vec<Winner> = Vec::new();
         for kernel in tuned.kernels {
@@ -58,7 +58,13 @@ impl Plan {
                 None => winners.push(Winner::read(swap.clone(), kernel, root)?),
             }
         }
-        Ok(Self { winners, outdated, is_finished: tuned.finished, known, cuda: tuned.cuda })
+        Ok(Self {
+            winners,
+            withheld: tuned.withheld.unwrap_or_default(),
+            is_finished: tuned.finished,
+            known,
+            cuda: tuned.cuda,
+        })
     }
 
     pub fn wanted(&self) -> Wanted {

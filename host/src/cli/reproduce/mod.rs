@@ -13,7 +13,7 @@ use tilespill_core::prices::{self, Prices};
 use tilespill_core::{Error, events::Listener, gpu_info::GpuInfo, text::count, toolchain::Toolchain};
 use tilespill_gpu::{device::Device, isolated::Isolated};
 use tilespill_report::RowCounts;
-use tilespill_store::Folder;
+use tilespill_store::{Folder, formats};
 use tilespill_suite::profile::ncu::Ncu;
 use tilespill_suite::sweep::{Sweep, study};
 
@@ -126,7 +126,11 @@ fn chosen_sweeps(args: &ReproduceArgs, gpu: Option<&GpuInfo>) -> tilespill_core:
 /// The card's own once its microkernels have been timed, unless the user names others.
 fn prices_for(args: &ReproduceArgs, tools: &Toolchain) -> tilespill_core::Result<Prices> {
     let own = args.out.join(study::COST).join(prices::FILE);
-    if own.exists() && tools.choices.prices.is_none() { Prices::read(&own) } else { Ok(tools.prices.clone()) }
+    if own.exists() && tools.choices.prices.is_none() {
+        formats::prices::read(&own)
+    } else {
+        Ok(tools.prices.clone())
+    }
 }
 
 /// Builds, times, profiles and reports one sweep, as far as that is still to do.

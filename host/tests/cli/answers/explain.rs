@@ -117,7 +117,7 @@ fn a_refused_kernel_gets_no_word_on_its_figures() {
     sandbox.write("with_another.log", format!("{refusal}\n{figures}{}", log_of("other", 255, 8)));
     let answers: [Answer; 2] = [
         ("alone.log", 1, &["too-much-shared-memory"], &["300000 bytes"]),
-        ("with_another.log", 1, &["too-much-shared-memory", "spills"], &["other spills"]),
+        ("with_another.log", 1, &["too-much-shared-memory", "spills"], &["other: it spills"]),
     ];
     check(&sandbox, &answers);
 }

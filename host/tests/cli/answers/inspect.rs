@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 fn unknown_dynamic_shared_memory_makes_occupancy_an_upper_bound() {
     let sandbox = with_inputs();
     let command = "inspect dynamic_shared_taken_as_zero.ptx";
-    sandbox.run(command).exits(0).says("at most 58%").says("dynamic shared memory is not known");
+    sandbox.run(command).exits(0).says("≤ 58%").says("dynamic shared memory is not known");
     sandbox.run(&format!("{command} --dynamic-shared 49152")).exits(0).says("17% (shared memory)");
 }
 
@@ -32,7 +32,7 @@ fn tritons_metadata_is_read_beside_a_lone_file() {
     for (fixture, name) in [(TRITON_CUBIN, "a/k.cubin"), (TRITON_PTX, "b/k.ptx")] {
         copy_fixture(&sandbox, fixture, name);
         let command = format!("inspect {name}");
-        sandbox.run(&command).exits(0).says("at most 100%");
+        sandbox.run(&command).exits(0).says("≤ 100%");
         let metadata = sandbox.path(name).with_extension("json");
         std::fs::write(&metadata, r#"{"num_warps": 4, "shared": 100000}"#).unwrap();
         let kernel = &kernels(&sandbox, &command)[0];

@@ -1,58 +1,59 @@
 //! The entries of a Triton cache on other GPUs, or under other compilers.
 
-mod build;
-mod through_ptx;
-pub mod through_tile_ir;
+pub mod job;
 pub mod view;
 pub mod wanted;
 
-use super::reading::{Reading, Skipped};
-use super::record::{Form, Inspected};
-use super::{entries, input::Options, neighbours, rebuilt::Rebuilt};
-use build::Built;
-pub use build::Job;
+use super::{reader::KernelReader, reading::Reading};
+use crate::walk::selection::Selection;
+use job::RebuildJob;
 use rayon::prelude::*;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use tilespill_core::kernel::{Form, Kernel, Rebuilt};
 use tilespill_core::triton_cache::{entry::Entry, rebuilder::Rebuilder};
-use tilespill_core::{Result, toolchain::Toolchain, triton_cache::compiled::NotBuilt};
+use tilespill_core::{Result, build::Failure, skipped::Skipped, toolchain::Toolchain};
 use tilespill_ptx::Arch;
-use wanted::{BackEnd, Wanted};
+use wanted::Wanted;
 
 /// One config of one kernel: an entry for each GPU that the cache has it for. The earliest GPU comes first.
-struct Twins<'a> {
+struct CachedConfig<'a> {
     entries: Vec<&'a Entry>,
     /// The first one's kernel. Other builds start from that entry, and are compared with this.
-    cached: Arc<Inspected>,
+    cached: Arc<Kernel>,
 }
 
 /// Where the figures of one config on one GPU come from.
 enum Step<'a> {
     Read(&'a Entry),
-    Build(Job<'a>),
+    Build(RebuildJob<'a>),
 }
 
 pub fn read(
     entries: &[Entry],
-    options: &Options,
+    selection: &Selection,
     wanted: &Wanted,
     rebuilder: &Rebuilder<'_>,
 ) -> Result<Reading> {
     let tools = rebuilder.tools;
     // An entry's cubin is read only for a GPU that it serves, and its PTX is never retargeted.
-    let options = &Options { arch: None, ..options.clone() };
-    let all_twins: Vec<Twins<'_>> =
-        by_config(entries, options).into_par_iter().map(|group| Twins::of(group, options, tools)).collect();
+    let selection = &selection.for_gpu(None);
+    let configs: Vec<CachedConfig<'_>> = by_config(entries, selection)
+        .into_par_iter()
+        .map(|group| CachedConfig::of(group, selection, tools))
+        .collect();
 
     let mut steps = Vec::new();
-    for twins in &all_twins {
-        steps.extend(twins.steps(wanted, options, rebuilder).into_iter().map(|step| (step, &twins.cached)));
+    for config in &configs {
+        steps.extend(
+            config.steps(wanted, selection, rebuilder).into_iter().map(|step| (step, &config.cached)),
+        );
     }
     let builds = steps.iter().filter(|(step, _)| matches!(step, Step::Build(_))).count();
     let progress = (builds > 0).then(|| tools.listener.begin("building again", Some(builds)));
-    let take = |(step, cached): &(Step<'_>, &Arc<Inspected>)| {
+    let take = |(step, cached): &(Step<'_>, &Arc<Kernel>)| {
         let mut reading = match step {
-            Step::Read(entry) => entries::read(entry, options, tools),
+            Step::Read(entry) => read_entry(entry, selection, tools),
             Step::Build(job) => {
                 let kernel = build(job, wanted)?;
                 if let Some(progress) = &progress {
@@ -61,9 +62,8 @@ pub fn read(
                 vec![kernel].into()
             }
         };
-        for kernel in &mut reading.kernels {
-            kernel.cached = Some(Arc::clone(cached));
-        }
+        reading.cached =
+            reading.kernels.iter().map(|kernel| (kernel.source.clone(), Arc::clone(cached))).collect();
         Ok(reading)
     };
     let parts: Vec<Reading> = steps.par_iter().with_max_len(1).map(take).collect::<Result<_>>()?;
@@ -74,19 +74,25 @@ pub fn read(
     Ok(reading)
 }
 
-fn by_config<'a>(entries: &'a [Entry], options: &Options) -> Vec<Vec<&'a Entry>> {
+fn read_entry(entry: &Entry, selection: &Selection, tools: &Toolchain) -> Reading {
+    KernelReader { selection, tools }
+        .read(|walker| Ok(walker.entry(entry)))
+        .expect("an entry that fails is skipped")
+}
+
+fn by_config<'a>(entries: &'a [Entry], selection: &Selection) -> Vec<Vec<&'a Entry>> {
     let mut groups = BTreeMap::<_, Vec<&Entry>>::new();
-    for entry in entries.iter().filter(|entry| options.wants_symbol(&entry.name)) {
+    for entry in entries.iter().filter(|entry| selection.wants_symbol(&entry.name)) {
         groups.entry((&entry.name, entry.config.to_string())).or_default().push(entry);
     }
     groups.into_values().collect()
 }
 
-impl<'a> Twins<'a> {
-    fn of(mut entries: Vec<&'a Entry>, options: &Options, tools: &Toolchain) -> Self {
+impl<'a> CachedConfig<'a> {
+    fn of(mut entries: Vec<&'a Entry>, selection: &Selection, tools: &Toolchain) -> Self {
         entries.sort_by_key(|entry| entry.sm);
         let first = entries[0];
-        let Reading { kernels, skipped, .. } = entries::read(first, options, tools);
+        let Reading { kernels, skipped, .. } = read_entry(first, selection, tools);
         let cached = kernels.into_iter().next().unwrap_or_else(|| {
             let why = skipped.first().map_or("it holds no kernel", |skipped| &skipped.why);
             without_figures(first, first.sm, Form::Cubin, &format!("the cached cubin was not read: {why}"))
@@ -94,7 +100,12 @@ impl<'a> Twins<'a> {
         Self { entries, cached: Arc::new(cached) }
     }
 
-    fn steps(&self, wanted: &Wanted, options: &'a Options, rebuilder: &'a Rebuilder<'a>) -> Vec<Step<'a>> {
+    fn steps(
+        &self,
+        wanted: &Wanted,
+        selection: &'a Selection,
+        rebuilder: &'a Rebuilder<'a>,
+    ) -> Vec<Step<'a>> {
         let step_for = |entry: &'a Entry, sm: u32| {
             // Triton compiles anew for each GPU, even one that could load the cubin. That needs the TTIR.
             let loads_there = self.cached.target.is_some_and(|target| target.cubin_loads_on(Arch::plain(sm)));
@@ -102,7 +113,7 @@ impl<'a> Twins<'a> {
             if is_for_it && entry.code_file().is_some() && !wanted.changes_a_compiler() {
                 Step::Read(entry)
             } else {
-                Step::Build(Job { entry, sm, options, rebuilder })
+                Step::Build(RebuildJob { entry, sm, stated: selection.stated, rebuilder })
             }
         };
         if wanted.gpus.is_empty() {
@@ -115,32 +126,25 @@ impl<'a> Twins<'a> {
     }
 }
 
-/// One entry through the back end that is wanted.
-pub fn through(job: &Job<'_>, wanted: &Wanted) -> Result<Built, NotBuilt> {
-    match &wanted.back_end {
-        BackEnd::TileIr => through_tile_ir::build(job),
-        _ => through_ptx::build(job, wanted),
-    }
-}
-
 /// A build that fails gives a kernel too, of which every figure is unknown.
-fn build(job: &Job<'_>, wanted: &Wanted) -> Result<Inspected> {
-    let Job { entry, sm, .. } = *job;
+fn build(job: &RebuildJob<'_>, wanted: &Wanted) -> Result<Kernel> {
+    let RebuildJob { entry, sm, .. } = *job;
     let mut rebuilt = Rebuilt { cached_arch: Arch::plain(entry.sm), by: None, compiles: None, message: None };
-    let mut kernel = match through(job, wanted) {
+    let mut kernel = match job.build(wanted) {
         Ok(built) => {
             rebuilt.by = Some(built.by);
             rebuilt.compiles = Some(true);
             built.kernel
         }
-        Err(NotBuilt::Fatal(error)) => return Err(error),
-        Err(NotBuilt::Refused(why)) => {
+
+        Err(Failure::Refused(why)) => {
             let kernel = without_figures(entry, sm, Form::Rebuilt, &format!("it does not compile: {why}"));
             rebuilt.compiles = Some(false);
             rebuilt.message = Some(why);
             kernel
         }
-        Err(NotBuilt::Unknown(why)) => {
+        Err(failure) => {
+            let why = failure.reason()?;
             let kernel = without_figures(entry, sm, Form::Rebuilt, &format!("it was not built: {why}"));
             rebuilt.message = Some(why);
             kernel
@@ -155,12 +159,12 @@ fn build(job: &Job<'_>, wanted: &Wanted) -> Result<Inspected> {
     }
     kernel.form = Some(Form::Rebuilt);
     kernel.rebuilt = Some(rebuilt);
-    neighbours::describe(std::slice::from_mut(&mut kernel), entry);
+    kernel.describe_by(entry);
     Ok(kernel)
 }
 
-fn without_figures(entry: &Entry, sm: u32, form: Form, why: &str) -> Inspected {
-    Inspected::named(&entry.name, Some(Arch::plain(sm)), &entry.source(), form, why)
+fn without_figures(entry: &Entry, sm: u32, form: Form, why: &str) -> Kernel {
+    Kernel::named(&entry.name, Some(Arch::plain(sm)), &entry.source(), form, why)
 }
 
 /// Kernels that are in no Triton cache cannot be built by another compiler, and must not pass for having been.

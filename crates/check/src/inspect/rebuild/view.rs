@@ -1,86 +1,103 @@
 //! One table for a cache that was built again: a row for each config, and a column for each GPU.
 
-use crate::inspect::record::Inspected;
-use crate::inspect::view::{remarks, told_apart};
+use crate::diagnostics::{self, remarks};
+use crate::inspect::{reading::CachedBuilds, short_configs::ShortConfigs};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use tilespill_core::table::Table;
-use tilespill_core::text::{count, one_line, or_dash, percent};
+use tilespill_core::text::{count, one_line, or_dash};
+use tilespill_core::{kernel::Kernel, table::Table};
 use tilespill_ptx::Arch;
+use tilespill_store::formats::listing::Listed;
 
 /// What a launch can run out of, as `launch_problem` words it.
 const RESOURCES: [&str; 3] = ["shared memory", "tensor memory", "registers"];
 
 /// Whether a build counts, and the words for one and for several that do.
-type Tally = (fn(&Inspected) -> bool, &'static str, &'static str);
+type Count = (fn(&Listed) -> bool, &'static str, &'static str);
 
-const TALLIES: [Tally; 6] = [
-    (|build| build.spills().is_true(), "spills", "spill"),
-    (Inspected::has_collapsed, "collapses", "collapse"),
-    (does_not_compile, "does not compile", "do not compile"),
-    (|build| build.figures.launches.is_false(), "cannot launch", "cannot launch"),
-    (|build| !build.spills().is_known() && !does_not_compile(build), "is unknown", "are unknown"),
+const COUNTS: [Count; 6] = [
+    (|build| build.kernel.spills().is_true(), "spills", "spill"),
+    (|build| build.kernel.has_collapsed(), "collapses", "collapse"),
+    (|build| does_not_compile(&build.kernel), "does not compile", "do not compile"),
+    (|build| build.kernel.figures.launches.is_false(), "cannot launch", "cannot launch"),
+    (
+        |build| !build.kernel.spills().is_known() && !does_not_compile(&build.kernel),
+        "is unknown",
+        "are unknown",
+    ),
     (is_worse, "is worse than cached", "are worse than cached"),
 ];
 
 /// One config of one kernel.
-pub struct Row<'a> {
-    cached: &'a Inspected,
+pub struct ConfigRow<'a> {
+    cached: Listed,
     /// All but the cached one, by GPU.
-    builds: BTreeMap<Option<Arch>, &'a Inspected>,
+    builds: BTreeMap<Option<Arch>, &'a Listed>,
     /// Its kernel for the earliest GPU, which has the config as tables show it.
-    named: &'a Inspected,
+    named: &'a Kernel,
 }
 
-fn does_not_compile(build: &Inspected) -> bool {
-    build.rebuilt.as_ref().is_some_and(|rebuilt| rebuilt.compiles == Some(false))
+fn does_not_compile(build: &Kernel) -> bool {
+    diagnostics::does_not_compile(build).is_some()
 }
 
-fn is_worse(build: &Inspected) -> bool {
+fn is_worse(build: &Listed) -> bool {
     build.against_cached.as_ref().is_some_and(|against| against.worse == Some(true))
 }
 
-impl Row<'_> {
-    fn on(&self, gpu: Option<Arch>) -> Option<&Inspected> {
-        self.builds.get(&gpu).copied().or((self.cached.arch == gpu).then_some(self.cached))
+impl ConfigRow<'_> {
+    fn on(&self, gpu: Option<Arch>) -> Option<&Listed> {
+        self.builds.get(&gpu).copied().or((self.cached.kernel.arch == gpu).then_some(&self.cached))
     }
 
     pub fn may_spill(&self) -> bool {
-        self.cached.may_spill() || self.builds.values().any(|build| build.may_spill())
+        self.cached.kernel.may_spill() || self.has(|build| build.kernel.may_spill())
     }
 
-    fn has(&self, test: fn(&Inspected) -> bool) -> bool {
+    /// Such as "255 regs, 12%, spills 736/800 (worse)".
+    fn cell(&self, build: &Listed) -> String {
+        let mark = if is_worse(build) { " (worse)" } else { "" };
+        format!("{}{mark}", state(&build.kernel, &self.cached.kernel))
+    }
+
+    fn has(&self, test: fn(&Listed) -> bool) -> bool {
         self.builds.values().any(|build| test(build))
     }
 }
 
 /// Configs that cannot run somewhere come first, then those that got worse. Otherwise the order is kept.
-pub fn rows(kernels: &[Inspected]) -> Vec<Row<'_>> {
+pub fn rows<'a>(builds: &[&'a Listed], cached_builds: &CachedBuilds) -> Vec<ConfigRow<'a>> {
     let mut rows = Vec::new();
     let mut places = BTreeMap::new();
-    for kernel in kernels {
-        let Some(cached) = &kernel.cached else { continue };
+    for &build in builds {
+        let kernel = &build.kernel;
+        let Some(cached) = cached_builds.get(&kernel.source) else { continue };
         let place = *places.entry(Arc::as_ptr(cached)).or_insert_with(|| {
-            rows.push(Row { cached, builds: BTreeMap::new(), named: kernel });
+            rows.push(ConfigRow {
+                cached: Kernel::clone(cached).into(),
+                builds: BTreeMap::new(),
+                named: kernel,
+            });
             rows.len() - 1
         });
         if kernel.arch < rows[place].named.arch {
             rows[place].named = kernel;
         }
-        if !kernel.is_the_cached_build() {
-            rows[place].builds.insert(kernel.arch, kernel);
+        if build.against_cached.is_some() {
+            rows[place].builds.insert(kernel.arch, build);
         }
     }
-    let cannot_run = |build: &Inspected| does_not_compile(build) || build.figures.launches.is_false();
+    let cannot_run =
+        |Listed { kernel, .. }: &Listed| does_not_compile(kernel) || kernel.figures.launches.is_false();
     rows.sort_by_key(|row| Reverse((row.has(cannot_run), row.has(is_worse))));
     rows
 }
 
 /// `shown` are some of `all`.
-pub fn render(shown: &[&Row<'_>], all: &[Row<'_>]) -> String {
+pub fn render(shown: &[&ConfigRow<'_>], all: &[ConfigRow<'_>], configs: &ShortConfigs) -> String {
     let gpus: BTreeSet<Option<Arch>> = all.iter().flat_map(|row| row.builds.keys().copied()).collect();
-    let mut text = table(shown, &gpus).terminal();
+    let mut text = table(shown, &gpus, configs).terminal();
     let mut below = Vec::new();
     for (number, row) in (1..).zip(shown) {
         for (gpu, build) in &row.builds {
@@ -90,10 +107,10 @@ pub fn render(shown: &[&Row<'_>], all: &[Row<'_>]) -> String {
         }
     }
     let builds = all.iter().flat_map(|row| row.builds.values().copied());
-    let notes: BTreeSet<&String> = builds.flat_map(|build| &build.notes).collect();
+    let notes: BTreeSet<&String> = builds.flat_map(|build| &build.kernel.notes).collect();
     below.extend(notes.iter().map(|note| format!("note: {note}")));
 
-    below.push(summary("cached", all.iter().map(|row| row.cached).collect()));
+    below.push(summary("cached", all.iter().map(|row| &row.cached).collect()));
     for gpu in gpus {
         below.push(summary(&or_dash(gpu), all.iter().filter_map(|row| row.on(gpu)).collect()));
     }
@@ -107,33 +124,33 @@ pub fn render(shown: &[&Row<'_>], all: &[Row<'_>]) -> String {
     text
 }
 
-fn table(rows: &[&Row<'_>], gpus: &BTreeSet<Option<Arch>>) -> Table {
-    let cached_gpus: BTreeSet<Option<Arch>> = rows.iter().map(|row| row.cached.arch).collect();
+fn table(rows: &[&ConfigRow<'_>], gpus: &BTreeSet<Option<Arch>>, configs: &ShortConfigs) -> Table {
+    let cached_gpus: BTreeSet<Option<Arch>> = rows.iter().map(|row| row.cached.kernel.arch).collect();
     let only_cached_gpu = cached_gpus.first().filter(|_| cached_gpus.len() == 1);
     let cached = only_cached_gpu.map_or("cached".into(), |&gpu| format!("cached {}", or_dash(gpu)));
     let mut header = vec!["#".into(), cached];
     for gpu in gpus {
         let is_rebuilt =
-            rows.iter().filter_map(|row| row.builds.get(gpu)).all(|build| build.rebuilt.is_some());
+            rows.iter().filter_map(|row| row.builds.get(gpu)).all(|build| build.kernel.rebuilt.is_some());
         header.push(format!("{}{}", if is_rebuilt { "rebuilt " } else { "" }, or_dash(*gpu)));
     }
     header.extend(["kernel".into(), "config".into()]);
 
     let mut table = Table::new(header);
-    let told_apart = told_apart(rows.iter().map(|row| row.named));
+    let told_apart = configs.tell_apart(rows.iter().map(|row| row.named));
     for (number, (row, is_told_apart)) in (1..).zip(rows.iter().zip(told_apart)) {
-        let mut cached = cell(row.cached);
+        let mut cached = row.cell(&row.cached);
         if only_cached_gpu.is_none() {
-            cached = format!("{}: {cached}", or_dash(row.cached.arch));
+            cached = format!("{}: {cached}", or_dash(row.cached.kernel.arch));
         }
         let mut cells = vec![format!("{number}"), cached];
         for gpu in gpus {
-            let without_build = if *gpu == row.cached.arch { "as cached" } else { "-" };
-            cells.push(row.builds.get(gpu).map_or(without_build.into(), |build| cell(build)));
+            let without_build = if *gpu == row.cached.kernel.arch { "as cached" } else { "-" };
+            cells.push(row.builds.get(gpu).map_or(without_build.into(), |build| row.cell(build)));
         }
-        let mut config = or_dash(row.named.short_config.as_ref());
+        let mut config = or_dash(configs.of(row.named));
         if !is_told_apart {
-            config += &format!("  [{}]", row.cached.source);
+            config += &format!("  [{}]", row.cached.kernel.source);
         }
         cells.extend([row.named.demangled.clone(), config]);
         table.add(cells);
@@ -141,13 +158,7 @@ fn table(rows: &[&Row<'_>], gpus: &BTreeSet<Option<Arch>>) -> Table {
     table
 }
 
-/// Such as "255 regs, 12%, spills 736/800 (worse)".
-fn cell(build: &Inspected) -> String {
-    let mark = if is_worse(build) { " (worse)" } else { "" };
-    format!("{}{mark}", state(build))
-}
-
-fn state(build: &Inspected) -> String {
+fn state(build: &Kernel, cached: &Kernel) -> String {
     let figures = &build.figures;
     if does_not_compile(build) {
         return "does not compile".into();
@@ -158,10 +169,10 @@ fn state(build: &Inspected) -> String {
     }
     let Some(registers) = figures.registers.value() else { return "unknown".into() };
     let mut parts = vec![format!("{registers} regs")];
-    if build.cached.as_ref().is_some_and(|cached| cached.figures.threads != figures.threads) {
+    if cached.figures.threads != figures.threads {
         parts.insert(0, format!("{} threads", figures.threads));
     }
-    parts.extend(figures.occupancy.value().map(percent));
+    parts.extend(figures.occupancy_in_words());
     if build.spills().is_true() {
         let verb = if build.has_collapsed() { "collapses" } else { "spills" };
         parts.push(format!("{verb} {}/{}", figures.spill_stores(), figures.spill_loads()));
@@ -172,12 +183,12 @@ fn state(build: &Inspected) -> String {
 }
 
 /// What a cell has no room for.
-fn findings(build: &Inspected) -> Vec<String> {
+fn findings(Listed { kernel: build, against_cached }: &Listed) -> Vec<String> {
     if !build.figures.registers.is_known() {
         return build.figures.registers.why().map(String::from).into_iter().collect();
     }
     let mut findings = remarks(build);
-    if let Some(against) = build.against_cached.as_ref().filter(|_| !build.figures.launches.is_false()) {
+    if let Some(against) = against_cached.as_ref().filter(|_| !build.figures.launches.is_false()) {
         for (verdict, reasons) in [("worse", &against.regressions), ("may be worse", &against.doubts)] {
             if !reasons.is_empty() {
                 findings.push(format!("{verdict}: {}", reasons.join("; ")));
@@ -187,9 +198,9 @@ fn findings(build: &Inspected) -> Vec<String> {
     findings
 }
 
-fn summary(column: &str, builds: Vec<&Inspected>) -> String {
+fn summary(column: &str, builds: Vec<&Listed>) -> String {
     let mut parts = Vec::new();
-    for (counts, one, several) in TALLIES {
+    for (counts, one, several) in COUNTS {
         match builds.iter().filter(|build| counts(build)).count() {
             0 => {}
             1 => parts.push(format!("1 {one}")),

@@ -29,12 +29,4 @@ impl Wanted {
     pub fn changes_a_compiler(&self) -> bool {
         self.triton.is_some() || self.back_end != BackEnd::Triton
     }
-
-    /// Only `None` if the user named none.
-    pub fn each_gpu(&self) -> Vec<Option<Arch>> {
-        if self.gpus.is_empty() {
-            return vec![None];
-        }
-        self.gpus.iter().copied().map(Some).collect()
-    }
 }

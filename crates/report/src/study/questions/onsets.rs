@@ -7,7 +7,7 @@ use crate::tables::onsets::{bracket_in_live_values, bracket_in_sizes, of_attempt
 use std::collections::{BTreeMap, BTreeSet};
 use tilespill_core::table::{Table, markdown_text};
 use tilespill_core::text::{count, or_dash, percent};
-use tilespill_core::{assemble::Assembler, occupancy::MAX_REGISTERS, statistics::Median};
+use tilespill_core::{build::Assembler, occupancy::MAX_REGISTERS, statistics::Median};
 use tilespill_ptx::Arch;
 use tilespill_store::onset::{Onset, SUFFERS};
 use tilespill_store::{Point, Run};

@@ -7,7 +7,7 @@ use crate::frontend::{interface::Context, source::expression::Values, source::or
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use tilespill_core::toolchain::Toolchain;
-use tilespill_core::{assemble::Failure, files, pattern, process, scratch::Scratch};
+use tilespill_core::{build::Failure, files, pattern, process, scratch::Scratch};
 use tilespill_motifs::params::{self as axis, Axis, Params, Value};
 use tilespill_ptx::{Arch, scan::Module};
 

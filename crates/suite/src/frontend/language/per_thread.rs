@@ -2,7 +2,7 @@
 
 use crate::frontend::interface::{Compiled, Emitted};
 use crate::frontend::{source::order::SourceOrder, source::workload, tuning};
-use tilespill_core::{assemble::Failure, pattern, toolchain::python_worker::without_folders};
+use tilespill_core::{build::Failure, pattern, toolchain::python_worker::without_folders};
 use tilespill_motifs::params::{Axis, Steps, THREADS};
 
 /// Generated code points a variable of this name at the kernel. That makes the compiler instantiate it,

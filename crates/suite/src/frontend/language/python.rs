@@ -7,7 +7,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use std::sync::Arc;
 use tilespill_core::toolchain::python_worker::{Built, Task};
-use tilespill_core::{assemble::Failure, toolchain::Toolchain, toolchain::python::Python};
+use tilespill_core::{build::Failure, toolchain::Toolchain, toolchain::python::Python};
 use tilespill_motifs::params::{Axis, Params};
 use tilespill_ptx::Arch;
 

@@ -3,7 +3,7 @@
 use super::expression::{self, Values};
 use super::{outline::Outline, signature::Type, table::SourceTable};
 use std::collections::BTreeMap;
-use tilespill_core::assemble::Failure;
+use tilespill_core::build::Failure;
 use tilespill_motifs::params::{Axis, Params};
 use tilespill_ptx::Arch;
 

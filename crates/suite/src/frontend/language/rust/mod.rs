@@ -12,7 +12,7 @@ use crate::frontend::source::{order::SourceOrder, outline::Outline, table::Sourc
 use declaration::Declaration;
 use library::Library;
 use serde::{Deserialize, Serialize};
-use tilespill_core::{assemble::Failure, files, pattern, scratch::Scratch};
+use tilespill_core::{build::Failure, files, pattern, scratch::Scratch};
 use tilespill_motifs::params::{self as axis, Axis, Domain, Params};
 use tilespill_ptx::{Arch, scan::Module};
 

@@ -1,0 +1,166 @@
+//! The visitor that reads the kernels of each part.
+
+use super::{export, log, neighbours, reading::Reading, row};
+use crate::walk::format::{Content, ToolReport};
+use crate::walk::part::{Holds, Part, Place};
+use crate::walk::selection::Selection;
+use crate::walk::{Findings, Walker};
+use std::path::{Path, PathBuf};
+use tilespill_core::build::flags::{Flag, REG_ALLOC};
+use tilespill_core::build::{Assembly, Recipe};
+use tilespill_core::kernel::{self, Kernel};
+use tilespill_core::{Error, Result, files, skipped::Skipped, text::count, toolchain::Toolchain};
+use tilespill_cubin::fatbin::Kind;
+use tilespill_ptx::scan::Module;
+use tilespill_store::formats::listing;
+
+#[derive(Clone, Copy)]
+pub struct KernelReader<'a> {
+    pub selection: &'a Selection,
+    pub tools: &'a Toolchain,
+}
+
+impl KernelReader<'_> {
+    /// All that `walk` comes upon.
+    pub fn read(
+        self,
+        walk: impl FnOnce(Walker<'_, Reading>) -> Result<Findings<Reading>>,
+    ) -> Result<Reading> {
+        let findings = walk(Walker { selection: self.selection, visitor: &|part| self.part(part) })?;
+        Ok(findings.into_iter().map(|found| found.unwrap_or_else(Reading::from)).collect())
+    }
+
+    fn part(self, Part { holds, place }: &Part<'_>) -> Result<Reading> {
+        let mut reading = self.code_or_report(holds, place)?;
+        for kernel in &mut reading.kernels {
+            note_its_place(kernel, place);
+        }
+        if let Some(file) = place.file {
+            reading.skipped.extend(neighbours::lost_metadata(
+                file,
+                place.source,
+                &reading,
+                self.selection.arch.is_some(),
+            ));
+        }
+        if let Some(ptx) = neighbours::ptx_that_may_be_loaded(place) {
+            self.add_ptx_beside(&mut reading, &ptx, place);
+        }
+        Ok(reading)
+    }
+
+    fn code_or_report(self, holds: &Holds<'_>, place: &Place<'_>) -> Result<Reading> {
+        let Place { source, stated, .. } = *place;
+        let gpu = self.selection.arch;
+        let not_loadable = |target| Reading { not_loadable: [target].into(), ..Reading::default() };
+        Ok(match *holds {
+            Holds::NotLoadable(target) => not_loadable(target),
+            Holds::Cubin(cubin) if gpu.is_some_and(|gpu| !cubin.target.cubin_loads_on(gpu)) => {
+                not_loadable(cubin.target)
+            }
+            Holds::Cubin(cubin) => kernel::read::of_cubin(cubin, source, |_| stated).into(),
+            Holds::Ptx(text) => self.ptx(text, place)?.into(),
+            Holds::TileIr(bytecode) => {
+                self.build(&Recipe::of_tile_ir(bytecode, source, gpu)?, source)?.into()
+            }
+            Holds::Ttir => {
+                return Err(Error::input(
+                    source,
+                    "its entry has neither a cubin nor PTX",
+                    "name a GPU with --arch",
+                ));
+            }
+            Holds::Row(run, row) => row::read(run, row, source),
+            Holds::Report(ToolReport::Listing, content) => self.listing(content, source)?,
+            Holds::Report(ToolReport::Export, content) => {
+                self.reported(export::kernels(content.text(), source, gpu, stated)?)
+            }
+            Holds::Report(ToolReport::Log, content) => {
+                self.reported(log::kernels(content.text(), source, gpu, stated))
+            }
+        })
+    }
+
+    fn build(self, recipe: &Recipe, source: &str) -> Result<Vec<Kernel>> {
+        let built = recipe.build(source, self.tools);
+        Ok(built.map_err(|failure| failure.into_error(source, recipe.fix()))?.kernels)
+    }
+
+    fn ptx(self, text: &str, place: &Place<'_>) -> Result<Vec<Kernel>> {
+        let mut assembly =
+            Assembly::of_users_ptx(text, place.source, self.selection.arch, self.tools.ptxas(None)?)?;
+        assembly.stated = place.stated;
+        if assembly.flags.has(REG_ALLOC) {
+            assembly.notes.push(format!(
+                "it was assembled with Triton's flag {}, by ptxas {}; Triton's own may be another release",
+                Flag::of_the_allocator(),
+                assembly.ptxas.version
+            ));
+        }
+        let mut kernels = self.build(&Recipe::Ptx(assembly), place.source)?;
+        let written_for = Module::new(text).target();
+        kernels.iter_mut().for_each(|kernel| kernel.ptx_target = written_for);
+        Ok(kernels)
+    }
+
+    /// A cubin brings the kernels of that PTX which it does not stand for.
+    fn add_ptx_beside(self, reading: &mut Reading, ptx: &Path, place: &Place<'_>) {
+        let source = Path::new(place.source).with_extension("ptx").display().to_string();
+        let copies: Vec<PathBuf> = place.copies.iter().map(|copy| copy.with_extension("ptx")).collect();
+        // Where no GPU is named, the cubin says which it is meant for.
+        let gpu = self.selection.arch.or(reading.kernels.first().and_then(|kernel| kernel.target));
+        let reader = KernelReader { selection: &self.selection.for_gpu(gpu), ..self };
+        match reader.read(|walker| walker.file(ptx, Place { copies: &copies, ..walker.place(&source) })) {
+            Ok(mut of_ptx) => {
+                if let Some(first) = of_ptx.kernels.first() {
+                    reading.not_loadable.clear();
+                    reading.kernels.iter_mut().for_each(|kernel| kernel.ptx_target = first.ptx_target);
+                }
+                of_ptx.kernels.retain(|kernel| !neighbours::is_covered_by(&reading.kernels, kernel));
+                reading.add(of_ptx);
+            }
+            Err(error) => reading.skipped.push(Skipped { source, ..Skipped::of_path(ptx, &error) }),
+        }
+    }
+
+    fn reported(self, mut kernels: Vec<Kernel>) -> Reading {
+        kernels.retain(|kernel| self.selection.allows_report_for(kernel.arch));
+        kernels.into()
+    }
+
+    fn listing(self, content: &Content<'_>, source: &str) -> Result<Reading> {
+        let saved = listing::read(content.text(), source)?;
+        let mut skipped = saved.skipped;
+        let left_out = saved.totals.map_or(0, |totals| totals.kernels.saturating_sub(saved.kernels.len()));
+        if left_out > 0 {
+            skipped.push(Skipped {
+                source: source.into(),
+                why: format!("it leaves out {} of its input", count(left_out, "kernel")),
+                fix: "save it without --top and --spilling".into(),
+                digest: Some(files::short_digest(&[content.bytes])),
+            });
+        }
+        let (kernels, mut without_figures): (_, Vec<Kernel>) =
+            saved.kernels.into_iter().partition(|kernel| self.selection.allows_report_for(kernel.arch));
+        without_figures.retain(|kernel| {
+            self.selection.arch.zip(kernel.ptx_target).is_some_and(|(gpu, ptx)| ptx.ptx_compiles_for(gpu))
+        });
+        let hides_code = !saved.not_loadable.is_empty();
+        Ok(Reading { kernels, skipped, without_figures, hides_code, ..Reading::default() })
+    }
+}
+
+/// A kernel of a listing has its own already.
+fn note_its_place(kernel: &mut Kernel, place: &Place<'_>) {
+    kernel.copies.extend(place.copies.iter().map(|copy| copy.display().to_string()));
+    if let Some(object) = place.object {
+        kernel.member = Some(files::decode(object));
+    }
+    if let Some((container, _)) = place.fatbin {
+        let of_ptx = container.members.iter().filter(|member| member.kind == Kind::Ptx);
+        kernel.ptx_target = of_ptx.map(|member| member.target).min();
+    }
+    if let Some(entry) = place.entry {
+        kernel.describe_by(entry);
+    }
+}

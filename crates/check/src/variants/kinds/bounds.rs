@@ -1,0 +1,114 @@
+//! Launch bounds and caps, at the occupancy cliffs on either side of the kernel.
+
+use crate::variants::subject::{Reach, Subject};
+use crate::variants::{change::Change, language::Language, variant::Variant};
+use tilespill_core::occupancy::{MAX_REGISTERS, register_budget};
+use tilespill_ptx::scan::Bounds;
+
+/// The block size at which cliffs are sought when the real one is not known.
+const USUAL_THREADS: u32 = 128;
+/// Fewer blocks an SM give more registers.
+const STEPS_DOWN: u32 = 3;
+/// More blocks may cost none.
+const STEPS_UP: u32 = 2;
+const MOST_BLOCKS: u32 = 32;
+/// ptxas goes no lower.
+const LEAST_REGISTERS: u32 = 24;
+
+pub fn variants(subject: &Subject<'_>) -> Vec<Variant> {
+    if subject.recipe.assembly().is_none() {
+        return Vec::new();
+    }
+    let now = blocks_now(subject);
+    let mut counts: Vec<u32> = (now + 1..=now + STEPS_UP).collect();
+    // Fewer blocks can only be seen to help a kernel that has a fault.
+    if subject.is_worth_any_change() {
+        counts.splice(0..0, [1].into_iter().chain(now.saturating_sub(STEPS_DOWN).max(2)..=now));
+    }
+    let possible = counts.into_iter().filter(|&blocks| budget(subject, blocks) >= LEAST_REGISTERS);
+    // Launch bounds would refuse the larger blocks that a program, unchanged, may still launch.
+    let limit = if subject.reach != Reach::Readable && subject.tuning.bounds.threads().is_none() {
+        Limit::as_a_cap
+    } else {
+        Limit::for_blocks
+    };
+    let mut limits: Vec<Limit> = possible.map(|blocks| limit(subject, blocks)).collect();
+    // The most registers under which its largest block still launches.
+    if let (None, Some(largest), true) =
+        (subject.tuning.bounds.threads(), subject.kernel.largest_block, subject.is_worth_any_change())
+    {
+        limits.push(Limit::of_one_block(largest, subject));
+    }
+    let mut seen = vec![subject.tuning.bounds];
+    limits.retain(|limit| {
+        let is_new = !seen.contains(&limit.bounds);
+        seen.push(limit.bounds);
+        is_new
+    });
+    limits.into_iter().map(Limit::variant).collect()
+}
+
+/// Launch bounds that state what the kernel has now, if its block size is known.
+pub fn as_it_is(subject: &Subject<'_>) -> Option<Variant> {
+    threads(subject)?;
+    Some(Limit::for_blocks(subject, blocks_now(subject)).variant())
+}
+
+/// Launch bounds that fit one more block on an SM, if its block size is known and ptxas can go so low.
+pub fn one_block_more(subject: &Subject<'_>) -> Option<Variant> {
+    threads(subject)?;
+    let blocks = blocks_now(subject) + 1;
+    (budget(subject, blocks) >= LEAST_REGISTERS).then(|| Limit::for_blocks(subject, blocks).variant())
+}
+
+/// A cap at all the registers that one block of `threads` can have, which keeps ptxas from collapsing.
+pub fn whole_budget(threads: u32, subject: &Subject<'_>) -> Variant {
+    Limit::of_one_block(threads, subject).variant()
+}
+
+fn threads(subject: &Subject<'_>) -> Option<u32> {
+    subject.tuning.bounds.threads().or(subject.kernel.figures.threads.value())
+}
+
+fn budget(subject: &Subject<'_>, blocks: u32) -> u32 {
+    register_budget(threads(subject).unwrap_or(USUAL_THREADS), blocks)
+}
+
+/// As far as registers decide.
+fn blocks_now(subject: &Subject<'_>) -> u32 {
+    let registers = subject.kernel.figures.registers.value().unwrap_or(MAX_REGISTERS);
+    (1..=MOST_BLOCKS).take_while(|&blocks| budget(subject, blocks) >= registers).last().unwrap_or(1)
+}
+
+struct Limit {
+    blocks: u32,
+    bounds: Bounds,
+}
+
+impl Limit {
+    fn variant(self) -> Variant {
+        Variant::of(Change::Bounds { bounds: self.bounds, blocks: self.blocks })
+    }
+
+    fn for_blocks(subject: &Subject<'_>, blocks: u32) -> Self {
+        let current = subject.tuning.bounds;
+        // Triton and Tile IR set only a cap, and without a block size nobody can set more.
+        let sets_a_cap = matches!(subject.language, Language::Triton | Language::TileIr);
+        let Some(threads) = threads(subject).filter(|_| !sets_a_cap) else {
+            return Self::as_a_cap(subject, blocks);
+        };
+        let max_threads = current.required_block.is_none().then_some(threads);
+        Self { blocks, bounds: Bounds { max_threads, min_blocks: Some(blocks), max_regs: None, ..current } }
+    }
+
+    fn of_one_block(threads: u32, subject: &Subject<'_>) -> Self {
+        Self {
+            blocks: 1,
+            bounds: Bounds { max_regs: Some(register_budget(threads, 1)), ..subject.tuning.bounds },
+        }
+    }
+
+    fn as_a_cap(subject: &Subject<'_>, blocks: u32) -> Self {
+        Self { blocks, bounds: Bounds { max_regs: Some(budget(subject, blocks)), ..subject.tuning.bounds } }
+    }
+}

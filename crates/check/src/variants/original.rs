@@ -1,0 +1,231 @@
+//! The build that the user runs, made again here. Only then does a variant differ from it by its change alone.
+
+use super::language::Language;
+use crate::walk::module::{Code, UserModule};
+use std::sync::Arc;
+use tilespill_core::build::flags::{self, Flag, Flags};
+use tilespill_core::build::{Assembly, Failure, Recipe};
+use tilespill_core::kernel::{self, Kernel};
+use tilespill_core::toolchain::{Toolchain, published};
+use tilespill_core::triton_cache::rebuilder::{Order, Rebuilder};
+use tilespill_core::triton_cache::release::Compiled;
+use tilespill_core::{Error, Result, figures::launchable::Stated, pattern, tile_bytecode::Bytecode};
+use tilespill_core::{toolchain::ptxas::Ptxas, triton, triton_cache::entry::Entry};
+use tilespill_cubin::Cubin;
+use tilespill_ptx::scan::Module;
+
+pub struct Original {
+    pub recipe: Recipe,
+    pub language: Language,
+    pub cubin: Vec<u8>,
+    pub kernels: Vec<Kernel>,
+    /// Those of the user's cubin, if the input has one.
+    pub theirs: Option<Vec<Kernel>>,
+}
+
+impl Original {
+    /// Whether the kernel has the very code of the user's cubin. `None` if there is no cubin to compare with.
+    pub fn reproduces(&self, kernel: &Kernel) -> Option<bool> {
+        self.theirs.as_ref()?;
+        Some(self.their(kernel).is_some_and(|theirs| theirs.digest == kernel.digest))
+    }
+
+    pub fn their(&self, kernel: &Kernel) -> Option<&Kernel> {
+        self.theirs.as_ref()?.iter().find(|theirs| theirs.name == kernel.name)
+    }
+
+    fn with_note(mut self, note: Option<String>) -> Self {
+        self.kernels.iter_mut().for_each(|kernel| kernel.notes.extend(note.clone()));
+        self
+    }
+
+    fn kernels_reproduced(&self) -> usize {
+        self.kernels.iter().filter(|kernel| self.reproduces(kernel) != Some(false)).count()
+    }
+}
+
+pub struct Reproducer<'a> {
+    pub module: &'a UserModule,
+    /// What the user says that their build passes to ptxas.
+    pub typed_flags: &'a Flags,
+    pub rebuilder: &'a Rebuilder<'a>,
+    pub tools: &'a Toolchain,
+}
+
+impl<'a> Reproducer<'a> {
+    pub fn original(&self) -> Result<Original> {
+        let UserModule { source, code, cubin, selection, row, .. } = self.module;
+        let cubin = cubin.as_deref().map(|bytes| kernel::read::parse(bytes, source)).transpose()?;
+        let cubin = cubin.filter(|_| self.module.runs_its_cubin());
+        let mut original = match code {
+            Code::TileIr(bytecode) => {
+                let fix = "export it again as bytecode of version 13.4 or earlier, or give its cubin";
+                Bytecode::parse(bytecode).map_err(|problem| Error::input(source, problem, fix))?;
+                self.build(Recipe::of_tile_ir(bytecode, source, selection.arch)?, Language::TileIr, None)?
+            }
+            Code::Ptx(ptx) => {
+                let triton = self.with_triton(Rebuilder::empty_kernel).ok();
+                self.of_ptx(ptx, selection.stated, triton.as_ref().map(|it| &it.assembly), cubin.as_ref())?
+            }
+            Code::Ttir => {
+                let Compiled { assembly, release } = self.with_triton(Rebuilder::compile)?;
+                let original =
+                    self.of_ptx(&assembly.ptx, assembly.stated, Some(&assembly), cubin.as_ref())?;
+                original.with_note(Some(format!("its PTX was compiled here from TTIR, by Triton {release}")))
+            }
+        };
+        if let Some((symbol, name)) = row {
+            original.kernels.retain(|kernel| kernel.name == *symbol);
+            original.kernels.iter_mut().for_each(|kernel| kernel.demangled.clone_from(name));
+        }
+        Ok(original)
+    }
+
+    fn build(&self, recipe: Recipe, language: Language, theirs: Option<Vec<Kernel>>) -> Result<Original> {
+        let source = &self.module.source;
+        let built =
+            recipe.build(source, self.tools).map_err(|failure| failure.into_error(source, recipe.fix()))?;
+        Ok(Original { recipe, language, cubin: built.cubin, kernels: built.kernels, theirs })
+    }
+
+    /// Asks the Triton that wrote the input's entry.
+    fn with_triton(
+        &self,
+        ask: impl Fn(&Rebuilder<'a>, &Entry, &Order) -> Result<Compiled, Failure>,
+    ) -> Result<Compiled> {
+        let failed =
+            |why: String| Error::input(&self.module.source, why, "advise on a cache that this GPU wrote");
+        let entry = self.module.entry.as_ref().ok_or_else(|| failed("it is in no Triton cache".into()))?;
+        let order =
+            Order { sm: self.module.selection.arch.map_or(entry.sm, |gpu| gpu.sm), ..Order::of(entry) };
+        ask(self.rebuilder, entry, &order)
+            .or_else(|failure| Err(failed(format!("it was not compiled again: {}", failure.reason()?))))
+    }
+
+    /// With the user's own release if that can be had and takes the PTX, and else with the pinned one.
+    fn of_ptx(
+        &self,
+        ptx: &str,
+        stated: Stated,
+        triton: Option<&Assembly>,
+        cubin: Option<&Cubin<'_>>,
+    ) -> Result<Original> {
+        let language = Language::of_module(self.module, ptx);
+        let guesses = Guesses { reproducer: self, ptx, language, stated, triton, cubin };
+        let why_not = match guesses.their_ptxas() {
+            None => None,
+            Some(found) => match found.and_then(|ptxas| guesses.closest_with(ptxas)) {
+                Ok(original) => return Ok(original),
+                Err(error) => Some(error.one_line()),
+            },
+        };
+        let original = guesses.closest_with(self.tools.ptxas(None)?)?;
+        Ok(original.with_note(why_not.map(|why| format!("its own ptxas was not used: {why}"))))
+    }
+}
+
+/// What is known of how some PTX was assembled.
+struct Guesses<'a> {
+    reproducer: &'a Reproducer<'a>,
+    ptx: &'a str,
+    language: Language,
+    stated: Stated,
+    /// How the Triton that wrote it calls ptxas.
+    triton: Option<&'a Assembly>,
+    cubin: Option<&'a Cubin<'a>>,
+}
+
+impl Guesses<'_> {
+    /// `None` if nothing points to a release, or the user has named a ptxas.
+    fn their_ptxas(&self) -> Option<Result<Arc<Ptxas>>> {
+        let tools = self.reproducer.tools;
+        if tools.choices.ptxas.is_some() {
+            return None;
+        }
+        let stated = self.cubin.and_then(|cubin| cubin.assembler_version.as_deref());
+        if let Some(Assembly { ptxas, .. }) = self.triton
+            && stated.is_none_or(|stated| published::is_of(&ptxas.version, stated))
+        {
+            return Some(Ok(Arc::clone(ptxas)));
+        }
+        let version = stated.map_or_else(|| release_behind(self.ptx), published::closest_to)?;
+        Some(tools.ptxas(Some(version)))
+    }
+
+    /// The flags that the input shows, and then the user's.
+    fn likeliest_flags(&self, shown_by_its_ptx: &Assembly) -> Flags {
+        let mut found = match (self.triton, self.cubin.and_then(|cubin| cubin.assembler_flags.as_deref())) {
+            (Some(triton), _) => triton.flags.clone(),
+            (None, Some(recorded)) => Flags::recorded(recorded),
+            (None, None) => {
+                self.reproducer.module.entry.as_ref().map(Flags::of_ptx_options).unwrap_or_default()
+            }
+        };
+        let mut shown = shown_by_its_ptx.flags.clone();
+        if self.triton.is_some() {
+            shown.remove(flags::REG_ALLOC);
+        } else if self.language == Language::Triton && self.cubin.is_some() {
+            // PTX from inside a cubin has lost the banner that shows who wrote it.
+            found = found.then(&Flags::of_triton(&shown_by_its_ptx.ptxas));
+        }
+        if found.has(flags::DEBUG) {
+            shown.remove(flags::LINE_INFO);
+        }
+        found.then(&shown).then(self.reproducer.typed_flags)
+    }
+
+    /// `likeliest` with each of the flags that a cubin may not record.
+    fn other_flags(&self, likeliest: &Flags) -> Vec<Flags> {
+        let mut other_allocator = likeliest.clone().with(Flag::of_the_allocator());
+        if likeliest.has(flags::REG_ALLOC) {
+            other_allocator.remove(flags::REG_ALLOC);
+        }
+        let mut others = vec![other_allocator];
+        if let Some(cubin) = self.cubin.filter(|cubin| cubin.assembler_flags.is_none()) {
+            let cap = cubin.kernels.iter().filter_map(|kernel| kernel.max_regs).min();
+            others.extend(cap.map(|cap| likeliest.clone().with(Flag::new(flags::MAX_REGISTERS, cap))));
+            others.push(likeliest.clone().with(Flag::new(flags::FMAD, false)));
+        }
+        others
+    }
+
+    /// The first build that gives the user's cubin, or else the one that gives most of its kernels.
+    fn closest_with(&self, ptxas: Arc<Ptxas>) -> Result<Original> {
+        let UserModule { source, selection, .. } = self.reproducer.module;
+        let gpu = self.cubin.map(|cubin| cubin.target).or(selection.arch);
+        let assembly =
+            Assembly { stated: self.stated, ..Assembly::of_users_ptx(self.ptx, source, gpu, ptxas)? };
+        let theirs = self.cubin.map(|cubin| kernel::read::of_cubin(cubin, source, |_| self.stated));
+        let build = |flags| {
+            self.reproducer.build(
+                Recipe::Ptx(Assembly { flags, ..assembly.clone() }),
+                self.language,
+                theirs.clone(),
+            )
+        };
+
+        let likeliest = self.likeliest_flags(&assembly);
+        let mut closest = build(likeliest.clone())?;
+        for flags in self.other_flags(&likeliest) {
+            if closest.kernels_reproduced() == closest.kernels.len() {
+                break;
+            }
+            if let Ok(other) = build(flags)
+                && other.kernels_reproduced() > closest.kernels_reproduced()
+            {
+                closest = other;
+            }
+        }
+        Ok(closest)
+    }
+}
+
+/// nvcc names its release in a banner. Triton states the newest `.version` that its own ptxas reads.
+fn release_behind(ptx: &str) -> Option<&str> {
+    let header = &ptx[..ptx.floor_char_boundary(4096)];
+    if let Some(banner) = pattern!(r"Cuda compilation tools, release [0-9.]+, V([0-9.]+)").captures(header) {
+        return published::closest_to(banner.get(1)?.as_str());
+    }
+    let stated = Module::new(header).version().filter(|_| triton::wrote(ptx))?;
+    published::reading_up_to(&stated.to_string())
+}

@@ -1,0 +1,81 @@
+//! A kernel as it is built now, of which variants are made.
+
+use super::{change::Site, language::Language, rounding::Rounding};
+use std::sync::{Arc, OnceLock};
+use tilespill_core::triton_cache::rebuilder::Rebuilder;
+use tilespill_core::{build::Recipe, build::flags::Flags, kernel::Kernel, toolchain::Toolchain};
+use tilespill_core::{toolchain::ptxas::Ptxas, triton_cache::entry::Entry};
+use tilespill_ptx::edit::Tuning;
+use tilespill_ptx::scan::{self, Module};
+
+/// Which variants are proposed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reach {
+    /// Those whose gain a cubin can show.
+    Readable,
+    /// For a timer, which can find a gain in any kernel: all that give the same bits.
+    SameBits,
+    /// Also those that round differently.
+    AnyRounding,
+}
+
+/// A kernel as it is built now.
+pub struct Subject<'a> {
+    pub kernel: &'a Kernel,
+    pub recipe: &'a Recipe,
+    pub tuning: Tuning,
+    pub language: Language,
+    pub reach: Reach,
+    /// Its variants are built from PTX whose rounding is pinned. That is for those who load the result, and not for those who
+    /// make the change in their source.
+    pub holds_rounding: bool,
+    /// It has the code of the user's cubin, or there is none to compare with.
+    pub is_their_build: bool,
+    /// Found on first need.
+    pub rounding: OnceLock<Rounding>,
+    /// Its blocks may wait for each other.
+    pub may_wait: bool,
+    /// Every launch has the threads that its figures state. Launch bounds give only the most.
+    pub block_is_known: bool,
+    /// The entry of Triton's cache that it comes from.
+    pub entry: Option<&'a Entry>,
+    /// Those that may be tried, oldest first. Its own is not among them.
+    pub other_releases: Vec<Arc<Ptxas>>,
+    pub rebuilder: &'a Rebuilder<'a>,
+    pub tools: &'a Toolchain,
+}
+
+impl Subject<'_> {
+    /// What the model gives for the spills of a block.
+    pub fn cost(&self) -> f64 {
+        self.kernel.spill_cycles(&self.tools.prices)
+    }
+
+    pub fn site(&self) -> Site<'_> {
+        let keeps_its_launch = self.reach != Reach::Readable;
+        Site { symbol: &self.kernel.name, entry: self.entry, rebuilder: self.rebuilder, keeps_its_launch }
+    }
+
+    pub fn has_a_fault(&self) -> bool {
+        self.kernel.may_spill() || self.kernel.figures.launches.is_false()
+    }
+
+    pub fn is_worth_any_change(&self) -> bool {
+        self.reach != Reach::Readable || self.has_a_fault()
+    }
+
+    pub fn rounding(&self) -> Rounding {
+        *self.rounding.get_or_init(|| Rounding::of(self.kernel, self.recipe, self.is_their_build, self.tools))
+    }
+
+    /// The answer to a question about its PTX. False for Tile IR, which has none.
+    pub fn its_ptx(&self, question: fn(&Module<'_>, &scan::Entry) -> bool) -> bool {
+        let module = Module::new(self.recipe.assembly().map_or("", |assembly| &assembly.ptx));
+        module.entry(&self.kernel.name).is_some_and(|entry| question(&module, &entry))
+    }
+
+    /// What the user gives Triton as `ptx_options`.
+    pub fn ptx_options(&self) -> Flags {
+        self.entry.map(Flags::of_ptx_options).unwrap_or_default()
+    }
+}

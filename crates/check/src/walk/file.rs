@@ -1,0 +1,111 @@
+//! The parts of one file.
+
+use super::format::{Content, DEVICE_EXTENSIONS, Format};
+use super::part::{Holds, Part, Place};
+use super::{fatbin, selection::Selection, wheel};
+use rayon::prelude::*;
+use std::fs::File;
+use std::io::Cursor;
+use std::path::Path;
+use tilespill_core::triton_cache::entry::Entry;
+use tilespill_core::{Error, Result, error::At, files, kernel, ptx_text, skipped::Skipped, triton};
+use tilespill_ptx::scan::Module;
+
+const KINDS: &str = "give PTX, a cubin, a fatbin, an object, program or library with device code, a wheel, a Triton or \
+                     Inductor cache, Tile IR bytecode, a build log made with `-Xptxas -v`, or an `ncu --csv` export";
+
+/// What a visitor made of each part, and the parts that were skipped, in the order of the input.
+pub type Findings<T> = Vec<Result<T, Skipped>>;
+
+pub struct Walker<'a, T> {
+    pub selection: &'a Selection,
+    /// It is called on several threads.
+    pub visitor: &'a (dyn Fn(&Part<'_>) -> Result<T> + Sync),
+}
+
+impl<T> Clone for Walker<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Walker<'_, T> {}
+
+impl<T: Send> Walker<'_, T> {
+    pub fn place(self, source: &str) -> Place<'_> {
+        Place { source, stated: self.selection.stated, ..Place::default() }
+    }
+
+    pub(super) fn visit(self, holds: Holds<'_>, place: Place<'_>) -> Result<T> {
+        (self.visitor)(&Part { holds, place })
+    }
+
+    pub fn file(self, path: &Path, place: Place<'_>) -> Result<Findings<T>> {
+        let place = Place { stated: triton::with_metadata(place.stated, path), ..place };
+        // A library or a wheel can be gigabytes, of which only the device code is read.
+        let open = || File::open(path).at("read", path);
+        match format_at(path)? {
+            Some(Format::Wheel) => wheel::walk(open()?, place.source, self),
+            Some(Format::HostFile) => fatbin::walk_host_file(&object::ReadCache::new(open()?), place, self),
+            _ => self.content(&Content::new(&files::read(path)?), Place { file: Some(path), ..place }),
+        }
+    }
+
+    /// Its cubin, or its PTX if it has no cubin.
+    pub fn entry(self, entry: &Entry) -> Findings<T> {
+        let source = entry.source();
+        let place = Place { entry: Some(entry), ..self.place(&source) };
+        let outcome = match entry.code_file() {
+            Some(path) => self.file(&path, place),
+            None => self.visit(Holds::Ttir, place).map(|found| vec![Ok(found)]),
+        };
+        outcome.unwrap_or_else(|error| vec![Err(Skipped::of_path(Path::new(&source), &error))])
+    }
+
+    /// One of many in a folder or a wheel, most of whose programs and libraries have no device code.
+    pub(super) fn file_among_others(self, path: &Path, place: Place<'_>) -> Result<Findings<T>> {
+        let is_meant_to_have_some =
+            DEVICE_EXTENSIONS.iter().any(|it| place.source.ends_with(&format!(".{it}")));
+        match self.file(path, place) {
+            Err(error) if error.is_for_lack_of_code() && !is_meant_to_have_some => Ok(Vec::new()),
+            findings => findings,
+        }
+    }
+
+    pub fn content(self, content: &Content<'_>, place: Place<'_>) -> Result<Findings<T>> {
+        let only = |holds| Ok(vec![Ok(self.visit(holds, place)?)]);
+        match Format::of(content) {
+            Some(Format::Wheel) => wheel::walk(Cursor::new(content.bytes), place.source, self),
+            Some(Format::Cubin) => only(Holds::Cubin(&kernel::read::parse(content.bytes, place.source)?)),
+            Some(Format::Fatbin) => fatbin::walk(content.bytes, place, self),
+            Some(Format::HostFile) => fatbin::walk_host_file(content.bytes, place, self),
+            Some(Format::TileIr) => only(Holds::TileIr(content.bytes)),
+            Some(Format::Ptx) => self.ptx(&ptx_text::modules(content.text()), place),
+            Some(Format::Report(report)) => only(Holds::Report(report, content)),
+            None if content.text().trim().is_empty() => {
+                Err(Error::no_code(place.source, "it is empty", KINDS))
+            }
+            None => Err(Error::no_code(place.source, "it holds no device code and no report on any", KINDS)),
+        }
+    }
+
+    pub(super) fn ptx(self, modules: &[String], place: Place<'_>) -> Result<Findings<T>> {
+        if let [only] = modules {
+            return Ok(vec![Ok(self.visit(Holds::Ptx(only), place)?)]);
+        }
+        // Of several modules, those written for a later GPU than the one asked for are not for it.
+        let visit = |text: &String| {
+            let holds = match Module::new(text).target().zip(self.selection.arch) {
+                Some((target, gpu)) if !target.ptx_compiles_for(gpu) => Holds::NotLoadable(target),
+                _ => Holds::Ptx(text),
+            };
+            self.visit(holds, Place { file: None, ..place }).map(Ok)
+        };
+        modules.par_iter().map(visit).collect()
+    }
+}
+
+/// That of a regular file, if it is a binary one. A pipe can be read only once.
+pub fn format_at(path: &Path) -> Result<Option<Format>> {
+    Ok(if path.is_file() { Format::of_start(&files::start_of(path)?) } else { None })
+}

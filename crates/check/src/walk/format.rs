@@ -1,0 +1,97 @@
+//! A file's format, which is told by its content and never by its name.
+
+use std::cell::OnceCell;
+use tilespill_core::{files, ptx_text, tile_bytecode, tool_output::ncu, tool_output::ptxas_log};
+use tilespill_cubin::{fatbin::is_fatbin, host_file::is_host_file, is_cubin};
+use tilespill_store::formats::listing;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// Or any other zip archive.
+    Wheel,
+    Cubin,
+    Fatbin,
+    /// An object, a program or a library.
+    HostFile,
+    TileIr,
+    Ptx,
+    Report(ToolReport),
+}
+
+/// Figures that a tool has found, without the code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ToolReport {
+    Listing,
+    /// Nsight Compute's.
+    Export,
+    /// A build's messages, with figures among them.
+    Log,
+}
+
+impl Format {
+    /// The binary formats, for which the start of a file is enough.
+    pub fn of_start(start: &[u8]) -> Option<Self> {
+        Some(match start {
+            [b'P', b'K', 3, 4, ..] => Self::Wheel,
+            _ if is_cubin(start) => Self::Cubin,
+            _ if is_fatbin(start) => Self::Fatbin,
+            _ if is_host_file(start) => Self::HostFile,
+            _ if tile_bytecode::is_bytecode(start) => Self::TileIr,
+            _ => return None,
+        })
+    }
+
+    pub fn of(content: &Content<'_>) -> Option<Self> {
+        Self::of_start(content.bytes).or_else(|| Self::of_text(content.text()))
+    }
+
+    fn of_text(text: &str) -> Option<Self> {
+        Some(match text {
+            _ if !ptx_text::modules(text).is_empty() => Self::Ptx,
+            _ if listing::recognises(text) => Self::Report(ToolReport::Listing),
+            _ if ncu::is_export(text) || ncu::is_source_page(text) => Self::Report(ToolReport::Export),
+            _ if !ptxas_log::parse(text).is_empty() => Self::Report(ToolReport::Log),
+            _ => return None,
+        })
+    }
+}
+
+/// An input's bytes, which are decoded as text only if no binary format claims them.
+pub struct Content<'a> {
+    pub bytes: &'a [u8],
+    text: OnceCell<String>,
+}
+
+impl<'a> Content<'a> {
+    pub fn new(bytes: &'a [u8]) -> Self {
+        Self { bytes, text: OnceCell::new() }
+    }
+
+    pub fn text(&self) -> &str {
+        self.text.get_or_init(|| files::decode(self.bytes))
+    }
+}
+
+/// Files of these names are meant to hold device code, so one that does not is worth a word.
+pub const DEVICE_EXTENSIONS: [&str; 3] = ["ptx", "cubin", "fatbin"];
+
+/// Any data may begin as a COFF object does, so on its own that counts only under an object's name.
+const WINDOWS_EXTENSIONS: [&str; 5] = ["obj", "lib", "dll", "exe", "pyd"];
+
+/// Which of the many files in a folder or a wheel may hold device code.
+pub enum Candidate {
+    /// An object, a program or a library.
+    HostFile,
+    DeviceFile,
+}
+
+impl Candidate {
+    pub fn of(start: &[u8], extension: &str) -> Option<Self> {
+        let is_unix_binary = start.starts_with(b"\x7fELF") || start.starts_with(b"!<");
+        if is_host_file(start) && (is_unix_binary || WINDOWS_EXTENSIONS.contains(&extension)) {
+            return Some(Self::HostFile);
+        }
+        (is_cubin(start) || is_fatbin(start) || DEVICE_EXTENSIONS.contains(&extension))
+            .then_some(Self::DeviceFile)
+    }
+}

@@ -1,0 +1,59 @@
+//! What a visitor is given.
+
+use super::format::{Content, ToolReport};
+use std::path::{Path, PathBuf};
+use tilespill_core::{figures::launchable::Stated, triton_cache::entry::Entry};
+use tilespill_cubin::Cubin;
+use tilespill_cubin::fatbin::{Container, Member};
+use tilespill_ptx::Arch;
+use tilespill_store::{Row, Run};
+
+pub struct Part<'a> {
+    pub holds: Holds<'a>,
+    pub place: Place<'a>,
+}
+
+pub enum Holds<'a> {
+    Cubin(&'a Cubin<'a>),
+    /// One module.
+    Ptx(&'a str),
+    TileIr(&'a [u8]),
+    /// An entry of a Triton cache that has lost its cubin and its PTX.
+    Ttir,
+    Row(&'a Run, &'a Row),
+    Report(ToolReport, &'a Content<'a>),
+    /// Code for this target, which the selected GPU cannot load.
+    NotLoadable(Arch),
+}
+
+/// Where a part lies, and what is known of it from there.
+#[derive(Clone, Copy, Default)]
+pub struct Place<'a> {
+    /// The name of its input, for its kernels and for messages.
+    pub source: &'a str,
+    /// The file that holds it and nothing else, beside which others may say more of it.
+    pub file: Option<&'a Path>,
+    /// The user named that very file.
+    pub is_named: bool,
+    /// The other files of a folder that have the same content.
+    pub copies: &'a [PathBuf],
+    /// The object that holds it, if the file is an archive.
+    pub object: Option<&'a [u8]>,
+    pub fatbin: Option<(&'a Container<'a>, &'a Member<'a>)>,
+    pub entry: Option<&'a Entry>,
+    /// By the user, or else by Triton's metadata.
+    pub stated: Stated,
+}
+
+impl Place<'_> {
+    /// The file of the same name with this extension, if there is one.
+    pub fn beside(&self, extension: &str) -> Option<PathBuf> {
+        self.file.map(|file| file.with_extension(extension)).filter(|path| path.is_file())
+    }
+}
+
+/// The name of a row's kernel, which tells it from the others of its run.
+pub fn name_of(row: &Row) -> String {
+    let point = &row.point;
+    format!("{} {} {} {}", point.motif, point.frontend, point.assembler, point.params)
+}

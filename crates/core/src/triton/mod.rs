@@ -1,0 +1,67 @@
+//! What is particular to Triton's output: its metadata, its flags, and the PTX inside its cubins.
+
+use crate::{figures::launchable::Stated, files, pattern};
+use serde::Deserialize;
+use std::path::Path;
+use tilespill_cubin::Cubin;
+use tilespill_ptx::scan::Module;
+
+/// The part of the JSON file beside a kernel that its launch depends on.
+#[derive(Deserialize)]
+struct Metadata {
+    num_warps: Option<u32>,
+    shared: u32,
+    tmem_size: Option<u32>,
+}
+
+/// `stated`, with what the user left open taken from the metadata beside `kernel_file`, if there is any.
+pub fn with_metadata(stated: Stated, kernel_file: &Path) -> Stated {
+    let path = kernel_file.with_extension("json");
+    if path == kernel_file || !path.is_file() {
+        return stated;
+    }
+    let text = files::read_text(&path).unwrap_or_default();
+    let Ok(metadata) = serde_json::from_str::<Metadata>(&text) else { return stated };
+    let recorded = Stated {
+        threads: metadata.num_warps.map(|warps| warps.saturating_mul(32)),
+        dynamic_shared_bytes: Some(metadata.shared),
+        tensor_memory_columns: metadata.tmem_size,
+    };
+    overridden(recorded, stated)
+}
+
+/// What Triton says of a launch, but for what the user says of it.
+pub fn overridden(tritons: Stated, users: Stated) -> Stated {
+    Stated {
+        threads: users.threads.or(tritons.threads),
+        dynamic_shared_bytes: users.dynamic_shared_bytes.or(tritons.dynamic_shared_bytes),
+        ..tritons
+    }
+}
+
+/// Whether the PTX has the name of Triton's shared memory, or line information from a Python file.
+pub fn has_its_marks(ptx: &str) -> bool {
+    pattern!(r#"global_smem|\.file\s+[0-9]+\s+"[^"\n]*\.py""#).is_match(ptx)
+}
+
+/// Whether the PTX comes straight from Triton. Numba's is from Python too, but through NVVM.
+pub fn wrote(ptx: &str) -> bool {
+    ptx[..ptx.floor_char_boundary(256)].contains("LLVM NVPTX Back-End") && has_its_marks(ptx)
+}
+
+/// Of a module's one entry, in a form that survives being embedded in a cubin.
+pub fn digest_of_ptx(ptx: &str) -> Option<String> {
+    let module = Module::new(ptx);
+    let [entry] = &module.entries()[..] else { return None };
+    let instructions = pattern!(r"\.loc\s[^\n]*|\s+").replace_all(&module.code[entry.body.clone()], "");
+    Some(files::short_digest(&[format!("{:?}", entry.bounds).as_bytes(), instructions.as_bytes()]))
+}
+
+/// A Triton cubin has one kernel, which states its block size.
+pub fn digest_of_embedded_ptx(cubin: &Cubin<'_>) -> Option<String> {
+    let [kernel] = &cubin.kernels[..] else { return None };
+    if cubin.embedded_ptx.is_empty() || kernel.threads().is_none() {
+        return None;
+    }
+    digest_of_ptx(&files::decode(cubin.embedded_ptx).replace('\0', "\n"))
+}

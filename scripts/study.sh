@@ -1,3 +1,0 @@
-#!/bin/sh
-# Another name for `tilespill reproduce`.
-exec "${TILESPILL_BIN:-tilespill}" reproduce "$@"
