@@ -122,7 +122,7 @@ mod tests {
         let fixtures = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
         let names = [
             "released/run/artifacts/869e21a8116dbc87519b.cubin",
-            "released/tuned_waiting/kernels/5ed883e6b02e7192/module.fatbin",
+            "released/second/tuned_waiting/kernels/5ed883e6b02e7192/module.fatbin",
             "released/run/artifacts/2206eb53271cd579913a.log",
             "ptx/recursion_stack.ptx",
             "ncu/ncu_details_metric_alone.csv",

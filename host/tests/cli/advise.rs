@@ -2,6 +2,7 @@
 
 mod builds;
 mod harm;
+mod inputs;
 mod tile_ir;
 mod triton;
 mod variants;

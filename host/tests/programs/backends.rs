@@ -36,6 +36,11 @@ fn one_ttir_is_built_both_ways_for_each_gpu_and_timed_in_one_group_on_its_own() 
         "{variants:#?}"
     );
     assert!(variants.iter().any(|row| row["params"]["change"] == "as captured"));
+    let has = |key: &str, words: &str| {
+        variants.iter().any(|row| row["params"]["change"] == key && row["change_in_words"] == words)
+    };
+    assert!(has("tile_ir+occupancy=2", "build it through Tile IR with occupancy=2"), "{variants:#?}");
+    assert!(has("num_warps=8", "launch with `num_warps=8`"), "{variants:#?}");
     assert!(rig.sandbox.read("out/report.html").contains("through Tile IR"));
 
     // Finished work is kept.

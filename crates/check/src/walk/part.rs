@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use tilespill_core::{figures::launchable::Stated, triton_cache::entry::Entry};
 use tilespill_cubin::Cubin;
 use tilespill_cubin::fatbin::{Container, Member};
+use tilespill_motifs::params::Value;
 use tilespill_ptx::Arch;
-use tilespill_store::{Row, Run};
+use tilespill_store::{Point, Row, Run, captured::CHANGE};
 
 pub struct Part<'a> {
     pub holds: Holds<'a>,
@@ -54,6 +55,9 @@ impl Place<'_> {
 
 /// The name of a row's kernel, which tells it from the others of its run.
 pub fn name_of(row: &Row) -> String {
-    let point = &row.point;
-    format!("{} {} {} {}", point.motif, point.frontend, point.assembler, point.params)
+    let Point { motif, frontend, assembler, mut params, .. } = row.point.clone();
+    if let Some(words) = &row.change_in_words {
+        params = params.with(CHANGE, Value::Word(words.clone()));
+    }
+    format!("{motif} {frontend} {assembler} {params}")
 }

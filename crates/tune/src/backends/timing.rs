@@ -128,7 +128,11 @@ fn unchanged(captured: &Row, folder: &Folder) -> Row {
     }
 }
 
+/// A row that an earlier run has timed keeps its time.
 fn leave_untimed(folder: &Folder, mut row: Row, why: &str) -> Result<()> {
+    if row.timing.is_known() {
+        return Ok(());
+    }
     row.timing = Figure::unknown(format!("compiled, not run: {why}"));
     folder.record(&row)
 }
