@@ -3,7 +3,7 @@
 check_advice.py build OUT RUN...   advises on the runs' spilling sm_90 points, and builds OUT/run
 tilespill measure OUT/run          on a Hopper GPU
 check_advice.py record OUT         prints each point with its advice and timings, as lines of JSON
-advice_page.py FILE                prints such a file as Markdown
+tilespill study results            scores them, if they are saved as results/advice.jsonl
 
 results/advice.jsonl is of the runs of MADE_FROM, of backend, configs, limits and matmul,
 and of advice_held_out.toml.

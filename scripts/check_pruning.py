@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from advice_page import table, times
 from runs import Row
 
 
@@ -100,7 +99,7 @@ def summary_of(name: str, rows: list[Row]) -> list[object]:
         sum(ms is None and not kept for ms, kept in configs),
         sum(map(slow_ones_dropped, rows)),
         sum(loss(row) == 1 for row in rows),
-        times(max(map(loss, rows))),
+        f"{max(map(loss, rows)):.2f}×",
         f"{sum(row['seconds'] for row in rows):.1f} s",
         f"{sum(row['pruned_seconds'] for row in rows):.1f} s",
     ]
@@ -112,7 +111,9 @@ def summarise(file: Path) -> None:
     if with_losers := list(filter(slow_ones_dropped, rows)):
         lines.append(summary_of("those with a predicted loser", with_losers))
     header = " | tunings | kernels | configs | cannot launch | predicted to lose | best kept | worst loss"
-    print(table(f"{header} | time without | time with", lines))
+    print(f"|{header} | time without | time with |\n" + "|---" * len(lines[0]) + "|")
+    for line in lines:
+        print("| " + " | ".join(map(str, line)) + " |")
 
 
 if __name__ == "__main__":

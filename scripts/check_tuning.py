@@ -1,4 +1,4 @@
-"""Measures `tune` and `run` on a GPU, and prints lines of JSON for tuning_page.py.
+"""Measures `tune` and `run` on a GPU, and prints lines of JSON for results/tuning.jsonl.
 
 check_tuning.py program NAME OUT PROGRAM...   tunes a program into OUT, and runs it with and without winners
 check_tuning.py overhead OUT LAUNCHES         what `run` adds to programs/launches.cu, and to PyTorch

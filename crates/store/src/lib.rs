@@ -10,7 +10,7 @@ pub mod environment;
 mod flat;
 mod folder;
 pub mod formats;
-mod journal;
+pub mod journal;
 mod manifest;
 pub mod merge;
 pub mod onset;

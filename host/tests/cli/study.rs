@@ -50,9 +50,14 @@ fn the_stored_study_is_what_its_rows_give() {
     let mut written = Vec::new();
     for entry in walkdir::WalkDir::new(results()).into_iter().map(Result::unwrap) {
         let path = entry.path().strip_prefix(results()).unwrap().to_str().unwrap();
-        if path.ends_with("run.json") || path.ends_with("points.jsonl") {
+        if ["run.json", "points.jsonl", "advice.jsonl", "tuning.jsonl"]
+            .iter()
+            .any(|name| path.ends_with(name))
+        {
             sandbox.write(&format!("results/{path}"), fs::read(entry.path()).unwrap());
-        } else if path.starts_with("figures/") || ["README.md", "operators.md"].contains(&path) {
+        } else if path.starts_with("figures/")
+            || ["README.md", "operators.md", "advice.md", "tuning.md"].contains(&path)
+        {
             written.push(path.to_owned());
         }
     }
@@ -70,6 +75,68 @@ fn the_stored_study_is_what_its_rows_give() {
         sandbox.run("study results").exits(2).says("not a study");
         assert_eq!(sandbox.read(page), "mine");
     }
+}
+
+/// The study of one run, with these lines as a file of records beside it.
+fn study_with(file: &str, lines: &[Value]) -> Sandbox {
+    let sandbox = Sandbox::new();
+    copy_run(&sandbox, "unroll", "unroll", |_| ());
+    sandbox.write(file, lines.iter().map(|line| format!("{line}\n")).collect::<String>());
+    sandbox.run("study .").exits(0);
+    sandbox
+}
+
+#[test]
+fn a_first_choice_counts_as_faster_only_if_it_was_timed_in_turn_and_really_is() {
+    let side = |us: f64, width: f64, group: &str| {
+        let timing = json!({"device": "G", "group": group, "median_us": us, "low_us": us - width, "high_us": us + width});
+        json!({"status": "ok", "timing": timing})
+    };
+    let point = |after: Value, recommended: bool| {
+        let change = json!({"change": "c", "can_be_written": true, "recommended": recommended, "before": side(100.0, 1.0, "a"), "after": after});
+        json!({"motif": "unroll", "frontend": "ptx", "params": {"size": 8}, "held_out": true, "spill_store_bytes": 4,
+               "reproduced": true, "leave_it": false, "changes": [change]})
+    };
+    let sandbox = study_with(
+        "advice.jsonl",
+        &[
+            point(side(50.0, 1.0, "a"), true),
+            point(side(80.0, 30.0, "a"), true),
+            point(side(200.0, 1.0, "a"), true),
+            point(side(10.0, 1.0, "another"), true),
+            point(json!({"status": "wrong_result", "timing": null}), true),
+            point(side(10.0, 1.0, "a"), false),
+        ],
+    );
+    assert_holds(
+        &sandbox.read("README.md"),
+        &["| held out | 6 | 0 | 1 | 1 | 1 | 1 | 2 | 1.25× (0.50× to 2.00×) |"],
+    );
+    assert_holds(&sandbox.read("advice.md"), &["| c | - | wrong_result |", "was faster on 1 points"]);
+}
+
+#[test]
+fn gains_of_tuning_are_joined_geometrically_and_a_changed_result_shows() {
+    let kernel = |status: &str, gain: f64, spills: u32| {
+        let figures = json!({"registers": 64, "spill_store_bytes": spills});
+        json!({"kind": "kernel", "program": "p", "name": "k", "gpu": "G", "launch": {"grid": [1, 1, 1], "block": [32, 1, 1]},
+               "status": status, "gain": gain, "seconds": 1.0, "before": figures, "after": figures})
+    };
+    let ran = |checksums: [&str; 3], ms: f64| json!({"checksums": checksums, "ms": ms, "seconds": 1.0});
+    let program = json!({"kind": "program", "program": "p", "expected_gain": 2.0,
+        "tune": ran(["a", "b", "c"], 0.0), "alone": ran(["a", "b", "varies"], 100.0), "run": ran(["a", "other", "x"], 75.0)});
+    let kernels = [
+        kernel("tuned", 4.0, 8),
+        kernel("kept", 1.0, 8),
+        kernel("not_replayable", 1.0, 8),
+        kernel("discarded", 1.0, 8),
+    ];
+    let sandbox = study_with("tuning.jsonl", &[&kernels[..], &[program]].concat());
+    assert_holds(&sandbox.read("README.md"), &["| p | 3 | 2 | 1 | 2 | 2.00× | - | 1.0 s |"]);
+    assert_holds(&sandbox.read("tuning.md"), &["| p | 100 ms | 75 ms | 25.0% | 50.0% | 1 of 2 | 1 |"]);
+
+    sandbox.write("tuning.jsonl", "{}\n");
+    sandbox.run("study .").exits(2).says("tuning.jsonl:1");
 }
 
 #[test]

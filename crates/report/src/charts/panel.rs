@@ -1,15 +1,12 @@
-//! One metric of a chart. plotters draws the axes; the curves are written here, to give marks hover text.
+//! One metric of a chart.
 
 use super::metric::{Evidence, Height, Metric, Precision};
-use super::style::{MarkFill, Pixel, Style};
+use super::style::{MarkFill, Style};
 use super::{chart::Chart, curve::Curve};
+use crate::canvas::{self, Axes, Axis, Canvas, Layout, Pixel, Scale};
 use crate::names::label;
-use crate::quantities::{Throughput, compact, duration};
-use plotters::coord::Shift;
-use plotters::coord::types::RangedCoordf64;
-use plotters::prelude::*;
-use std::ops::Range;
-use tilespill_core::text::{count, one_line};
+use crate::quantities::{Throughput, duration};
+use tilespill_core::text::count;
 use tilespill_store::Row;
 
 pub const WIDTH: u32 = 400;
@@ -17,83 +14,31 @@ pub const HEIGHT: u32 = 270;
 /// An axis is logarithmic if a curve on it has this many points at powers of two, and most of its points are.
 const LEAST_DOUBLINGS: usize = 3;
 
-pub type Drawn<T> = Result<T, Box<dyn std::error::Error>>;
-
-/// Draws the axes into `area`, and returns the rest as SVG elements.
-pub fn draw(area: &DrawingArea<SVGBackend<'_>, Shift>, chart: &Chart<'_>, metric: Metric) -> Drawn<String> {
-    let scale = Scale::of(chart);
-    let mut axes = ChartBuilder::on(area)
-        .margin(12)
-        .margin_top(44)
-        .x_label_area_size(36)
-        .y_label_area_size(44)
-        .build_cartesian_2d(scale.range(), 0.0..top_of_axis(chart, metric))?;
-    axes.configure_mesh()
-        .max_light_lines(0)
-        .bold_line_style(RGBColor(232, 232, 232))
-        .x_labels(7)
-        .y_labels(6)
-        .x_desc(one_line(&chart.x_label))
-        .label_style(("sans-serif", 14))
-        .x_label_formatter(&|position| scale.tick(*position))
-        .y_label_formatter(&|value| compact(*value))
-        .draw()?;
-
-    let panel = Panel { metric, scale, axes: axes.as_coord_spec() };
-    let mut elements = heading(area.get_base_pixel(), chart, metric);
-    elements += &doubts(area.get_base_pixel(), chart, metric);
+pub fn draw(canvas: &mut Canvas, corner: Pixel, chart: &Chart<'_>, metric: Metric) {
+    let layout = Layout { corner, size: (WIDTH, HEIGHT), top: 44, left: 44, right: 0, font_size: 14 };
+    let heights = chart.rows().filter_map(|row| metric.height(row)).map(|height| height.value);
+    let panel =
+        Panel { metric, axes: canvas.axes(&layout, horizontal_axis(chart), Axis::of_amounts(heights)) };
+    canvas.add(heading(corner, chart, metric));
+    canvas.add(doubts(corner, chart, metric));
     for (index, curve) in chart.curves.iter().enumerate() {
-        elements += &panel.curve(curve, &Style::of(&chart.curves, index));
-    }
-    Ok(elements)
-}
-
-/// The horizontal axis.
-#[derive(Clone, Copy)]
-struct Scale {
-    least: f64,
-    most: f64,
-    is_logarithmic: bool,
-}
-
-impl Scale {
-    fn of(chart: &Chart<'_>) -> Self {
-        let least = chart.points().map(|placed| placed.x).fold(f64::MAX, f64::min);
-        let most = chart.points().map(|placed| placed.x).fold(0.0, f64::max);
-        let doubles = |curve: &Curve<'_>| {
-            let powers = curve.points.iter().filter(|placed| (placed.x as u32).is_power_of_two()).count();
-            powers >= LEAST_DOUBLINGS && 4 * powers > 3 * curve.points.len()
-        };
-        Self { least, most, is_logarithmic: least >= 1.0 && chart.curves.iter().any(doubles) }
-    }
-
-    fn position(self, x: f64) -> f64 {
-        if self.is_logarithmic { x.log2() } else { x }
-    }
-
-    /// With a margin, so that no mark sits on the edge.
-    fn range(self) -> Range<f64> {
-        let left = self.position(self.least);
-        let right = self.position(self.most);
-        let margin = 0.04 * (right - left).max(1.0);
-        left - margin..right + margin
-    }
-
-    /// Axes hold whole numbers, so a tick between two has no label.
-    fn tick(self, position: f64) -> String {
-        if position.fract() != 0.0 {
-            return String::new();
-        }
-        let x = if self.is_logarithmic { position.exp2() } else { position };
-        x.to_string()
+        canvas.add(panel.curve(curve, &Style::of(&chart.curves, index)));
     }
 }
 
-/// A little above the highest mark.
-fn top_of_axis(chart: &Chart<'_>, metric: Metric) -> f64 {
-    let values = chart.rows().filter_map(|row| metric.height(row)).map(|height| height.value);
-    let highest = values.filter(|value| value.is_finite()).fold(0.0, f64::max);
-    1.08 * if highest > 0.0 { highest } else { 1.0 }
+fn horizontal_axis(chart: &Chart<'_>) -> Axis {
+    let least = chart.points().map(|placed| placed.x).fold(f64::MAX, f64::min);
+    let most = chart.points().map(|placed| placed.x).fold(0.0, f64::max);
+    let doubles = |curve: &Curve<'_>| {
+        let powers = curve.points.iter().filter(|placed| (placed.x as u32).is_power_of_two()).count();
+        powers >= LEAST_DOUBLINGS && 4 * powers > 3 * curve.points.len()
+    };
+    let scale = if least >= 1.0 && chart.curves.iter().any(doubles) {
+        Scale::PowersOfTwo
+    } else {
+        Scale::WholeNumbers
+    };
+    Axis::spanning(&chart.x_label, scale, [least, most])
 }
 
 /// The title, and a badge that says where the figures come from.
@@ -140,35 +85,27 @@ fn doubts((left, top): Pixel, chart: &Chart<'_>, metric: Metric) -> String {
     if remarks.is_empty() {
         return String::new();
     }
-    let x = left + 56;
-    let y = top + 38;
-    format!(r##"<text x="{x}" y="{y}" font-size="11" fill="#555">{}</text>"##, remarks.join("; "))
+    canvas::text((left + 56, top + 38), 11, r##"fill="#555""##, &remarks.join("; "))
 }
 
-/// A panel whose axes have been drawn.
-struct Panel<'a> {
+struct Panel {
     metric: Metric,
-    scale: Scale,
-    axes: &'a Cartesian2d<RangedCoordf64, RangedCoordf64>,
+    axes: Axes,
 }
 
-impl Panel<'_> {
-    fn pixel(&self, x: f64, y: f64) -> Pixel {
-        self.axes.translate(&(self.scale.position(x), y))
-    }
-
+impl Panel {
     fn curve(&self, curve: &Curve<'_>, style: &Style) -> String {
         let mut pixels = Vec::new();
         let mut marks = String::new();
         for placed in &curve.points {
             let Some(height) = self.metric.height(placed.row) else { continue };
-            let pixel = self.pixel(placed.x, height.value);
+            let pixel = self.axes.pixel(placed.x, height.value);
             pixels.push(pixel);
             if curve.onset == Some(placed.row.size()) {
                 marks += &self.onset_line(placed.x, style);
             }
             if let Some([low, high]) = self.metric.interval(placed.row, height.value) {
-                marks += &style.error_bar(self.pixel(placed.x, low), self.pixel(placed.x, high));
+                marks += &style.error_bar(self.axes.pixel(placed.x, low), self.axes.pixel(placed.x, high));
             }
             marks += &self.mark(pixel, height, &self.hover(curve, placed.row, height), style);
             if self.metric.misleads_about(placed.row) {
@@ -179,7 +116,7 @@ impl Panel<'_> {
     }
 
     fn onset_line(&self, x: f64, style: &Style) -> String {
-        let ends = [self.pixel(x, 0.0), self.pixel(x, self.axes.get_y_range().end)];
+        let ends = [self.axes.pixel(x, 0.0), self.axes.pixel(x, self.axes.y.ends()[1])];
         format!(r#"<g opacity="0.5" stroke-width="1">{}</g>"#, style.stroke(&ends))
     }
 

@@ -1,10 +1,9 @@
 //! Lays out a chart: its title, its legend, and its panels in a grid.
 
-use super::panel::{self, Drawn};
-use super::style::{MarkFill, Style, escape};
-use super::{chart::Chart, metric::Metric};
+use super::style::{MarkFill, Style};
+use super::{chart::Chart, metric::Metric, panel};
+use crate::canvas::{self, Canvas};
 use crate::names::label;
-use plotters::prelude::*;
 use std::collections::BTreeSet;
 
 /// The room for the title and the key, above the legend.
@@ -18,13 +17,17 @@ pub fn draw(chart: &Chart<'_>) -> String {
     metrics.retain(|metric| chart.rows().any(|row| metric.is_called_for_by(row)));
     let columns = columns_for(metrics.len());
 
-    let mut picture = String::new();
-    let mut overlay = draw_panels(&mut picture, chart, &metrics, columns)
-        .expect("drawing into a string has no way to fail");
-    overlay += &title(chart);
-    overlay += &legend(chart, columns);
-    picture
-        .replace("</svg>", &format!(r#"<g font-family="sans-serif" stroke-width="1.5">{overlay}</g></svg>"#))
+    let header_height = TITLE_HEIGHT + (chart.curves.len() as u32).div_ceil(columns) * LEGEND_ROW_HEIGHT;
+    let panel_rows = (metrics.len() as u32).div_ceil(columns);
+
+    let mut canvas = Canvas::new((columns * panel::WIDTH, header_height + panel_rows * panel::HEIGHT));
+    for (place, metric) in (0..).zip(metrics) {
+        let corner = (place % columns * panel::WIDTH, header_height + place / columns * panel::HEIGHT);
+        panel::draw(&mut canvas, (corner.0 as i32, corner.1 as i32), chart, metric);
+    }
+    canvas.add(title(chart));
+    canvas.add(legend(chart, columns));
+    canvas.svg()
 }
 
 /// Those that leave the fewest places empty. The title needs the width of two.
@@ -36,25 +39,6 @@ fn columns_for(panels: usize) -> u32 {
     }
 }
 
-/// Writes a whole SVG of empty axes into `picture`, and returns the elements that go on top of them.
-fn draw_panels(picture: &mut String, chart: &Chart<'_>, metrics: &[Metric], columns: u32) -> Drawn<String> {
-    let panel_rows = (metrics.len() as u32).div_ceil(columns);
-    let legend_rows = (chart.curves.len() as u32).div_ceil(columns);
-    let header_height = TITLE_HEIGHT + legend_rows * LEGEND_ROW_HEIGHT;
-    let size = (columns * panel::WIDTH, header_height + panel_rows * panel::HEIGHT);
-
-    let whole = SVGBackend::with_string(picture, size).into_drawing_area();
-    whole.fill(&WHITE)?;
-    let (_, below_header) = whole.split_vertically(header_height);
-    let areas = below_header.split_evenly((panel_rows as usize, columns as usize));
-    let mut elements = String::new();
-    for (area, &metric) in areas.iter().zip(metrics) {
-        elements += &panel::draw(area, chart, metric)?;
-    }
-    whole.present()?;
-    Ok(elements)
-}
-
 fn title(chart: &Chart<'_>) -> String {
     let timings = chart.rows().filter_map(|row| row.timing.known());
     let devices: BTreeSet<&str> = timings.map(|timing| timing.device.as_str()).collect();
@@ -64,11 +48,9 @@ fn title(chart: &Chart<'_>) -> String {
         format!("measured on {}", Vec::from_iter(devices).join(" and "))
     };
     let is_clean = chart.rows().all(|row| row.figures.spills().is_false());
-    let title =
-        escape(&format!("{}: {state}{}", chart.title, if is_clean { "; no point spills" } else { "" }));
-    let mut elements = format!(r#"<text x="14" y="22" font-size="16" font-weight="bold">{title}</text>"#);
-    elements += &format!(r##"<text x="14" y="39" font-size="11" fill="#555">{KEY}</text>"##);
-    elements
+    let title = format!("{}: {state}{}", chart.title, if is_clean { "; no point spills" } else { "" });
+    canvas::text((14, 22), 16, r#"font-weight="bold""#, &title)
+        + &canvas::text((14, 39), 11, r##"fill="#555""##, KEY)
 }
 
 /// A sample of each curve with its name, in as many columns as the panels have.
@@ -83,7 +65,7 @@ fn legend(chart: &Chart<'_>, columns: u32) -> String {
         let name = label(&[curve.frontend(), &curve.variant]);
         elements += &style.stroke(&[(x, y), (x + 36, y)]);
         elements += &style.mark((x + 18, y), MarkFill::Hollow, &name);
-        elements += &format!(r#"<text x="{}" y="{}" font-size="12">{}</text>"#, x + 44, y + 4, escape(&name));
+        elements += &canvas::text((x + 44, y + 4), 12, "", &name);
     }
     elements
 }

@@ -1,5 +1,6 @@
 //! The runs that a study is made of.
 
+use super::records::Records;
 use tilespill_core::prices::Prices;
 use tilespill_store::{Row, Run, pricing};
 
@@ -13,6 +14,7 @@ pub struct Evidence<'a> {
     pub prices: Prices,
     /// Some of the same sweeps, on other cards.
     pub repeats: Vec<Evidence<'a>>,
+    pub records: Records,
 }
 
 impl<'a> Evidence<'a> {
@@ -25,6 +27,7 @@ impl<'a> Evidence<'a> {
             programs,
             prices: own_prices.clone().unwrap_or_else(Prices::shipped),
             own_prices,
+            records: Records::default(),
             repeats: repeats.iter().map(|runs| Self::of(runs, &[])).collect(),
         }
     }

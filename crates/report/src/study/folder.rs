@@ -1,7 +1,7 @@
 //! Reads a folder of runs, and writes the study beside them.
 
-use super::evidence::Evidence;
 use super::render::{FIGURES, Study, figure_path};
+use super::{evidence::Evidence, records::Records};
 use crate::{named_run::HOW_TO_COMPLETE, operators};
 use std::path::{Path, PathBuf};
 use tilespill_core::{Error, Result, error::At, files};
@@ -21,7 +21,7 @@ pub fn write(folder: &Path) -> Result<PathBuf> {
         .map(|it| read_runs(it))
         .collect::<Result<_>>()?;
     check_destination(folder)?;
-    let study = Study::of(&Evidence::of(&runs, &repeats));
+    let study = Study::of(&Evidence { records: Records::read(folder)?, ..Evidence::of(&runs, &repeats) });
     let mut written = Vec::new();
     for section in &study.sections {
         if let Some(figure) = &section.figure {

@@ -1,6 +1,8 @@
-//! How near some predictions came.
+//! How near some predictions came, and how some changes fared.
 
-use tilespill_core::{statistics::Median, text::percent};
+use tilespill_core::statistics::Median;
+use tilespill_core::text::{or_dash, percent};
+use tilespill_store::Comparison;
 
 pub struct Prediction {
     pub name: String,
@@ -53,4 +55,55 @@ impl Score {
             format!("{name}: {predicted:.2}×, {measured:.2}×"),
         ]
     }
+}
+
+/// How some changes fared against their originals.
+pub struct Gains {
+    /// Each that was timed, with whether the difference is real.
+    pub timed: Vec<Comparison>,
+    pub untimed: usize,
+}
+
+impl FromIterator<Option<Comparison>> for Gains {
+    fn from_iter<I: IntoIterator<Item = Option<Comparison>>>(changes: I) -> Self {
+        let all = Vec::from_iter(changes);
+        let timed = Vec::from_iter(all.iter().flatten().copied());
+        Self { untimed: all.len() - timed.len(), timed }
+    }
+}
+
+impl Gains {
+    pub const HEADER: [&str; 5] = ["faster", "the same", "slower", "not timed", "median gain (range)"];
+
+    /// Those that are faster, the same and slower.
+    pub fn counts(&self) -> [usize; 3] {
+        ["faster", "the same", "slower"]
+            .map(|word| self.timed.iter().filter(|it| in_a_word(it) == word).count())
+    }
+
+    pub fn median(&self) -> Option<f64> {
+        Some(Median::of(&Vec::from_iter(self.timed.iter().map(|it| it.gain)))?.value)
+    }
+
+    /// Under [`Self::HEADER`].
+    pub fn cells(&self) -> Vec<String> {
+        let [least, most] =
+            [f64::min, f64::max].map(|end| times(self.timed.iter().map(|it| it.gain).reduce(end)));
+        let spread = self.median().map(|median| format!("{median:.2}× ({least} to {most})"));
+        let counts = self.counts().into_iter().chain([self.untimed]).map(|count| count.to_string());
+        counts.chain([or_dash(spread)]).collect()
+    }
+}
+
+pub fn in_a_word(comparison: &Comparison) -> &'static str {
+    match comparison {
+        Comparison { is_real: false, .. } => "the same",
+        Comparison { gain: ..1.0, .. } => "slower",
+        _ => "faster",
+    }
+}
+
+/// "1.25×", or a dash.
+pub fn times(gain: Option<f64>) -> String {
+    or_dash(gain.map(|gain| format!("{gain:.2}×")))
 }

@@ -1,9 +1,10 @@
 //! The study's questions, a file each. One that the rows hold nothing on is left out.
 
-mod advice;
+pub mod advise;
 mod back_ends;
 mod configs;
 mod counts;
+pub mod findings;
 mod model;
 mod onsets;
 mod operators;
@@ -11,6 +12,7 @@ mod prices;
 mod second_card;
 mod settings;
 mod speed;
+pub mod tune;
 mod variants;
 
 use super::{evidence::Evidence, section::Section};
@@ -21,7 +23,9 @@ pub const ALL: &[fn(&Evidence<'_>) -> Option<Section>] = &[
     prices::ask,
     model::ask,
     variants::ask,
-    advice::ask,
+    findings::ask,
+    advise::ask,
+    tune::ask,
     back_ends::ask,
     configs::ask,
     operators::ask,

@@ -1,0 +1,223 @@
+//! `tune` and `run` on whole programs.
+
+use crate::study::records::{Execution, LaunchOverhead, ProgramKernel, ProgramRuns, Records, TUNING};
+use crate::study::scores::{Gains, times};
+use crate::study::section::{Appendix, Section};
+use crate::{names::label, study::evidence::Evidence};
+use std::collections::BTreeSet;
+use tilespill_core::figures::Figures;
+use tilespill_core::statistics::{LEAST_REAL_DIFFERENCE, Median};
+use tilespill_core::table::{Table, markdown_text};
+use tilespill_core::text::{count, or_dash, percent};
+use tilespill_ptx::scan::threads_in;
+use tilespill_store::{Comparison, tuned::Verdict};
+
+const PAGE: &str = "tuning.md";
+/// Its kernels were timed to choose which changes `advise` recommends.
+const MADE_FROM: &str = "liger";
+
+fn spills(kernel: &ProgramKernel) -> bool {
+    kernel.before.spill_store_bytes.is_positive().is_true()
+}
+
+fn was_replayed(kernel: &ProgramKernel) -> bool {
+    matches!(kernel.status, Verdict::Tuned | Verdict::Kept)
+}
+
+/// The geometric mean.
+fn mean_gain(kernels: &[&ProgramKernel]) -> String {
+    let logarithms: f64 = kernels.iter().map(|kernel| kernel.gain.ln()).sum();
+    times((!kernels.is_empty()).then(|| (logarithms / kernels.len() as f64).exp()))
+}
+
+fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
+    Some(Median::of(&Vec::from_iter(values))?.value)
+}
+
+/// In the order in which the programs first appear.
+fn by_program<T>(items: &[T], program: fn(&T) -> &str) -> Vec<(&str, Vec<&T>)> {
+    let mut seen = BTreeSet::new();
+    let names = items.iter().map(program).filter(|name| seen.insert(*name));
+    names.map(|name| (name, items.iter().filter(|item| program(item) == name).collect())).collect()
+}
+
+pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
+    let records = &evidence.records;
+    let all = Vec::from_iter(&records.kernels);
+    let replayed = Vec::from_iter(all.iter().copied().filter(|kernel| was_replayed(kernel)));
+    if replayed.is_empty() {
+        return None;
+    }
+    let (spilling, others): (Vec<_>, Vec<_>) = replayed.iter().partition(|kernel| spills(kernel));
+    let answer = format!(
+        "It made {} of {} faster. The {} that spill gained {}, and the others {}.",
+        replayed.iter().filter(|kernel| kernel.status == Verdict::Tuned).count(),
+        count(replayed.len(), "replayed kernel"),
+        spilling.len(),
+        mean_gain(&spilling),
+        mean_gain(&others),
+    );
+
+    let mut table = Table::new([
+        "program",
+        "kernels",
+        "replayed",
+        "faster",
+        "that spill",
+        "their gain",
+        "gain of the others",
+        "median cost",
+    ]);
+    for (program, kernels) in by_program(&records.kernels, |kernel| &kernel.program) {
+        table.add(summary(program, &kernels));
+    }
+    let mut section = Section::new("Does `tune` make programs faster?", answer, table);
+    section.notes.push(format!(
+        "These are all the kernels that came with PTX, each counted once for each shape of launch. A gain is the original's time over the \
+         winner's, on samples that played no part in choosing it, and 1 where the original stays. Gains are joined by their geometric mean. \
+         The cost is that of building, checking and timing one kernel's variants. [The whole programs and each kernel]({PAGE}) are on a page of their own."
+    ));
+    section.appendix = Some(Appendix { file_name: PAGE, markdown: page(records) });
+    Some(section)
+}
+
+fn summary(program: &str, kernels: &[&ProgramKernel]) -> Vec<String> {
+    let replayed = Vec::from_iter(kernels.iter().copied().filter(|kernel| was_replayed(kernel)));
+    let (spilling, others): (Vec<_>, Vec<_>) = replayed.iter().partition(|kernel| spills(kernel));
+    let faster = replayed.iter().filter(|kernel| kernel.status == Verdict::Tuned).count();
+    let counts = [kernels.len(), replayed.len(), faster, spilling.len()].map(|count| count.to_string());
+    let cost = median(replayed.iter().map(|kernel| kernel.seconds)).map(|seconds| format!("{seconds:.1} s"));
+    [&[program.into()], &counts[..], &[mean_gain(&spilling), mean_gain(&others), or_dash(cost)]].concat()
+}
+
+fn page(records: &Records) -> String {
+    let devices = BTreeSet::from_iter(records.kernels.iter().map(|kernel| kernel.gpu.as_str()));
+    let mut not_replayed = Table::new(["program", "kernel", "why"]);
+    for kernel in records.kernels.iter().filter(|kernel| !was_replayed(kernel)) {
+        not_replayed.add([kernel.program.clone(), name(kernel), or_dash(kernel.message.as_ref())]);
+    }
+    let or_none =
+        |table: Table| if table.is_empty() { "There were none.\n".into() } else { table.markdown() };
+    format!(
+        "# What `tune` did to each program\n\n\
+         These are the programs behind [the study's answer](README.md#does-tune-make-programs-faster), from [their rows]({TUNING}), on the {}.\n\n\
+         ## Whole programs\n\n\
+         Each program replays its steps in a CUDA graph, and times that with events. A result is one output tensor, compared by a checksum of \
+         its bits. One that differs between two runs of the original is left out.\n\n{}\n\
+         ## What `advise` chose\n\n\
+         Its first choice for each kernel was timed beside the original. A difference under {} counts as none.\n\n{}\n\
+         ## What `run` costs\n\n\
+         The program in CUDA C++ launches a swapped kernel that ends at once, and that in PyTorch adds to a small tensor. These are medians and \
+         ranges of runs made in turn.\n\n{}\n\
+         ## Kernels that spill, or were made faster\n\n\
+         \"Before\" and \"after\" are registers / bytes of local spill stores. ‡ marks a kernel whose original does not repeat its own bits, and § a \
+         change that can be made only in the source.\n\n{}\n\
+         ## Kernels that were not replayed\n\n{}",
+        markdown_text(&Vec::from_iter(devices).join(" and the ")),
+        or_none(whole_programs(&records.programs)),
+        percent(LEAST_REAL_DIFFERENCE),
+        or_none(first_choices(&records.kernels)),
+        or_none(overheads(&records.overheads)),
+        or_none(winners_and_spillers(&records.kernels)),
+        or_none(not_replayed),
+    )
+}
+
+fn name(kernel: &ProgramKernel) -> String {
+    format!("{}, {} × {}", kernel.name, kernel.launch.blocks(), threads_in(kernel.launch.block))
+}
+
+fn whole_programs(programs: &[ProgramRuns]) -> Table {
+    let mut table = Table::new([
+        "program",
+        "alone",
+        "under run",
+        "fall",
+        "expected",
+        "results the same",
+        "results that vary alone",
+        "tune, with the program",
+    ]);
+    let fall = |gain: f64| format!("{:.1}%", 100.0 * (1.0 - 1.0 / gain));
+    for ProgramRuns { program, expected_gain, tune, alone, run } in programs {
+        let steady = Vec::from_iter(
+            (0..alone.checksums.len()).filter(|&at| alone.checksums.get(at) == tune.checksums.get(at)),
+        );
+        let same = steady.iter().filter(|&&at| alone.checksums.get(at) == run.checksums.get(at)).count();
+        table.add([
+            program.clone(),
+            format!("{:.0} ms", alone.ms),
+            format!("{:.0} ms", run.ms),
+            fall(alone.ms / run.ms),
+            or_dash(expected_gain.map(fall)),
+            format!("{same} of {}", steady.len()),
+            (alone.checksums.len() - steady.len()).to_string(),
+            format!("{:.0} s", tune.seconds),
+        ]);
+    }
+    table
+}
+
+fn first_choices(kernels: &[ProgramKernel]) -> Table {
+    let mut table =
+        Table::new(["program", "that spill", "with a first choice"].into_iter().chain(Gains::HEADER));
+    let compare =
+        |gain: f64| Comparison { gain, is_real: gain.max(1.0 / gain) >= 1.0 + LEAST_REAL_DIFFERENCE };
+    for (program, kernels) in by_program(kernels, |kernel| &kernel.program) {
+        let chosen =
+            kernels.iter().flat_map(|kernel| &kernel.advice).filter(|advice| advice.change.is_some());
+        let spilling = kernels.iter().filter(|kernel| kernel.advice.is_some() && spills(kernel)).count();
+        let kind = if program == MADE_FROM { "made from" } else { "held out" };
+        let first = [format!("{program} ({kind})"), spilling.to_string(), chosen.clone().count().to_string()];
+        table.add(
+            [&first[..], &Gains::from_iter(chosen.map(|advice| advice.gain.map(compare))).cells()].concat(),
+        );
+    }
+    table
+}
+
+fn overheads(overheads: &[LaunchOverhead]) -> Table {
+    let mut table =
+        Table::new(["program", "launches", "a launch alone", "under run", "the rest of the process"]);
+    for (program, runs) in by_program(overheads, |overhead| &overhead.program) {
+        let ways: [fn(&LaunchOverhead) -> &Execution; 2] = [|it| &it.alone, |it| &it.run];
+        let [alone, under_run] = ways.map(|way| {
+            let us = || runs.iter().map(|run| 1000.0 * way(run).ms / f64::from(run.launches));
+            let [middle, least, most] =
+                [median(us()), us().reduce(f64::min), us().reduce(f64::max)].map(|us| us.unwrap_or(f64::NAN));
+            format!("{middle:.2} µs ({least:.2} to {most:.2})")
+        });
+        let [rest_alone, rest] =
+            ways.map(|way| median(runs.iter().map(|run| way(run).seconds - way(run).ms / 1000.0)));
+        let added = rest.zip(rest_alone).map(|(rest, alone)| format!("{:+.2} s", rest - alone));
+        table.add([program.into(), runs[0].launches.to_string(), alone, under_run, or_dash(added)]);
+    }
+    table
+}
+
+fn winners_and_spillers(kernels: &[ProgramKernel]) -> Table {
+    let mut table =
+        Table::new(["program", "kernel, blocks × threads", "µs", "before", "after", "gain", "change"]);
+    let in_brief = |figures: &Figures| format!("{} / {}", figures.registers, figures.spill_store_bytes);
+    for kernel in
+        kernels.iter().filter(|it| it.status == Verdict::Tuned || (it.status == Verdict::Kept && spills(it)))
+    {
+        let is_only_for_the_source = kernel.change.is_some()
+            && kernel.swap.as_ref().map(|swap| &swap.change) != kernel.change.as_ref();
+        let change: [&str; 3] = [
+            &kernel.change.as_deref().unwrap_or("kept").replace('`', ""),
+            if kernel.identical == Some(true) { "" } else { "‡" },
+            if is_only_for_the_source { "§" } else { "" },
+        ];
+        table.add([
+            kernel.program.clone(),
+            name(kernel),
+            or_dash(kernel.baseline_us.map(f64::round)),
+            in_brief(&kernel.before),
+            or_dash(kernel.change.as_ref().map(|_| in_brief(&kernel.after))),
+            times(Some(kernel.gain)),
+            label(&change),
+        ]);
+    }
+    table
+}
