@@ -2,8 +2,8 @@
 
 use std::path::Path;
 use std::time::Duration;
-use tilespill_core::toolchain::{Choices, Toolchain};
-use tilespill_core::{Error, Result, events::Silent, workload::Limit};
+use tilespill_core::workload::Limit;
+use tilespill_core::{Error, Result, Toolchain, events::Silent, toolchain::ToolChoices};
 use tilespill_gpu::device::{Device, Job, Settings};
 use tilespill_gpu::launcher::Launcher;
 use tilespill_store::{Folder, Row};
@@ -47,11 +47,11 @@ impl Bench {
         let launcher = Launcher::open(Settings::default())?;
         let arch = launcher.gpu.arch;
         let named = |variable| std::env::var_os(variable).map(Into::into);
-        let choices = Choices {
+        let choices = ToolChoices {
             ptxas: named("TILESPILL_PTXAS"),
             tileiras: named("TILESPILL_TILEIRAS"),
             python: named("TILESPILL_PYTHON"),
-            ..Choices::default()
+            ..ToolChoices::default()
         };
         let tools = Toolchain::new(choices, &Silent)?;
         let mut sweep = Sweep::load(Path::new("bench"))?;

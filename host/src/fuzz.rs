@@ -1,11 +1,11 @@
 //! Every parser, for the fuzzer and the property tests. None may panic or run a tool.
 
 use tilespill_check::diff::{self, Thresholds};
-use tilespill_check::walk::format::{Content, Format, ToolReport};
+use tilespill_check::walk::format::{FileContent, InputFormat, ToolReport};
 use tilespill_check::{explain, inspect, inspect::reader::KernelReader, inspect::reading::Reading};
 use tilespill_check::{inspect::short_configs::ShortConfigs, walk::selection::Selection};
-use tilespill_core::{files, prices::Prices, ptx_text, stored::Stored, tile_bytecode::Bytecode};
-use tilespill_core::{toolchain::Toolchain, workload::Workload};
+use tilespill_core::workload::Workload;
+use tilespill_core::{Prices, Toolchain, files, ptx_text, stored::Stored, tile_bytecode::Bytecode};
 use tilespill_cubin::fatbin;
 use tilespill_ptx::edit::{self, Tuning};
 use tilespill_ptx::{scan::Module, setmaxnreg::Split};
@@ -48,7 +48,7 @@ pub fn parse_all(bytes: &[u8]) -> usize {
 }
 
 fn holds(bytes: &[u8], report: ToolReport) -> bool {
-    Format::of(&Content::new(bytes)) == Some(Format::Report(report))
+    InputFormat::of(&FileContent::new(bytes)) == Some(InputFormat::Report(report))
 }
 
 /// For the formats that need no ptxas.
@@ -56,7 +56,7 @@ fn inspect_and_gate(bytes: &[u8]) -> bool {
     let mut selection = Selection::default();
     selection.stated.threads = Some(128);
     let reader = KernelReader { selection: &selection, tools: Toolchain::for_tests() };
-    let read = reader.read(|walker| walker.content(&Content::new(bytes), walker.place("")));
+    let read = reader.read(|walker| walker.content(&FileContent::new(bytes), walker.place("")));
     let Ok(Reading { kernels, .. }) = read else { return false };
     inspect::view::render(
         &Vec::from_iter(&kernels),
@@ -68,7 +68,7 @@ fn inspect_and_gate(bytes: &[u8]) -> bool {
     let found_any = !kernels.is_empty();
     let prices = &Prices::shipped();
     let (old, new, allowed) = (all_but_the_first.into(), kernels.into(), Thresholds::strict(prices));
-    let diff = diff::compare(old, new, diff::Named::default(), || Ok(Vec::new()), allowed, prices)
+    let diff = diff::compare(old, new, diff::NamedGpus::default(), || Ok(Vec::new()), allowed, prices)
         .expect("it reads nothing");
     diff::view::markdown(&diff, false);
     found_any

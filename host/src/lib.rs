@@ -16,7 +16,7 @@
 #![warn(missing_docs)]
 
 pub mod bench;
-use tilespill_core::{figures::Figures, files, kernel};
+use tilespill_core::{Figures, files, kernel};
 
 #[doc(hidden)]
 pub mod cli;

@@ -3,8 +3,8 @@
 use Severity::{Error, Note, Warning};
 use serde::{Deserialize, Serialize};
 use std::fmt;
-use tilespill_core::kernel::{Callee, Kernel};
-use tilespill_core::{figures::launchable::starvation, occupancy::TENSOR_MEMORY_COLUMNS};
+use tilespill_core::occupancy::TENSOR_MEMORY_COLUMNS;
+use tilespill_core::{Kernel, figures::launchable::starvation, kernel::Callee};
 use tilespill_ptx::setmaxnreg::Fit;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -4,8 +4,8 @@ use serde::{Serialize, Serializer};
 use std::path::Path;
 use tilespill_core::cost::slowdown::{self, Slowdown};
 use tilespill_core::stored::{HasFigures, Visit};
-use tilespill_core::{Error, Figure, Result, figures::Figures, figures::launchable::Stated, files};
-use tilespill_core::{kernel, prices::Prices, triton::with_metadata};
+use tilespill_core::triton::with_metadata;
+use tilespill_core::{Error, Figure, Figures, Prices, Result, Stated, files, kernel};
 use tilespill_ptx::Arch;
 
 /// How many times another config's slowdown a config must have to be dropped. It leaves room for the model's error, and for a

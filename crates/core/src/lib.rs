@@ -30,6 +30,16 @@ pub mod triton;
 pub mod triton_cache;
 pub mod workload;
 
+pub use build::{Assembler, Failure};
 pub use error::{Error, Result};
 pub use figure::Figure;
+pub use figures::Figures;
+pub use figures::launchable::Stated;
+pub use gpu_info::GpuInfo;
+pub use kernel::Kernel;
+pub use prices::Prices;
+pub use scratch::Scratch;
+pub use skipped::Skipped;
+pub use table::Table;
 pub use tilespill_ptx::pattern;
+pub use toolchain::Toolchain;

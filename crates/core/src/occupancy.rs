@@ -206,7 +206,8 @@ pub fn largest_block(registers: u32, arch: Option<Arch>) -> u32 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::toolchain::{PINNED_CUDA, Toolchain, pip};
+    use crate::Toolchain;
+    use crate::toolchain::{PINNED_CUDA, pip};
     use std::process::Command;
 
     #[test]

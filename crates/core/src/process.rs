@@ -3,8 +3,7 @@
 //! A child starts in the root folder, unless its command names another. The current one may be a stranger's, and programs take
 //! code from there: Python its modules, and rustup the toolchain that a file names.
 
-use crate::scratch::{self, Scratch};
-use crate::{files, sync::lock, text::last_lines};
+use crate::{Scratch, files, scratch, sync::lock, text::last_lines};
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde::Serialize;
 use serde::de::DeserializeOwned;

@@ -38,21 +38,21 @@ pub type Hints = BTreeMap<String, usize>;
 #[derive(Clone)]
 pub struct Bytecode {
     header: Vec<u8>,
-    sections: Vec<Section>,
+    sections: Vec<BytecodeSection>,
     strings: Vec<Vec<u8>>,
     types: Vec<Vec<u8>>,
-    functions: Vec<Function>,
+    functions: Vec<BytecodeFunction>,
 }
 
 #[derive(Clone)]
-struct Section {
+struct BytecodeSection {
     id: u8,
     alignment: Option<usize>,
     data: Vec<u8>,
 }
 
 #[derive(Clone)]
-struct Function {
+struct BytecodeFunction {
     name: usize,
     signature: usize,
     flags: u8,
@@ -78,17 +78,21 @@ impl Bytecode {
     }
 
     fn read(bytes: &[u8]) -> Option<Self> {
-        let mut reader = Reader { bytes, at: 0 };
+        let mut reader = ByteReader { bytes, at: 0 };
         let header = reader.take(HEADER_BYTES)?.to_vec();
         let mut sections = Vec::new();
         while let id @ 1.. = reader.byte()? {
             let length = reader.number()?;
             let alignment = if id & ALIGNED == 0 { None } else { Some(reader.number()?) };
             reader.align(alignment.unwrap_or(1))?;
-            sections.push(Section { id: id & !ALIGNED, alignment, data: reader.take(length)?.to_vec() });
+            sections.push(BytecodeSection {
+                id: id & !ALIGNED,
+                alignment,
+                data: reader.take(length)?.to_vec(),
+            });
         }
         let section =
-            |id| Some(Reader { bytes: &sections.iter().find(|section| section.id == id)?.data, at: 0 });
+            |id| Some(ByteReader { bytes: &sections.iter().find(|section| section.id == id)?.data, at: 0 });
         let strings = section(STRINGS)?.table()?;
         let types = section(TYPES)?.table()?;
         let mut reader = section(FUNCTIONS)?;
@@ -121,16 +125,16 @@ impl Bytecode {
         let mut strings = self.strings.clone();
         let mut types = self.types.clone();
         let i32_type = index_in(&mut types, I32);
-        let mut functions = Writer::default();
+        let mut functions = ByteWriter::default();
         functions.number(self.functions.len());
         for function in &self.functions {
             functions.function(function, &mut strings, i32_type);
         }
-        let mut file = Writer(self.header.clone());
+        let mut file = ByteWriter(self.header.clone());
         for section in &self.sections {
             let data = match section.id {
-                STRINGS => &Writer::table(&strings),
-                TYPES => &Writer::table(&types),
+                STRINGS => &ByteWriter::table(&strings),
+                TYPES => &ByteWriter::table(&types),
                 FUNCTIONS => &functions.0,
                 _ => &section.data,
             };
@@ -155,12 +159,12 @@ fn index_in(table: &mut Vec<Vec<u8>>, item: &[u8]) -> usize {
     })
 }
 
-struct Reader<'a> {
+struct ByteReader<'a> {
     bytes: &'a [u8],
     at: usize,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> ByteReader<'a> {
     fn take(&mut self, length: usize) -> Option<&'a [u8]> {
         let taken = self.bytes.get(self.at..)?.get(..length)?;
         self.at += length;
@@ -204,7 +208,7 @@ impl<'a> Reader<'a> {
         limits.windows(2).map(|pair| Some(items.get(pair[0]..pair[1])?.to_vec())).collect()
     }
 
-    fn function(&mut self, strings: &[Vec<u8>]) -> Option<Function> {
+    fn function(&mut self, strings: &[Vec<u8>]) -> Option<BytecodeFunction> {
         let (name, signature, flags, location) =
             (self.number()?, self.number()?, self.byte()?, self.number()?);
         let mut hints = BTreeMap::new();
@@ -215,7 +219,7 @@ impl<'a> Reader<'a> {
             }
         }
         let length = self.number()?;
-        Some(Function { name, signature, flags, location, hints, body: self.take(length)?.to_vec() })
+        Some(BytecodeFunction { name, signature, flags, location, hints, body: self.take(length)?.to_vec() })
     }
 
     fn hints(&mut self, strings: &[Vec<u8>]) -> Option<Hints> {
@@ -236,9 +240,9 @@ impl<'a> Reader<'a> {
 }
 
 #[derive(Default)]
-struct Writer(Vec<u8>);
+struct ByteWriter(Vec<u8>);
 
-impl Writer {
+impl ByteWriter {
     fn number(&mut self, mut number: usize) {
         while number >= 0x80 {
             self.0.push(number as u8 | 0x80);
@@ -263,7 +267,7 @@ impl Writer {
         [table.0, items.concat()].concat()
     }
 
-    fn function(&mut self, function: &Function, strings: &mut Vec<Vec<u8>>, i32_type: usize) {
+    fn function(&mut self, function: &BytecodeFunction, strings: &mut Vec<Vec<u8>>, i32_type: usize) {
         self.number(function.name);
         self.number(function.signature);
         self.0.push(function.flags);

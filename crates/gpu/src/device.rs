@@ -104,7 +104,7 @@ pub trait Device {
 }
 
 /// What the driver's JIT made of some PTX.
-pub struct Compiled {
+pub struct JitOutput {
     /// `None` if neither CUPTI nor the JIT's cache gave it up.
     pub cubin: Option<Vec<u8>>,
     pub log: String,
@@ -112,7 +112,7 @@ pub struct Compiled {
 
 /// The driver's compiler.
 pub trait Jit: Sized + Send {
-    fn compile(&mut self, ptx: &str) -> Result<Compiled, Fault>;
+    fn compile(&mut self, ptx: &str) -> Result<JitOutput, Fault>;
 
     /// One more that can work beside this one. A GPU in exclusive mode has none.
     fn another(settings: Settings) -> Option<Self>;

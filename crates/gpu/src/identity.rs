@@ -3,7 +3,7 @@
 use crate::driver::{Driver, During, Result, Stream};
 use crate::{health, jit};
 use cudarc::driver::sys::CUdevice_attribute as Attribute;
-use tilespill_core::gpu_info::GpuInfo;
+use tilespill_core::GpuInfo;
 use tilespill_ptx::Arch;
 
 /// What it is, as a run records it.

@@ -1,7 +1,7 @@
 //! A [`Launcher`] in a child process. A fault poisons a CUDA context for good, so the child is
 //! replaced after one, and the run goes on.
 
-use crate::device::{Checked, Compiled, Device, Fault, Jit, Job, KernelJob, Sample, Settings};
+use crate::device::{Checked, Device, Fault, Jit, JitOutput, Job, KernelJob, Sample, Settings};
 use crate::driver::{self, OpenError};
 use crate::{jit, launcher::Launcher};
 use serde::de::DeserializeOwned;
@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 use tilespill_core::process::{self, ChildError, Worker};
-use tilespill_core::{Result, error::At, files, gpu_info::GpuInfo, scratch::Scratch};
+use tilespill_core::{GpuInfo, Result, Scratch, error::At, files};
 
 /// The hidden command that runs [`serve`].
 pub const ROLE: &str = "__gpu";
@@ -20,7 +20,7 @@ pub const ROLE: &str = "__gpu";
 const SLACK: Duration = Duration::from_secs(300);
 
 #[derive(Serialize, Deserialize)]
-enum Request {
+enum DeviceRequest {
     Open(Settings),
     Compile { ptx: String, cubin: PathBuf },
     Prepare(usize, Job),
@@ -65,7 +65,10 @@ impl Isolated {
     /// What one launch leaves in each written buffer, by position. Nothing is checked.
     pub fn outputs(&mut self, job: &KernelJob) -> Result<HashMap<usize, Vec<u8>>, Fault> {
         let scratch = Scratch::new()?;
-        self.call::<()>(&Request::SaveOutputs { job: Box::new(job.clone()), folder: scratch.path().into() })?;
+        self.call::<()>(&DeviceRequest::SaveOutputs {
+            job: Box::new(job.clone()),
+            folder: scratch.path().into(),
+        })?;
         let mut outputs = HashMap::new();
         for (position, _) in job.workload.buffers.iter().enumerate().filter(|(_, it)| it.is_written()) {
             let path = scratch.join(&position.to_string());
@@ -78,11 +81,11 @@ impl Isolated {
         let broken = |error| OpenError::Broken(of_the_process(error));
         let mut worker = Worker::start(&mut self.child).map_err(broken)?;
         let opened: Result<GpuInfo, OpenError> =
-            worker.call(&Request::Open(self.settings), SLACK).map_err(broken)?;
+            worker.call(&DeviceRequest::Open(self.settings), SLACK).map_err(broken)?;
         Ok((worker, opened?))
     }
 
-    fn call<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T, Fault> {
+    fn call<T: DeserializeOwned>(&mut self, request: &DeviceRequest) -> Result<T, Fault> {
         let mut worker = match self.worker.take() {
             Some(worker) => worker,
             None => self.start().map_err(|error| Fault::Lost(error.to_string()))?.0,
@@ -98,12 +101,12 @@ impl Isolated {
 }
 
 impl Jit for Isolated {
-    fn compile(&mut self, ptx: &str) -> Result<Compiled, Fault> {
+    fn compile(&mut self, ptx: &str) -> Result<JitOutput, Fault> {
         let file = self.scratch.join("jit.cubin");
         self.has_compiled = true;
-        let (is_saved, log) = self.call(&Request::Compile { ptx: ptx.into(), cubin: file.clone() })?;
+        let (is_saved, log) = self.call(&DeviceRequest::Compile { ptx: ptx.into(), cubin: file.clone() })?;
         let cubin = if is_saved { Some(files::read(&file)?) } else { None };
-        Ok(Compiled { cubin, log })
+        Ok(JitOutput { cubin, log })
     }
 
     fn another(settings: Settings) -> Option<Self> {
@@ -117,22 +120,22 @@ impl Device for Isolated {
         if std::mem::take(&mut self.has_compiled) {
             self.worker = None;
         }
-        self.call(&Request::Prepare(key, job.clone()))
+        self.call(&DeviceRequest::Prepare(key, job.clone()))
     }
 
     fn sample(&mut self, key: usize) -> Result<Sample, Fault> {
-        self.call(&Request::Sample(key))
+        self.call(&DeviceRequest::Sample(key))
     }
 
     fn disturbances(&mut self) -> Vec<String> {
         let unasked = |fault| vec![format!("the GPU could not be asked about throttling ({fault})")];
-        self.call(&Request::Disturbances).unwrap_or_else(unasked)
+        self.call(&DeviceRequest::Disturbances).unwrap_or_else(unasked)
     }
 
     fn release(&mut self) {
         // A child that has gone holds nothing.
         if self.worker.is_some() {
-            let _ = self.call::<()>(&Request::Release);
+            let _ = self.call::<()>(&DeviceRequest::Release);
         }
     }
 }
@@ -141,7 +144,7 @@ impl Device for Isolated {
 pub fn serve() -> std::io::Result<()> {
     let mut launcher = None;
     process::serve(|request| match (request, &mut launcher) {
-        (Request::Open(settings), _) => {
+        (DeviceRequest::Open(settings), _) => {
             let opened = Launcher::open(settings);
             let reply = json!(opened.as_ref().map(|opened| &opened.gpu));
             launcher = opened.ok();
@@ -152,21 +155,21 @@ pub fn serve() -> std::io::Result<()> {
     })
 }
 
-fn answer(launcher: &mut Launcher, request: Request) -> Result<Value, Fault> {
+fn answer(launcher: &mut Launcher, request: DeviceRequest) -> Result<Value, Fault> {
     Ok(match request {
-        Request::Open(_) => json!(launcher.gpu),
-        Request::Compile { ptx, cubin } => {
+        DeviceRequest::Open(_) => json!(launcher.gpu),
+        DeviceRequest::Compile { ptx, cubin } => {
             let compiled = launcher.compile(&ptx)?;
             if let Some(bytes) = &compiled.cubin {
                 files::write(&cubin, bytes)?;
             }
             json!((compiled.cubin.is_some(), compiled.log))
         }
-        Request::Prepare(key, job) => json!(launcher.prepare(key, &job)?),
-        Request::Sample(key) => json!(launcher.sample(key)?),
-        Request::SaveOutputs { job, folder } => json!(launcher.save_outputs(&job, &folder)?),
-        Request::Disturbances => json!(launcher.disturbances()),
-        Request::Release => {
+        DeviceRequest::Prepare(key, job) => json!(launcher.prepare(key, &job)?),
+        DeviceRequest::Sample(key) => json!(launcher.sample(key)?),
+        DeviceRequest::SaveOutputs { job, folder } => json!(launcher.save_outputs(&job, &folder)?),
+        DeviceRequest::Disturbances => json!(launcher.disturbances()),
+        DeviceRequest::Release => {
             launcher.release();
             Value::Null
         }

@@ -5,7 +5,7 @@
 //! over the cubin. Without CUPTI it is taken from the JIT cache, which is a private folder here, and
 //! whose format NVIDIA does not publish.
 
-use crate::{cupti, device::Compiled, driver::Stream, module::LoadedModule};
+use crate::{cupti, device::JitOutput, driver::Stream, module::LoadedModule};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use tilespill_core::text::last_lines;
@@ -30,7 +30,7 @@ pub fn cache_entries(cache: &Path) -> Vec<PathBuf> {
 
 /// CUPTI may stay attached to the process, which should therefore time nothing afterwards.
 /// `cuda` is the driver's release.
-pub(super) fn compile(stream: &Stream, cuda: &str, ptx: &str) -> Result<Compiled, String> {
+pub(super) fn compile(stream: &Stream, cuda: &str, ptx: &str) -> Result<JitOutput, String> {
     let cache = PathBuf::from(std::env::var_os(CACHE_VARIABLE).ok_or("the JIT has no private cache")?);
     // An entry left from before would be mistaken for this one, or be used and leave no log.
     for entry in cache_entries(&cache) {
@@ -48,7 +48,7 @@ pub(super) fn compile(stream: &Stream, cuda: &str, ptx: &str) -> Result<Compiled
     candidates.extend(cache_entries(&cache).iter().filter_map(|entry| cubin_in(entry)));
     // The driver loads modules of its own too.
     let cubin = candidates.into_iter().find(|cubin| holds_all(cubin, &kernels));
-    Ok(Compiled { cubin, log })
+    Ok(JitOutput { cubin, log })
 }
 
 /// `None` where no CUPTI is installed, or another tool has it.

@@ -1,6 +1,6 @@
 //! The one launcher: loads a job, checks its output, and times that same launch.
 
-use crate::device::{Checked, Compiled, Device, Fault, Job, KernelJob, Sample, Settings};
+use crate::device::{Checked, Device, Fault, JitOutput, Job, KernelJob, Sample, Settings};
 use crate::driver::{self, Driver, During, OpenError, Stream};
 use crate::pool::{Pool, recorded_bytes};
 use crate::{arguments, cublas::Cublas, health, identity, jit, limits, loading, module::Function};
@@ -11,7 +11,7 @@ use std::rc::Rc;
 use tilespill_core::workload::buffer::{Buffer, Reference, Role};
 use tilespill_core::workload::check::{Spots, compare_whole, is_met};
 use tilespill_core::workload::trusted::TrustedCubin;
-use tilespill_core::{files, gpu_info::GpuInfo, workload::Limit, workload::formula::Formula};
+use tilespill_core::{GpuInfo, files, workload::Limit, workload::formula::Formula};
 
 /// A job that has been checked.
 enum Prepared {
@@ -52,7 +52,7 @@ impl Launcher {
         })
     }
 
-    pub fn compile(&self, ptx: &str) -> Result<Compiled, Fault> {
+    pub fn compile(&self, ptx: &str) -> Result<JitOutput, Fault> {
         jit::compile(&self.stream, &self.gpu.cuda, ptx).map_err(Fault::Refused)
     }
 

@@ -3,8 +3,8 @@
 use crate::device::{Fault, KernelJob};
 use crate::driver::Stream;
 use crate::module::{Function, LoadedModule};
-use tilespill_core::figures::launchable::{Stated, problem_in_code};
-use tilespill_core::{files, gpu_info::GpuInfo, ptx_text::within_version};
+use tilespill_core::ptx_text::within_version;
+use tilespill_core::{GpuInfo, Stated, figures::launchable::problem_in_code, files};
 use tilespill_cubin::Cubin;
 use tilespill_ptx::scan::{Module, threads_in};
 

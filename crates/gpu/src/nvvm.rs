@@ -9,12 +9,12 @@ pub const ROLE: &str = "__nvvm";
 const SUCCESS: c_int = 0;
 
 // The signatures of nvvm.h.
-type Program = *mut c_void;
-type Create = unsafe extern "C" fn(*mut Program) -> c_int;
-type AddModule = unsafe extern "C" fn(Program, *const u8, usize, *const c_char) -> c_int;
-type Compile = unsafe extern "C" fn(Program, c_int, *const *const c_char) -> c_int;
-type GetSize = unsafe extern "C" fn(Program, *mut usize) -> c_int;
-type GetText = unsafe extern "C" fn(Program, *mut u8) -> c_int;
+type NvvmProgram = *mut c_void;
+type Create = unsafe extern "C" fn(*mut NvvmProgram) -> c_int;
+type AddModule = unsafe extern "C" fn(NvvmProgram, *const u8, usize, *const c_char) -> c_int;
+type Compile = unsafe extern "C" fn(NvvmProgram, c_int, *const *const c_char) -> c_int;
+type GetSize = unsafe extern "C" fn(NvvmProgram, *mut usize) -> c_int;
+type GetText = unsafe extern "C" fn(NvvmProgram, *mut u8) -> c_int;
 
 /// The PTX, or the compiler's log.
 pub fn compile(library: &Path, ir: &[u8], options: &[String]) -> Result<String, String> {

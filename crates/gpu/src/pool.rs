@@ -16,7 +16,7 @@ const LEAST_BYTES: usize = 256;
 
 /// What tells one source from another. With a random fill, a shorter buffer is the start of a longer one.
 #[derive(PartialEq)]
-struct SourceKey {
+struct ContentKey {
     /// Two inputs of one workload never share memory, which would spare the kernel some traffic.
     position: usize,
     element: Element,
@@ -24,15 +24,15 @@ struct SourceKey {
     folder: PathBuf,
 }
 
-struct Source {
-    key: SourceKey,
+struct InitialContent {
+    key: ContentKey,
     memory: Memory,
     checksum: Vec<u8>,
 }
 
 /// Where a buffer of the workload at hand lies, as indices into the pool.
 #[derive(Clone, Copy)]
-enum Place {
+enum Slot {
     Input { source: usize },
     Written { working: usize, source: Option<usize> },
 }
@@ -41,10 +41,10 @@ pub struct Pool {
     stream: Stream,
     support: Rc<Support>,
     seed: u32,
-    sources: Vec<Option<Source>>,
+    sources: Vec<Option<InitialContent>>,
     working: Vec<Option<Memory>>,
     /// For each buffer of the workload that was set up last.
-    places: Vec<Place>,
+    places: Vec<Slot>,
 }
 
 fn capacity_for(buffer: &Buffer) -> usize {
@@ -90,7 +90,7 @@ impl Pool {
             let source = match &buffer.fill {
                 Some(Fill::Zeros) if buffer.is_written() => None,
                 Some(fill) => {
-                    let key = SourceKey {
+                    let key = ContentKey {
                         position,
                         element: buffer.element,
                         fill: fill.clone(),
@@ -101,10 +101,10 @@ impl Pool {
                 None => None,
             };
             let place = match source {
-                Some(source) if !buffer.is_written() => Place::Input { source },
-                _ => Place::Written { working: written, source },
+                Some(source) if !buffer.is_written() => Slot::Input { source },
+                _ => Slot::Written { working: written, source },
             };
-            if let Place::Written { working, source } = place {
+            if let Slot::Written { working, source } = place {
                 self.restore(working, source, buffer)?;
                 written += 1;
             }
@@ -114,7 +114,7 @@ impl Pool {
     }
 
     /// The index of a source with this content, which is made if there is none that is long enough.
-    fn source_for(&mut self, key: SourceKey, buffer: &Buffer) -> Result<usize, Fault> {
+    fn source_for(&mut self, key: ContentKey, buffer: &Buffer) -> Result<usize, Fault> {
         let same = self.sources.iter().position(|held| held.as_ref().is_some_and(|held| held.key == key));
         if let Some(index) = same {
             if self.source(index).memory.len() as u64 >= buffer.bytes() {
@@ -129,7 +129,7 @@ impl Pool {
             Fill::Recorded(file) => memory.write(&recorded_bytes(&key.folder, file, buffer)?)?,
         }
         let checksum = self.support.checksum(&memory)?;
-        self.sources.push(Some(Source { key, memory, checksum }));
+        self.sources.push(Some(InitialContent { key, memory, checksum }));
         Ok(self.sources.len() - 1)
     }
 
@@ -153,15 +153,15 @@ impl Pool {
         Ok(())
     }
 
-    fn source(&self, index: usize) -> &Source {
+    fn source(&self, index: usize) -> &InitialContent {
         self.sources[index].as_ref().expect("a place names a source that is held")
     }
 
     /// The memory of a buffer of the workload that was set up last.
     pub fn memory(&self, position: usize) -> &Memory {
         match self.places[position] {
-            Place::Input { source } => &self.source(source).memory,
-            Place::Written { working, .. } => self.working[working].as_ref().expect("it has been restored"),
+            Slot::Input { source } => &self.source(source).memory,
+            Slot::Written { working, .. } => self.working[working].as_ref().expect("it has been restored"),
         }
     }
 
@@ -175,7 +175,7 @@ impl Pool {
         folder: &Path,
     ) -> Result<bool, Fault> {
         let fill = Fill::Recorded(file.into());
-        let key = SourceKey { position, element: buffer.element, fill, folder: folder.into() };
+        let key = ContentKey { position, element: buffer.element, fill, folder: folder.into() };
         let reference = self.source_for(key, buffer)?;
         Ok(self.support.are_same(
             self.memory(position),
@@ -186,7 +186,7 @@ impl Pool {
 
     /// Queues a copy from the first buffer, an input, to the second, which is written.
     pub fn copy_input_to_output(&mut self, bytes: usize) -> Result<(), Fault> {
-        let [Place::Input { source }, Place::Written { working, .. }] = self.places[..] else {
+        let [Slot::Input { source }, Slot::Written { working, .. }] = self.places[..] else {
             return Err(Fault::Refused("a copy needs one input and one output".into()));
         };
         let input = self.sources[source].as_ref().expect("a place names a source that is held");
@@ -199,7 +199,7 @@ impl Pool {
     pub fn discard_changed_inputs(&mut self) -> driver::Result<Vec<usize>> {
         let mut changed = Vec::new();
         for (position, place) in self.places.iter().enumerate() {
-            let Place::Input { source } = *place else { continue };
+            let Slot::Input { source } = *place else { continue };
             let held = self.source(source);
             if self.support.checksum(&held.memory)? != held.checksum {
                 changed.push(position);

@@ -1,7 +1,8 @@
 //! `attention`: causal, in fp16, with an online softmax and `size` output accumulators in each thread.
 
-use crate::params::{ACCESS, Axis, Params, Steps};
-use crate::problem::{Array, Motif, Problem, Scalar, Shapes, Trips};
+use crate::params::{ACCESS, Steps};
+use crate::problem::{Array, Motif, Scalar, Shapes, Trips};
+use crate::{Axis, Params, Problem};
 use tilespill_core::workload::{element::Element, formula::Formula, random::Uniform};
 
 const HEADS: Axis = Axis::number("heads", 1, 256, Steps::MultiplesOf(1), 128);

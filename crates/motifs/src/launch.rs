@@ -1,6 +1,7 @@
 //! How a front end's kernel is called on a motif's problem, and the workload that follows from the two.
 
-use crate::problem::{Array, Problem, Scalar};
+use crate::Problem;
+use crate::problem::{Array, Scalar};
 use serde::{Deserialize, Serialize};
 use tilespill_core::workload::Workload;
 use tilespill_core::workload::argument::{Argument, Content, Pointer, TensorMap};

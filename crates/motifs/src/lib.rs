@@ -15,8 +15,10 @@ pub mod spill_cost;
 mod tests;
 mod unroll;
 
-use params::Params;
-use problem::{Motif, Problem, Shapes};
+pub use params::{Axis, Params};
+pub use problem::Problem;
+
+use problem::{Motif, Shapes};
 
 pub const ALL: &[&dyn Motif] = &[
     &unroll::Unroll,

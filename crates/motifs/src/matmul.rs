@@ -1,8 +1,9 @@
 //! `matmul`: the product in fp16, on the tensor cores.
 
-use crate::params::{ACCESS, Axis, Params, SMEM_SPILLING};
-use crate::problem::{Motif, Problem, Shapes};
+use crate::params::{ACCESS, SMEM_SPILLING};
+use crate::problem::{Motif, Shapes};
 use crate::product::{self, K, M, MAX_ACCUMULATORS, N, TileShape};
+use crate::{Axis, Params, Problem};
 use tilespill_core::workload::element::Element;
 use tilespill_ptx::{Arch, motifs::stage_bytes};
 

@@ -1,6 +1,6 @@
 //! What a motif must say of itself.
 
-use crate::params::{Axis, Params};
+use crate::{Axis, Params};
 use tilespill_core::workload::{Limit, element::Element, formula::Formula, random::Uniform};
 use tilespill_ptx::{Arch, motifs::Constants};
 

@@ -1,7 +1,8 @@
 //! `c = alpha * a * b`, with `size` accumulators in each thread: what all products share, and `tile`, in f32.
 
-use crate::params::{ACCESS, Axis, Domain, Params, Steps};
-use crate::problem::{Array, Motif, Problem, Scalar, Shapes, Trips};
+use crate::params::{ACCESS, Domain, Steps};
+use crate::problem::{Array, Motif, Scalar, Shapes, Trips};
+use crate::{Axis, Params, Problem};
 use tilespill_core::workload::{Limit, element::Element, formula::Formula, random::Uniform};
 
 // The defaults do the work of 4096³ in four times as many blocks, so that the last wave matters less.

@@ -1,7 +1,8 @@
 //! `reduction` (layer norm) and `softmax`: a block keeps one row of `size` elements in registers.
 
-use crate::params::{ACCESS, APPROX, Axis, FTZ, Params, Steps};
-use crate::problem::{Array, Motif, Problem, Shapes, Trips};
+use crate::params::{ACCESS, APPROX, FTZ, Steps};
+use crate::problem::{Array, Motif, Shapes, Trips};
+use crate::{Axis, Params, Problem};
 use tilespill_core::workload::{Limit, element::Element, formula::Formula, random::Uniform};
 
 /// The default moves 1 GiB. A sweep sets another where that does not suit its GPU.

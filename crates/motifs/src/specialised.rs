@@ -1,9 +1,8 @@
 //! `specialised`: `matmul` with a warpgroup that only fetches, and a `setmaxnreg` split as its axis.
 
-use crate::matmul;
-use crate::params::{Axis, Params, Steps};
-use crate::problem::{Motif, Problem, Shapes};
+use crate::problem::{Motif, Shapes};
 use crate::product::{K, M, N};
+use crate::{Axis, Params, Problem, matmul, params::Steps};
 use tilespill_ptx::motifs::{CONSUMERS, DEPTH, PRODUCERS};
 use tilespill_ptx::setmaxnreg::{LEAST, MOST, STEP};
 use tilespill_ptx::{Arch, Suffix};

@@ -1,8 +1,9 @@
 //! `spill_cost`: the microkernels from which the prices of spills are taken. `size` is the words in a frame.
 
-use crate::params::{Axis, Domain, MIN_BLOCKS, Params, Steps};
-use crate::problem::{Motif, Problem, Scalar, Shapes, Trips};
+use crate::params::{Domain, MIN_BLOCKS, Steps};
+use crate::problem::{Motif, Scalar, Shapes, Trips};
 use crate::unroll::{CHAIN_STRIDE, ELEMENTS, MAX_TRIPS, TOLERANCE, factor_and_addend, starts_and_sums};
+use crate::{Axis, Params, Problem};
 use tilespill_core::{occupancy::register_budget, workload::formula::Formula};
 use tilespill_ptx::motifs::{CHAINS_IN_REGISTERS, Pattern};
 
@@ -28,7 +29,7 @@ const MAX_INPUT_FLOATS: u64 = 1 << 29;
 pub struct SpillCost;
 
 /// What follows from the parameters of one kernel.
-struct Plan {
+struct Geometry {
     pattern: Pattern,
     chains: u32,
     ballast: u32,
@@ -39,7 +40,7 @@ struct Plan {
     trips: u32,
 }
 
-impl Plan {
+impl Geometry {
     fn of(params: &Params) -> Self {
         let words = params.size();
         let pattern = match params.word(PATTERN) {
@@ -84,7 +85,7 @@ impl Motif for SpillCost {
                 "frames here have multiples of {CHAINS_IN_REGISTERS} words, up to {MAX_WORDS}"
             ));
         }
-        let plan = Plan::of(params);
+        let plan = Geometry::of(params);
         if plan.trips > MAX_TRIPS {
             return Err(format!(
                 "its chains would take over {MAX_TRIPS} steps; lower `words_moved` or `steps`"
@@ -97,8 +98,8 @@ impl Motif for SpillCost {
     }
 
     fn problem(&self, params: &Params) -> Problem {
-        let plan = Plan::of(params);
-        let Plan { pattern, chains, ballast, stride, passes, trips } = plan;
+        let plan = Geometry::of(params);
+        let Geometry { pattern, chains, ballast, stride, passes, trips } = plan;
         let words = params.size();
         let threads = params.nominal_threads();
         let elements = params.number(ELEMENTS);

@@ -1,8 +1,6 @@
 //! Each motif's check, against kernels that run on the CPU with a mistake built in.
 
-use crate::launch::Launch;
-use crate::params::{Params, Value};
-use crate::problem::{Problem, Scalar};
+use crate::{Params, Problem, launch::Launch, params::Value, problem::Scalar};
 use half::f16;
 use tilespill_core::workload::{Workload, check::Spots, element::Element};
 

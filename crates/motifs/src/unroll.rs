@@ -1,7 +1,8 @@
 //! `unroll`: `size` independent FMA chains in each thread.
 
-use crate::params::{ACCESS, Axis, FTZ, Params, Steps};
-use crate::problem::{Array, Motif, Problem, Scalar, Shapes, Trips};
+use crate::params::{ACCESS, FTZ, Steps};
+use crate::problem::{Array, Motif, Scalar, Shapes, Trips};
+use crate::{Axis, Params, Problem};
 use tilespill_core::workload::{Limit, element::Element, formula::Formula, random::Uniform};
 
 /// Beyond this, two dropped iterations would hide in the tolerance.

@@ -57,7 +57,7 @@ pub enum Scale {
     PowersOfTwo,
 }
 
-pub struct Axis {
+pub struct PlotAxis {
     title: String,
     scale: Scale,
     /// Of positions, which for powers of two are exponents.
@@ -65,7 +65,7 @@ pub struct Axis {
     ticks: usize,
 }
 
-impl Axis {
+impl PlotAxis {
     /// From the power of two below the values to that above them.
     pub fn round(title: &str, values: impl IntoIterator<Item = f64>) -> Self {
         let exponents: Vec<f64> = values.into_iter().map(f64::log2).filter(|it| it.is_finite()).collect();
@@ -130,15 +130,15 @@ pub struct Layout {
 
 /// A pair that has been drawn.
 pub struct Axes {
-    pub x: Axis,
-    pub y: Axis,
+    pub x: PlotAxis,
+    pub y: PlotAxis,
     coordinates: Cartesian2d<RangedCoordf64, RangedCoordf64>,
 }
 
 impl Axes {
     /// A value beyond an end stands at that end.
     pub fn pixel(&self, x: f64, y: f64) -> Pixel {
-        let [x, y] = [(&self.x, x), (&self.y, y)].map(|(Axis { scale, range, .. }, value)| {
+        let [x, y] = [(&self.x, x), (&self.y, y)].map(|(PlotAxis { scale, range, .. }, value)| {
             scale.position(value).max(range.start.min(range.end)).min(range.start.max(range.end))
         });
         self.coordinates.translate(&(x, y))
@@ -157,7 +157,7 @@ impl Canvas {
         Self { size, grids: String::new(), elements: String::new() }
     }
 
-    pub fn axes(&mut self, layout: &Layout, x: Axis, y: Axis) -> Axes {
+    pub fn axes(&mut self, layout: &Layout, x: PlotAxis, y: PlotAxis) -> Axes {
         let mut picture = String::new();
         let drawn = draw_axes(SVGBackend::with_string(&mut picture, self.size), layout, &x, &y);
         let coordinates = drawn.expect("drawing into a string has no way to fail");
@@ -187,8 +187,8 @@ impl Canvas {
 fn draw_axes(
     backend: SVGBackend<'_>,
     layout: &Layout,
-    x: &Axis,
-    y: &Axis,
+    x: &PlotAxis,
+    y: &PlotAxis,
 ) -> Result<Cartesian2d<RangedCoordf64, RangedCoordf64>, Box<dyn std::error::Error>> {
     let area = backend.into_drawing_area().shrink(layout.corner, layout.size);
     // The margins and the room below the axes go with the size of the labels.

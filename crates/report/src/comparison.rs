@@ -9,7 +9,7 @@ use tilespill_store::{MANIFEST, Run};
 
 /// What a comparison has written, and what it has not.
 #[derive(Default)]
-pub struct Comparison {
+pub struct StudyComparison {
     pub pages: Vec<PathBuf>,
     /// The sweeps that only one study has.
     pub unshared: Vec<String>,
@@ -18,7 +18,7 @@ pub struct Comparison {
 }
 
 /// Writes each report into the folder of its sweep's name under `out`. A run goes by its study's path.
-pub fn write(studies: &[PathBuf], out: &Path) -> Result<Comparison> {
+pub fn write(studies: &[PathBuf], out: &Path) -> Result<StudyComparison> {
     let mut by_sweep = BTreeMap::<String, Vec<(&Path, Run)>>::new();
     for folder in studies {
         for root in study::run_folders(folder)? {
@@ -26,7 +26,7 @@ pub fn write(studies: &[PathBuf], out: &Path) -> Result<Comparison> {
             by_sweep.entry(sweep).or_default().push((folder, Run::read(&root)?));
         }
     }
-    let mut comparison = Comparison::default();
+    let mut comparison = StudyComparison::default();
     for (sweep, runs) in by_sweep {
         if runs.len() == 1 {
             comparison.unshared.push(sweep);

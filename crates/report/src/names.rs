@@ -1,7 +1,8 @@
 //! What points and series are called in a report.
 
-use tilespill_core::{build::Assembler, pattern, text::one_line};
-use tilespill_motifs::params::{Axis, SIZE, Value};
+use tilespill_core::{Assembler, pattern, text::one_line};
+use tilespill_motifs::Axis;
+use tilespill_motifs::params::{SIZE, Value};
 use tilespill_store::Point;
 use tilespill_suite::frontend;
 

@@ -13,7 +13,7 @@ use minijinja::{Environment, context};
 use serde::Serialize;
 use std::collections::BTreeSet;
 use tilespill_core::text::{count, one_line, percent};
-use tilespill_core::{statistics::significance_rule, table::Table};
+use tilespill_core::{Table, statistics::significance_rule};
 use tilespill_store::onset::SUFFERS;
 
 /// The page embeds this much of charts for each of its runs, up to [`MOST_CHART_BYTES`].

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use tilespill_core::workload::Limit;
-use tilespill_motifs::problem::Problem;
+use tilespill_motifs::Problem;
 use tilespill_store::Row;
 
 pub fn duration(us: f64) -> String {

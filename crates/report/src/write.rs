@@ -6,7 +6,7 @@ use crate::page::{self, Contents};
 use crate::tables::{onsets, programs, side_by_side};
 use crate::{charts::plots, findings};
 use std::path::Path;
-use tilespill_core::{Result, files, table::Table, text::one_line};
+use tilespill_core::{Result, Table, files, text::one_line};
 use tilespill_store::Run;
 
 /// How long a side-by-side table the terminal shows. A longer one is left to its file.
@@ -28,7 +28,7 @@ impl TableLength {
 }
 
 /// What there is to say of a report that has been written.
-pub struct Written {
+pub struct WrittenReport {
     /// For standard output.
     pub terminal: String,
     pub notes: Vec<String>,
@@ -36,15 +36,15 @@ pub struct Written {
 }
 
 /// Writes the report of `runs` into `out`.
-pub fn write(runs: &[Run], out: &Path) -> Result<Written> {
+pub fn write(runs: &[Run], out: &Path) -> Result<WrittenReport> {
     write_showing(runs, out, TableLength::Short)
 }
 
-pub fn write_showing(runs: &[Run], out: &Path, length: TableLength) -> Result<Written> {
+pub fn write_showing(runs: &[Run], out: &Path, length: TableLength) -> Result<WrittenReport> {
     write_named(&named_run::all(runs), out, length)
 }
 
-pub(super) fn write_named(named: &[NamedRun<'_>], out: &Path, length: TableLength) -> Result<Written> {
+pub(super) fn write_named(named: &[NamedRun<'_>], out: &Path, length: TableLength) -> Result<WrittenReport> {
     destination::check(named, out)?;
 
     // A program's kernels have no size that was swept, and so no onsets and no curves.
@@ -89,7 +89,7 @@ fn write_table(table: &Table, stem: &str, out: &Path) -> Result<()> {
     files::write(&out.join(TABLES).join(format!("{stem}.csv")), table.csv())
 }
 
-fn summary(contents: &Contents<'_>, out: &Path, length: TableLength) -> Written {
+fn summary(contents: &Contents<'_>, out: &Path, length: TableLength) -> WrittenReport {
     let Contents { runs, programs, has_sweeps, findings, onsets, side_by_side, .. } = *contents;
     let mut terminal = String::new();
     let mut notes = Vec::new();
@@ -117,7 +117,7 @@ fn summary(contents: &Contents<'_>, out: &Path, length: TableLength) -> Written 
         }
     }
     terminal += &format!("Report: {}\n", shown(&out.join(PAGE)));
-    Written { terminal, notes, warnings }
+    WrittenReport { terminal, notes, warnings }
 }
 
 fn shown(path: &Path) -> String {

@@ -1,9 +1,9 @@
 //! Checks that a cubin is what its point asked for.
 
 use crate::point::Point;
-use tilespill_core::{build::Assembler, figures::Figures};
+use tilespill_core::{Assembler, Figures};
 use tilespill_cubin::{Kernel, Origin};
-use tilespill_motifs::params::{self as axis, Params};
+use tilespill_motifs::{Params, params as axis};
 
 /// Why a kernel cannot belong to this point, if it cannot.
 pub fn mislabel(point: &Point, kernel: &Kernel<'_>) -> Option<String> {

@@ -2,10 +2,10 @@
 
 use crate::row::{Row, Status};
 use crate::{artifacts::Artifacts, confirm, predict};
-use tilespill_core::figures::{Figures, digest, local_memory};
+use tilespill_core::figures::{digest, local_memory};
 use tilespill_core::tool_output::ptxas_log::{self, Reported};
-use tilespill_core::{Figure, cost::assumed::Assumed, figures::launchable::Stated, files};
-use tilespill_core::{kernel::Kernel, workload::Workload};
+use tilespill_core::workload::Workload;
+use tilespill_core::{Figure, Figures, Kernel, Stated, cost::assumed::Assumed, files};
 use tilespill_cubin::{Cubin, DynamicShared, Kernel as KernelCode, lines::Lines};
 use tilespill_motifs::params as axis;
 use tilespill_ptx::scan::{Module, threads_in};

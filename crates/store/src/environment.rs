@@ -4,8 +4,7 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::Path;
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
-use tilespill_core::gpu_info::GpuInfo;
-use tilespill_core::toolchain::{Toolchain, variables};
+use tilespill_core::{GpuInfo, Toolchain, toolchain::variables};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Stage {

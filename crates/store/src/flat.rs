@@ -4,7 +4,7 @@ use crate::row::Row;
 use rayon::prelude::*;
 use serde_json::Value;
 use std::collections::{BTreeSet, HashMap};
-use tilespill_core::{stored::Stored, table::Table};
+use tilespill_core::{Table, stored::Stored};
 
 /// The other columns follow in the order of their names.
 const FIRST_COLUMNS: [&str; 8] =

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::fmt;
 use std::path::Path;
-use tilespill_core::{Error, Result, files, gpu_info::GpuInfo};
+use tilespill_core::{Error, GpuInfo, Result, files};
 
 pub const MANIFEST: &str = "run.json";
 pub const CAPTURE_STAGE: &str = "capture";

@@ -5,7 +5,7 @@ use crate::manifest::{Manifest, Shard};
 use crate::{describe::describe, folder::Folder, row::Row, snapshot::Run};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use tilespill_core::{Error, Result, build::Assembler, files};
+use tilespill_core::{Assembler, Error, Result, files};
 
 /// Copies the files of a row. A published run has none, and its rows are copied alone.
 fn copy_files(from: &Run, row: &Row, to: &Folder) -> Result<()> {

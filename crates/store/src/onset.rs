@@ -133,9 +133,9 @@ impl Onset {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use tilespill_core::Assembler;
     use tilespill_core::Figure;
-    use tilespill_core::build::Assembler;
-    use tilespill_motifs::params::Params;
+    use tilespill_motifs::Params;
 
     /// Sizes 1, 2, …: `.` is clean, `s` spills to shared memory alone, `a` has an array in a loop,
     /// `?` does not mark its spills, `x` failed, `-` cannot exist.

@@ -2,9 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 use std::fmt;
-use tilespill_core::{build::Assembler, files};
-use tilespill_motifs::params::{Params, SIZE};
-use tilespill_motifs::problem::Problem;
+use tilespill_core::{Assembler, files};
+use tilespill_motifs::{Params, Problem, params::SIZE};
 use tilespill_ptx::Arch;
 
 /// The front end that runs a command of the user's.

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use tilespill_core::cost::{executed::Executed, model::PRODUCER_WARPS, reuse};
 use tilespill_cubin::sass::{Access, INSTRUCTION_BYTES, Instruction};
 use tilespill_cubin::{Body, Kernel, Origin, Space, flow::Flow};
-use tilespill_motifs::problem::{Problem, Trips};
+use tilespill_motifs::{Problem, problem::Trips};
 use tilespill_ptx::setmaxnreg::Trade;
 
 /// The warps of a block that hold the motif's values.

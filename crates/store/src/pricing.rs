@@ -2,13 +2,12 @@
 
 use crate::{folder::Folder, formats::Format, manifest::Manifest, onset, row::Row};
 use std::collections::{BTreeMap, BTreeSet};
-use tilespill_core::cost::fit::{self, Observation};
+use tilespill_core::cost::fit::{self, TimedLaunch};
 use tilespill_core::cost::model::{self, OwnWork, Residence};
-use tilespill_core::prices::{self, Card, Constants, Fit, Prices};
+use tilespill_core::prices::{self, Card, Constants, Fit};
 use tilespill_core::statistics::{Median, significant};
-use tilespill_core::{Result, events::Listener, occupancy::Sm, workload::Limit};
-use tilespill_motifs::problem::{Problem, Trips};
-use tilespill_motifs::spill_cost;
+use tilespill_core::{Prices, Result, events::Listener, occupancy::Sm, workload::Limit};
+use tilespill_motifs::{Problem, problem::Trips, spill_cost};
 
 /// Fewer microkernels than this cannot have covered every regime of the model.
 const LEAST_MICROKERNELS: usize = 100;
@@ -96,7 +95,7 @@ pub fn own_prices(rows: &[Row], manifest: &Manifest) -> Option<Result<Prices, St
         driver: gpu.driver.clone(),
         date: stage.date.clone(),
     };
-    let observations: Vec<Observation> = timed.iter().filter_map(|row| observation(row, &card)).collect();
+    let observations: Vec<TimedLaunch> = timed.iter().filter_map(|row| observation(row, &card)).collect();
     if observations.len() < LEAST_MICROKERNELS {
         return Some(Err(format!(
             "{} microkernels were timed, and a fit needs {LEAST_MICROKERNELS}",
@@ -112,7 +111,7 @@ pub fn own_prices(rows: &[Row], manifest: &Manifest) -> Option<Result<Prices, St
     }))
 }
 
-fn fit_of(observations: &[Observation], constants: &Constants) -> Fit {
+fn fit_of(observations: &[TimedLaunch], constants: &Constants) -> Fit {
     let errors: Vec<f64> = observations.iter().map(|it| (it.ratio(constants) - 1.0).abs()).collect();
     let median_error = Median::of(&errors).map_or(f64::NAN, |median| significant(median.value));
     Fit { points: observations.len(), median_error }
@@ -123,9 +122,9 @@ pub fn measured_cycles(row: &Row, card: &Card) -> Option<f64> {
     Some(row.timing.known()?.median_us * card.clock_mhz * f64::from(card.sms))
 }
 
-pub fn observation(row: &Row, card: &Card) -> Option<Observation> {
+pub fn observation(row: &Row, card: &Card) -> Option<TimedLaunch> {
     let problem = problem_of(row)?;
-    Some(Observation {
+    Some(TimedLaunch {
         executed: row.predicted_traffic?,
         residence: residence_of(row)?,
         bytes: problem.arrays.iter().map(|array| array.bytes() as f64).sum(),

@@ -6,7 +6,7 @@ use std::fmt;
 use tilespill_core::stored::{HasFigures, Visit};
 use tilespill_core::tool_output::metrics::{self, Profile};
 use tilespill_core::tool_output::ptxas_log::Notice;
-use tilespill_core::{Figure, cost::assumed::Assumed, cost::executed::Executed, figures::Figures};
+use tilespill_core::{Figure, Figures, cost::assumed::Assumed, cost::executed::Executed};
 use tilespill_motifs::{launch::Launch, params::MAX_REGS};
 use tilespill_ptx::Arch;
 

@@ -9,7 +9,7 @@ use tilespill_core::{Result, stored::Stored};
 pub const SUPERSEDED: &str = "superseded.jsonl";
 
 #[derive(Serialize, Deserialize)]
-struct Line {
+struct SupersededRow {
     row: Stored<Row>,
     samples: Option<Samples>,
 }
@@ -25,12 +25,12 @@ pub struct Superseded {
 impl Superseded {
     pub fn open(root: &Path) -> Result<Self> {
         let mut lines = Vec::new();
-        journal::read(&root.join(SUPERSEDED), |line: Line| lines.push(line))?;
+        journal::read(&root.join(SUPERSEDED), |line: SupersededRow| lines.push(line))?;
         if root.join(SUPERSEDED).exists() {
             journal::rewrite(&root.join(SUPERSEDED), &lines)?;
         }
         let mut rows = HashMap::<_, Vec<_>>::new();
-        for Line { row, samples } in lines {
+        for SupersededRow { row, samples } in lines {
             let row = row.into_record();
             rows.entry(row.id.clone()).or_default().push((row, samples));
         }
@@ -47,7 +47,7 @@ impl Superseded {
         let samples = self.samples.insert(all).get(&row.id).cloned();
         journal::append(
             &self.root.join(SUPERSEDED),
-            &Line { row: Stored::new(row.clone()), samples: samples.clone() },
+            &SupersededRow { row: Stored::new(row.clone()), samples: samples.clone() },
         )?;
         self.rows.entry(row.id.clone()).or_default().push((row.clone(), samples));
         Ok(())

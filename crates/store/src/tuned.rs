@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::path::Path;
 use tilespill_core::stored::{HasFigures, Stored, Visit};
-use tilespill_core::{Error, Figure, Result, figures::Figures};
+use tilespill_core::{Error, Figure, Figures, Result};
 
 pub const TUNED: &str = "tuned.json";
 

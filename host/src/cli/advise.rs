@@ -4,11 +4,11 @@ use super::{kernels::LaunchArgs, outcome::Outcome, terminal::print};
 use anyhow::{Result, bail};
 use clap::Args;
 use std::path::{Path, PathBuf};
-use tilespill_check::advise::{self, Advised, Report, Route, Wishes};
-use tilespill_check::walk::format::{Content, Format};
+use tilespill_check::advise::{self, AdviseOptions, Advised, Delivery, Report};
+use tilespill_check::walk::format::{FileContent, InputFormat};
 use tilespill_check::walk::selection::each_gpu;
-use tilespill_core::toolchain::{PINNED_CUDA, Toolchain};
-use tilespill_core::{Error, build::Assembler, build::flags::Flags, files};
+use tilespill_core::toolchain::PINNED_CUDA;
+use tilespill_core::{Assembler, Error, Toolchain, build::flags::Flags, files};
 use tilespill_ptx::Arch;
 use tilespill_store::formats::listing::Listing;
 
@@ -66,14 +66,14 @@ pub fn run(args: &AdviseArgs, tools: &Toolchain) -> Result<Outcome> {
     if let Some(path) = &args.write {
         refuse_to_replace_other_than_ptx(path, &args.file)?;
     }
-    let wishes = Wishes {
+    let options = AdviseOptions {
         flags: args.ptxas_flags.clone().unwrap_or_default(),
         releases: args.releases.checked()?,
-        route: if args.write.is_some() { Route::PtxFile } else { Route::Source },
+        delivery: if args.write.is_some() { Delivery::PtxFile } else { Delivery::Source },
     };
     let selections = Vec::from_iter(each_gpu(&args.arch).map(|gpu| args.launch.selection().for_gpu(gpu)));
     let Report { mut kernels, skipped, changed_ptx } =
-        advise::advise(&args.file, &selections, &wishes, tools)?;
+        advise::advise(&args.file, &selections, &options, tools)?;
     if kernels.is_empty() {
         tools.listener.warn(&format!("{} has no kernels to advise on", args.file.display()));
     }
@@ -99,7 +99,7 @@ fn refuse_to_replace_other_than_ptx(path: &Path, input: &Path) -> Result<()> {
         || target.with_extension("") == source.with_extension("");
     if is_of_the_input && target.is_file() {
         let bytes = files::read(path)?;
-        if !bytes.is_empty() && Format::of(&Content::new(&bytes)) != Some(Format::Ptx) {
+        if !bytes.is_empty() && InputFormat::of(&FileContent::new(&bytes)) != Some(InputFormat::Ptx) {
             bail!(Error::input(
                 path.display(),
                 "it is part of the input, and is no PTX",

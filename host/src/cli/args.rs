@@ -1,9 +1,9 @@
 //! Commands and flags.  Their names are a contract.
 
-use super::tune::TuneArgs;
+use super::shared_flags::{self, GpuArgs};
 use super::{advise::AdviseArgs, backends::BackendsArgs, capture::CaptureArgs, diff::DiffArgs};
-use super::{explain::ExplainArgs, gpu_args::GpuArgs, inspect::InspectArgs, lower::LowerArgs};
-use super::{prune::PruneArgs, reproduce::ReproduceArgs, run::RunArgs, sweep::SweepArgs, tool_flags};
+use super::{explain::ExplainArgs, inspect::InspectArgs, lower::LowerArgs, prune::PruneArgs};
+use super::{reproduce::ReproduceArgs, run::RunArgs, sweep::SweepArgs, tune::TuneArgs};
 use clap::{Args, Parser, Subcommand};
 use std::path::PathBuf;
 use tilespill_ptx::Arch;
@@ -35,19 +35,19 @@ pub enum Command {
     #[command(
         after_help = "Examples:\n  tilespill sweep quick\n  tilespill sweep onset --arch sm_100 --no-gpu\n  tilespill sweep mine.toml --shard 2/8 --out runs/part2"
     )]
-    #[command(args = tool_flags::of_builds(), arg = tool_flags::triton_tileir_python())]
+    #[command(args = shared_flags::of_builds(), arg = shared_flags::triton_tileir_python())]
     Sweep(SweepArgs),
     /// Check and time the points of a run folder that this GPU can run
     #[command(
         after_help = "Examples:\n  tilespill measure runs/quick\n  tilespill measure runs/quick --device 1 --out runs/quick-b200"
     )]
-    #[command(args = [tool_flags::prices()])]
+    #[command(args = [shared_flags::prices()])]
     Measure(MeasureArgs),
     /// Add Nsight Compute's metrics to a run folder
     #[command(
         after_help = "Examples:\n  tilespill profile runs/quick\n  tilespill profile runs/quick --live-registers --no-gpu"
     )]
-    #[command(args = [tool_flags::compile_timeout(), tool_flags::jobs()])]
+    #[command(args = [shared_flags::compile_timeout(), shared_flags::jobs()])]
     Profile(ProfileArgs),
     /// Join the shards of one sweep
     #[command(after_help = "Example:\n  tilespill merge runs/part* --out runs/whole")]
@@ -61,49 +61,49 @@ pub enum Command {
     #[command(after_help = "Example:\n  tilespill study results")]
     Study(StudyArgs),
     /// Run the whole study on the GPU at hand, into one folder
-    #[command(args = tool_flags::of_builds(), arg = tool_flags::triton_tileir_python())]
+    #[command(args = shared_flags::of_builds(), arg = shared_flags::triton_tileir_python())]
     Reproduce(ReproduceArgs),
     /// Show the registers, spills and occupancy of your own kernels
-    #[command(args = tool_flags::of_builds())]
+    #[command(args = shared_flags::of_builds())]
     Inspect(InspectArgs),
     /// Build your kernels again under other settings, and show those that helped
-    #[command(args = tool_flags::of_builds())]
+    #[command(args = shared_flags::of_builds())]
     Advise(AdviseArgs),
     /// Say which configs of one kernel an autotuner need not time
-    #[command(args = [tool_flags::prices()])]
+    #[command(args = [shared_flags::prices()])]
     Prune(PruneArgs),
     /// Run a program, and find faster builds of its kernels on their own data
-    #[command(args = tool_flags::of_builds())]
+    #[command(args = shared_flags::of_builds())]
     Tune(TuneArgs),
     /// Run a program with the kernels that `tune` found
     Run(RunArgs),
     /// Run a program, and record its kernels and their data into a run folder
     Capture(CaptureArgs),
     /// Build a capture's Triton kernels through PTX and through Tile IR, and time both
-    #[command(args = tool_flags::of_builds())]
+    #[command(args = shared_flags::of_builds())]
     Backends(BackendsArgs),
     /// Compare two builds kernel by kernel; exit 1 on a regression, or if one cannot be ruled out
-    #[command(args = tool_flags::of_builds())]
+    #[command(args = shared_flags::of_builds())]
     Diff(DiffArgs),
     /// Build Triton's TTIR through TileSpill's lowering into NVIDIA's tileiras
-    #[command(args = [tool_flags::tileiras(), tool_flags::compile_timeout()])]
+    #[command(args = [shared_flags::tileiras(), shared_flags::compile_timeout()])]
     Lower(LowerArgs),
     /// Give the cause and the fix of an error, from a file or from pasted output
-    #[command(args = [tool_flags::ptxas(), tool_flags::tileiras(), tool_flags::python(), tool_flags::compile_timeout(), tool_flags::jobs()])]
+    #[command(args = [shared_flags::ptxas(), shared_flags::tileiras(), shared_flags::python(), shared_flags::compile_timeout(), shared_flags::jobs()])]
     Explain(ExplainArgs),
     /// Check that ptxas and the driver still refuse and accept what they should
     #[command(after_help = "Examples:\n  tilespill jit-check\n  tilespill jit-check --junit > jit.xml")]
-    #[command(args = [tool_flags::ptxas(), tool_flags::compile_timeout()])]
+    #[command(args = [shared_flags::ptxas(), shared_flags::compile_timeout()])]
     JitCheck(JitCheckArgs),
     /// Show the driver, GPUs and compilers here, and where they do not fit together
     #[command(after_help = "Example:\n  tilespill doctor --json")]
-    #[command(args = tool_flags::of_every_tool())]
+    #[command(args = shared_flags::of_every_tool())]
     Doctor(JsonArg),
     /// Fetch the tools ahead of time
     #[command(
         after_help = "Examples:\n  tilespill setup\n  tilespill setup --frontend rust,ptx --assembler ptxas@13.0.88"
     )]
-    #[command(args = tool_flags::of_every_tool())]
+    #[command(args = shared_flags::of_every_tool())]
     Setup(SetupArgs),
     /// Show or clear the cache of tools and builds
     #[command(after_help = "Examples:\n  tilespill cache\n  tilespill cache clear --tools")]
@@ -214,7 +214,7 @@ pub struct SetupArgs {
     pub frontend: Vec<String>,
     /// The assemblers to fetch
     #[arg(long, value_delimiter = ',', default_value = "ptxas,ptxas@13.0.88", value_name = "A,B")]
-    pub assembler: Vec<tilespill_core::build::Assembler>,
+    pub assembler: Vec<tilespill_core::Assembler>,
 }
 
 #[derive(Subcommand)]

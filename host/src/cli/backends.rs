@@ -2,16 +2,16 @@
 
 use super::terminal::{Terminal, print};
 use super::tune::{read_capture, tolerance};
-use super::{gpu_args::GpuArgs, outcome::Outcome};
+use super::{outcome::Outcome, shared_flags::GpuArgs};
 use anyhow::Result;
 use clap::Args;
 use std::path::PathBuf;
-use tilespill_core::{Error, events::Listener, toolchain::Toolchain};
+use tilespill_core::{Error, Toolchain, events::Listener};
 use tilespill_gpu::isolated::Isolated;
 use tilespill_ptx::Arch;
 use tilespill_report::operators;
 use tilespill_store::{Folder, captured::Capture};
-use tilespill_tune::backends::{self, Choices};
+use tilespill_tune::backends::{self, BackendsOptions};
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  tilespill capture --out runs/train -- python train.py\n  \
@@ -70,8 +70,11 @@ fn compare(
     if args.no_gpu {
         return Ok(());
     }
-    let choices =
-        Choices { tolerance: args.tolerance, with_variants: args.variants, settings: args.gpu.settings() };
+    let choices = BackendsOptions {
+        tolerance: args.tolerance,
+        with_variants: args.variants,
+        settings: args.gpu.settings(),
+    };
     match Isolated::open(choices.settings) {
         Ok(opened) => backends::time(folder, &operators, opened, &choices, tools),
         Err(error) => {

@@ -2,14 +2,14 @@
 
 use super::run::{CuptiArg, warn_of_troubles};
 use super::terminal::{Terminal, print_aside, print_error};
-use super::{gpu_args::seconds, outcome::Outcome};
+use super::{outcome::Outcome, shared_flags::seconds};
 use anyhow::Result;
 use bytesize::ByteSize;
 use clap::{Args, value_parser};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use tilespill_core::{events::Listener, toolchain::Toolchain};
+use tilespill_core::{Toolchain, events::Listener};
 use tilespill_report::programs;
 use tilespill_store::{Run, captured::Capture};
 use tilespill_tune::capture::{self, Budget, destination};

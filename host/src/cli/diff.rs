@@ -5,10 +5,10 @@ use super::{outcome::Outcome, terminal::print};
 use anyhow::{Result, bail};
 use clap::{Args, value_parser};
 use std::path::PathBuf;
-use tilespill_check::diff::{self, Named, Thresholds};
-use tilespill_check::{inspect, inspect::rebuild::wanted::Wanted, sarif};
+use tilespill_check::diff::{self, NamedGpus, Thresholds};
+use tilespill_check::{inspect, inspect::rebuild::job::RebuildOptions, sarif};
 use tilespill_core::files::{self, pretty_json};
-use tilespill_core::{Error, toolchain::Toolchain, triton_cache::rebuilder::Rebuilder};
+use tilespill_core::{Error, Toolchain, triton_cache::rebuilder::Rebuilder};
 use tilespill_ptx::Arch;
 use tilespill_store::formats::Format;
 
@@ -67,11 +67,11 @@ pub fn run(args: &DiffArgs, tools: &Toolchain) -> Result<Outcome> {
     let old = read(
         &args.old,
         &options,
-        &Wanted { gpus: args.arch.iter().copied().collect(), ..Wanted::default() },
+        &RebuildOptions { gpus: args.arch.iter().copied().collect(), ..RebuildOptions::default() },
         &rebuilder,
     )?;
     let new_path = args.new.as_ref().unwrap_or(&args.old);
-    let gpus = Named {
+    let gpus = NamedGpus {
         old: &args.arch,
         new: if args.new_arch.is_empty() { &args.arch } else { &args.new_arch },
         is_against_itself: !args.new_arch.is_empty() && files::are_one_file(&args.old, new_path),

@@ -7,7 +7,7 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 use tilespill_check::explain::{self, Question, Severity};
 use tilespill_check::walk::selection::each_gpu;
-use tilespill_core::{files, toolchain::Toolchain};
+use tilespill_core::{Toolchain, files};
 use tilespill_ptx::Arch;
 use tilespill_store::formats::Format;
 

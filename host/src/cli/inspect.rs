@@ -7,10 +7,10 @@ use clap::Args;
 use std::path::PathBuf;
 use tilespill_check::inspect::reading::{Reading, worst_first};
 use tilespill_check::inspect::{self, rebuild};
-use tilespill_check::sarif;
-use tilespill_check::{diff, inspect::rebuild::wanted::Wanted, inspect::short_configs::ShortConfigs};
+use tilespill_check::{diff, inspect::rebuild::job::RebuildOptions};
+use tilespill_check::{inspect::short_configs::ShortConfigs, sarif};
 use tilespill_core::triton_cache::rebuilder::Rebuilder;
-use tilespill_core::{files::pretty_json, prices::Prices, text::one_line, toolchain::Toolchain};
+use tilespill_core::{Prices, Toolchain, files::pretty_json, text::one_line};
 use tilespill_ptx::Arch;
 use tilespill_store::formats::listing::{Listed, Listing, Totals};
 
@@ -58,7 +58,7 @@ pub fn run(args: &InspectArgs, tools: &Toolchain) -> Result<Outcome> {
 /// A pattern such as `lib/*` names files with no device code too. They are an error only if there are no others.
 fn read_all(
     args: &InspectArgs,
-    wanted: &Wanted,
+    wanted: &RebuildOptions,
     rebuilder: &Rebuilder<'_>,
 ) -> tilespill_core::Result<Reading> {
     let mut reading = Reading::default();
@@ -86,7 +86,7 @@ fn chosen<T>(args: &InspectArgs, all: impl IntoIterator<Item = T>, may_spill: fn
     kept.take(args.top.unwrap_or(usize::MAX)).collect()
 }
 
-fn render(args: &InspectArgs, wanted: &Wanted, reading: Reading, prices: &Prices) -> Result<String> {
+fn render(args: &InspectArgs, wanted: &RebuildOptions, reading: Reading, prices: &Prices) -> Result<String> {
     let Reading { mut kernels, skipped, not_loadable, cached, .. } = reading;
     worst_first(&mut kernels);
     let configs = ShortConfigs::among(&kernels);

@@ -3,10 +3,10 @@
 use anyhow::{Result, bail};
 use clap::{Args, value_parser};
 use std::path::Path;
-use tilespill_check::inspect::rebuild::wanted::{BackEnd, Wanted};
+use tilespill_check::inspect::rebuild::job::{BackEnd, RebuildOptions};
 use tilespill_check::{inspect, inspect::reading::Reading, walk::selection::Selection};
-use tilespill_core::triton_cache::{rebuilder::Rebuilder, release::numbers_of};
-use tilespill_core::{Error, build::Assembler, figures::launchable::Stated, skipped::Skipped};
+use tilespill_core::triton_cache::release::numbers_of;
+use tilespill_core::{Assembler, Error, Skipped, Stated, triton_cache::rebuilder::Rebuilder};
 use tilespill_ptx::Arch;
 
 /// What a file may leave unsaid about its kernels.
@@ -62,10 +62,10 @@ fn ptxas_release(text: &str) -> Result<BackEnd, &'static str> {
 }
 
 impl CompilerArgs {
-    pub fn for_gpus(&self, gpus: &[Arch]) -> Wanted {
+    pub fn for_gpus(&self, gpus: &[Arch]) -> RebuildOptions {
         let back_end =
             if self.tile_ir { BackEnd::TileIr } else { self.assembler.clone().unwrap_or_default() };
-        Wanted { gpus: gpus.iter().copied().collect(), triton: self.triton.clone(), back_end }
+        RebuildOptions { gpus: gpus.iter().copied().collect(), triton: self.triton.clone(), back_end }
     }
 }
 
@@ -73,7 +73,7 @@ impl CompilerArgs {
 pub fn read(
     path: &Path,
     options: &Selection,
-    wanted: &Wanted,
+    wanted: &RebuildOptions,
     rebuilder: &Rebuilder<'_>,
 ) -> tilespill_core::Result<Reading> {
     let reading = inspect::read_for(path, options, wanted, rebuilder)?;
@@ -99,7 +99,7 @@ pub fn read(
 }
 
 /// `--ptxas` alone does not change what a cache is built with, which would make a gate on it pass unseen.
-pub fn warn_of_unused_ptxas(reading: &Reading, wanted: &Wanted, rebuilder: &Rebuilder<'_>) {
+pub fn warn_of_unused_ptxas(reading: &Reading, wanted: &RebuildOptions, rebuilder: &Rebuilder<'_>) {
     let tools = rebuilder.tools;
     if !reading.cached.is_empty() && tools.choices.ptxas.is_some() && wanted.back_end == BackEnd::Triton {
         tools
@@ -109,7 +109,7 @@ pub fn warn_of_unused_ptxas(reading: &Reading, wanted: &Wanted, rebuilder: &Rebu
 }
 
 /// Why what was read is no answer: a GPU has no kernels, or not one entry could be built.
-pub fn require_an_answer(reading: &Reading, wanted: &Wanted) -> Result<()> {
+pub fn require_an_answer(reading: &Reading, wanted: &RebuildOptions) -> Result<()> {
     if let Some(gpu) = wanted.gpus.iter().find(|gpu| !reading.gpus.contains(gpu)) {
         if let Some(Skipped { source, why, fix, .. }) = reading.skipped.first() {
             bail!(Error::input(

@@ -4,7 +4,7 @@ use super::args::{CacheAction, Cli, JitCheckArgs, SetupArgs};
 use super::{outcome::Outcome, terminal::print};
 use anyhow::Result;
 use std::path::Path;
-use tilespill_core::{build::Assembler, table::Table, toolchain::Toolchain};
+use tilespill_core::{Assembler, Table, Toolchain};
 use tilespill_machine::{doctor, jit_check};
 use tilespill_store::formats::Format;
 use tilespill_suite::frontend;

@@ -7,7 +7,6 @@ mod capture;
 mod conclusion;
 mod diff;
 mod explain;
-mod gpu_args;
 mod help;
 mod inspect;
 mod kernels;
@@ -18,10 +17,10 @@ mod prune;
 mod reproduce;
 mod roles;
 mod run;
+pub mod shared_flags;
 mod stages;
 mod sweep;
 mod terminal;
-pub mod tool_flags;
 mod tune;
 
 use args::{Cli, Command};
@@ -31,7 +30,7 @@ use outcome::Outcome;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use std::process::ExitCode;
-use tilespill_core::{process, toolchain::Toolchain};
+use tilespill_core::{Toolchain, process};
 use tilespill_tune::program::signals;
 
 /// Runs the command that the process's arguments give.
@@ -80,8 +79,8 @@ fn clean_up_on_interrupt(command: &Command) {
 }
 
 fn dispatch(cli: Cli, matches: &clap::ArgMatches) -> anyhow::Result<Outcome> {
-    rayon::ThreadPoolBuilder::new().num_threads(tool_flags::threads(matches)).build_global()?;
-    let mut choices = tool_flags::choices(matches)?;
+    rayon::ThreadPoolBuilder::new().num_threads(shared_flags::threads(matches)).build_global()?;
+    let mut choices = shared_flags::choices(matches)?;
     if let Command::Tune(args) = &cli.command {
         choices.python = choices.python.or_else(|| args.programs_python());
     }

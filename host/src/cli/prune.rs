@@ -7,8 +7,7 @@ use serde_json::json;
 use std::path::{Path, PathBuf};
 use tilespill_check::prune::{self, JudgedConfig};
 use tilespill_core::text::{count, or_dash};
-use tilespill_core::triton_cache::entry::Entry;
-use tilespill_core::{Error, stored::Stored, table::Table, toolchain::Toolchain};
+use tilespill_core::{Error, Table, Toolchain, stored::Stored, triton_cache::entry::Entry};
 use tilespill_store::formats::Format;
 
 #[derive(Args)]

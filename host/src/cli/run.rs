@@ -7,13 +7,12 @@ use clap::Args;
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use tilespill_core::toolchain::Toolchain;
-use tilespill_core::{error::At, events::Listener, files, kernel::names::demangle};
+use tilespill_core::{Toolchain, error::At, events::Listener, files, kernel::names::demangle};
 use tilespill_gpu::driver;
 use tilespill_record::protocol::{Gpu, Loading};
 use tilespill_report::programs::short_name;
 use tilespill_tune::program::{Ended, Program, signals};
-use tilespill_tune::swap::{self, Account, Choice, Plan};
+use tilespill_tune::swap::{self, Decision, SwapPlan, SwapReport};
 
 #[derive(Args)]
 #[command(after_help = "Example:\n  tilespill run --with runs/python -- python train.py\n\n\
@@ -58,7 +57,7 @@ pub fn warn_of_troubles(ended: &Ended) {
 
 pub fn run(args: &RunArgs, tools: &Toolchain) -> Result<Outcome> {
     let program = args.cupti.program(&args.program)?;
-    let plan = Plan::read(&args.with)?;
+    let plan = SwapPlan::read(&args.with)?;
     warn_of(&plan, &args.with);
     let _interrupts = signals::leave_to_the_program();
     let (ended, account) = swap::run(&plan, &program, tools)?;
@@ -67,7 +66,7 @@ pub fn run(args: &RunArgs, tools: &Toolchain) -> Result<Outcome> {
     Ok(Outcome::AsProgram(ended.status))
 }
 
-fn warn_of(plan: &Plan, folder: &Path) {
+fn warn_of(plan: &SwapPlan, folder: &Path) {
     let tune = format!("`tilespill tune {}`", folder.display());
     if !plan.is_finished {
         Terminal.warn(&format!("tuning has not finished; {tune} goes on with it"));
@@ -82,7 +81,7 @@ fn warn_of_mismatch(symbol: &str, why: &str) {
     Terminal.warn(&format!("{} no longer matches, and ran as it is: {why}", short_name(&demangle(symbol))));
 }
 
-fn tell_what_was_swapped(plan: &Plan, account: &Account) {
+fn tell_what_was_swapped(plan: &SwapPlan, account: &SwapReport) {
     for (place, winner) in plan.winners.iter().enumerate() {
         for kernel in &winner.kernels {
             let name = short_name(&kernel.identity.name);
@@ -111,15 +110,15 @@ pub const WINNER_ROLE: &str = "__winner";
 /// Writes the module that is to be loaded in the place of the image on standard input, if there is one. With no image, it only
 /// checks the folder.
 pub fn write_winner(folder: &Path, gpu: Option<(Gpu, u32)>) -> Result<()> {
-    let plan = Plan::read(folder)?;
+    let plan = SwapPlan::read(folder)?;
     let Some((gpu, cuda)) = gpu else {
         warn_of(&plan, folder);
         return print(plan.wanted().symbols.join("\n"));
     };
     let bytes = files::read_all(std::io::stdin(), Path::new("standard input"))?;
     match plan.choose(&Loading { bytes, jit_options: Vec::new(), gpus: vec![gpu], cuda }) {
-        Choice::Swap(place) => std::io::stdout().write_all(&plan.winners[place].cubin)?,
-        Choice::Leave(symbols, why) => symbols.iter().for_each(|symbol| warn_of_mismatch(symbol, &why)),
+        Decision::Swap(place) => std::io::stdout().write_all(&plan.winners[place].cubin)?,
+        Decision::Leave(symbols, why) => symbols.iter().for_each(|symbol| warn_of_mismatch(symbol, &why)),
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use super::outcome::Outcome;
 use super::terminal::{Terminal, print};
 use anyhow::Result;
 use std::path::{Path, PathBuf};
-use tilespill_core::{events::Listener, toolchain::Toolchain};
+use tilespill_core::{Toolchain, events::Listener};
 use tilespill_gpu::{device::Settings, isolated::Isolated};
 use tilespill_report::TableLength;
 use tilespill_store::{Folder, Run, captured::Capture, merge, pricing};
@@ -34,7 +34,7 @@ pub fn profile(args: &ProfileArgs, tools: &Toolchain) -> Result<Outcome> {
     let mut missed_some = false;
     if !args.no_gpu {
         let ncu = Ncu::find(args.ncu.as_deref(), tools.probe_limit())?;
-        let choices = profile::Choices {
+        let choices = profile::ProfileOptions {
             frontends: args.frontend.clone(),
             only_spilling: args.spilling,
             lock_clocks: args.lock_clocks,
@@ -53,7 +53,7 @@ pub fn profile_folder(
     folder: &mut Folder,
     ncu: &Ncu,
     settings: Settings,
-    choices: &profile::Choices,
+    choices: &profile::ProfileOptions,
     tools: &Toolchain,
 ) -> tilespill_core::Result<bool> {
     let (_, gpu) = Isolated::open(settings)?;

@@ -1,12 +1,11 @@
 //! `tilespill sweep`: builds a sweep's points, and times them if there is a GPU.
 
-use super::{conclusion::conclude, gpu_args::GpuArgs, outcome::Outcome, terminal::Terminal};
+use super::{conclusion::conclude, outcome::Outcome, shared_flags::GpuArgs, terminal::Terminal};
 use anyhow::{Result, bail};
 use clap::Args;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use tilespill_core::toolchain::Toolchain;
-use tilespill_core::{build::Assembler, events::Listener, prices::Prices, text::count};
+use tilespill_core::{Assembler, Prices, Toolchain, events::Listener, text::count};
 use tilespill_gpu::{device::Settings, isolated::Isolated};
 use tilespill_ptx::Arch;
 use tilespill_report::TableLength;

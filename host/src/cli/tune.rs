@@ -2,17 +2,17 @@
 
 use super::capture::{RecordingArgs, record};
 use super::terminal::{Terminal, print};
-use super::{advise::ReleaseArgs, gpu_args::GpuArgs, outcome::Outcome};
+use super::{advise::ReleaseArgs, outcome::Outcome, shared_flags::GpuArgs};
 use anyhow::Result;
 use clap::Args;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use tilespill_core::{Error, events::Listener, toolchain::Toolchain};
+use tilespill_core::{Error, Toolchain, events::Listener};
 use tilespill_gpu::isolated::Isolated;
 use tilespill_report::programs;
 use tilespill_store::tuned::{Tuned, Verdict};
 use tilespill_store::{Folder, captured::Capture};
-use tilespill_tune::search::{self, Choices};
+use tilespill_tune::search::{self, TuneOptions};
 use tilespill_tune::{capture::destination, program::Program};
 
 #[derive(Args)]
@@ -61,7 +61,7 @@ impl TuneArgs {
 }
 
 pub fn run(args: &TuneArgs, tools: &Toolchain) -> Result<Outcome> {
-    let choices = Choices {
+    let choices = TuneOptions {
         tolerance: args.tolerance,
         releases: args.releases.checked()?,
         scores_advice: args.score_advice,
@@ -126,7 +126,7 @@ pub fn read_capture(root: &Path, fix: &str) -> tilespill_core::Result<Capture> {
     Ok(capture)
 }
 
-fn tune_folder(root: &Path, choices: &Choices, json: bool, tools: &Toolchain) -> Result<Outcome> {
+fn tune_folder(root: &Path, choices: &TuneOptions, json: bool, tools: &Toolchain) -> Result<Outcome> {
     let fix = "name a folder that `tilespill capture` wrote, or put `--` before a program";
     let capture = read_capture(root, fix)?;
     let mut folder = Folder::open(root)?;

@@ -1,12 +1,12 @@
 //! What is said of one kernel, as `advise --json` prints it.
 
 use super::{effects, track_record::is_known_to_win, verdict};
-use crate::variants::variant::{Trial, Variant};
+use crate::variants::variant::{BuiltVariant, Variant};
 use crate::variants::{language::Language, subject::Subject};
 use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 use tilespill_core::stored::{HasFigures, Stored, Visit};
-use tilespill_core::{figures::Figures, kernel::Kernel, statistics::significant};
+use tilespill_core::{Figures, Kernel, statistics::significant};
 use tilespill_store::formats::listing::Listed;
 
 const OTHER_ORDER: &str = "it may round differently, since the order of sums may change";
@@ -61,9 +61,9 @@ fn as_stored_if_any<S: Serializer>(figures: &Option<Figures>, serializer: S) -> 
 }
 
 impl Advice {
-    pub(super) fn new(subject: &Subject<'_>, trial: Trial) -> Self {
+    pub(super) fn new(subject: &Subject<'_>, trial: BuiltVariant) -> Self {
         let recommended = is_known_to_win(subject, &trial);
-        let Trial { variant, kernel: after, cost, cubin, assembler } = trial;
+        let BuiltVariant { variant, kernel: after, cost, cubin, assembler } = trial;
         let (release, flags) = assembler.unzip();
         let own_release = subject.recipe.assembly().map(|assembly| &assembly.ptxas.version);
         let mut gives_up = effects::gives_up(subject.kernel, &after);
@@ -135,7 +135,7 @@ impl Advised {
     }
 
     /// `helpful` are the best of the `tried` variants.
-    pub(super) fn new(subject: &Subject<'_>, build: Build, helpful: Vec<Trial>, tried: usize) -> Self {
+    pub(super) fn new(subject: &Subject<'_>, build: Build, helpful: Vec<BuiltVariant>, tried: usize) -> Self {
         let prices = &subject.tools.prices;
         let mut kernel = subject.kernel.clone();
         kernel.notes.extend(prices.note_for(kernel.arch).filter(|_| subject.cost() > 0.0));

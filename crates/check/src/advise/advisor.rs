@@ -1,19 +1,18 @@
 //! From one module to the advice on each of its kernels.
 
 use super::advice::{Advised, Build};
-use super::ranking::{self, Route};
+use super::ranking::{self, Delivery};
 use super::search::Search;
 use crate::variants::original::{Original, Reproducer};
-use crate::variants::subject::{Reach, Subject};
-use crate::variants::{change::Stage, language::Language, rounding::Rounding};
+use crate::variants::subject::{Subject, VariantScope};
+use crate::variants::{change::BuildStep, language::Language, rounding::Rounding};
 use crate::walk::module::{Code, UserModule};
 use rayon::prelude::*;
 use std::sync::{Arc, OnceLock};
 use tilespill_core::build::{Assembly, Recipe};
-use tilespill_core::toolchain::{Toolchain, published};
 use tilespill_core::triton_cache::rebuilder::Rebuilder;
-use tilespill_core::{Result, build::flags::Flags, build::ptxas::FIX, kernel::Kernel};
-use tilespill_core::{ptx_text::embedded_in, toolchain::ptxas::Ptxas};
+use tilespill_core::{Kernel, Result, Toolchain, build::flags::Flags, build::ptxas::FIX};
+use tilespill_core::{ptx_text::embedded_in, toolchain::ptxas::Ptxas, toolchain::published};
 use tilespill_cubin::Cubin;
 use tilespill_ptx::{edit::Tuning, memory, scan::Module};
 
@@ -21,16 +20,16 @@ const HINT_AS_A_CAP: &str =
     "the hint `occupancy` was tried as the cap that it sets; give the bytecode to try every hint";
 
 #[derive(Default)]
-pub struct Wishes {
+pub struct AdviseOptions {
     /// What their build passes to ptxas, beyond what the module shows.
     pub flags: Flags,
     /// Other releases of ptxas to try.
     pub releases: Vec<String>,
-    pub route: Route,
+    pub delivery: Delivery,
 }
 
 pub struct Advisor<'a> {
-    wishes: &'a Wishes,
+    options: &'a AdviseOptions,
     pub(super) tools: &'a Toolchain,
     rebuilder: Rebuilder<'a>,
     /// Those of the wishes, fetched once a kernel needs them.
@@ -38,21 +37,21 @@ pub struct Advisor<'a> {
 }
 
 impl<'a> Advisor<'a> {
-    pub fn new(wishes: &'a Wishes, tools: &'a Toolchain) -> Self {
-        Self { wishes, tools, rebuilder: Rebuilder::new(tools), releases: OnceLock::new() }
+    pub fn new(options: &'a AdviseOptions, tools: &'a Toolchain) -> Self {
+        Self { options, tools, rebuilder: Rebuilder::new(tools), releases: OnceLock::new() }
     }
 
-    /// For [`Route::PtxFile`], also gives the user's module with each kernel's first choice applied.
+    /// For [`Delivery::PtxFile`], also gives the user's module with each kernel's first choice applied.
     pub(super) fn on_module(&self, module: &UserModule) -> Result<(Vec<Advised>, Option<String>)> {
-        let wishes = self.wishes;
+        let options = self.options;
         let original = self.reproduce(module)?;
-        let subjects = self.subjects(module, &original, Reach::Readable);
+        let subjects = self.subjects(module, &original, VariantScope::Readable);
         let advise_on = |subject| self.on_kernel(subject, &original);
         let kernels: Vec<Advised> = subjects.par_iter().map(advise_on).collect::<Result<_>>()?;
 
         let mut changed_ptx = None;
-        if let (Route::PtxFile, Code::Ptx(ptx), Recipe::Ptx(assembly)) =
-            (wishes.route, &module.code, &original.recipe)
+        if let (Delivery::PtxFile, Code::Ptx(ptx), Recipe::Ptx(assembly)) =
+            (options.delivery, &module.code, &original.recipe)
         {
             let as_given = Assembly { ptx: ptx.clone(), ..assembly.clone() };
             changed_ptx = Some(self.with_first_choices(as_given, &subjects, &kernels)?);
@@ -61,15 +60,15 @@ impl<'a> Advisor<'a> {
     }
 
     pub(super) fn reproduce(&self, module: &UserModule) -> Result<Original> {
-        let Self { wishes, tools, rebuilder, .. } = self;
-        Reproducer { module, typed_flags: &wishes.flags, rebuilder, tools }.original()
+        let Self { options, tools, rebuilder, .. } = self;
+        Reproducer { module, typed_flags: &options.flags, rebuilder, tools }.original()
     }
 
     pub(super) fn subjects<'s>(
         &'s self,
         module: &'s UserModule,
         original: &'s Original,
-        reach: Reach,
+        scope: VariantScope,
     ) -> Vec<Subject<'s>> {
         let assembly = original.recipe.assembly();
         let ptx = Module::new(assembly.map_or("", |assembly| &assembly.ptx));
@@ -78,7 +77,7 @@ impl<'a> Advisor<'a> {
         for kernel in original.kernels.iter().filter(|kernel| module.selection.wants(kernel)) {
             let entry = entries.iter().find(|entry| entry.name == kernel.name);
             let mut other_releases = Vec::new();
-            if let Some(own) = assembly.filter(|_| reach != Reach::Readable || kernel.may_spill()) {
+            if let Some(own) = assembly.filter(|_| scope != VariantScope::Readable || kernel.may_spill()) {
                 other_releases.extend(
                     self.releases().iter().filter(|other| other.version != own.ptxas.version).cloned(),
                 );
@@ -93,8 +92,8 @@ impl<'a> Advisor<'a> {
                 recipe: &original.recipe,
                 tuning,
                 language: original.language,
-                reach,
-                holds_rounding: reach != Reach::Readable || self.wishes.route == Route::PtxFile,
+                scope,
+                holds_rounding: scope != VariantScope::Readable || self.options.delivery == Delivery::PtxFile,
                 is_their_build: original.reproduces(kernel) != Some(false),
                 rounding: OnceLock::new(),
                 may_wait,
@@ -113,7 +112,7 @@ impl<'a> Advisor<'a> {
     fn releases(&self) -> &[Arc<Ptxas>] {
         self.releases.get_or_init(|| {
             let mut fetched = Vec::new();
-            for release in &self.wishes.releases {
+            for release in &self.options.releases {
                 match self.tools.ptxas(Some(release)) {
                     Ok(ptxas) => fetched.push(ptxas),
                     Err(error) => {
@@ -128,8 +127,8 @@ impl<'a> Advisor<'a> {
     }
 
     pub(super) fn on_kernel(&self, subject: &Subject<'_>, original: &Original) -> Result<Advised> {
-        let search = Search::of(subject, self.wishes.route)?;
-        let helpful = ranking::best_first(subject, search.trials, self.wishes.route);
+        let search = Search::of(subject, self.options.delivery)?;
+        let helpful = ranking::best_first(subject, search.trials, self.options.delivery);
         let mut advised =
             Advised::new(subject, self.build_of(subject.kernel, original)?, helpful, search.tried);
         let kernel = &mut advised.kernel;
@@ -170,7 +169,7 @@ impl<'a> Advisor<'a> {
                 _ if subject.rounding() == Rounding::Unknown => {
                     "its rounding cannot be held, so a change may alter its results"
                 }
-                Some(first) if first.variant.is_all_in(Stage::Ptx) => {
+                Some(first) if first.variant.is_all_in(BuildStep::Ptx) => {
                     recipe = first
                         .variant
                         .apply(recipe, subject)

@@ -1,7 +1,6 @@
 //! What a change gains and gives up, beyond the figures that are shown before and after it.
 
-use tilespill_core::kernel::{Callee, Kernel};
-use tilespill_core::text::percent;
+use tilespill_core::{Kernel, kernel::Callee, text::percent};
 
 pub fn gains(before: &Kernel, after: &Kernel) -> Vec<String> {
     let mut gains = Vec::new();

@@ -6,33 +6,38 @@ mod effects;
 mod ranking;
 mod search;
 mod track_record;
+pub mod variant_builder;
 mod verdict;
 pub mod view;
-mod workshop;
 
 use crate::walk::module::{self, Code, UserModule};
 use crate::walk::selection::Selection;
 use rayon::prelude::*;
 use std::cmp::Reverse;
 use std::path::Path;
-use tilespill_core::{Error, Result, skipped::Skipped, toolchain::Toolchain};
+use tilespill_core::{Error, Result, Skipped, Toolchain};
 
 pub use advice::{Advice, Advised};
-pub use advisor::{Advisor, Wishes};
-pub use ranking::Route;
-pub use workshop::{ChangedModule, Launched, Workshop};
+pub use advisor::{AdviseOptions, Advisor};
+pub use ranking::Delivery;
+pub use variant_builder::{ChangedModule, Launched, VariantBuilder};
 
 #[derive(Default)]
 pub struct Report {
     /// Worst first.
     pub kernels: Vec<Advised>,
     pub skipped: Vec<Skipped>,
-    /// For [`Route::PtxFile`], the user's module with each kernel's first choice applied.
+    /// For [`Delivery::PtxFile`], the user's module with each kernel's first choice applied.
     pub changed_ptx: Option<String>,
 }
 
 /// For each of the `selections`, which differ in their GPUs.
-pub fn advise(path: &Path, selections: &[Selection], wishes: &Wishes, tools: &Toolchain) -> Result<Report> {
+pub fn advise(
+    path: &Path,
+    selections: &[Selection],
+    options: &AdviseOptions,
+    tools: &Toolchain,
+) -> Result<Report> {
     let mut report = Report::default();
     let mut modules = Vec::new();
     for part in module::find(path, selections)? {
@@ -44,11 +49,11 @@ pub fn advise(path: &Path, selections: &[Selection], wishes: &Wishes, tools: &To
     if modules.len() > 1 {
         modules.retain(UserModule::may_have_a_selected_kernel);
     }
-    if wishes.route == Route::PtxFile && !modules.is_empty() {
+    if options.delivery == Delivery::PtxFile && !modules.is_empty() {
         require_one_ptx_module(path, &modules)?;
     }
 
-    let advisor = Advisor::new(wishes, tools);
+    let advisor = Advisor::new(options, tools);
     let progress = tools.listener.begin("trying changes", Some(modules.len()));
     let advise_on = |input| {
         let outcome = advisor.on_module(input);

@@ -1,9 +1,10 @@
 //! Which variants help, and which is best.
 
 use super::track_record::is_known_to_win;
-use crate::variants::{change::Stage, rounding::Rounding, subject::Subject, variant::Trial};
+use crate::variants::variant::BuiltVariant;
+use crate::variants::{change::BuildStep, rounding::Rounding, subject::Subject};
 use std::cmp::Reverse;
-use tilespill_core::kernel::Kernel;
+use tilespill_core::Kernel;
 
 /// A change must remove this share of the cost to count, and so must each one that is added to it.
 const LEAST_SAVING: f64 = 0.05;
@@ -13,7 +14,7 @@ const ENOUGH_THREADS: u32 = 512;
 
 /// How the user means to make a change. Those that can be made so come first.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub enum Route {
+pub enum Delivery {
     /// In the kernel's source, and in how that is built.
     #[default]
     Source,
@@ -21,11 +22,13 @@ pub enum Route {
     PtxFile,
 }
 
-impl Route {
-    pub fn allows(self, trial: &Trial, subject: &Subject<'_>) -> bool {
+impl Delivery {
+    pub fn allows(self, trial: &BuiltVariant, subject: &Subject<'_>) -> bool {
         match self {
             Self::Source => trial.variant.can_be_written(subject),
-            Self::PtxFile => trial.variant.is_all_in(Stage::Ptx) && subject.rounding() != Rounding::Unknown,
+            Self::PtxFile => {
+                trial.variant.is_all_in(BuildStep::Ptx) && subject.rounding() != Rounding::Unknown
+            }
         }
     }
 }
@@ -56,7 +59,7 @@ fn keeps_its_array(before: &Kernel, after: &Kernel) -> bool {
     after.figures.has_array_in_loop().is_true() && is_same_block && frame(after) >= frame(before)
 }
 
-pub fn helps(subject: &Subject<'_>, trial: &Trial) -> bool {
+pub fn helps(subject: &Subject<'_>, trial: &BuiltVariant) -> bool {
     let (before, after) = (subject.kernel, &trial.kernel);
     let now_launches = before.figures.launches.is_false();
     let more_warps_fit = match (before.figures.occupancy.value(), after.figures.occupancy.value()) {
@@ -69,8 +72,8 @@ pub fn helps(subject: &Subject<'_>, trial: &Trial) -> bool {
 }
 
 /// Least cost; then the same results, nothing to beware of, most warps, and the fewest changes.
-pub fn order(trial: &Trial) -> impl Ord + use<> {
-    let Trial { variant, kernel, cost, .. } = trial;
+pub fn order(trial: &BuiltVariant) -> impl Ord + use<> {
+    let BuiltVariant { variant, kernel, cost, .. } = trial;
     let handicap = (1.0 - LEAST_SAVING).powi(variant.changes() as i32);
     (
         (cost / handicap).ceil() as u64,
@@ -83,21 +86,25 @@ pub fn order(trial: &Trial) -> impl Ord + use<> {
 
 /// First the best of those that are known to win. Then the best that `route` allows, and after them the best of the others, if it is
 /// clearly better still.
-pub fn best_first(subject: &Subject<'_>, mut trials: Vec<Trial>, route: Route) -> Vec<Trial> {
+pub fn best_first(
+    subject: &Subject<'_>,
+    mut trials: Vec<BuiltVariant>,
+    delivery: Delivery,
+) -> Vec<BuiltVariant> {
     trials.retain(|trial| helps(subject, trial));
-    trials.sort_by_cached_key(|trial| (!route.allows(trial, subject), order(trial)));
+    trials.sort_by_cached_key(|trial| (!delivery.allows(trial, subject), order(trial)));
     let leader = trials.iter().position(|trial| is_known_to_win(subject, trial));
     // With no such leader, a change that has nothing to beware of is the first to time.
     let first = leader.or_else(|| {
-        trials.iter().position(|trial| route.allows(trial, subject) && trial.variant.caveats().is_empty())
+        trials.iter().position(|trial| delivery.allows(trial, subject) && trial.variant.caveats().is_empty())
     });
     let mut shown = Vec::from_iter(first.map(|place| trials.remove(place)));
-    let (allowed, others): (Vec<Trial>, Vec<Trial>) =
-        trials.into_iter().partition(|trial| route.allows(trial, subject));
+    let (allowed, others): (Vec<BuiltVariant>, Vec<BuiltVariant>) =
+        trials.into_iter().partition(|trial| delivery.allows(trial, subject));
     extend_with_distinct(&mut shown, allowed);
-    if shown.iter().any(|trial| route.allows(trial, subject)) {
+    if shown.iter().any(|trial| delivery.allows(trial, subject)) {
         let is_better_still =
-            |other: &Trial| shown.iter().all(|trial| is_clearly_less(other.cost, trial.cost));
+            |other: &BuiltVariant| shown.iter().all(|trial| is_clearly_less(other.cost, trial.cost));
         let better_still = others.into_iter().next().filter(is_better_still);
         shown.truncate(MOST_KEPT - usize::from(better_still.is_some()));
         shown.extend(better_still);
@@ -107,7 +114,7 @@ pub fn best_first(subject: &Subject<'_>, mut trials: Vec<Trial>, route: Route) -
     shown
 }
 
-fn extend_with_distinct(shown: &mut Vec<Trial>, more: Vec<Trial>) {
+fn extend_with_distinct(shown: &mut Vec<BuiltVariant>, more: Vec<BuiltVariant>) {
     for trial in more {
         if shown.len() < MOST_KEPT
             && shown.iter().all(|earlier| earlier.kernel.figures != trial.kernel.figures)

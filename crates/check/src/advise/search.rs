@@ -1,12 +1,12 @@
 //! Builds each kind's variants, and then joins those that pay.
 
-use super::ranking::{self, Route, can_be_judged, is_clearly_less};
-use crate::variants::subject::{Reach, Subject};
-use crate::variants::variant::{Trial, Variant};
+use super::ranking::{self, Delivery, can_be_judged, is_clearly_less};
+use crate::variants::subject::{Subject, VariantScope};
+use crate::variants::variant::{BuiltVariant, Variant};
 use crate::variants::{kinds::KINDS, rounding::Rounding, safety::Hazard};
 use rayon::prelude::*;
 use std::collections::BTreeSet;
-use tilespill_core::{Result, build::Failure};
+use tilespill_core::{Failure, Result};
 
 /// How often the best variant so far is given one more change.
 const ROUNDS: usize = 2;
@@ -16,7 +16,7 @@ const MOST_PARTNERS: usize = 6;
 #[derive(Default)]
 pub struct Search {
     /// The variants that were built and are safe.
-    pub trials: Vec<Trial>,
+    pub trials: Vec<BuiltVariant>,
     pub tried: usize,
     /// The tools that some variant needed, and why they were missing.
     pub missing: Vec<String>,
@@ -25,7 +25,7 @@ pub struct Search {
 }
 
 impl Search {
-    pub fn of(subject: &Subject<'_>, route: Route) -> Result<Self> {
+    pub fn of(subject: &Subject<'_>, delivery: Delivery) -> Result<Self> {
         let tries_all = subject.is_worth_any_change();
         let mut proposed = Vec::new();
         for (index, kind) in KINDS.iter().enumerate().filter(|(_, kind)| tries_all || kind.raises_occupancy) {
@@ -33,14 +33,14 @@ impl Search {
         }
         // The builds below run side by side, and all wait for this.
         let can_keep_its_bits = !subject.holds_rounding || subject.rounding() != Rounding::Unknown;
-        if subject.reach == Reach::SameBits {
+        if subject.scope == VariantScope::SameBits {
             proposed.retain(|(_, variant)| can_keep_its_bits && !variant.reorders_sums());
         }
         let mut search = Self::default();
         let singles = search.build(subject, proposed)?;
         let partners = partners(subject, &singles);
         search.trials.extend(singles.into_iter().map(|(_, trial)| trial));
-        search.add_pairs(subject, &partners, route)?;
+        search.add_pairs(subject, &partners, delivery)?;
         Ok(search)
     }
 
@@ -49,7 +49,7 @@ impl Search {
         &mut self,
         subject: &Subject<'_>,
         variants: Vec<(T, Variant)>,
-    ) -> Result<Vec<(T, Trial)>> {
+    ) -> Result<Vec<(T, BuiltVariant)>> {
         let one_at_a_time = variants.into_par_iter().with_max_len(1);
         let outcomes: Vec<_> =
             one_at_a_time.map(|(label, variant)| (label, variant.build(subject))).collect();
@@ -70,12 +70,17 @@ impl Search {
         Ok(trials)
     }
 
-    fn add_pairs(&mut self, subject: &Subject<'_>, partners: &[Trial], route: Route) -> Result<()> {
+    fn add_pairs(
+        &mut self,
+        subject: &Subject<'_>,
+        partners: &[BuiltVariant],
+        delivery: Delivery,
+    ) -> Result<()> {
         let mut last_cost = f64::INFINITY;
         for _ in 0..ROUNDS {
             let helpful = self.trials.iter().filter(|trial| ranking::helps(subject, trial));
-            let best = helpful.min_by_key(|trial| (!route.allows(trial, subject), ranking::order(trial)));
-            let can_gain = |best: &&Trial| best.cost > 0.0 && best.cost != last_cost;
+            let best = helpful.min_by_key(|trial| (!delivery.allows(trial, subject), ranking::order(trial)));
+            let can_gain = |best: &&BuiltVariant| best.cost > 0.0 && best.cost != last_cost;
             let Some(leader) = best.filter(can_gain).cloned() else { break };
             last_cost = leader.cost;
 
@@ -94,12 +99,12 @@ impl Search {
 
 /// The best variant of each kind that moves the cost at all: one that costs more alone may pay beside another.
 /// `singles` are labelled by their kind.
-fn partners(subject: &Subject<'_>, singles: &[(usize, Trial)]) -> Vec<Trial> {
+fn partners(subject: &Subject<'_>, singles: &[(usize, BuiltVariant)]) -> Vec<BuiltVariant> {
     let before = subject.kernel;
     let mut partners = Vec::new();
     for of_a_kind in singles.chunk_by(|one, other| one.0 == other.0) {
         let has_an_effect =
-            |trial: &&Trial| can_be_judged(before, &trial.kernel) && trial.cost != subject.cost();
+            |trial: &&BuiltVariant| can_be_judged(before, &trial.kernel) && trial.cost != subject.cost();
         let trials = of_a_kind.iter().map(|(_, trial)| trial);
         partners.extend(trials.filter(has_an_effect).min_by_key(|trial| ranking::order(trial)).cloned());
     }

@@ -3,9 +3,9 @@
 //! The cost model prices spills and nothing else, so a change that it likes may lose by what it does to the rest of the code.
 
 use crate::variants::change::{Change, Hint};
-use crate::variants::{subject::Subject, variant::Trial};
+use crate::variants::{subject::Subject, variant::BuiltVariant};
+use tilespill_core::Kernel;
 use tilespill_core::build::flags::{OPT_LEVEL, REG_ALLOC, USAGE_LEVEL};
-use tilespill_core::kernel::Kernel;
 
 /// The shares of the spills' cost that may be left.
 const NEARLY_NONE: f64 = 0.25;
@@ -16,7 +16,7 @@ const MORE: f64 = 1.2;
 /// Spill stores are heavy from half of the bytes in 255 registers.
 const HEAVY_BYTES: u32 = 510;
 
-pub fn is_known_to_win(subject: &Subject<'_>, trial: &Trial) -> bool {
+pub fn is_known_to_win(subject: &Subject<'_>, trial: &BuiltVariant) -> bool {
     let (before, after, variant) = (subject.kernel, &trial.kernel, &trial.variant);
     if before.figures.launches.is_false() {
         return true;

@@ -1,8 +1,7 @@
 //! What is wrong with a kernel, in one sentence.
 
 use crate::{diagnostics, variants::language::Language};
-use tilespill_core::text::count;
-use tilespill_core::{cost::model::shared_bytes_per_local, kernel::Kernel, prices::Prices};
+use tilespill_core::{Kernel, Prices, cost::model::shared_bytes_per_local, text::count};
 
 /// Spills are few if their stores and loads come to no more than this share of the bytes in a thread's
 /// registers. results/advice.md has the times of such kernels.

@@ -2,7 +2,7 @@
 
 use super::advice::{Advice, Advised, Build};
 use tilespill_core::text::{or_dash, percent};
-use tilespill_core::{figures::Figures, skipped::Skipped};
+use tilespill_core::{Figures, Skipped};
 
 fn in_brief(figures: &Figures) -> String {
     let Figures { registers, spill_store_bytes: local, shared_spill_store_bytes: shared, .. } = figures;

@@ -1,7 +1,6 @@
 //! When two records are of one build, though they may be in different forms.
 
-use tilespill_core::Figure;
-use tilespill_core::kernel::{Form, Kernel};
+use tilespill_core::{Figure, Kernel, kernel::Form};
 
 /// Whether nothing that is unknown on either side can hide a difference.
 pub fn is_one_build(old: &Kernel, new: &Kernel) -> bool {

@@ -2,8 +2,8 @@
 
 use super::judgement::{Judgement, Thresholds};
 use super::{identity, memory, per_block, warps};
-use tilespill_core::kernel::{Form, Kernel, Rebuilt};
-use tilespill_core::{pattern, prices::Prices, tool_output::ptxas_log::Notice};
+use tilespill_core::kernel::{Form, Rebuilt};
+use tilespill_core::{Kernel, Prices, pattern, tool_output::ptxas_log::Notice};
 
 /// Where it is not known which of its `rivals` a kernel replaces, it passes only if it would against each.
 pub fn among_rivals(

@@ -1,6 +1,6 @@
 //! What the gate says of one kernel.
 
-use tilespill_core::{Figure, cost::model::shared_bytes_per_local, prices::Prices};
+use tilespill_core::{Figure, Prices, cost::model::shared_bytes_per_local};
 
 /// How much worse a kernel may get.
 #[derive(Clone, Copy)]

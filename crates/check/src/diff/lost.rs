@@ -3,7 +3,7 @@
 use super::namesakes::{Pair, chosen_config};
 use super::{judgement::Judgement, place};
 use std::collections::HashMap;
-use tilespill_core::kernel::{Kernel, names::matching_key};
+use tilespill_core::{Kernel, kernel::names::matching_key};
 use tilespill_ptx::Arch;
 
 /// Whether it is what that GPU would run.

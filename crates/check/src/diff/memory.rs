@@ -2,8 +2,8 @@
 
 use super::identity::stacks;
 use super::judgement::{Judgement, Thresholds};
-use tilespill_core::kernel::{Callee, Form, Kernel};
-use tilespill_core::{Figure, figures::Figures};
+use tilespill_core::kernel::{Callee, Form};
+use tilespill_core::{Figure, Figures, Kernel};
 use tilespill_cubin::Traffic;
 
 /// Loops are compared to this depth, which is as deep as the reader counts them.

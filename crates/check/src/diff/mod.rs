@@ -21,19 +21,19 @@ use namesakes::Pair;
 use pairing::Homes;
 use std::collections::HashSet;
 use std::sync::Arc;
-use tilespill_core::{Result, kernel::Kernel, prices::Prices, skipped::Skipped};
+use tilespill_core::{Kernel, Prices, Result, Skipped};
 use tilespill_ptx::Arch;
 use tilespill_store::formats::listing::AgainstCached;
 
 pub use judgement::Thresholds;
-pub use outcome::{Change, Diff, Status};
+pub use outcome::{ChangeStatus, Diff, KernelChange};
 
 const NO_FIGURES: &str =
     "kernels that the baseline has only for other GPUs are judged as new; save it with the same --arch";
 
 /// The GPUs that the user named for each side.
 #[derive(Clone, Copy, Default)]
-pub struct Named<'a> {
+pub struct NamedGpus<'a> {
     pub old: &'a [Arch],
     pub new: &'a [Arch],
     /// Both sides are one input, and the new one has GPUs of its own.
@@ -44,7 +44,7 @@ pub struct Named<'a> {
 pub fn compare(
     old: Reading,
     new: Reading,
-    gpus: Named<'_>,
+    gpus: NamedGpus<'_>,
     read_all: impl FnOnce() -> Result<Vec<Kernel>>,
     allowed: Thresholds,
     prices: &Prices,
@@ -77,7 +77,7 @@ pub fn compare(
             diff.notes.insert(NO_FIGURES.into());
         }
         match status_of(&judgement, before.as_ref(), after.as_ref(), prices) {
-            Some(status) => diff.add(Change::new(status, judgement, before, after, prices)),
+            Some(status) => diff.add(KernelChange::new(status, judgement, before, after, prices)),
             None => diff.unchanged += 1,
         }
     }
@@ -95,15 +95,15 @@ fn status_of(
     old: Option<&Kernel>,
     new: Option<&Kernel>,
     prices: &Prices,
-) -> Option<Status> {
+) -> Option<ChangeStatus> {
     Some(match (old, new) {
-        _ if !judgement.regressions.is_empty() => Status::Regressed,
-        _ if !judgement.doubts.is_empty() => Status::Unknown,
+        _ if !judgement.regressions.is_empty() => ChangeStatus::Regressed,
+        _ if !judgement.doubts.is_empty() => ChangeStatus::Unknown,
         (Some(old), Some(new)) if identity::is_unchanged(old, new) => return None,
-        (Some(old), Some(new)) if judge::has_improved(old, new, prices) => Status::Improved,
-        (Some(_), Some(_)) => Status::Changed,
-        (None, _) => Status::Added,
-        (_, None) => Status::Removed,
+        (Some(old), Some(new)) if judge::has_improved(old, new, prices) => ChangeStatus::Improved,
+        (Some(_), Some(_)) => ChangeStatus::Changed,
+        (None, _) => ChangeStatus::Added,
+        (_, None) => ChangeStatus::Removed,
     })
 }
 

@@ -6,7 +6,7 @@ use Likeness::{Same, Similar};
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::rc::Rc;
-use tilespill_core::kernel::{Form, Kernel};
+use tilespill_core::{Kernel, kernel::Form};
 
 #[derive(Default)]
 pub struct Pair {

@@ -5,15 +5,14 @@ use crate::inspect::short_configs::ShortConfigs;
 use serde::{Serialize, Serializer};
 use std::collections::BTreeSet;
 use std::fmt;
-use tilespill_core::stored::Stored;
-use tilespill_core::{kernel::Kernel, prices::Prices, skipped::Skipped, statistics::significant};
+use tilespill_core::{Kernel, Prices, Skipped, statistics::significant, stored::Stored};
 use tilespill_ptx::Arch;
 use tilespill_store::formats::listing::Listed;
 
 /// In the order in which changes are listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Status {
+pub enum ChangeStatus {
     Regressed,
     /// A regression could not be ruled out.
     Unknown,
@@ -24,17 +23,17 @@ pub enum Status {
     Removed,
 }
 
-impl fmt::Display for Status {
+impl fmt::Display for ChangeStatus {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
     }
 }
 
 #[derive(Serialize)]
-pub struct Change {
+pub struct KernelChange {
     pub name: String,
     pub arch: Option<Arch>,
-    pub status: Status,
+    pub status: ChangeStatus,
     /// Each threshold that was passed.
     pub regressions: Vec<String>,
     /// Each that may have been.
@@ -56,10 +55,10 @@ fn as_stored<S: Serializer>(kernel: &Option<Kernel>, serializer: S) -> Result<S:
     kernel.clone().map(|kernel| Stored::new(Listed::from(kernel))).serialize(serializer)
 }
 
-impl Change {
+impl KernelChange {
     /// There is a kernel on at least one side.
     pub fn new(
-        status: Status,
+        status: ChangeStatus,
         judgement: Judgement,
         old: Option<Kernel>,
         new: Option<Kernel>,
@@ -111,7 +110,7 @@ pub struct Diff {
     pub skipped: Vec<Skipped>,
     /// How entries of a Triton cache were built again, and what that cannot show.
     pub notes: BTreeSet<String>,
-    pub kernels: Vec<Change>,
+    pub kernels: Vec<KernelChange>,
     #[serde(skip)]
     pub configs: ShortConfigs,
 }
@@ -132,13 +131,14 @@ impl Diff {
         }
     }
 
-    pub(super) fn add(&mut self, change: Change) {
-        self.regressed += usize::from(change.status == Status::Regressed);
-        self.unknown += usize::from(change.status == Status::Unknown);
-        self.improved += usize::from(change.status == Status::Improved);
+    pub(super) fn add(&mut self, change: KernelChange) {
+        self.regressed += usize::from(change.status == ChangeStatus::Regressed);
+        self.unknown += usize::from(change.status == ChangeStatus::Unknown);
+        self.improved += usize::from(change.status == ChangeStatus::Improved);
         self.spills_unknown += usize::from(change.spills_unknown);
-        self.loops_unseen +=
-            usize::from(change.loops_unseen && matches!(change.status, Status::Changed | Status::Improved));
+        self.loops_unseen += usize::from(
+            change.loops_unseen && matches!(change.status, ChangeStatus::Changed | ChangeStatus::Improved),
+        );
         self.kernels.push(change);
     }
 

@@ -2,7 +2,7 @@
 
 use super::namesakes::{Namesakes, Pair, chosen_config};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use tilespill_core::kernel::{Kernel, names::matching_key};
+use tilespill_core::{Kernel, kernel::names::matching_key};
 use tilespill_ptx::Arch;
 
 /// By a kernel's name and config, the other GPUs whose code it is compared with.

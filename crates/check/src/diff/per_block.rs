@@ -1,7 +1,6 @@
 //! Tile IR gives a kernel's block as many threads as it likes. Bytes for each thread then do not compare.
 
-use tilespill_core::Figure;
-use tilespill_core::kernel::{Kernel, Spilled};
+use tilespill_core::{Figure, Kernel, kernel::Spilled};
 
 /// `old` with what its block keeps in memory spread over the threads of `new`, if the two are builds by different
 /// back ends that gave it different threads. Warps that specialise do not share the spills evenly, so not those.
@@ -45,7 +44,7 @@ pub fn old_on_the_new_threads(old: &Kernel, new: &Kernel) -> Option<Kernel> {
 mod tests {
     use crate::diff::{Thresholds, judge::judge};
     use tilespill_core::Figure::Known;
-    use tilespill_core::kernel::Kernel;
+    use tilespill_core::Kernel;
     use tilespill_core::kernel::Rebuilt;
     use tilespill_cubin::Origin;
     use tilespill_ptx::Arch;
@@ -63,10 +62,8 @@ mod tests {
     #[test]
     fn spills_are_compared_for_a_block_across_back_ends() {
         let old = build(Origin::Ptx, 1024, 600);
-        let regressions = |new| {
-            judge(Some(&old), &new, Thresholds::strict(&tilespill_core::prices::Prices::shipped()))
-                .regressions
-        };
+        let regressions =
+            |new| judge(Some(&old), &new, Thresholds::strict(&tilespill_core::Prices::shipped())).regressions;
         assert!(regressions(build(Origin::TileIr, 128, 4800)).is_empty());
         assert_eq!(regressions(build(Origin::TileIr, 128, 4804)), ["spill stores +4"]);
         assert_eq!(regressions(build(Origin::Ptx, 128, 4800)), ["spill stores +4200"]);

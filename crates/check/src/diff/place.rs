@@ -1,6 +1,6 @@
 //! Where in its input a kernel lies.
 
-use tilespill_core::kernel::Kernel;
+use tilespill_core::Kernel;
 
 /// The names in its path from the last to the first, through any archive.
 pub fn names(kernel: &Kernel) -> impl Iterator<Item = &str> {

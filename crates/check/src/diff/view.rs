@@ -1,11 +1,9 @@
 //! A comparison for the terminal, and for a pull request.
 
-use super::outcome::{Change, Diff};
+use super::outcome::{Diff, KernelChange};
 use crate::inspect::{short_configs::ShortConfigs, view::list_skipped};
-use tilespill_core::Figure;
-use tilespill_core::kernel::{Callee, Kernel};
-use tilespill_core::table::{Table, markdown_text};
 use tilespill_core::text::{count, one_line, or_dash, shortened};
+use tilespill_core::{Figure, Kernel, Table, kernel::Callee, table::markdown_text};
 
 /// GitHub refuses a comment of more than 65,536 characters.
 const MARKDOWN_TABLE_BYTES: usize = 48_000;
@@ -32,7 +30,7 @@ fn figures(kernel: &Kernel) -> [String; 5] {
     [figures.registers.to_string(), stores, loads, figures.whole_stack().to_string(), occupancy]
 }
 
-fn row(change: &Change, configs: &ShortConfigs, cell_bytes: usize) -> Vec<String> {
+fn row(change: &KernelChange, configs: &ShortConfigs, cell_bytes: usize) -> Vec<String> {
     let side = |kernel: &Option<Kernel>| kernel.as_ref().map_or_else(|| ["-"; 5].map(String::from), figures);
     let arch = match change.old.as_ref().and_then(|old| old.arch) {
         Some(before) if change.arch.is_some_and(|now| now != before) => {

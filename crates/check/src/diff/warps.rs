@@ -2,7 +2,7 @@
 
 use super::judgement::{Judgement, Thresholds};
 use tilespill_core::occupancy::{BlockNeeds, Sm};
-use tilespill_core::{Figure, kernel::Kernel};
+use tilespill_core::{Figure, Kernel};
 
 /// With no block size on either side, shared memory is tried at these.
 const USUAL_BLOCKS: [u32; 5] = [64, 128, 256, 512, 1024];

@@ -1,37 +1,37 @@
 //! The messages whose explanation needs more than their own words: the PTX, the GPU, or arithmetic.
 
-use super::explanation::{Explanation, Surroundings};
+use super::explanation::{Explanation, MessageContext};
 use super::targets;
 use crate::diagnostics::Severity::Error;
 use regex::Captures;
 use tilespill_core::{occupancy::largest_block, pattern};
 
-pub fn explain(message: &str, line: Option<usize>, surroundings: &Surroundings<'_>) -> Option<Explanation> {
+pub fn explain(message: &str, line: Option<usize>, context: &MessageContext<'_>) -> Option<Explanation> {
     let unknown_architecture = pattern!(
         r"Value '((?:sm|compute)_\w+)' is not defined for option '(?:gpu-name|gpu-architecture|arch)'|Unsupported (?:\.target|gpu architecture) '((?:sm|compute)_\w+)'"
     );
     if let Some(found) = unknown_architecture.captures(message) {
-        return Some(targets::unknown_architecture(found.get(1).or(found.get(2))?.as_str(), surroundings));
+        return Some(targets::unknown_architecture(found.get(1).or(found.get(2))?.as_str(), context));
     }
     if message.contains("SM version specified by .target is higher than default SM version assumed") {
-        return Some(targets::target_above_gpu(surroundings));
+        return Some(targets::target_above_gpu(context));
     }
     if let Some((name, target)) = targets::refused_feature(message) {
-        return Some(targets::lacking_feature(name, target, surroundings));
+        return Some(targets::lacking_feature(name, target, context));
     }
     let insufficient = pattern!(
         r"Insufficient registers \((?<have>[0-9]+)\).* in function (?<function>.+?)\. Try to compile with register target of (?<need>[0-9]+)"
     );
     if let Some(found) = insufficient.captures(message) {
-        return Some(insufficient_registers(&found, surroundings));
+        return Some(insufficient_registers(&found, context));
     }
     let found = pattern!(r"Parsing error near '(.*)': ").captures(message)?;
-    Some(syntax(&found[1], surroundings.source_line(line)))
+    Some(syntax(&found[1], context.source_line(line)))
 }
 
-fn insufficient_registers(found: &Captures<'_>, surroundings: &Surroundings<'_>) -> Explanation {
+fn insufficient_registers(found: &Captures<'_>, context: &MessageContext<'_>) -> Explanation {
     let need = found["need"].parse().unwrap_or(u32::MAX);
-    let entry = surroundings.module.and_then(|module| module.entry(&found["function"]));
+    let entry = context.module.and_then(|module| module.entry(&found["function"]));
     let bounds = entry.map(|entry| entry.bounds).unwrap_or_default();
     let limit = match (bounds.max_regs, bounds.threads(), bounds.min_blocks) {
         (Some(cap), ..) if cap < need => "`.maxnreg` leaves".into(),

@@ -5,7 +5,7 @@ use crate::walk::selection::Selection;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use tilespill_core::text::{one_line, shortened};
-use tilespill_core::toolchain::{Toolchain, ptxas::Ptxas};
+use tilespill_core::{Toolchain, toolchain::ptxas::Ptxas};
 use tilespill_ptx::{Arch, scan::Module};
 
 const CONTEXT_LINES: usize = 2;
@@ -45,7 +45,7 @@ pub struct Possibility {
 
 /// What is known besides the messages themselves.
 #[derive(Default)]
-pub struct Surroundings<'a> {
+pub struct MessageContext<'a> {
     pub module: Option<&'a Module<'a>>,
     /// The GPU, or what was assembled for.
     pub arch: Option<Arch>,
@@ -53,7 +53,7 @@ pub struct Surroundings<'a> {
     pub ptxas: Option<&'a Ptxas>,
 }
 
-impl Surroundings<'_> {
+impl MessageContext<'_> {
     /// A line of the module, counted from 1.
     pub fn source_line(&self, number: Option<usize>) -> Option<&str> {
         self.module?.text.lines().nth(number?.checked_sub(1)?)

@@ -1,6 +1,6 @@
 //! From a tool's output to one explanation for each cause in it.
 
-use super::explanation::{Explanation, Surroundings};
+use super::explanation::{Explanation, MessageContext};
 use super::{catalogue, computed, targets};
 use crate::diagnostics::Severity;
 use std::collections::HashMap;
@@ -46,7 +46,7 @@ fn line_number(message: &str) -> Option<usize> {
     pattern!(r"\bline ([0-9]+)").captures(message)?[1].parse().ok()
 }
 
-pub fn explain(output: &str, surroundings: &Surroundings<'_>) -> Causes {
+pub fn explain(output: &str, context: &MessageContext<'_>) -> Causes {
     let refused_instructions = refused_instructions(output);
     let mut counts = HashMap::new();
     let mut causes = Causes::default();
@@ -62,14 +62,14 @@ pub fn explain(output: &str, surroundings: &Surroundings<'_>) -> Causes {
             .filter(|_| targets::refused_feature(message).is_some());
         let found = entry
             .and_then(|entry| entry.explain(message))
-            .or_else(|| computed::explain(deciding.unwrap_or(&message), line, surroundings))
+            .or_else(|| computed::explain(deciding.unwrap_or(&message), line, context))
             .or_else(|| unrecognised_from_a_tool(message));
         let Some(mut explanation) = found else { continue };
         explanation.line = line;
         let follows = entry.is_some_and(|entry| entry.follows);
         add(if follows { &mut causes.summaries } else { &mut causes.explained }, explanation, message);
     }
-    fold_echoes_of_unknown_symbols(&mut causes.explained, surroundings);
+    fold_echoes_of_unknown_symbols(&mut causes.explained, context);
     causes
 }
 
@@ -85,11 +85,11 @@ fn refused_instructions(output: &str) -> HashMap<usize, &str> {
 }
 
 /// An unknown name also makes each instruction that uses it a mismatch.
-fn fold_echoes_of_unknown_symbols(explanations: &mut Vec<Explanation>, surroundings: &Surroundings<'_>) {
+fn fold_echoes_of_unknown_symbols(explanations: &mut Vec<Explanation>, context: &MessageContext<'_>) {
     let (echoes, mut kept): (Vec<_>, Vec<_>) =
         explanations.drain(..).partition(|one| one.id == "operand-mismatch");
     for echo in echoes {
-        let source = surroundings.source_line(echo.line).unwrap_or_default();
+        let source = context.source_line(echo.line).unwrap_or_default();
         let is_its_cause = |one: &&mut Explanation| {
             one.id == "unknown-symbol"
                 && (one.line == echo.line || one.value("symbol").is_some_and(|name| source.contains(name)))

@@ -13,14 +13,14 @@ mod targets;
 #[cfg(test)]
 mod tests;
 
-use crate::walk::format::{Content, Format, ToolReport};
+use crate::walk::format::{FileContent, InputFormat, ToolReport};
 use crate::walk::selection::Selection;
 use crate::walk::{entry_named_by, format_at};
-use crate::{inspect, inspect::reader::KernelReader, inspect::rebuild::wanted::Wanted};
+use crate::{inspect, inspect::reader::KernelReader, inspect::rebuild::job::RebuildOptions};
 use explanation::Request;
 use std::path::Path;
 use tilespill_core::triton_cache::rebuilder::Rebuilder;
-use tilespill_core::{Error, Result, files, pattern, toolchain::Toolchain, triton};
+use tilespill_core::{Error, Result, Toolchain, files, pattern, triton};
 use tilespill_ptx::Arch;
 
 pub use crate::diagnostics::Severity;
@@ -44,29 +44,34 @@ impl Question<'_> {
     pub fn about_path(&self, path: &Path) -> Result<Vec<Explanation>> {
         let mut options = self.options();
         let has_many_parts =
-            path.is_dir() || matches!(format_at(path)?, Some(Format::HostFile | Format::Wheel));
+            path.is_dir() || matches!(format_at(path)?, Some(InputFormat::HostFile | InputFormat::Wheel));
         if has_many_parts || entry_named_by(path).is_some() {
-            let wanted = Wanted { gpus: self.gpu.into_iter().collect(), ..Wanted::default() };
+            let wanted = RebuildOptions { gpus: self.gpu.into_iter().collect(), ..RebuildOptions::default() };
             let reading =
                 inspect::read_for(path, &Selection::default(), &wanted, &Rebuilder::new(self.tools))?;
             return Ok(resources::of_reading(&reading, self.gpu));
         }
         options.stated = triton::with_metadata(options.stated, path);
-        self.answer(&Content::new(&files::read(path)?), &path.display().to_string(), &options)
+        self.answer(&FileContent::new(&files::read(path)?), &path.display().to_string(), &options)
     }
 
     pub fn about_bytes(&self, bytes: &[u8], source: &str) -> Result<Vec<Explanation>> {
-        self.answer(&Content::new(bytes), source, &self.options())
+        self.answer(&FileContent::new(bytes), source, &self.options())
     }
 
-    fn answer(&self, content: &Content<'_>, source: &str, options: &Selection) -> Result<Vec<Explanation>> {
+    fn answer(
+        &self,
+        content: &FileContent<'_>,
+        source: &str,
+        options: &Selection,
+    ) -> Result<Vec<Explanation>> {
         let request = Request { source, options, tools: self.tools };
         let reader = KernelReader { selection: options, tools: self.tools };
         let read = || reader.read(|walker| walker.content(content, walker.place(source)));
-        let mut explanations = match Format::of(content) {
-            Some(Format::Ptx) => ptx::explain(content, &request, self.maxrregcount)?,
-            Some(Format::Report(ToolReport::Log)) => of_output(content.text(), self.gpu),
-            Some(Format::Report(_) | Format::TileIr) => resources::of_reading(&read()?, self.gpu),
+        let mut explanations = match InputFormat::of(content) {
+            Some(InputFormat::Ptx) => ptx::explain(content, &request, self.maxrregcount)?,
+            Some(InputFormat::Report(ToolReport::Log)) => of_output(content.text(), self.gpu),
+            Some(InputFormat::Report(_) | InputFormat::TileIr) => resources::of_reading(&read()?, self.gpu),
             Some(_) => read().map_or_else(
                 |error| vec![resources::unreadable(&error)],
                 |reading| resources::of_reading(&reading, self.gpu),
@@ -80,7 +85,7 @@ impl Question<'_> {
     /// Messages with no figures among them, or PTX too broken to be recognised.
     fn answer_without_a_format(
         &self,
-        content: &Content<'_>,
+        content: &FileContent<'_>,
         request: &Request<'_>,
     ) -> Result<Vec<Explanation>> {
         let explanations = of_output(content.text(), self.gpu);

@@ -1,17 +1,17 @@
 //! PTX files: the fault is reproduced with ptxas, on the very bytes that were given.
 
-use super::explanation::{Explanation, Request, Surroundings};
+use super::explanation::{Explanation, MessageContext, Request};
 use super::{messages, repair::Prover, resources, targets};
 use crate::diagnostics::Severity::{Error, Warning};
-use crate::walk::format::Content;
+use crate::walk::format::FileContent;
 use tilespill_core::build::flags::{self, Flag, Flags};
 use tilespill_core::build::ptxas::{FIX, assemble};
 use tilespill_core::ptx_text::{modules, target_for};
-use tilespill_core::{Result, kernel::Kernel, kernel::read::of_assembly, text::last_lines};
+use tilespill_core::{Kernel, Result, kernel::read::of_assembly, text::last_lines};
 use tilespill_ptx::{Arch, scan::Module};
 
 pub fn explain(
-    content: &Content<'_>,
+    content: &FileContent<'_>,
     request: &Request<'_>,
     maxrregcount: Option<u32>,
 ) -> Result<Vec<Explanation>> {
@@ -57,16 +57,16 @@ fn explain_module(
     };
     // A target that our ptxas has dropped is no fault of the file's. It is checked for the oldest that is left.
     let target = ptxas.nearest_target(wanted);
-    let surroundings = Surroundings { module: Some(&module), arch: Some(wanted), ptxas: Some(&ptxas) };
+    let context = MessageContext { module: Some(&module), arch: Some(wanted), ptxas: Some(&ptxas) };
     let cap = maxrregcount.map(|cap| Flag::new(flags::MAX_REGISTERS, cap));
     let flags = cap.into_iter().fold(Flags::called_for_by(text, &ptxas), Flags::with).words();
     let assembled =
         assemble(tools, &ptxas, bytes, target, &flags).map_err(|failure| failure.into_error(source, FIX))?;
 
-    let mut explanations = messages::explain(&assembled.log, &surroundings).explained;
+    let mut explanations = messages::explain(&assembled.log, &context).explained;
     if let Some(cubin) = &assembled.cubin {
         if module.target().is_some_and(|stated| stated.sm > wanted.sm) {
-            explanations.push(targets::target_above_gpu(&surroundings));
+            explanations.push(targets::target_above_gpu(&context));
         }
         let kernels = of_assembly(text, cubin, &assembled.log, source, options.stated)?;
         resources::add(&mut explanations, &kernels);

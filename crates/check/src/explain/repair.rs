@@ -1,6 +1,6 @@
 //! Proves a mechanical fix by making it and assembling again.
 
-use super::explanation::{Explanation, Request, Surroundings};
+use super::explanation::{Explanation, MessageContext, Request};
 use super::messages;
 use tilespill_core::build::ptxas::{PtxasOutput, assemble};
 use tilespill_core::ptx_text::{target_for, text_in_ascii};
@@ -111,7 +111,7 @@ impl Prover<'_> {
     /// The figures are those of the kernel that the explanation names, or else of the worst.
     fn outcome(&self, explanation: &Explanation, repair: &Repair, again: &PtxasOutput) -> String {
         let named = explanation.value("function");
-        let left = messages::explain(&again.log, &Surroundings::default()).explained;
+        let left = messages::explain(&again.log, &MessageContext::default()).explained;
         let Some(cubin) = &again.cubin else {
             return format!(
                 "still refuses it: {}",

@@ -4,7 +4,7 @@ use super::explanation::Explanation;
 use crate::diagnostics::Severity::{Error, Warning};
 use crate::diagnostics::{self, Diagnose, Diagnostic};
 use crate::inspect::reading::Reading;
-use tilespill_core::{kernel::Kernel, text::count};
+use tilespill_core::{Kernel, text::count};
 use tilespill_ptx::Arch;
 
 /// Where one says all that another would, that other is left out.

@@ -1,7 +1,7 @@
 //! Messages about an architecture that the assembler, or an instruction, does not suit.
 
 use super::catalogue::{CATALOGUE, Feature};
-use super::explanation::{Explanation, Surroundings};
+use super::explanation::{Explanation, MessageContext};
 use crate::diagnostics::Severity::Error;
 use tilespill_core::{occupancy::Sm, pattern};
 use tilespill_ptx::{Arch, Suffix};
@@ -9,11 +9,10 @@ use tilespill_ptx::{Arch, Suffix};
 /// Every release since 2018 knows the targets up to this one, unless it has dropped them.
 const OLDEST_CURRENT_SM: u32 = 75;
 
-pub fn unknown_architecture(name: &str, surroundings: &Surroundings<'_>) -> Explanation {
-    let accepted = surroundings.ptxas.map_or(&[][..], |ptxas| &ptxas.abilities().targets);
-    let tool = surroundings
-        .ptxas
-        .map_or("the tool that refused it".into(), |ptxas| format!("ptxas {}", ptxas.version));
+pub fn unknown_architecture(name: &str, context: &MessageContext<'_>) -> Explanation {
+    let accepted = context.ptxas.map_or(&[][..], |ptxas| &ptxas.abilities().targets);
+    let tool =
+        context.ptxas.map_or("the tool that refused it".into(), |ptxas| format!("ptxas {}", ptxas.version));
     let too_new = || {
         let fix = "use a newer CUDA's ptxas; Triton bundles its own, which TRITON_PTXAS_PATH (or TRITON_PTXAS_BLACKWELL_PATH) replaces";
         Explanation::new("architecture-too-new", Error, format!("{name} is too new for {tool}"), fix)
@@ -55,9 +54,9 @@ pub fn unknown_architecture(name: &str, surroundings: &Surroundings<'_>) -> Expl
     too_new()
 }
 
-pub fn target_above_gpu(surroundings: &Surroundings<'_>) -> Explanation {
-    let stated = surroundings.module.and_then(|module| module.target());
-    let cause = match (stated, surroundings.arch) {
+pub fn target_above_gpu(context: &MessageContext<'_>) -> Explanation {
+    let stated = context.module.and_then(|module| module.target());
+    let cause = match (stated, context.arch) {
         (Some(stated), Some(gpu)) => {
             format!(
                 "the file is for {stated}, and the GPU is {gpu}; PTX runs only on its own target or a later one"
@@ -66,7 +65,7 @@ pub fn target_above_gpu(surroundings: &Surroundings<'_>) -> Explanation {
         _ => "the PTX's `.target` is a later architecture than the GPU, or than ptxas's -arch".into(),
     };
     let target =
-        surroundings.arch.map_or("the GPU's architecture or an earlier one".into(), |gpu| gpu.to_string());
+        context.arch.map_or("the GPU's architecture or an earlier one".into(), |gpu| gpu.to_string());
     Explanation::new("target-above-gpu", Error, cause, format!("compile for {target}"))
 }
 
@@ -81,12 +80,12 @@ pub fn feature_named(name: &str) -> Option<&'static Feature> {
     CATALOGUE.features.iter().find(|feature| feature.pattern.regex().is_match(name))
 }
 
-pub fn lacking_feature(name: &str, stated: Arch, surroundings: &Surroundings<'_>) -> Explanation {
+pub fn lacking_feature(name: &str, stated: Arch, context: &MessageContext<'_>) -> Explanation {
     let specific = Arch { suffix: Suffix::Specific, ..stated };
     let could_be_more_specific = stated != specific && specific.suffix_exists();
     let Some(feature) = feature_named(name) else {
         // With the PTX at hand, the guess is tried.
-        if could_be_more_specific && surroundings.module.is_some() {
+        if could_be_more_specific && context.module.is_some() {
             return needs_suffix(stated, specific);
         }
         let fix = if could_be_more_specific {

@@ -3,7 +3,7 @@
 use super::catalogue::{CATALOGUE, messages_matching};
 use super::{of_output, render, targets};
 use rayon::prelude::*;
-use tilespill_core::{build::ptxas::assemble, toolchain::Toolchain};
+use tilespill_core::{Toolchain, build::ptxas::assemble};
 use tilespill_ptx::{Arch, Suffix};
 
 #[test]

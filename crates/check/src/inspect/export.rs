@@ -1,10 +1,9 @@
 //! Nsight Compute's CSV exports.
 
 use std::collections::BTreeMap;
-use tilespill_core::kernel::{Form, Kernel};
 use tilespill_core::tool_output::ncu::{self, Profiled};
-use tilespill_core::{Error, Figure, Result, figures::launchable::Stated};
-use tilespill_core::{figures::plausible_registers, files, tool_output::metrics};
+use tilespill_core::{Error, Figure, Kernel, Result, Stated, figures::plausible_registers, files};
+use tilespill_core::{kernel::Form, tool_output::metrics};
 use tilespill_cubin::DynamicShared;
 use tilespill_ptx::Arch;
 

@@ -1,9 +1,8 @@
 //! Build logs.
 
-use tilespill_core::kernel::{Callee, Form, Kernel};
+use tilespill_core::kernel::{Callee, Form};
 use tilespill_core::tool_output::ptxas_log::{self, Frame, Reported};
-use tilespill_core::{Figure, figures::launchable::Stated};
-use tilespill_core::{figures::local_memory::frame_exceeds_spills, files};
+use tilespill_core::{Figure, Kernel, Stated, figures::local_memory::frame_exceeds_spills, files};
 use tilespill_ptx::Arch;
 
 const MIXED: &str =

@@ -10,14 +10,14 @@ pub mod row;
 pub mod short_configs;
 pub mod view;
 
-use crate::walk::format::Format;
+use crate::walk::format::InputFormat;
 use crate::walk::selection::{Selection, each_gpu};
 use crate::walk::{Input, format_at};
 use reader::KernelReader;
 use reading::Reading;
-use rebuild::wanted::Wanted;
+use rebuild::job::RebuildOptions;
 use std::path::Path;
-use tilespill_core::{Result, toolchain::Toolchain, triton_cache::rebuilder::Rebuilder};
+use tilespill_core::{Result, Toolchain, triton_cache::rebuilder::Rebuilder};
 
 /// The kernels of a file or folder as they are, or of standard input for `-`.
 pub fn read(path: &Path, selection: &Selection, tools: &Toolchain) -> Result<Reading> {
@@ -29,7 +29,7 @@ pub fn read(path: &Path, selection: &Selection, tools: &Toolchain) -> Result<Rea
 pub fn read_for(
     path: &Path,
     selection: &Selection,
-    wanted: &Wanted,
+    wanted: &RebuildOptions,
     rebuilder: &Rebuilder<'_>,
 ) -> Result<Reading> {
     let mut input = Input::open(path, selection)?;
@@ -49,7 +49,7 @@ fn finish(mut reading: Reading, path: &Path, selection: &Selection) -> Result<Re
     if let Some(first) = reading.skipped.first().filter(|_| reading.kernels.is_empty()) {
         return Err(first.as_error());
     }
-    if path.is_dir() || format_at(path)? == Some(Format::Wheel) {
+    if path.is_dir() || format_at(path)? == Some(InputFormat::Wheel) {
         reading.kernels.iter_mut().for_each(|kernel| kernel.input = Some(path.display().to_string()));
     }
     reading.kernels.retain(|kernel| selection.wants(kernel));

@@ -3,7 +3,7 @@
 use super::reading::Reading;
 use crate::walk::part::Place;
 use std::path::{Path, PathBuf};
-use tilespill_core::{files, kernel::Kernel, skipped::Skipped, triton_cache::entry::Entry};
+use tilespill_core::{Kernel, Skipped, files, triton_cache::entry::Entry};
 
 /// The PTX beside a cubin that lies among other files. Triton loads only an entry's cubin, and compiles anew for another GPU.
 pub fn ptx_that_may_be_loaded(place: &Place<'_>) -> Option<PathBuf> {

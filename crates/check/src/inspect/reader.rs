@@ -1,15 +1,14 @@
 //! The visitor that reads the kernels of each part.
 
 use super::{export, log, neighbours, reading::Reading, row};
-use crate::walk::format::{Content, ToolReport};
+use crate::walk::format::{FileContent, ToolReport};
 use crate::walk::part::{Holds, Part, Place};
 use crate::walk::selection::Selection;
 use crate::walk::{Findings, Walker};
 use std::path::{Path, PathBuf};
 use tilespill_core::build::flags::{Flag, REG_ALLOC};
 use tilespill_core::build::{Assembly, Recipe};
-use tilespill_core::kernel::{self, Kernel};
-use tilespill_core::{Error, Result, files, skipped::Skipped, text::count, toolchain::Toolchain};
+use tilespill_core::{Error, Kernel, Result, Skipped, Toolchain, files, kernel, text::count};
 use tilespill_cubin::fatbin::Kind;
 use tilespill_ptx::scan::Module;
 use tilespill_store::formats::listing;
@@ -128,7 +127,7 @@ impl KernelReader<'_> {
         kernels.into()
     }
 
-    fn listing(self, content: &Content<'_>, source: &str) -> Result<Reading> {
+    fn listing(self, content: &FileContent<'_>, source: &str) -> Result<Reading> {
         let saved = listing::read(content.text(), source)?;
         let mut skipped = saved.skipped;
         let left_out = saved.totals.map_or(0, |totals| totals.kernels.saturating_sub(saved.kernels.len()));

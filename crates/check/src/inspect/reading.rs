@@ -4,7 +4,7 @@ use crate::walk::selection::Selection;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
-use tilespill_core::{Figure, kernel::Kernel, skipped::Skipped};
+use tilespill_core::{Figure, Kernel, Skipped};
 use tilespill_ptx::Arch;
 
 #[derive(Default)]

@@ -2,8 +2,7 @@
 
 use super::reading::Reading;
 use crate::walk::part::name_of;
-use tilespill_core::kernel::{Form, Kernel};
-use tilespill_core::{files, skipped::Skipped};
+use tilespill_core::{Kernel, Skipped, files, kernel::Form};
 use tilespill_cubin::{Cubin, lines::Lines};
 use tilespill_motifs::params::MAX_REGS;
 use tilespill_store::{Row, Run, Status};

@@ -1,7 +1,7 @@
 //! Configs as tables show them: without what all builds of a name agree in.
 
 use std::collections::HashMap;
-use tilespill_core::{kernel::Kernel, triton_cache::config::Config};
+use tilespill_core::{Kernel, triton_cache::config::Config};
 
 /// What the configs of each name have in common.
 #[derive(Default)]

@@ -4,9 +4,8 @@ use super::short_configs::ShortConfigs;
 use crate::diagnostics::remarks;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
-use tilespill_core::kernel::{Kernel, Spilled};
 use tilespill_core::text::{count, one_line, or_dash, percent};
-use tilespill_core::{Figure, figures::Figures, skipped::Skipped, table::Table};
+use tilespill_core::{Figure, Figures, Kernel, Skipped, Table, kernel::Spilled};
 use tilespill_store::formats::listing::Totals;
 
 const LINES_SHOWN: usize = 15;

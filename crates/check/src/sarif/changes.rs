@@ -1,8 +1,8 @@
 //! What `diff` found.
 
-use super::log::{self, Alert, Rule, UNREAD};
-use super::place::Place;
-use crate::diff::{Change, Diff, Status};
+use super::log::{self, Alert, SarifRule, UNREAD};
+use super::place::SarifLocation;
+use crate::diff::{ChangeStatus, Diff, KernelChange};
 use crate::inspect::short_configs::ShortConfigs;
 use serde_json::Value;
 use std::path::Path;
@@ -10,13 +10,13 @@ use std::path::Path;
 /// A regression is shown at the line that spills most, with this many more beside it.
 const MOST_RELATED: usize = 10;
 
-const REGRESSION: Rule = Rule {
+const REGRESSION: SarifRule = SarifRule {
     id: "regression",
     level: "error",
     meaning: "A kernel has got worse than its baseline",
     help: "`tilespill advise` tries changes that reduce spills. If the change is meant, save a new baseline.",
 };
-const IN_DOUBT: Rule = Rule {
+const IN_DOUBT: SarifRule = SarifRule {
     id: "regression-unknown",
     level: "warning",
     meaning: "A regression cannot be ruled out",
@@ -34,15 +34,19 @@ pub fn of_diff(diff: &Diff, root: &Path) -> Value {
     log::of(&[&REGRESSION, &IN_DOUBT, &UNREAD], alerts, root)
 }
 
-fn alert_of(change: &Change, configs: &ShortConfigs) -> Option<Alert> {
+fn alert_of(change: &KernelChange, configs: &ShortConfigs) -> Option<Alert> {
     let (rule, says) = match change.status {
-        Status::Regressed => (&REGRESSION, format!("it has regressed: {}", change.regressions.join("; "))),
-        Status::Unknown => (&IN_DOUBT, format!("it may have regressed: {}", change.doubts.join("; "))),
-        Status::Changed | Status::Improved | Status::Added | Status::Removed => return None,
+        ChangeStatus::Regressed => {
+            (&REGRESSION, format!("it has regressed: {}", change.regressions.join("; ")))
+        }
+        ChangeStatus::Unknown => (&IN_DOUBT, format!("it may have regressed: {}", change.doubts.join("; "))),
+        ChangeStatus::Changed | ChangeStatus::Improved | ChangeStatus::Added | ChangeStatus::Removed => {
+            return None;
+        }
     };
     let kernel = change.new.as_ref().or(change.old.as_ref())?;
-    let mut lines = Place::of_spills(kernel).into_iter().map(|(place, _)| place);
-    let place = lines.next().unwrap_or_else(|| Place::of_input(&kernel.source));
+    let mut lines = SarifLocation::of_spills(kernel).into_iter().map(|(place, _)| place);
+    let place = lines.next().unwrap_or_else(|| SarifLocation::of_input(&kernel.source));
     Some(Alert {
         related: lines.take(MOST_RELATED).collect(),
         ..Alert::about(kernel, configs, rule, &says, place)

@@ -1,33 +1,32 @@
 //! What `inspect` found.
 
-use super::log::{self, Alert, Rule, UNREAD};
-use super::place::Place;
+use super::log::{self, Alert, SarifRule, UNREAD};
+use super::place::SarifLocation;
 use crate::diagnostics::{self, Diagnostic};
 use crate::inspect::short_configs::ShortConfigs;
 use serde_json::Value;
 use std::path::Path;
-use tilespill_core::kernel::{Kernel, Spilled};
-use tilespill_core::skipped::Skipped;
+use tilespill_core::{Kernel, Skipped, kernel::Spilled};
 
-const SPILL: Rule = Rule {
+const SPILL: SarifRule = SarifRule {
     id: "spill",
     level: "warning",
     meaning: "A kernel keeps values in memory for lack of registers",
     help: "`tilespill advise` tries changes that reduce it. Build with -lineinfo to see the source lines.",
 };
-const ARRAY_IN_LOOP: Rule = Rule {
+const ARRAY_IN_LOOP: SarifRule = SarifRule {
     id: "array-in-loop",
     level: "warning",
     meaning: "An array lives in local memory inside a loop",
     help: "That costs as much as a spill. Index it by constants alone, as by unrolling its loops.",
 };
-const CANNOT_LAUNCH: Rule = Rule {
+const CANNOT_LAUNCH: SarifRule = SarifRule {
     id: "cannot-launch",
     level: "error",
     meaning: "A kernel cannot launch on its architecture, or does not compile for it",
     help: "Use a smaller block or tile, or less shared memory.",
 };
-const UNKNOWN: Rule = Rule {
+const UNKNOWN: SarifRule = SarifRule {
     id: "spills-unknown",
     level: "note",
     meaning: "The input does not show whether a kernel spills",
@@ -46,12 +45,12 @@ pub fn of_kernels(kernels: &[&Kernel], configs: &ShortConfigs, skipped: &[Skippe
 
 fn alerts_of(kernel: &Kernel, configs: &ShortConfigs) -> Vec<Alert> {
     let at_its_file = |rule, found: Option<Diagnostic>| {
-        Some(Alert::about(kernel, configs, rule, &found?.says, Place::of_input(&kernel.source)))
+        Some(Alert::about(kernel, configs, rule, &found?.says, SarifLocation::of_input(&kernel.source)))
     };
     if let Some(refused) = at_its_file(&CANNOT_LAUNCH, diagnostics::does_not_compile(kernel)) {
         return vec![refused];
     }
-    let lines = Place::of_spills(kernel);
+    let lines = SarifLocation::of_spills(kernel);
     let spills = diagnostics::spills(kernel).or_else(|| diagnostics::callee_spills(kernel));
     let of_the_whole = [
         at_its_file(&CANNOT_LAUNCH, diagnostics::cannot_launch(kernel)),

@@ -1,18 +1,18 @@
 //! The rules, and the file that holds their results.
 
-use super::place::Place;
+use super::place::SarifLocation;
 use crate::inspect::short_configs::ShortConfigs;
 use serde_json::{Value, json};
 use std::path::Path;
 use tilespill_core::text::{count, one_line, or_dash};
-use tilespill_core::{kernel::Kernel, skipped::Skipped};
+use tilespill_core::{Kernel, Skipped};
 
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 /// GitHub shows no more than this many.
 const MOST_RESULTS: usize = 5000;
 
-pub struct Rule {
+pub struct SarifRule {
     pub id: &'static str,
     /// "error", "warning" or "note".
     pub level: &'static str,
@@ -20,7 +20,7 @@ pub struct Rule {
     pub help: &'static str,
 }
 
-pub const UNREAD: Rule = Rule {
+pub const UNREAD: SarifRule = SarifRule {
     id: "unread",
     level: "warning",
     meaning: "A part of the input could not be read",
@@ -28,11 +28,11 @@ pub const UNREAD: Rule = Rule {
 };
 
 pub struct Alert {
-    pub rule: &'static Rule,
+    pub rule: &'static SarifRule,
     pub text: String,
-    pub place: Place,
+    pub place: SarifLocation,
     /// More places that bear on it.
-    pub related: Vec<Place>,
+    pub related: Vec<SarifLocation>,
 }
 
 impl Alert {
@@ -40,9 +40,9 @@ impl Alert {
     pub fn about(
         kernel: &Kernel,
         configs: &ShortConfigs,
-        rule: &'static Rule,
+        rule: &'static SarifRule,
         says: &str,
-        place: Place,
+        place: SarifLocation,
     ) -> Self {
         let config = configs.of(kernel).map_or(String::new(), |config| format!(", {config}"));
         let text = format!("{} ({}{config}): {says}.", kernel.demangled, or_dash(kernel.arch));
@@ -51,7 +51,7 @@ impl Alert {
 
     pub fn unread(Skipped { source, why, fix, .. }: &Skipped) -> Self {
         let text = format!("{source} was not read: {why}. Fix: {fix}");
-        Self { rule: &UNREAD, text, place: Place::of_input(source), related: Vec::new() }
+        Self { rule: &UNREAD, text, place: SarifLocation::of_input(source), related: Vec::new() }
     }
 
     fn to_sarif(&self, root: &Path) -> Value {
@@ -78,7 +78,7 @@ fn message(text: &str) -> Value {
 }
 
 /// Errors come first, so that they are never among those left out.
-pub fn of(rules: &[&Rule], mut alerts: Vec<Alert>, root: &Path) -> Value {
+pub fn of(rules: &[&SarifRule], mut alerts: Vec<Alert>, root: &Path) -> Value {
     alerts.sort_by_key(|alert| alert.rule.level != "error");
     let mut notifications = Vec::new();
     if alerts.len() > MOST_RESULTS {
@@ -87,7 +87,7 @@ pub fn of(rules: &[&Rule], mut alerts: Vec<Alert>, root: &Path) -> Value {
         notifications.push(json!({ "level": "warning", "message": message(&text) }));
         alerts.truncate(MOST_RESULTS);
     }
-    let described = |rule: &&Rule| {
+    let described = |rule: &&SarifRule| {
         json!({
             "id": rule.id,
             "shortDescription": { "text": rule.meaning },

@@ -4,17 +4,17 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::{Value, json};
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
-use tilespill_core::kernel::{Kernel, Spilled};
+use tilespill_core::{Kernel, kernel::Spilled};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
 
 #[derive(Clone)]
-pub struct Place {
+pub struct SarifLocation {
     file: PathBuf,
     line: Option<u64>,
 }
 
-impl Place {
+impl SarifLocation {
     /// The file that a kernel was read from. For a member of a wheel, that is the wheel.
     pub fn of_input(source: &str) -> Self {
         let is_a_wheel = |&(wheel, _): &(&str, &str)| wheel.ends_with(".whl");

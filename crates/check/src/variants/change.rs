@@ -2,10 +2,10 @@
 
 use std::fmt;
 use std::sync::Arc;
-use tilespill_core::build::{Assembly, Failure, Recipe};
-use tilespill_core::triton_cache::entry::Entry;
-use tilespill_core::triton_cache::rebuilder::{Order, Rebuilder, lower};
-use tilespill_core::{Error, build::flags::Flag, tile_bytecode::Bytecode, toolchain::ptxas::Ptxas};
+use tilespill_core::build::{Assembly, Recipe};
+use tilespill_core::triton_cache::rebuilder::{CompileRequest, Rebuilder, lower};
+use tilespill_core::{Error, Failure, build::flags::Flag, tile_bytecode::Bytecode};
+use tilespill_core::{toolchain::ptxas::Ptxas, triton_cache::entry::Entry};
 use tilespill_ptx::edit::{self, Tuning};
 use tilespill_ptx::{scan::Bounds, setmaxnreg, unroll};
 
@@ -65,7 +65,7 @@ impl Hint {
 
 /// Where in a build a change is made. Changes are applied in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Stage {
+pub enum BuildStep {
     /// In the compiler that writes the PTX, which may then order its sums otherwise.
     Compiler,
     Ptx,
@@ -126,14 +126,14 @@ impl Change {
         }
     }
 
-    pub fn stage(&self) -> Stage {
+    pub fn stage(&self) -> BuildStep {
         match self {
-            Self::TritonOption(..) | Self::Hint(..) | Self::NoAlias => Stage::Compiler,
-            Self::SharedSpilling { has_dynamic_shared: true } => Stage::PtxAndLaunch,
+            Self::TritonOption(..) | Self::Hint(..) | Self::NoAlias => BuildStep::Compiler,
+            Self::SharedSpilling { has_dynamic_shared: true } => BuildStep::PtxAndLaunch,
             Self::Unrolling | Self::Bounds { .. } | Self::SharedSpilling { .. } | Self::Split { .. } => {
-                Stage::Ptx
+                BuildStep::Ptx
             }
-            Self::Flag(_) | Self::WithoutFlag(_) | Self::Release(_) => Stage::Assembler,
+            Self::Flag(_) | Self::WithoutFlag(_) | Self::Release(_) => BuildStep::Assembler,
         }
     }
 
@@ -213,7 +213,11 @@ impl Site<'_> {
     /// Whatever is no refusal means that Triton's options cannot be tried here at all.
     fn compiled_with(&self, option: &str, value: u32, sm: u32) -> Result<Assembly, Failure> {
         let entry = self.entry()?;
-        let order = Order { options: entry.options.clone().with(option, value), sm, ..Order::of(entry) };
+        let order = CompileRequest {
+            options: entry.options.clone().with(option, value),
+            sm,
+            ..CompileRequest::of(entry)
+        };
         match self.rebuilder.compile(entry, &order) {
             Ok(compiled) => Ok(compiled.assembly),
             Err(refusal @ Failure::Refused(_)) => Err(refusal),

@@ -4,13 +4,11 @@ use super::language::Language;
 use crate::walk::module::{Code, UserModule};
 use std::sync::Arc;
 use tilespill_core::build::flags::{self, Flag, Flags};
-use tilespill_core::build::{Assembly, Failure, Recipe};
-use tilespill_core::kernel::{self, Kernel};
-use tilespill_core::toolchain::{Toolchain, published};
-use tilespill_core::triton_cache::rebuilder::{Order, Rebuilder};
-use tilespill_core::triton_cache::release::Compiled;
-use tilespill_core::{Error, Result, figures::launchable::Stated, pattern, tile_bytecode::Bytecode};
-use tilespill_core::{toolchain::ptxas::Ptxas, triton, triton_cache::entry::Entry};
+use tilespill_core::build::{Assembly, Recipe};
+use tilespill_core::triton_cache::rebuilder::{CompileRequest, Rebuilder};
+use tilespill_core::{Error, Failure, Kernel, Result, Stated, Toolchain, kernel, pattern};
+use tilespill_core::{tile_bytecode::Bytecode, toolchain::ptxas::Ptxas, toolchain::published};
+use tilespill_core::{triton, triton_cache::entry::Entry, triton_cache::release::TritonOutput};
 use tilespill_cubin::Cubin;
 use tilespill_ptx::scan::Module;
 
@@ -68,7 +66,7 @@ impl<'a> Reproducer<'a> {
                 self.of_ptx(ptx, selection.stated, triton.as_ref().map(|it| &it.assembly), cubin.as_ref())?
             }
             Code::Ttir => {
-                let Compiled { assembly, release } = self.with_triton(Rebuilder::compile)?;
+                let TritonOutput { assembly, release } = self.with_triton(Rebuilder::compile)?;
                 let original =
                     self.of_ptx(&assembly.ptx, assembly.stated, Some(&assembly), cubin.as_ref())?;
                 original.with_note(Some(format!("its PTX was compiled here from TTIR, by Triton {release}")))
@@ -91,13 +89,15 @@ impl<'a> Reproducer<'a> {
     /// Asks the Triton that wrote the input's entry.
     fn with_triton(
         &self,
-        ask: impl Fn(&Rebuilder<'a>, &Entry, &Order) -> Result<Compiled, Failure>,
-    ) -> Result<Compiled> {
+        ask: impl Fn(&Rebuilder<'a>, &Entry, &CompileRequest) -> Result<TritonOutput, Failure>,
+    ) -> Result<TritonOutput> {
         let failed =
             |why: String| Error::input(&self.module.source, why, "advise on a cache that this GPU wrote");
         let entry = self.module.entry.as_ref().ok_or_else(|| failed("it is in no Triton cache".into()))?;
-        let order =
-            Order { sm: self.module.selection.arch.map_or(entry.sm, |gpu| gpu.sm), ..Order::of(entry) };
+        let order = CompileRequest {
+            sm: self.module.selection.arch.map_or(entry.sm, |gpu| gpu.sm),
+            ..CompileRequest::of(entry)
+        };
         ask(self.rebuilder, entry, &order)
             .or_else(|failure| Err(failed(format!("it was not compiled again: {}", failure.reason()?))))
     }
@@ -111,21 +111,21 @@ impl<'a> Reproducer<'a> {
         cubin: Option<&Cubin<'_>>,
     ) -> Result<Original> {
         let language = Language::of_module(self.module, ptx);
-        let guesses = Guesses { reproducer: self, ptx, language, stated, triton, cubin };
-        let why_not = match guesses.their_ptxas() {
+        let clues = BuildClues { reproducer: self, ptx, language, stated, triton, cubin };
+        let why_not = match clues.their_ptxas() {
             None => None,
-            Some(found) => match found.and_then(|ptxas| guesses.closest_with(ptxas)) {
+            Some(found) => match found.and_then(|ptxas| clues.closest_with(ptxas)) {
                 Ok(original) => return Ok(original),
                 Err(error) => Some(error.one_line()),
             },
         };
-        let original = guesses.closest_with(self.tools.ptxas(None)?)?;
+        let original = clues.closest_with(self.tools.ptxas(None)?)?;
         Ok(original.with_note(why_not.map(|why| format!("its own ptxas was not used: {why}"))))
     }
 }
 
 /// What is known of how some PTX was assembled.
-struct Guesses<'a> {
+struct BuildClues<'a> {
     reproducer: &'a Reproducer<'a>,
     ptx: &'a str,
     language: Language,
@@ -135,7 +135,7 @@ struct Guesses<'a> {
     cubin: Option<&'a Cubin<'a>>,
 }
 
-impl Guesses<'_> {
+impl BuildClues<'_> {
     /// `None` if nothing points to a release, or the user has named a ptxas.
     fn their_ptxas(&self) -> Option<Result<Arc<Ptxas>>> {
         let tools = self.reproducer.tools;

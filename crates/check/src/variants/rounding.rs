@@ -1,6 +1,6 @@
 //! Whether a kernel's variants can be made to round as it does.
 
-use tilespill_core::{build::Recipe, kernel::Kernel, toolchain::Toolchain};
+use tilespill_core::{Kernel, Toolchain, build::Recipe};
 use tilespill_cubin::{Body, Cubin};
 use tilespill_ptx::rounding::{self, Fusion};
 use tilespill_ptx::scan::Module;

@@ -1,7 +1,7 @@
 //! Which builds can take a kernel's place without failing to launch or waiting for ever.
 
-use super::{change::Stage, subject::Subject, variant::Trial};
-use tilespill_core::kernel::Kernel;
+use super::{change::BuildStep, subject::Subject, variant::BuiltVariant};
+use tilespill_core::Kernel;
 use tilespill_core::kernel::substitution::{fewer_blocks_fit, takes_smaller_blocks};
 use tilespill_ptx::setmaxnreg::{Fit, STEP};
 
@@ -17,10 +17,10 @@ pub enum Hazard {
 }
 
 impl Hazard {
-    pub fn of(subject: &Subject<'_>, trial: &Trial) -> Option<Self> {
+    pub fn of(subject: &Subject<'_>, trial: &BuiltVariant) -> Option<Self> {
         let (before, after) = (subject.kernel, &trial.kernel);
         // The compiler chooses the block, the split and the registers to go together.
-        let is_the_compilers = trial.variant.is_all_in(Stage::Compiler);
+        let is_the_compilers = trial.variant.is_all_in(BuildStep::Compiler);
         if after.figures.launches.is_false() {
             Some(Self::DoesNotLaunch)
         } else if !is_the_compilers && may_starve(before, after) {

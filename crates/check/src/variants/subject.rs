@@ -3,14 +3,14 @@
 use super::{change::Site, language::Language, rounding::Rounding};
 use std::sync::{Arc, OnceLock};
 use tilespill_core::triton_cache::rebuilder::Rebuilder;
-use tilespill_core::{build::Recipe, build::flags::Flags, kernel::Kernel, toolchain::Toolchain};
+use tilespill_core::{Kernel, Toolchain, build::Recipe, build::flags::Flags};
 use tilespill_core::{toolchain::ptxas::Ptxas, triton_cache::entry::Entry};
 use tilespill_ptx::edit::Tuning;
 use tilespill_ptx::scan::{self, Module};
 
 /// Which variants are proposed.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Reach {
+pub enum VariantScope {
     /// Those whose gain a cubin can show.
     Readable,
     /// For a timer, which can find a gain in any kernel: all that give the same bits.
@@ -25,7 +25,7 @@ pub struct Subject<'a> {
     pub recipe: &'a Recipe,
     pub tuning: Tuning,
     pub language: Language,
-    pub reach: Reach,
+    pub scope: VariantScope,
     /// Its variants are built from PTX whose rounding is pinned. That is for those who load the result, and not for those who
     /// make the change in their source.
     pub holds_rounding: bool,
@@ -52,7 +52,7 @@ impl Subject<'_> {
     }
 
     pub fn site(&self) -> Site<'_> {
-        let keeps_its_launch = self.reach != Reach::Readable;
+        let keeps_its_launch = self.scope != VariantScope::Readable;
         Site { symbol: &self.kernel.name, entry: self.entry, rebuilder: self.rebuilder, keeps_its_launch }
     }
 
@@ -61,7 +61,7 @@ impl Subject<'_> {
     }
 
     pub fn is_worth_any_change(&self) -> bool {
-        self.reach != Reach::Readable || self.has_a_fault()
+        self.scope != VariantScope::Readable || self.has_a_fault()
     }
 
     pub fn rounding(&self) -> Rounding {

@@ -1,19 +1,19 @@
 //! A variant: one other way to build a kernel, made of one change or several.
 
-use super::change::{Change, Stage};
+use super::change::{BuildStep, Change};
 use super::language::{Language, Step};
 use super::rounding::{Rounding, code_of};
 use super::{subject::Subject, wording};
 use std::collections::BTreeSet;
-use tilespill_core::build::{Assembly, Failure, Recipe};
-use tilespill_core::{Result, build::flags::Flags, kernel::Kernel};
+use tilespill_core::build::{Assembly, Recipe};
+use tilespill_core::{Failure, Kernel, Result, build::flags::Flags};
 
 #[derive(Clone)]
 pub struct Variant(Vec<Change>);
 
 /// A variant, and what it gave.
 #[derive(Clone)]
-pub struct Trial {
+pub struct BuiltVariant {
     pub variant: Variant,
     pub kernel: Kernel,
     /// What the model gives for the spills of a block.
@@ -50,17 +50,17 @@ impl Variant {
         self.0.iter().any(is_such)
     }
 
-    pub fn is_all_in(&self, stage: Stage) -> bool {
+    pub fn is_all_in(&self, stage: BuildStep) -> bool {
         self.0.iter().all(|change| change.stage() == stage)
     }
 
     pub fn reorders_sums(&self) -> bool {
-        self.0.iter().any(|change| change.stage() == Stage::Compiler)
+        self.0.iter().any(|change| change.stage() == BuildStep::Compiler)
     }
 
     /// Whether it reaches the other kernels of a module too.
     pub fn is_module_wide(&self) -> bool {
-        self.0.iter().any(|change| change.stage() != Stage::Ptx)
+        self.0.iter().any(|change| change.stage() != BuildStep::Ptx)
     }
 
     /// Whether what it builds is not shown to round as the kernel does.
@@ -105,11 +105,11 @@ impl Variant {
         Ok(recipe)
     }
 
-    pub fn build(&self, subject: &Subject<'_>) -> Result<Trial, Failure> {
+    pub fn build(&self, subject: &Subject<'_>) -> Result<BuiltVariant, Failure> {
         let recipe = self.apply(subject.recipe.clone(), subject)?;
         let (kernel, cubin) =
             recipe.build_kernel(&subject.kernel.name, &subject.kernel.source, subject.tools)?;
-        Ok(Trial {
+        Ok(BuiltVariant {
             variant: self.clone(),
             cost: kernel.spill_cycles(&subject.tools.prices),
             kernel,

@@ -2,7 +2,7 @@
 
 use super::change::Change;
 use super::language::{Language, Step};
-use super::subject::{Reach, Subject};
+use super::subject::{Subject, VariantScope};
 use tilespill_core::build::flags::{Flag, OPT_LEVEL, REG_ALLOC};
 use tilespill_ptx::{edit::Tuning, scan::Bounds};
 
@@ -109,7 +109,7 @@ fn of_shared_spilling(has_dynamic_shared: bool, subject: &Subject<'_>, language:
     }];
     if has_dynamic_shared {
         let array = if language == Language::Cuda { "extern __shared__" } else { ".extern .shared" };
-        let is_launch_changed = subject.reach == Reach::Readable;
+        let is_launch_changed = subject.scope == VariantScope::Readable;
         let launch = if is_launch_changed { ", in place of the launch's dynamic shared memory" } else { "" };
         steps.push(format!("make its `{array}` array static{launch}"));
     }

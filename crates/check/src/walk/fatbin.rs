@@ -1,12 +1,12 @@
 //! Fatbins, and the host files that embed them.
 
 use super::file::{Findings, Walker};
-use super::format::Content;
+use super::format::FileContent;
 use super::part::{Holds, Place};
 use object::ReadRef;
 use rayon::prelude::*;
 use tilespill_core::kernel::read::{damaged, parse};
-use tilespill_core::{Error, Result, files, ptx_text, skipped::Skipped};
+use tilespill_core::{Error, Result, Skipped, files, ptx_text};
 use tilespill_cubin::fatbin::{self, Container, Kind, Member};
 use tilespill_cubin::host_file;
 use tilespill_ptx::{Arch, Suffix};
@@ -25,7 +25,7 @@ pub fn walk_host_file<'a, T: Send>(
     for section in sections {
         let place = Place { file: None, object: section.member, ..place };
         findings.extend(if tilespill_cubin::is_cubin(section.bytes) {
-            walker.content(&Content::new(section.bytes), place)?
+            walker.content(&FileContent::new(section.bytes), place)?
         } else {
             walk(section.bytes, place, walker)?
         });

@@ -1,6 +1,6 @@
 //! The parts of one file.
 
-use super::format::{Content, DEVICE_EXTENSIONS, Format};
+use super::format::{DEVICE_EXTENSIONS, FileContent, InputFormat};
 use super::part::{Holds, Part, Place};
 use super::{fatbin, selection::Selection, wheel};
 use rayon::prelude::*;
@@ -8,7 +8,7 @@ use std::fs::File;
 use std::io::Cursor;
 use std::path::Path;
 use tilespill_core::triton_cache::entry::Entry;
-use tilespill_core::{Error, Result, error::At, files, kernel, ptx_text, skipped::Skipped, triton};
+use tilespill_core::{Error, Result, Skipped, error::At, files, kernel, ptx_text, triton};
 use tilespill_ptx::scan::Module;
 
 const KINDS: &str = "give PTX, a cubin, a fatbin, an object, program or library with device code, a wheel, a Triton or \
@@ -45,9 +45,11 @@ impl<T: Send> Walker<'_, T> {
         // A library or a wheel can be gigabytes, of which only the device code is read.
         let open = || File::open(path).at("read", path);
         match format_at(path)? {
-            Some(Format::Wheel) => wheel::walk(open()?, place.source, self),
-            Some(Format::HostFile) => fatbin::walk_host_file(&object::ReadCache::new(open()?), place, self),
-            _ => self.content(&Content::new(&files::read(path)?), Place { file: Some(path), ..place }),
+            Some(InputFormat::Wheel) => wheel::walk(open()?, place.source, self),
+            Some(InputFormat::HostFile) => {
+                fatbin::walk_host_file(&object::ReadCache::new(open()?), place, self)
+            }
+            _ => self.content(&FileContent::new(&files::read(path)?), Place { file: Some(path), ..place }),
         }
     }
 
@@ -72,16 +74,18 @@ impl<T: Send> Walker<'_, T> {
         }
     }
 
-    pub fn content(self, content: &Content<'_>, place: Place<'_>) -> Result<Findings<T>> {
+    pub fn content(self, content: &FileContent<'_>, place: Place<'_>) -> Result<Findings<T>> {
         let only = |holds| Ok(vec![Ok(self.visit(holds, place)?)]);
-        match Format::of(content) {
-            Some(Format::Wheel) => wheel::walk(Cursor::new(content.bytes), place.source, self),
-            Some(Format::Cubin) => only(Holds::Cubin(&kernel::read::parse(content.bytes, place.source)?)),
-            Some(Format::Fatbin) => fatbin::walk(content.bytes, place, self),
-            Some(Format::HostFile) => fatbin::walk_host_file(content.bytes, place, self),
-            Some(Format::TileIr) => only(Holds::TileIr(content.bytes)),
-            Some(Format::Ptx) => self.ptx(&ptx_text::modules(content.text()), place),
-            Some(Format::Report(report)) => only(Holds::Report(report, content)),
+        match InputFormat::of(content) {
+            Some(InputFormat::Wheel) => wheel::walk(Cursor::new(content.bytes), place.source, self),
+            Some(InputFormat::Cubin) => {
+                only(Holds::Cubin(&kernel::read::parse(content.bytes, place.source)?))
+            }
+            Some(InputFormat::Fatbin) => fatbin::walk(content.bytes, place, self),
+            Some(InputFormat::HostFile) => fatbin::walk_host_file(content.bytes, place, self),
+            Some(InputFormat::TileIr) => only(Holds::TileIr(content.bytes)),
+            Some(InputFormat::Ptx) => self.ptx(&ptx_text::modules(content.text()), place),
+            Some(InputFormat::Report(report)) => only(Holds::Report(report, content)),
             None if content.text().trim().is_empty() => {
                 Err(Error::no_code(place.source, "it is empty", KINDS))
             }
@@ -106,6 +110,6 @@ impl<T: Send> Walker<'_, T> {
 }
 
 /// That of a regular file, if it is a binary one. A pipe can be read only once.
-pub fn format_at(path: &Path) -> Result<Option<Format>> {
-    Ok(if path.is_file() { Format::of_start(&files::start_of(path)?) } else { None })
+pub fn format_at(path: &Path) -> Result<Option<InputFormat>> {
+    Ok(if path.is_file() { InputFormat::of_start(&files::start_of(path)?) } else { None })
 }

@@ -1,20 +1,20 @@
 //! Folders: compilers' caches and build trees, with the folders that they link to.
 
 use super::file::{Findings, Walker, format_at};
-use super::format::{Candidate, Format};
+use super::format::{DeviceCodeHolder, InputFormat};
 use super::{part::Place, selection::Selection};
 use rayon::iter::Either;
 use rayon::prelude::*;
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use tilespill_core::triton_cache::{entry::Entry, tell_apart};
-use tilespill_core::{Error, Result, error::At, files, skipped::Skipped, triton};
+use tilespill_core::triton_cache::tell_apart;
+use tilespill_core::{Error, Result, Skipped, error::At, files, triton, triton_cache::entry::Entry};
 use tilespill_cubin::host_file::device_code;
 
 /// Every distinct file of device code. PTX with a cubin beside it is read with that.
 #[derive(Default)]
-pub struct Found {
+pub struct FolderContents {
     /// Each has a config that tells it from the others of its name.
     pub entries: Vec<Entry>,
     /// Those that belong to no entry of a Triton cache.
@@ -24,9 +24,9 @@ pub struct Found {
     pub skipped: Vec<Skipped>,
 }
 
-impl Found {
+impl FolderContents {
     pub fn in_folder(root: &Path, selection: &Selection) -> Result<Self> {
-        let search = Search::of(root, selection)?;
+        let search = FolderSearch::of(root, selection)?;
         let sort = |path: PathBuf| Entry::beside(&path).map_or(Either::Right(path), Either::Left);
         let (mut entries, files): (Vec<Entry>, Vec<PathBuf>) =
             search.found.into_par_iter().partition_map(sort);
@@ -57,13 +57,13 @@ impl Found {
 
 /// False only for a host file that is seen to have none.
 fn may_hold_device_code(path: &Path) -> bool {
-    let (Ok(Some(Format::HostFile)), Ok(host_file)) = (format_at(path), File::open(path)) else {
+    let (Ok(Some(InputFormat::HostFile)), Ok(host_file)) = (format_at(path), File::open(path)) else {
         return true;
     };
     !device_code(&object::ReadCache::new(host_file)).is_ok_and(|parts| parts.is_empty())
 }
 
-struct Search<'a> {
+struct FolderSearch<'a> {
     selection: &'a Selection,
     found: Vec<PathBuf>,
     skipped: Vec<Skipped>,
@@ -76,7 +76,7 @@ struct Search<'a> {
     copies: HashMap<PathBuf, Vec<PathBuf>>,
 }
 
-impl<'a> Search<'a> {
+impl<'a> FolderSearch<'a> {
     fn of(root: &Path, selection: &'a Selection) -> Result<Self> {
         let mut search = Self {
             selection,
@@ -131,14 +131,14 @@ impl<'a> Search<'a> {
             return Ok(!has_code && Entry::id_beside(path).is_ok_and(|id| self.is_the_first(id, path)));
         }
         let start = files::start_of(path)?;
-        match Candidate::of(&start, extension) {
-            Some(Candidate::HostFile) => {
+        match DeviceCodeHolder::of(&start, extension) {
+            Some(DeviceCodeHolder::HostFile) => {
                 // A library's other names in its own folder are no other places.
                 let real = path.canonicalize().at("read", path)?;
                 let is_a_new_place = self.libraries.insert((path.with_file_name(""), real.clone()));
                 return Ok(is_a_new_place && self.is_the_first(real.display().to_string(), path));
             }
-            Some(Candidate::DeviceFile) => {}
+            Some(DeviceCodeHolder::DeviceFile) => {}
             None => {
                 return Ok(extension == "whl" && self.places.insert(path.canonicalize().at("read", path)?));
             }

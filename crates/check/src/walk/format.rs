@@ -1,12 +1,13 @@
 //! A file's format, which is told by its content and never by its name.
 
 use std::cell::OnceCell;
-use tilespill_core::{files, ptx_text, tile_bytecode, tool_output::ncu, tool_output::ptxas_log};
+use tilespill_core::tool_output::{ncu, ptxas_log};
+use tilespill_core::{files, ptx_text, tile_bytecode};
 use tilespill_cubin::{fatbin::is_fatbin, host_file::is_host_file, is_cubin};
 use tilespill_store::formats::listing;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
+pub enum InputFormat {
     /// Or any other zip archive.
     Wheel,
     Cubin,
@@ -28,7 +29,7 @@ pub enum ToolReport {
     Log,
 }
 
-impl Format {
+impl InputFormat {
     /// The binary formats, for which the start of a file is enough.
     pub fn of_start(start: &[u8]) -> Option<Self> {
         Some(match start {
@@ -41,7 +42,7 @@ impl Format {
         })
     }
 
-    pub fn of(content: &Content<'_>) -> Option<Self> {
+    pub fn of(content: &FileContent<'_>) -> Option<Self> {
         Self::of_start(content.bytes).or_else(|| Self::of_text(content.text()))
     }
 
@@ -57,12 +58,12 @@ impl Format {
 }
 
 /// An input's bytes, which are decoded as text only if no binary format claims them.
-pub struct Content<'a> {
+pub struct FileContent<'a> {
     pub bytes: &'a [u8],
     text: OnceCell<String>,
 }
 
-impl<'a> Content<'a> {
+impl<'a> FileContent<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
         Self { bytes, text: OnceCell::new() }
     }
@@ -79,13 +80,13 @@ pub const DEVICE_EXTENSIONS: [&str; 3] = ["ptx", "cubin", "fatbin"];
 const WINDOWS_EXTENSIONS: [&str; 5] = ["obj", "lib", "dll", "exe", "pyd"];
 
 /// Which of the many files in a folder or a wheel may hold device code.
-pub enum Candidate {
+pub enum DeviceCodeHolder {
     /// An object, a program or a library.
     HostFile,
     DeviceFile,
 }
 
-impl Candidate {
+impl DeviceCodeHolder {
     pub fn of(start: &[u8], extension: &str) -> Option<Self> {
         let is_unix_binary = start.starts_with(b"\x7fELF") || start.starts_with(b"!<");
         if is_host_file(start) && (is_unix_binary || WINDOWS_EXTENSIONS.contains(&extension)) {

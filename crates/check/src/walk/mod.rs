@@ -11,13 +11,13 @@ pub mod wheel;
 
 pub use file::{Findings, Walker, format_at};
 
-use folder::Found;
-use format::Content;
+use folder::FolderContents;
+use format::FileContent;
 use part::{Holds, Place};
 use rayon::prelude::*;
 use selection::Selection;
 use std::path::Path;
-use tilespill_core::{Result, files, skipped::Skipped, triton_cache::entry::Entry};
+use tilespill_core::{Result, Skipped, files, triton_cache::entry::Entry};
 use tilespill_store::{MANIFEST, Run};
 
 /// Naming one of these files of a cache entry names the entry. Its PTX is read as any other PTX is.
@@ -28,7 +28,7 @@ pub enum Input<'a> {
     StandardInput(Vec<u8>),
     Run(Box<Run>),
     /// A folder, or one entry of a Triton cache.
-    Found(Found),
+    Folder(FolderContents),
     File(&'a Path),
 }
 
@@ -40,9 +40,9 @@ impl<'a> Input<'a> {
         } else if path.join(MANIFEST).is_file() {
             Self::Run(Box::new(Run::read(path)?))
         } else if path.is_dir() {
-            Self::Found(Found::in_folder(path, selection)?)
+            Self::Folder(FolderContents::in_folder(path, selection)?)
         } else if let Some(entry) = entry_named_by(path) {
-            Self::Found(Found { entries: vec![entry], ..Found::default() })
+            Self::Folder(FolderContents { entries: vec![entry], ..FolderContents::default() })
         } else {
             Self::File(path)
         })
@@ -51,7 +51,7 @@ impl<'a> Input<'a> {
     /// Its entries of a Triton cache, which [`Self::walk`] then leaves out.
     pub fn take_entries(&mut self) -> Vec<Entry> {
         match self {
-            Self::Found(found) => std::mem::take(&mut found.entries),
+            Self::Folder(found) => std::mem::take(&mut found.entries),
             _ => Vec::new(),
         }
     }
@@ -60,10 +60,10 @@ impl<'a> Input<'a> {
     pub fn walk<T: Send>(&self, walker: Walker<'_, T>) -> Result<Findings<T>> {
         match self {
             Self::StandardInput(bytes) => {
-                walker.content(&Content::new(bytes), walker.place("standard input"))
+                walker.content(&FileContent::new(bytes), walker.place("standard input"))
             }
             Self::Run(run) => Ok(walk_run(run, walker)),
-            Self::Found(found) => Ok(found.walk(walker)),
+            Self::Folder(found) => Ok(found.walk(walker)),
             Self::File(path) => {
                 let (source, entry) = (path.display().to_string(), Entry::beside(path));
                 walker.file(path, Place { entry: entry.as_ref(), is_named: true, ..walker.place(&source) })

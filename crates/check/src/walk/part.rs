@@ -1,8 +1,8 @@
 //! What a visitor is given.
 
-use super::format::{Content, ToolReport};
+use super::format::{FileContent, ToolReport};
 use std::path::{Path, PathBuf};
-use tilespill_core::{figures::launchable::Stated, triton_cache::entry::Entry};
+use tilespill_core::{Stated, triton_cache::entry::Entry};
 use tilespill_cubin::Cubin;
 use tilespill_cubin::fatbin::{Container, Member};
 use tilespill_motifs::params::Value;
@@ -22,7 +22,7 @@ pub enum Holds<'a> {
     /// An entry of a Triton cache that has lost its cubin and its PTX.
     Ttir,
     Row(&'a Run, &'a Row),
-    Report(ToolReport, &'a Content<'a>),
+    Report(ToolReport, &'a FileContent<'a>),
     /// Code for this target, which the selected GPU cannot load.
     NotLoadable(Arch),
 }

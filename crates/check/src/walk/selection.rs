@@ -1,7 +1,7 @@
 //! Which kernels the user asks about.
 
 use std::collections::BTreeSet;
-use tilespill_core::{figures::launchable::Stated, kernel::Kernel, kernel::names::demangle};
+use tilespill_core::{Kernel, Stated, kernel::names::demangle};
 use tilespill_ptx::Arch;
 
 /// With what the user says of their launches.

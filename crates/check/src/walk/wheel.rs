@@ -1,14 +1,14 @@
 //! Python's wheels, and any other zip archive. A member is unpacked only if it may hold device code.
 
 use super::file::{Findings, Walker, format_at};
-use super::format::{Candidate, Format};
+use super::format::{DeviceCodeHolder, InputFormat};
 use super::part::Place;
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use tilespill_core::{Error, Result, error::At, files::START_BYTES, scratch::Scratch};
-use tilespill_core::{skipped::Skipped, triton_cache::entry::Entry};
+use tilespill_core::triton_cache::entry::Entry;
+use tilespill_core::{Error, Result, Scratch, Skipped, error::At, files::START_BYTES};
 use zip::ZipArchive;
 
 /// All that is unpacked may take this many times the archive's size, or else [`LEAST_ROOM`].
@@ -56,7 +56,7 @@ fn walk_member<T: Send>(
     walker: Walker<'_, T>,
 ) -> Result<Findings<T>> {
     // It can only be a file that is named like device code, and archives within archives might have no end.
-    if format_at(path)? == Some(Format::Wheel) {
+    if format_at(path)? == Some(InputFormat::Wheel) {
         return Err(Error::input(label, "it is an archive within an archive", "unpack the outer one"));
     }
     let folder = Arc::new(folder);
@@ -76,7 +76,7 @@ fn unpack_with_neighbours(
     let mut member = archive.by_index(index).map_err(|error| damaged(label, &error))?;
     let mut start = Vec::new();
     (&mut member).take(START_BYTES).read_to_end(&mut start).map_err(|error| damaged(label, &error))?;
-    if Candidate::of(&start, extension).is_none() {
+    if DeviceCodeHolder::of(&start, extension).is_none() {
         return Ok(None);
     }
     // No name from the archive becomes a path.

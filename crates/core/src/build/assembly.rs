@@ -1,10 +1,9 @@
 //! How some PTX is given to ptxas.
 
 use super::flags::{self, Flag, Flags};
-use super::{Failure, ptxas};
+use super::ptxas;
 use crate::ptx_text::{target_for, text_in_ascii, within_version};
-use crate::toolchain::ptxas::Ptxas;
-use crate::{Error, Result, figures::launchable::Stated, pattern, toolchain::Toolchain};
+use crate::{Error, Failure, Result, Stated, Toolchain, pattern, toolchain::ptxas::Ptxas};
 use std::sync::Arc;
 use tilespill_ptx::{Arch, scan::Module};
 

@@ -11,8 +11,7 @@ pub use assembler::Assembler;
 pub use assembly::{Assembled, Assembly};
 pub use failure::Failure;
 
-use crate::kernel::{self, Kernel};
-use crate::{Error, figures::launchable::Stated, toolchain::Toolchain};
+use crate::{Error, Kernel, Stated, Toolchain, kernel};
 use tilespill_ptx::Arch;
 
 /// All that goes into one build of a module.

@@ -1,8 +1,6 @@
 //! One call of ptxas.
 
-use super::Failure;
-use crate::toolchain::ptxas::Ptxas;
-use crate::{Error, pattern, process, scratch::Scratch, text, toolchain::Toolchain};
+use crate::{Error, Failure, Scratch, Toolchain, pattern, process, text, toolchain::ptxas::Ptxas};
 use std::process::Command;
 use tilespill_cubin::Cubin;
 use tilespill_ptx::Arch;

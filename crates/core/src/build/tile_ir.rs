@@ -1,7 +1,6 @@
 //! From TTIR to a cubin, through TileSpill's lowering and NVIDIA's tileiras.
 
-use super::Failure;
-use crate::{process, scratch::Scratch, text, toolchain::Toolchain, toolchain::tileiras::TileIrAs};
+use crate::{Failure, Scratch, Toolchain, process, text, toolchain::tileiras::TileIrAs};
 use tilespill_cubin::Cubin;
 use tilespill_ttir::{Error, Lowered, Options};
 
@@ -10,16 +9,16 @@ pub const FLAGS: [&str; 2] = ["-O3", "--lineinfo"];
 const INPUT_NAME: &str = "input.tilebc";
 const OUTPUT_NAME: &str = "output.cubin";
 
-pub struct Built {
+pub struct LoweredCubin {
     pub symbol: String,
     pub cubin: Vec<u8>,
     /// The lowering's.
     pub warnings: Vec<String>,
 }
 
-pub fn build(tools: &Toolchain, ttir: &str, options: &Options) -> Result<Built, Failure> {
+pub fn build(tools: &Toolchain, ttir: &str, options: &Options) -> Result<LoweredCubin, Failure> {
     let Lowered { symbol, bytecode, warnings } = lower(ttir, options)?;
-    Ok(Built { symbol, cubin: assemble(tools, &bytecode, options.sm)?, warnings })
+    Ok(LoweredCubin { symbol, cubin: assemble(tools, &bytecode, options.sm)?, warnings })
 }
 
 pub fn lower(ttir: &str, options: &Options) -> Result<Lowered, Failure> {

@@ -2,9 +2,8 @@
 
 use super::model::{self, OwnWork, Residence};
 use super::{executed::Executed, reuse};
-use crate::figures::{Figures, local_memory};
 use crate::occupancy::{HOPPER, Sm};
-use crate::prices::Prices;
+use crate::{Figures, Prices, figures::local_memory};
 use serde::{Deserialize, Serialize};
 use tilespill_cubin::{Kernel, Space, Traffic, flow::Flow, sass::Access};
 use tilespill_ptx::Arch;

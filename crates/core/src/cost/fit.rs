@@ -28,7 +28,7 @@ const FIRST_STEPS: [f64; 5] = [1.0, 0.9, 1.1, 0.75, 1.25];
 const NARROWEST_RISE: f64 = 1.25;
 
 /// One timed launch.
-pub struct Observation {
+pub struct TimedLaunch {
     pub executed: Executed,
     pub residence: Residence,
     /// Of its inputs and outputs.
@@ -39,7 +39,7 @@ pub struct Observation {
     pub cycles: f64,
 }
 
-impl Observation {
+impl TimedLaunch {
     /// The model's time over the measured one.
     pub fn ratio(&self, constants: &Constants) -> f64 {
         let own = OwnWork {
@@ -51,11 +51,11 @@ impl Observation {
 }
 
 /// Least squares on the logarithms of the times. `l2_kib` is an SM's share of the card's L2.
-pub fn constants(observations: &[Observation], l2_kib: f64) -> Result<Constants, String> {
+pub fn constants(observations: &[TimedLaunch], l2_kib: f64) -> Result<Constants, String> {
     let start = Constants { l2_misses_from_kib: 0.75 * l2_kib, l2_misses_all_kib: 1.5 * l2_kib, ..START };
     // With the usual first step, a constant can fall so far that it no longer bears on any time.
     let config = MPConfig { step_factor: 0.1, ..MPConfig::default() };
-    let mut search = Search { observations, start, config };
+    let mut search = Fitting { observations, start, config };
     let mut ends = Vec::new();
     for first_step in FIRST_STEPS {
         let mut steps = [first_step; Constants::COUNT];
@@ -66,13 +66,13 @@ pub fn constants(observations: &[Observation], l2_kib: f64) -> Result<Constants,
     Ok(Constants::from_array(search.constants_at(best).to_array().map(significant)))
 }
 
-struct Search<'a> {
-    observations: &'a [Observation],
+struct Fitting<'a> {
+    observations: &'a [TimedLaunch],
     start: Constants,
     config: MPConfig,
 }
 
-impl Search<'_> {
+impl Fitting<'_> {
     /// The search moves through logarithms, which keeps every constant positive. A step of 1 is the start.
     fn constants_at(&self, steps: &[f64]) -> Constants {
         let start = self.start.to_array();
@@ -85,7 +85,7 @@ impl Search<'_> {
     }
 }
 
-impl MPFitter for Search<'_> {
+impl MPFitter for Fitting<'_> {
     fn config(&self) -> &MPConfig {
         &self.config
     }
@@ -121,7 +121,7 @@ mod tests {
                         Executed { instructions: 2500, local_stores, local_loads, ..Executed::default() };
                     let residence = Residence { warps, frames_kib, l1_kib: 128.0 };
                     let cycles = model::cycles(&executed, residence, OwnWork::default(), &truth);
-                    observations.push(Observation {
+                    observations.push(TimedLaunch {
                         executed,
                         residence,
                         bytes: 0.0,

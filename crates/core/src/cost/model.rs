@@ -1,7 +1,7 @@
 //! The time of some work on an SM: that of the slowest of four resources, which work side by side.
 
 use super::executed::{Executed, Moves};
-use crate::{figures::Figures, occupancy::Sm, prices::Constants};
+use crate::{Figures, occupancy::Sm, prices::Constants};
 
 /// The bytes of a word: four for each thread of a warp.
 const WORD_BYTES: f64 = 128.0;

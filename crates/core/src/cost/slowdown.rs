@@ -5,7 +5,7 @@
 use super::assumed::{Assumed, TRIPS};
 use super::executed::Executed;
 use super::model::{self, OwnWork, Residence};
-use crate::{figures::Figures, occupancy::Sm, prices::Prices};
+use crate::{Figures, Prices, occupancy::Sm};
 use tilespill_cubin::{Body, Kernel, flow::Flow, trips::constant_trips};
 use tilespill_ptx::Arch;
 

@@ -1,8 +1,8 @@
 //! The figures that an assembler's report gives, where there is no cubin.
 
-use super::{Figures, launchable::Stated, local_memory::exactly, plausible_registers};
-use crate::Figure;
+use super::{local_memory::exactly, plausible_registers};
 use crate::tool_output::ptxas_log::{Reported, Usage};
+use crate::{Figure, Figures, Stated};
 use tilespill_cubin::{DynamicShared, Traffic};
 use tilespill_ptx::{Arch, Suffix};
 

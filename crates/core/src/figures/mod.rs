@@ -9,8 +9,7 @@ use crate::occupancy::{
     BlockNeeds, MAX_REGISTERS, Occupancy, Resource, Sm, TENSOR_MEMORY_COLUMNS, register_budget,
 };
 use crate::stored::{HasFigures, Visit};
-use crate::{Figure, files, text::percent};
-use launchable::Stated;
+use crate::{Figure, Stated, files, text::percent};
 use serde::{Deserialize, Serialize};
 use tilespill_cubin::tensor_memory::virtual_resources_held;
 use tilespill_cubin::{DynamicShared, Kernel, Origin, Space, Traffic};

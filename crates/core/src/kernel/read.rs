@@ -1,11 +1,11 @@
 //! Fills the record from a cubin, and from what its PTX and its assembler's log add.
 
-use super::{Callee, Form, Kernel, names::demangle};
-use crate::figures::launchable::{Stated, split_of, starvation};
+use super::{Callee, Form, names::demangle};
+use crate::figures::launchable::{split_of, starvation};
 use crate::figures::local_memory::{self, frame_exceeds_spills};
-use crate::figures::{Figures, digest};
 use crate::tool_output::ptxas_log::{self, Reported};
-use crate::{Error, Figure, Result, cost::assumed::Assumed, occupancy::MAX_REGISTERS, triton};
+use crate::{Error, Figure, Figures, Kernel, Result, Stated, cost::assumed::Assumed};
+use crate::{figures::digest, occupancy::MAX_REGISTERS, triton};
 use std::collections::HashMap;
 use tilespill_cubin::{Cubin, Kernel as KernelCode, Malformed, Traffic, flow::Flow, lines::Lines};
 use tilespill_ptx::scan::{Entry, Module};

@@ -1,8 +1,7 @@
 //! Whether one build of a kernel can take the place of another.
 
-use super::Kernel;
-use crate::files;
 use crate::occupancy::{BlockNeeds, MAX_THREADS, Sm};
+use crate::{Kernel, files};
 use tilespill_cubin::DynamicShared;
 
 /// A block has no more shared memory than this, unless the program asks for more.

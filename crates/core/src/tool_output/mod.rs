@@ -4,5 +4,25 @@ pub mod metrics;
 pub mod ncu;
 pub mod ncu_release;
 mod numbers;
-pub mod pasted;
 pub mod ptxas_log;
+
+use crate::pattern;
+
+/// `text` without colours, and with plain spaces and straight quotes.
+pub fn plain(text: &str) -> String {
+    let uncoloured = pattern!(r"\x1b\[[0-9;?]*[A-Za-z]").replace_all(text, "");
+    if uncoloured.is_ascii() {
+        return uncoloured.into_owned();
+    }
+    let mut plain = String::with_capacity(uncoloured.len());
+    for character in uncoloured.chars() {
+        match character {
+            '‘' | '’' => plain.push('\''),
+            '“' | '”' => plain.push('"'),
+            '\u{200b}' | '\u{feff}' => {}
+            _ if !character.is_ascii() && character.is_whitespace() => plain.push(' '),
+            _ => plain.push(character),
+        }
+    }
+    plain
+}

@@ -1,7 +1,6 @@
 //! The resource report of `ptxas -v`, `nvlink -v` and the driver's JIT, however it was captured:
 //! behind build tools' prefixes, demangled, in fragments, or with several compilers' lines mixed.
 
-use super::pasted;
 use crate::pattern;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
@@ -58,7 +57,7 @@ pub struct Reported {
 }
 
 /// What one line says.
-enum Line<'a> {
+enum LogLine<'a> {
     Compiling { name: &'a str, target: Option<Arch> },
     PropertiesOf(&'a str),
     Frame(Frame),
@@ -71,7 +70,7 @@ fn number_in(line: &str, pattern: &Regex) -> Option<u32> {
     Some(pattern.captures(line)?[1].parse().unwrap_or(u32::MAX))
 }
 
-impl<'a> Line<'a> {
+impl<'a> LogLine<'a> {
     fn parse(line: &'a str) -> Option<Self> {
         if let Some(found) = pattern!(r"Compiling entry function '(.+?)'(?: for '(\w+)|\s*$)").captures(line)
         {
@@ -127,7 +126,7 @@ impl<'a> Line<'a> {
 
 /// What one compiler's output has said so far. MSBuild interleaves several, each behind its own number.
 #[derive(Default)]
-struct Stream {
+struct CompilerOutput {
     /// The entries whose "Used" line is still to come. Several at once mean a parallel build.
     open: VecDeque<usize>,
     /// The entry that callees belong to.
@@ -143,19 +142,19 @@ struct Stream {
 }
 
 #[derive(Default)]
-struct Parser {
+struct LogParser {
     entries: Vec<Reported>,
     /// By name, the entries that a linker's line may still be about.
     unlinked: HashMap<String, Vec<usize>>,
 }
 
 pub fn parse(log: &str) -> Vec<Reported> {
-    let log = pasted::plain(log);
-    let mut parser = Parser::default();
-    let mut streams = BTreeMap::<&str, Stream>::new();
+    let log = super::plain(log);
+    let mut parser = LogParser::default();
+    let mut streams = BTreeMap::<&str, CompilerOutput>::new();
     // An exception's text may hold its line ends as `\n`.
     for text in log.split(['\n', '\r']).flat_map(|line| line.split("\\n")) {
-        let Some(line) = Line::parse(text) else { continue };
+        let Some(line) = LogLine::parse(text) else { continue };
         let project =
             pattern!(r"^(?:\S+\s)?\s*([0-9]+(?::[0-9]+)?)>").captures(text).and_then(|found| found.get(1));
         parser.take(streams.entry(project.map_or("", |number| number.as_str())).or_default(), line);
@@ -166,10 +165,10 @@ pub fn parse(log: &str) -> Vec<Reported> {
     parser.entries
 }
 
-impl Parser {
-    fn take(&mut self, stream: &mut Stream, line: Line<'_>) {
+impl LogParser {
+    fn take(&mut self, stream: &mut CompilerOutput, line: LogLine<'_>) {
         match line {
-            Line::Compiling { name, target } => {
+            LogLine::Compiling { name, target } => {
                 self.give_loose_frame_to_a_callee(stream);
                 let entry = self.begin(stream, name, target);
                 stream.open.push_back(entry);
@@ -178,13 +177,13 @@ impl Parser {
                     stream.open.pop_front();
                 }
             }
-            Line::PropertiesOf(name) => {
+            LogLine::PropertiesOf(name) => {
                 self.give_loose_frame_to_a_callee(stream);
                 stream.announced.push_back(name.into());
             }
-            Line::Frame(frame) => self.take_frame(stream, frame),
-            Line::Usage(usage, target) => self.take_usage(stream, usage, target),
-            Line::Notice { function, notice } => {
+            LogLine::Frame(frame) => self.take_frame(stream, frame),
+            LogLine::Usage(usage, target) => self.take_usage(stream, usage, target),
+            LogLine::Notice { function, notice } => {
                 let open = stream.open.back().map(|&entry| &mut self.entries[entry]);
                 match open.filter(|entry| function.is_none_or(|name| name == entry.name)) {
                     Some(entry) => entry.notices.push(notice),
@@ -198,7 +197,7 @@ impl Parser {
         }
     }
 
-    fn begin(&mut self, stream: &mut Stream, name: &str, target: Option<Arch>) -> usize {
+    fn begin(&mut self, stream: &mut CompilerOutput, name: &str, target: Option<Arch>) -> usize {
         let notices = stream.waiting_notices.remove(name).unwrap_or_default();
         let callees = std::mem::take(&mut stream.early_callees);
         self.entries.push(Reported { name: name.into(), target, callees, notices, ..Reported::default() });
@@ -208,7 +207,7 @@ impl Parser {
         entry
     }
 
-    fn take_frame(&mut self, stream: &mut Stream, frame: Frame) {
+    fn take_frame(&mut self, stream: &mut CompilerOutput, frame: Frame) {
         self.give_loose_frame_to_a_callee(stream);
         let is_one_of_several = stream.announced.len() > 1;
         let name = stream.announced.pop_front();
@@ -225,7 +224,7 @@ impl Parser {
         }
     }
 
-    fn take_usage(&mut self, stream: &mut Stream, usage: Usage, target: Option<Arch>) {
+    fn take_usage(&mut self, stream: &mut CompilerOutput, usage: Usage, target: Option<Arch>) {
         if usage.linked {
             let name = stream.announced.pop_back().unwrap_or(UNNAMED.into());
             return self.take_linked_usage(stream, &name, usage, target);
@@ -255,7 +254,13 @@ impl Parser {
     }
 
     /// The linker's figures replace ptxas's, which could not know the callees'.
-    fn take_linked_usage(&mut self, stream: &mut Stream, name: &str, usage: Usage, target: Option<Arch>) {
+    fn take_linked_usage(
+        &mut self,
+        stream: &mut CompilerOutput,
+        name: &str,
+        usage: Usage,
+        target: Option<Arch>,
+    ) {
         let compiled = self.unlinked.entry(name.into()).or_default();
         let same_target = |entry: &usize| target.is_none() || self.entries[*entry].target == target;
         let entry = match compiled.iter().position(same_target) {
@@ -269,14 +274,14 @@ impl Parser {
         self.entries[entry].usage = Some(usage);
     }
 
-    fn mark_as_mixed(&mut self, stream: &Stream) {
+    fn mark_as_mixed(&mut self, stream: &CompilerOutput) {
         for &entry in &stream.open {
             self.entries[entry].mixed = true;
         }
     }
 
     /// No "Used" line has followed the frame, so it is that of a function which the last entry calls.
-    fn give_loose_frame_to_a_callee(&mut self, stream: &mut Stream) {
+    fn give_loose_frame_to_a_callee(&mut self, stream: &mut CompilerOutput) {
         let callees = match stream.last {
             Some(entry) => &mut self.entries[entry].callees,
             None => &mut stream.early_callees,
@@ -284,7 +289,7 @@ impl Parser {
         callees.extend(stream.loose_frame.take());
     }
 
-    fn finish(&mut self, mut stream: Stream) {
+    fn finish(&mut self, mut stream: CompilerOutput) {
         self.give_loose_frame_to_a_callee(&mut stream);
         // With no entry at all, the frames are all that was pasted of their kernels.
         for (name, frame) in std::mem::take(&mut stream.early_callees) {

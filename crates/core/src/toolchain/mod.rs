@@ -5,7 +5,6 @@ mod clearing;
 mod conda;
 pub mod interpreter;
 mod nvcc;
-mod once;
 pub mod pip;
 pub mod ptxas;
 pub mod published;
@@ -16,10 +15,9 @@ pub mod store;
 pub mod tileiras;
 pub mod variables;
 
-use crate::{Error, Result, events::Listener, prices::Prices, process, scratch};
+use crate::{Error, Prices, Result, events::Listener, process, scratch, sync::Once};
 use cache::FETCH_AGAIN;
 use nvcc::Nvcc;
-use once::Once;
 use ptxas::Ptxas;
 use python::{Python, Requirement};
 use rustc::Rustc;
@@ -40,7 +38,7 @@ const LONGEST_PROBE_LIMIT: Duration = Duration::from_secs(20);
 
 /// The user's choices of tools.
 #[derive(Clone, Debug, Default)]
-pub struct Choices {
+pub struct ToolChoices {
     pub ptxas: Option<PathBuf>,
     pub tileiras: Option<PathBuf>,
     pub python: Option<PathBuf>,
@@ -52,7 +50,7 @@ pub struct Choices {
 
 pub struct Toolchain {
     pub cache: Cache,
-    pub choices: Choices,
+    pub choices: ToolChoices,
     /// What builds are compared by.
     pub prices: Prices,
     /// Who hears of the progress of all work done with these tools.
@@ -65,7 +63,7 @@ pub struct Toolchain {
 }
 
 impl Toolchain {
-    pub fn new(mut choices: Choices, listener: &'static dyn Listener) -> Result<Self> {
+    pub fn new(mut choices: ToolChoices, listener: &'static dyn Listener) -> Result<Self> {
         let programs = [
             &mut choices.ptxas,
             &mut choices.tileiras,
@@ -91,7 +89,7 @@ impl Toolchain {
     /// The pinned tools, with nobody listening. It panics if there is no cache folder.
     pub fn for_tests() -> &'static Self {
         static SHARED: std::sync::OnceLock<Toolchain> = std::sync::OnceLock::new();
-        SHARED.get_or_init(|| Self::new(Choices::default(), &crate::events::Silent).unwrap())
+        SHARED.get_or_init(|| Self::new(ToolChoices::default(), &crate::events::Silent).unwrap())
     }
 
     /// How long one compiler call may take.

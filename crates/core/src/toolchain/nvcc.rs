@@ -3,7 +3,7 @@
 use super::cache::{Cache, FETCH_AGAIN};
 use super::pip;
 use super::ptxas::{PINNED_CUDA, tool_version};
-use crate::{Error, Result, files, process, scratch::Scratch};
+use crate::{Error, Result, Scratch, files, process};
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;

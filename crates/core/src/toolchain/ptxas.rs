@@ -1,7 +1,7 @@
 //! ptxas: any published release, or the user's own.
 
 use super::{cache::Cache, pip, published};
-use crate::{Result, pattern, process, scratch::Scratch};
+use crate::{Result, Scratch, pattern, process};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;

@@ -1,9 +1,9 @@
 //! Python processes that compile one kernel after another. Starting one costs a second of imports.
 
 use super::python::{Python, sources_digest};
-use super::{Toolchain, variables};
+use super::variables;
 use crate::text::both_ends;
-use crate::{build::Failure, files, pattern, process::Worker, scratch::Scratch, sync::lock};
+use crate::{Failure, Scratch, Toolchain, files, pattern, process::Worker, sync::lock};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -31,7 +31,7 @@ pub struct Task<'a> {
 
 /// A worker's description of what it wrote.
 #[derive(Serialize, Deserialize)]
-pub struct Built {
+pub struct WorkerOutput {
     pub symbol: String,
     pub flags: Vec<String>,
     #[serde(default)]
@@ -61,7 +61,7 @@ pub struct TensorMapLayout {
 }
 
 #[derive(Deserialize)]
-struct Refusal {
+struct WorkerError {
     message: String,
 }
 
@@ -79,7 +79,7 @@ struct Fingerprint {
 
 /// The workers that can stand in for each other.
 #[derive(PartialEq, Eq, Hash)]
-struct Kind {
+struct WorkerKind {
     name: &'static str,
     variables: Variables,
     /// The user's source that they have imported, if any.
@@ -88,18 +88,22 @@ struct Kind {
 
 /// The idle workers.
 #[derive(Default)]
-pub struct Workers(Mutex<HashMap<Kind, Vec<Started>>>);
+pub struct Workers(Mutex<HashMap<WorkerKind, Vec<Started>>>);
 
 impl Workers {
     /// The PTX or the cubin, from the cache if it is there.
-    pub fn compile(&self, task: &Task<'_>, tools: &Toolchain) -> Result<(Built, Vec<u8>), Failure> {
+    pub fn compile(&self, task: &Task<'_>, tools: &Toolchain) -> Result<(WorkerOutput, Vec<u8>), Failure> {
         let build = || self.with_a_worker(task, |started| started.build(task, tools));
         tools.store().get_or(&[task.key().as_bytes()], build)
     }
 
     /// The same for a user's source. No list of files could say what Python code depends on, so the compiler's
     /// quick first stage always runs, and the cache is keyed on what that gives.
-    pub fn compile_source(&self, task: &Task<'_>, tools: &Toolchain) -> Result<(Built, Vec<u8>), Failure> {
+    pub fn compile_source(
+        &self,
+        task: &Task<'_>,
+        tools: &Toolchain,
+    ) -> Result<(WorkerOutput, Vec<u8>), Failure> {
         // One worker takes both steps, so that both see the source as it was at one import.
         self.with_a_worker(task, |started| {
             let Fingerprint { fingerprint } = started.ask(task, "fingerprint", tools)?;
@@ -125,7 +129,7 @@ impl Workers {
         work: impl FnOnce(&mut Started) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
         let source = task.request["source"].to_string();
-        let kind = Kind { name: task.name, variables: task.variables.clone(), source };
+        let kind = WorkerKind { name: task.name, variables: task.variables.clone(), source };
         let idle = lock(&self.0).get_mut(&kind).and_then(Vec::pop);
         let mut started = match idle {
             Some(started) => started,
@@ -151,7 +155,7 @@ impl Task<'_> {
 }
 
 impl Started {
-    fn build(&mut self, task: &Task<'_>, tools: &Toolchain) -> Result<(Built, Vec<u8>), Failure> {
+    fn build(&mut self, task: &Task<'_>, tools: &Toolchain) -> Result<(WorkerOutput, Vec<u8>), Failure> {
         let built = self.ask(task, "build", tools)?;
         Ok((built, files::read(&self.scratch.join(OUTPUT))?))
     }
@@ -165,7 +169,7 @@ impl Started {
         let mut request = task.request.clone();
         request["step"] = json!(step);
         request["output"] = json!(self.scratch.join(OUTPUT).to_string_lossy());
-        let answer = self.worker.call::<Result<T, Refusal>>(&request, tools.compile_limit());
+        let answer = self.worker.call::<Result<T, WorkerError>>(&request, tools.compile_limit());
         self.is_sound = answer.is_ok();
         let reply = answer.map_err(|error| Failure::of(task.name, &error))?;
         reply.map_err(|refusal| Failure::Build(both_ends(&refusal.message, 3)))

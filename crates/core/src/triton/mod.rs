@@ -1,6 +1,6 @@
 //! What is particular to Triton's output: its metadata, its flags, and the PTX inside its cubins.
 
-use crate::{figures::launchable::Stated, files, pattern};
+use crate::{Stated, files, pattern};
 use serde::Deserialize;
 use std::path::Path;
 use tilespill_cubin::Cubin;
@@ -8,7 +8,7 @@ use tilespill_ptx::scan::Module;
 
 /// The part of the JSON file beside a kernel that its launch depends on.
 #[derive(Deserialize)]
-struct Metadata {
+struct LaunchMetadata {
     num_warps: Option<u32>,
     shared: u32,
     tmem_size: Option<u32>,
@@ -21,7 +21,7 @@ pub fn with_metadata(stated: Stated, kernel_file: &Path) -> Stated {
         return stated;
     }
     let text = files::read_text(&path).unwrap_or_default();
-    let Ok(metadata) = serde_json::from_str::<Metadata>(&text) else { return stated };
+    let Ok(metadata) = serde_json::from_str::<LaunchMetadata>(&text) else { return stated };
     let recorded = Stated {
         threads: metadata.num_warps.map(|warps| warps.saturating_mul(32)),
         dynamic_shared_bytes: Some(metadata.shared),

@@ -1,7 +1,7 @@
 //! One entry: the files that Triton wrote for one kernel, config and GPU.
 
 use super::{config::Config, options::CompileOptions};
-use crate::{Result, figures::launchable::Stated, files, pattern, scratch::Scratch};
+use crate::{Result, Scratch, Stated, files, pattern};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use std::path::{Path, PathBuf};
@@ -12,7 +12,7 @@ use tilespill_ttir::outline::Outline;
 #[derive(Deserialize)]
 struct Metadata {
     name: String,
-    target: Target,
+    target: GpuTarget,
     num_warps: u32,
     shared: u32,
     tmem_size: Option<u32>,
@@ -23,7 +23,7 @@ struct Metadata {
 }
 
 #[derive(Deserialize)]
-struct Target {
+struct GpuTarget {
     backend: String,
     arch: u32,
 }

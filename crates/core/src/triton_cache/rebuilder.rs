@@ -1,10 +1,10 @@
 //! Compiles entries again, each with the Triton release that it needs.
 
-use super::cached_ptxas::{self, Choice};
-use super::release::{Compiled, Input, Triton, target_of};
+use super::cached_ptxas::{self, PtxasChoice};
+use super::release::{TritonOutput, TritonRelease, TtirStage, target_of};
 use super::{entry::Entry, options::CompileOptions};
-use crate::build::{Assembly, Failure, tile_ir};
-use crate::{Error, Result, sync::lock, toolchain::Toolchain};
+use crate::build::{Assembly, tile_ir};
+use crate::{Error, Failure, Result, Toolchain, sync::lock};
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use tilespill_ttir::{Flush, Lowered, Options, Padding, Rule};
@@ -16,19 +16,19 @@ const FIRST_SM_WITH_DESCRIPTORS: u32 = 90;
 pub struct Rebuilder<'a> {
     pub tools: &'a Toolchain,
     /// A release that could not be had is remembered too, so that it is not asked for again.
-    releases: Mutex<BTreeMap<String, Result<Arc<Triton>>>>,
+    releases: Mutex<BTreeMap<String, Result<Arc<TritonRelease>>>>,
 }
 
 /// How to compile an entry.
 #[derive(Clone)]
-pub struct Order {
+pub struct CompileRequest {
     pub sm: u32,
     pub options: CompileOptions,
     /// `None` for the release that wrote the entry.
     pub release: Option<String>,
 }
 
-impl Order {
+impl CompileRequest {
     /// As the entry was compiled.
     pub fn of(entry: &Entry) -> Self {
         Self { sm: entry.sm, options: entry.options.clone(), release: None }
@@ -45,17 +45,17 @@ impl<'a> Rebuilder<'a> {
     }
 
     /// The PTX in the cache, with the ptxas that assembled it and the flags that its Triton passes.
-    pub fn as_cached(&self, entry: &Entry) -> Result<Compiled, Failure> {
+    pub fn as_cached(&self, entry: &Entry) -> Result<TritonOutput, Failure> {
         let ptx = text_of(entry, "ptx")?;
-        let order = Order::of(entry);
+        let order = CompileRequest::of(entry);
         let empty = self.empty_kernel(entry, &order)?;
         let choice = self.choose_ptxas(entry, &order)?;
         let assembly = Assembly { target: target_of(&ptx)?, ptx, stated: entry.stated, ..empty.assembly };
-        Ok(with_ptxas(Compiled { assembly, ..empty }, choice))
+        Ok(with_ptxas(TritonOutput { assembly, ..empty }, choice))
     }
 
     /// From its TTIR to PTX.
-    pub fn compile(&self, entry: &Entry, order: &Order) -> Result<Compiled, Failure> {
+    pub fn compile(&self, entry: &Entry, order: &CompileRequest) -> Result<TritonOutput, Failure> {
         let choice = self.choose_ptxas(entry, order)?;
         let mut order = order.clone();
         // Triton writes the newest PTX that its ptxas reads.
@@ -67,9 +67,9 @@ impl<'a> Rebuilder<'a> {
     }
 
     /// Another release is taken with the ptxas that it brings.
-    fn choose_ptxas(&self, entry: &Entry, order: &Order) -> Result<Choice, Failure> {
+    fn choose_ptxas(&self, entry: &Entry, order: &CompileRequest) -> Result<PtxasChoice, Failure> {
         if order.changes_the_release_of(entry) {
-            return Ok(Choice::default());
+            return Ok(PtxasChoice::default());
         }
         let triton = self.triton_for(entry, order)?;
         let brought_for = |sm| triton.empty_kernel(&CompileOptions::default(), sm, self.tools);
@@ -81,7 +81,7 @@ impl<'a> Rebuilder<'a> {
         ))
     }
 
-    fn compile_ttir(&self, entry: &Entry, order: &Order) -> Result<Compiled, Failure> {
+    fn compile_ttir(&self, entry: &Entry, order: &CompileRequest) -> Result<TritonOutput, Failure> {
         // The TTIR has been through passes that depend on the release, and on whether the GPU has descriptors.
         let has_descriptors = |sm| sm >= FIRST_SM_WITH_DESCRIPTORS;
         let changes_descriptors = has_descriptors(entry.sm) != has_descriptors(order.sm);
@@ -93,21 +93,21 @@ impl<'a> Rebuilder<'a> {
             source.as_ref().filter(|_| changes_descriptors || order.changes_the_release_of(entry))
         {
             // It may hold operations that a later release has dropped, and that the TTIR is free of.
-            match compile(Input::BeforePasses(source)) {
+            match compile(TtirStage::BeforePasses(source)) {
                 Err(Failure::Build(_)) => {}
                 outcome => return outcome,
             }
         }
         let needs_passes = changes_descriptors && ttir.contains("!tt.tensordesc");
-        compile(if needs_passes { Input::BeforePasses(&ttir) } else { Input::Ttir(&ttir) })
+        compile(if needs_passes { TtirStage::BeforePasses(&ttir) } else { TtirStage::Ttir(&ttir) })
     }
 
     /// A kernel that does nothing, compiled as the entry would be.
-    pub fn empty_kernel(&self, entry: &Entry, order: &Order) -> Result<Compiled, Failure> {
+    pub fn empty_kernel(&self, entry: &Entry, order: &CompileRequest) -> Result<TritonOutput, Failure> {
         self.triton_for(entry, order)?.empty_kernel(&order.options, order.sm, self.tools)
     }
 
-    fn triton_for(&self, entry: &Entry, order: &Order) -> Result<Arc<Triton>, Failure> {
+    fn triton_for(&self, entry: &Entry, order: &CompileRequest) -> Result<Arc<TritonRelease>, Failure> {
         if let Some(file) = &entry.outside_input {
             return Err(Failure::Build(format!("it was compiled with {file}, which is not in the cache")));
         }
@@ -119,12 +119,12 @@ impl<'a> Rebuilder<'a> {
         let mut releases = lock(&self.releases);
         let found = releases
             .entry(release.clone())
-            .or_insert_with(|| Triton::find(release, self.tools).map(Arc::new));
+            .or_insert_with(|| TritonRelease::find(release, self.tools).map(Arc::new));
         Ok(found.as_ref().map(Arc::clone).map_err(Error::again)?)
     }
 }
 
-fn with_ptxas(mut compiled: Compiled, choice: Choice) -> Compiled {
+fn with_ptxas(mut compiled: TritonOutput, choice: PtxasChoice) -> TritonOutput {
     compiled.assembly.ptxas = choice.ptxas.unwrap_or(compiled.assembly.ptxas);
     compiled.assembly.notes.extend(choice.note);
     compiled

@@ -1,11 +1,10 @@
 //! One release of Triton, as a compiler of TTIR.
 
 use super::{options::CompileOptions, spelling};
-use crate::build::{Assembly, Failure};
 use crate::toolchain::python::{Packages, Python, Requirement};
 use crate::toolchain::python_worker::{Task, Workers};
-use crate::toolchain::{Toolchain, interpreter::Versions, ptxas::Ptxas};
-use crate::{Error, Result, build::flags::Flags, figures::launchable::Stated, pattern, sync::lock};
+use crate::{Error, Failure, Result, Stated, Toolchain, build::Assembly, build::flags::Flags};
+use crate::{pattern, sync::lock, toolchain::interpreter::Versions, toolchain::ptxas::Ptxas};
 use serde::Deserialize;
 use serde_json::json;
 use std::collections::HashMap;
@@ -18,7 +17,7 @@ const FIX: &str = "name an interpreter that has this release with --python, or a
 /// The least that every release compiles.
 const EMPTY_KERNEL: &str = "module {\n  tt.func public @empty() {\n    tt.return\n  }\n}\n";
 
-pub struct Triton {
+pub struct TritonRelease {
     /// Such as 3.6.0.
     pub release: String,
     numbers: [u32; 3],
@@ -30,7 +29,7 @@ pub struct Triton {
 
 /// PTX, with how Triton would assemble and launch it.
 #[derive(Clone)]
-pub struct Compiled {
+pub struct TritonOutput {
     pub assembly: Assembly,
     /// The Triton that wrote the PTX.
     pub release: String,
@@ -38,7 +37,7 @@ pub struct Compiled {
 
 /// What to compile.
 #[derive(Clone, Copy)]
-pub enum Input<'a> {
+pub enum TtirStage<'a> {
     Ttir(&'a str),
     /// TTIR that has yet to go through Triton's first passes, as an entry's `.source` file has.
     BeforePasses(&'a str),
@@ -47,7 +46,7 @@ pub enum Input<'a> {
 /// What the worker writes.
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Outcome {
+enum WorkerReply {
     Compiled {
         ptx: String,
         ptxas: PathBuf,
@@ -66,7 +65,7 @@ pub fn numbers_of(release: &str) -> Option<[u32; 3]> {
     Some([found[1].parse().ok()?, found[2].parse().ok()?, found[3].parse().ok()?])
 }
 
-impl Triton {
+impl TritonRelease {
     /// The user's `--python` if it has this release, and else the published one, which is fetched on first need.
     pub fn find(release: &str, tools: &Toolchain) -> Result<Self> {
         let Some(wanted @ [major, minor, patch]) = numbers_of(release) else {
@@ -107,15 +106,15 @@ impl Triton {
     /// The outcome is stored, so that asking again starts no compiler.
     pub fn compile(
         &self,
-        input: Input<'_>,
+        input: TtirStage<'_>,
         options: &CompileOptions,
         sm: u32,
         tools: &Toolchain,
-    ) -> Result<Compiled, Failure> {
-        let (Input::Ttir(text) | Input::BeforePasses(text)) = input;
+    ) -> Result<TritonOutput, Failure> {
+        let (TtirStage::Ttir(text) | TtirStage::BeforePasses(text)) = input;
         let request = json!({
             "text": spelling::for_release(text, self.numbers),
-            "needs_first_stage": matches!(input, Input::BeforePasses(_)),
+            "needs_first_stage": matches!(input, TtirStage::BeforePasses(_)),
             "options": options.options,
             "variables": options.environment(),
             "sm": sm,
@@ -125,7 +124,7 @@ impl Triton {
         let task = Task { name: WORKER, python: &self.python, variables: Vec::new(), request };
         let (_, outcome) = self.workers.compile(&task, tools)?;
         match serde_json::from_slice(&outcome).map_err(|error| Error::tool(WORKER, error, FIX))? {
-            Outcome::Compiled { ptx, ptxas, flags, warps, shared_bytes, tensor_memory_columns } => {
+            WorkerReply::Compiled { ptx, ptxas, flags, warps, shared_bytes, tensor_memory_columns } => {
                 let stated = Stated {
                     threads: Some(warps.saturating_mul(32)),
                     dynamic_shared_bytes: Some(shared_bytes),
@@ -134,12 +133,12 @@ impl Triton {
                 let (target, ptxas) = (target_of(&ptx)?, self.ptxas_at(&ptxas, tools)?);
                 let assembly =
                     Assembly { stated, ..Assembly::new(ptx, target, ptxas, Flags::passed(&flags)) };
-                Ok(Compiled { assembly, release: self.release.clone() })
+                Ok(TritonOutput { assembly, release: self.release.clone() })
             }
-            Outcome::Unreadable(why) => {
+            WorkerReply::Unreadable(why) => {
                 Err(Failure::Build(format!("Triton {} cannot read its TTIR: {why}", self.release)))
             }
-            Outcome::Refused(why) => Err(Failure::Refused(format!("Triton {}: {why}", self.release))),
+            WorkerReply::Refused(why) => Err(Failure::Refused(format!("Triton {}: {why}", self.release))),
         }
     }
 
@@ -149,10 +148,10 @@ impl Triton {
         options: &CompileOptions,
         sm: u32,
         tools: &Toolchain,
-    ) -> Result<Compiled, Failure> {
+    ) -> Result<TritonOutput, Failure> {
         // Triton lays a cluster out by the kernel's stores, and aborts where there are none.
         let in_one_block = options.clone().with("num_ctas", 1);
-        self.compile(Input::Ttir(EMPTY_KERNEL), &in_one_block, sm, tools)
+        self.compile(TtirStage::Ttir(EMPTY_KERNEL), &in_one_block, sm, tools)
     }
 
     fn ptxas_at(&self, path: &Path, tools: &Toolchain) -> Result<Arc<Ptxas>> {

@@ -3,10 +3,10 @@
 use crate::pattern;
 use regex::Captures;
 
-type Change = fn(&str) -> String;
+type Respelling = fn(&str) -> String;
 
 /// Each change, with the first release that has it. None alters the meaning, and none matches the new form.
-const CHANGES: [([u32; 3], Change); 3] =
+const CHANGES: [([u32; 3], Respelling); 3] =
     [([3, 7, 0], barriers), ([3, 8, 0], descriptor_types), ([3, 9, 0], cache_policies)];
 
 pub fn for_release(ttir: &str, release: [u32; 3]) -> String {

@@ -50,7 +50,7 @@ pub struct Expectation {
     pub tolerance: f64,
     /// Ranges that are compared as another type, or with another tolerance. In order, and apart.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub parts: Vec<Part>,
+    pub parts: Vec<BufferPart>,
     /// Bytes of it that are of no interest afterwards.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub scratch: Option<Range<usize>>,
@@ -59,7 +59,7 @@ pub struct Expectation {
 /// A tensor within an allocation that holds several.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Part {
+pub struct BufferPart {
     /// In bytes, as `end` is.
     pub start: u64,
     pub end: u64,
@@ -77,7 +77,7 @@ impl Expectation {
     }
 }
 
-impl Part {
+impl BufferPart {
     pub fn range(&self) -> Range<usize> {
         self.start as usize..self.end as usize
     }

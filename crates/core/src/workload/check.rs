@@ -1,7 +1,7 @@
 //! Compares what a kernel left in a buffer with what it should have. Each gives the largest error, or the
 //! first element that is out of tolerance.
 
-use super::buffer::{self, Buffer, POISON, Part, Role};
+use super::buffer::{self, Buffer, BufferPart, POISON, Role};
 use super::{element::Element, formula::Formula};
 use std::borrow::Cow;
 use std::cell::LazyCell;
@@ -97,7 +97,7 @@ fn compare_elements(got: &[u8], wanted: &[u8], output: &Buffer, tolerance: f64) 
     if let Some(scratch) = output.expect.as_ref().and_then(|expect| expect.scratch.clone()) {
         got.to_mut()[scratch.clone()].copy_from_slice(&wanted[scratch]);
     }
-    let between = |start, end| Part { start, end, element: output.element, tolerance };
+    let between = |start, end| BufferPart { start, end, element: output.element, tolerance };
     let mut parts = Vec::new();
     let mut done = 0;
     for part in output.expect.iter().flat_map(|expect| &expect.parts) {
@@ -113,8 +113,8 @@ fn compare_elements(got: &[u8], wanted: &[u8], output: &Buffer, tolerance: f64) 
 }
 
 /// `got` and `wanted` are the whole buffer, which has this name.
-pub fn compare_part(got: &[u8], wanted: &[u8], part: Part, name: &str) -> Result<f64, String> {
-    let Part { element, tolerance, .. } = part;
+pub fn compare_part(got: &[u8], wanted: &[u8], part: BufferPart, name: &str) -> Result<f64, String> {
+    let BufferPart { element, tolerance, .. } = part;
     let (got, wanted) = (&got[part.range()], &wanted[part.range()]);
     if got == wanted {
         return Ok(0.0);
@@ -226,7 +226,7 @@ mod tests {
     #[test]
     fn only_a_part_has_its_tolerance_and_only_scratch_is_free() {
         let expect = Some(Expectation {
-            parts: vec![Part { start: 4, end: 8, element: Element::F32, tolerance: 1e-3 }],
+            parts: vec![BufferPart { start: 4, end: 8, element: Element::F32, tolerance: 1e-3 }],
             scratch: Some(12..16),
             ..Expectation::exactly(Reference::Recorded(String::new()))
         });

@@ -1,7 +1,7 @@
 //! The rules that a workload must keep. The launcher relies on them for every offset that it computes.
 
 use super::argument::{Argument, Content, Field, Pointer, TensorMap};
-use super::buffer::{self, Buffer, Fill, Part, Reference, Role};
+use super::buffer::{self, Buffer, BufferPart, Fill, Reference, Role};
 use super::{element::Element, shape::Shape, trusted::TrustedCubin};
 
 /// The most bytes of parameters that any GPU takes.
@@ -65,10 +65,10 @@ fn buffer(buffer: &Buffer, all: &[Buffer]) -> Result<(), String> {
     Ok(())
 }
 
-fn parts(parts: &[Part], buffer: &Buffer) -> Result<(), String> {
+fn parts(parts: &[BufferPart], buffer: &Buffer) -> Result<(), String> {
     require(parts.is_empty() || buffer.element == Element::U8, "only a buffer of `u8` takes `parts`")?;
     let mut free_from = 0;
-    for Part { start, end, element, tolerance } in parts {
+    for BufferPart { start, end, element, tolerance } in parts {
         let is_in_place = free_from <= *start && start < end && *end <= buffer.bytes();
         require(is_in_place, "its `parts` must be in order, apart, and within it")?;
         require((end - start).is_multiple_of(element.bytes() as u64), "a part ends within an element")?;

@@ -3,7 +3,7 @@
 use super::{mismatches::Mismatch, tool::Tool};
 use serde::Serialize;
 use tilespill_core::text::{one_line, or_dash};
-use tilespill_core::{gpu_info::GpuInfo, table::Table};
+use tilespill_core::{GpuInfo, Table};
 
 /// Architectures before Maxwell would only widen the table.
 const OLDEST_SHOWN: u32 = 50;

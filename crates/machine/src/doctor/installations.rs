@@ -1,11 +1,11 @@
 //! Finds every copy of an assembler on this machine.
 
-use super::tool::{Keeper, Provenance, ToolName};
+use super::tool::{PackageOwner, Provenance, ToolName};
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
-use tilespill_core::{process, toolchain::Toolchain};
+use tilespill_core::{Toolchain, process};
 
 const TRITON_VARIABLES: [&str; 2] = ["TRITON_PTXAS_PATH", "TRITON_PTXAS_BLACKWELL_PATH"];
 const TOOLKIT_VARIABLES: [&str; 2] = ["CUDA_HOME", "CUDA_PATH"];
@@ -22,7 +22,7 @@ pub struct Installation {
 /// A folder that holds Python packages.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct PackageFolder {
-    keeper: Keeper,
+    keeper: PackageOwner,
     path: PathBuf,
 }
 
@@ -31,14 +31,14 @@ pub fn package_folders(toolchain: &Toolchain, python: &Path) -> Vec<PackageFolde
     let mut folders = Vec::new();
     if let Ok(entries) = fs::read_dir(toolchain.cache.tools_folder()) {
         for entry in entries.flatten() {
-            folders.push(PackageFolder { keeper: Keeper::Cache, path: entry.path() });
+            folders.push(PackageFolder { keeper: PackageOwner::Cache, path: entry.path() });
         }
     }
     let mut question = Command::new(python);
     question.args(["-c", "import sys; print(*sys.path, sep='\\n')"]);
     let answer = process::ask(&mut question, toolchain.probe_limit()).unwrap_or_default();
     for line in answer.lines().filter(|line| !line.is_empty()) {
-        folders.push(PackageFolder { keeper: Keeper::Python, path: line.into() });
+        folders.push(PackageFolder { keeper: PackageOwner::Python, path: line.into() });
     }
     folders.sort();
     folders

@@ -2,7 +2,7 @@
 
 use super::tool::{Provenance, Tool, ToolName};
 use serde::Serialize;
-use tilespill_core::gpu_info::GpuInfo;
+use tilespill_core::GpuInfo;
 use tilespill_core::toolchain::{Cache, pip};
 
 /// The number of the first Blackwell architecture.
@@ -141,7 +141,7 @@ fn ptx_is_too_new(tool: &Tool, gpu: &GpuInfo) -> Option<Mismatch> {
 mod tests {
     use super::super::{installations::Installation, survey::assembler};
     use super::*;
-    use tilespill_core::toolchain::Toolchain;
+    use tilespill_core::Toolchain;
 
     fn ptxas_on_the_path(release: Option<&str>) -> Tool {
         let toolchain = Toolchain::for_tests();

@@ -7,7 +7,7 @@ mod mismatches;
 mod survey;
 mod tool;
 
-use tilespill_core::toolchain::Toolchain;
+use tilespill_core::Toolchain;
 
 pub use diagnosis::Diagnosis;
 

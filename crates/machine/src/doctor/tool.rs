@@ -25,14 +25,14 @@ impl fmt::Display for ToolName {
 /// Who keeps a folder of Python packages.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Keeper {
+pub enum PackageOwner {
     /// TileSpill's own cache of tools.
     Cache,
     /// The user's interpreter.
     Python,
 }
 
-impl fmt::Display for Keeper {
+impl fmt::Display for PackageOwner {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
     }
@@ -47,8 +47,8 @@ pub enum Provenance {
     Variable(&'static str),
     SearchPath,
     Toolkit,
-    NvidiaPackage(Keeper),
-    TritonPackage(Keeper),
+    NvidiaPackage(PackageOwner),
+    TritonPackage(PackageOwner),
 }
 
 impl fmt::Display for Provenance {
@@ -100,6 +100,6 @@ impl Tool {
 
     /// Whether TileSpill fetched it for its own use, so that no compiler of the user's depends on it.
     pub fn is_ours(&self) -> bool {
-        self.from == Provenance::NvidiaPackage(Keeper::Cache)
+        self.from == Provenance::NvidiaPackage(PackageOwner::Cache)
     }
 }

@@ -1,6 +1,5 @@
 //! Runs the regression cases through ptxas and the driver.
 
-mod observation;
 mod results;
 mod suite;
 mod through_driver;

@@ -1,25 +1,24 @@
 //! The results of all the cases, for programs, the terminal and JUnit.
 
-use super::observation::CaseVerdict;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::fmt;
 use tilespill_check::explain::{self, Explanation};
 use tilespill_core::text::{or_dash, printable};
-use tilespill_core::{gpu_info::GpuInfo, table::Table};
+use tilespill_core::{GpuInfo, Table};
 use tilespill_ptx::Arch;
 
 /// What a case went through.
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Route {
+pub enum CheckedThrough {
     Ptxas,
     Cudarc,
     Cust,
 }
 
-impl fmt::Display for Route {
+impl fmt::Display for CheckedThrough {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
     }
@@ -29,7 +28,7 @@ impl fmt::Display for Route {
 #[derive(Serialize)]
 pub struct CaseResult {
     pub case: String,
-    pub through: Route,
+    pub through: CheckedThrough,
     pub verdict: CaseVerdict,
     pub expected: String,
     /// What happened, or why it was skipped.
@@ -112,4 +111,35 @@ fn junit_case(check: &CaseResult) -> TestCase {
     case.set_classname(check.through.to_string());
     case.set_system_out(check.log.as_str());
     case
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CaseVerdict {
+    Pass,
+    Surprise,
+    Skipped,
+}
+
+pub struct Observation {
+    pub verdict: CaseVerdict,
+    /// What happened, or why the case was skipped.
+    pub got: String,
+    pub log: String,
+}
+
+impl Observation {
+    pub fn new(is_as_expected: bool, got: String, log: String) -> Self {
+        let verdict = if is_as_expected { CaseVerdict::Pass } else { CaseVerdict::Surprise };
+        Self { verdict, got, log }
+    }
+
+    pub fn skipped(why: impl ToString) -> Self {
+        Self { verdict: CaseVerdict::Skipped, got: why.to_string(), log: String::new() }
+    }
+
+    /// The check itself broke down, which no case expects.
+    pub fn broken(why: String) -> Self {
+        Self { verdict: CaseVerdict::Surprise, got: why, log: String::new() }
+    }
 }

@@ -1,12 +1,11 @@
 //! Takes each case through ptxas, and then through each library.
 
-use super::observation::Observation;
-use super::results::{CaseResult, Route, SuiteResults};
-use super::through_driver::{Library, TestedGpu};
+use super::results::{CaseResult, CheckedThrough, Observation, SuiteResults};
+use super::through_driver::{Binding, TestedGpu};
 use super::through_ptxas::{self, PtxasTrial};
 use rayon::prelude::*;
 use tilespill_check::explain;
-use tilespill_core::{Result, toolchain::Toolchain};
+use tilespill_core::{Result, Toolchain};
 use tilespill_ptx::Arch;
 use tilespill_ptx::cases::{self, Case};
 
@@ -53,24 +52,31 @@ impl Suite<'_> {
             Some(_) if !self.with_ptxas => PtxasTrial::skipped("ptxas is left out"),
             Some(input) => through_ptxas::run(case, input, self.tools)?,
         };
-        let mut results = vec![self.result(case, Route::Ptxas, through_ptxas::expected(case), observation)];
+        let mut results =
+            vec![self.result(case, CheckedThrough::Ptxas, through_ptxas::expected(case), observation)];
 
         let Some(gpu) = &self.gpu else { return Ok(results) };
-        for &library in Library::BUILT_IN {
+        for &library in Binding::BUILT_IN {
             let observation = match &input {
                 None => Observation::skipped(NO_TARGET_ABOVE),
                 Some(input) => gpu.load(case, input, cubin.as_deref(), library),
             };
             let route = match library {
-                Library::Cudarc => Route::Cudarc,
-                Library::Cust => Route::Cust,
+                Binding::Cudarc => CheckedThrough::Cudarc,
+                Binding::Cust => CheckedThrough::Cust,
             };
             results.push(self.result(case, route, library.expected_code(case).to_string(), observation));
         }
         Ok(results)
     }
 
-    fn result(&self, case: &Case, through: Route, expected: String, observation: Observation) -> CaseResult {
+    fn result(
+        &self,
+        case: &Case,
+        through: CheckedThrough,
+        expected: String,
+        observation: Observation,
+    ) -> CaseResult {
         let log = self.tools.scrub(&observation.log);
         CaseResult {
             case: case.name.clone(),

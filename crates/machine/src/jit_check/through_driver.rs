@@ -1,10 +1,10 @@
 //! One case through the driver, in a process and with a JIT cache of its own.
 
-use super::observation::Observation;
+use super::results::Observation;
 use std::path::PathBuf;
 use std::time::Duration;
 use tilespill_core::process::{self, Worker};
-use tilespill_core::{Error, Result, gpu_info::GpuInfo, scratch::Scratch, text::or_dash};
+use tilespill_core::{Error, GpuInfo, Result, Scratch, text::or_dash};
 use tilespill_cubin::{Cubin, is_cubin};
 use tilespill_gpu::device::{Jit, Settings};
 use tilespill_gpu::probe::{self, Probe, Probed};
@@ -18,12 +18,12 @@ const CUST_UNKNOWN: u32 = 999;
 
 /// A crate through which programs call the driver.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Library {
+pub enum Binding {
     Cudarc,
     Cust,
 }
 
-impl Library {
+impl Binding {
     pub const BUILT_IN: &[Self] = if probe::HAS_CUST { &[Self::Cudarc, Self::Cust] } else { &[Self::Cudarc] };
 
     /// The driver's code for the case, as this library reports it.
@@ -60,7 +60,7 @@ impl TestedGpu {
     }
 
     /// `cubin` is what ptxas made of the input, if anything.
-    pub fn load(&self, case: &Case, input: &Input, cubin: Option<&[u8]>, library: Library) -> Observation {
+    pub fn load(&self, case: &Case, input: &Input, cubin: Option<&[u8]>, library: Binding) -> Observation {
         if !input.suits_gpu {
             return Observation::skipped(format!("it is written for {}", input.assemble_for));
         }
@@ -75,7 +75,7 @@ impl TestedGpu {
             symbol: input.symbol.clone(),
             launch: case.launch,
             good_image: self.good_image.clone(),
-            through_cust: library == Library::Cust,
+            through_cust: library == Binding::Cust,
         };
         observe(case, &probe, library).unwrap_or_else(Observation::broken)
     }
@@ -89,7 +89,7 @@ impl TestedGpu {
     }
 }
 
-fn observe(case: &Case, probe: &Probe, library: Library) -> Result<Observation, String> {
+fn observe(case: &Case, probe: &Probe, library: Binding) -> Result<Observation, String> {
     let cache = PrivateCache::new(case).map_err(|error| error.one_line())?;
     if case.cache == Some(Cache::Warm) {
         run_probe(case, probe, &cache)?;

@@ -1,8 +1,8 @@
 //! One case through ptxas.
 
-use super::observation::Observation;
+use super::results::Observation;
 use tilespill_core::build::ptxas::{PtxasOutput, assemble};
-use tilespill_core::{Result, build::Failure, toolchain::Toolchain};
+use tilespill_core::{Failure, Result, Toolchain};
 use tilespill_ptx::cases::{Case, Input};
 
 pub struct PtxasTrial {

@@ -6,7 +6,7 @@ use tilespill_store::{Row, Timing};
 
 /// Where a figure comes from.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Evidence {
+pub enum Basis {
     Compiled,
     Predicted,
     Measured,
@@ -96,19 +96,19 @@ impl Metric {
         }
     }
 
-    pub fn evidence(self) -> Evidence {
+    pub fn evidence(self) -> Basis {
         match self {
             Self::Registers
             | Self::SpillStores
             | Self::LoopArrays
             | Self::TheoreticalOccupancy
-            | Self::PeakLiveRegisters => Evidence::Compiled,
-            Self::PredictedSpills | Self::PredictedSlowdown => Evidence::Predicted,
+            | Self::PeakLiveRegisters => Basis::Compiled,
+            Self::PredictedSpills | Self::PredictedSlowdown => Basis::Predicted,
             Self::Throughput
             | Self::Time
             | Self::ExecutedSpills
             | Self::SpillRequests
-            | Self::AchievedOccupancy => Evidence::Measured,
+            | Self::AchievedOccupancy => Basis::Measured,
         }
     }
 

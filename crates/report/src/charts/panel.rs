@@ -1,9 +1,9 @@
 //! One metric of a chart.
 
-use super::metric::{Evidence, Height, Metric, Precision};
+use super::metric::{Basis, Height, Metric, Precision};
 use super::style::{MarkFill, Style};
 use super::{chart::Chart, curve::Curve};
-use crate::canvas::{self, Axes, Axis, Canvas, Layout, Pixel, Scale};
+use crate::canvas::{self, Axes, Canvas, Layout, Pixel, PlotAxis, Scale};
 use crate::names::label;
 use crate::quantities::{Throughput, duration};
 use tilespill_core::text::count;
@@ -18,7 +18,7 @@ pub fn draw(canvas: &mut Canvas, corner: Pixel, chart: &Chart<'_>, metric: Metri
     let layout = Layout { corner, size: (WIDTH, HEIGHT), top: 44, left: 44, right: 0, font_size: 14 };
     let heights = chart.rows().filter_map(|row| metric.height(row)).map(|height| height.value);
     let panel =
-        Panel { metric, axes: canvas.axes(&layout, horizontal_axis(chart), Axis::of_amounts(heights)) };
+        Panel { metric, axes: canvas.axes(&layout, horizontal_axis(chart), PlotAxis::of_amounts(heights)) };
     canvas.add(heading(corner, chart, metric));
     canvas.add(doubts(corner, chart, metric));
     for (index, curve) in chart.curves.iter().enumerate() {
@@ -26,7 +26,7 @@ pub fn draw(canvas: &mut Canvas, corner: Pixel, chart: &Chart<'_>, metric: Metri
     }
 }
 
-fn horizontal_axis(chart: &Chart<'_>) -> Axis {
+fn horizontal_axis(chart: &Chart<'_>) -> PlotAxis {
     let least = chart.points().map(|placed| placed.x).fold(f64::MAX, f64::min);
     let most = chart.points().map(|placed| placed.x).fold(0.0, f64::max);
     let doubles = |curve: &Curve<'_>| {
@@ -38,7 +38,7 @@ fn horizontal_axis(chart: &Chart<'_>) -> Axis {
     } else {
         Scale::WholeNumbers
     };
-    Axis::spanning(&chart.x_label, scale, [least, most])
+    PlotAxis::spanning(&chart.x_label, scale, [least, most])
 }
 
 /// The title, and a badge that says where the figures come from.
@@ -50,9 +50,9 @@ fn heading((left, top): Pixel, chart: &Chart<'_>, metric: Metric) -> String {
         title += &format!(", {}", throughput.unit);
     }
     let (word, ink, ground) = match metric.evidence() {
-        Evidence::Compiled => ("compiled", "#333", r##"fill="#fff" stroke="#777""##),
-        Evidence::Predicted => ("predicted", "#333", r##"fill="#fff" stroke="#777" stroke-dasharray="3 2""##),
-        Evidence::Measured => ("measured", "#fff", r##"fill="#333""##),
+        Basis::Compiled => ("compiled", "#333", r##"fill="#fff" stroke="#777""##),
+        Basis::Predicted => ("predicted", "#333", r##"fill="#fff" stroke="#777" stroke-dasharray="3 2""##),
+        Basis::Measured => ("measured", "#fff", r##"fill="#333""##),
     };
     let title_left = left + 56;
     let baseline = top + 22;
@@ -121,8 +121,7 @@ impl Panel {
     }
 
     fn mark(&self, pixel: Pixel, height: Height, hover: &str, style: &Style) -> String {
-        let fill =
-            if self.metric.evidence() == Evidence::Measured { MarkFill::Solid } else { MarkFill::Hollow };
+        let fill = if self.metric.evidence() == Basis::Measured { MarkFill::Solid } else { MarkFill::Hollow };
         let mark = style.mark(pixel, fill, hover);
         if height.precision == Precision::Exact { mark } else { format!(r#"<g opacity="0.4">{mark}</g>"#) }
     }

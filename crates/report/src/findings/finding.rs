@@ -2,7 +2,7 @@
 
 use super::pairs::{self, RowPair};
 use super::rules::{Claim, Rule};
-use super::tally::{LEAST_KERNELS, Tally, Verdict};
+use super::tally::{Conclusion, LEAST_KERNELS, Tally};
 use tilespill_core::text::count;
 use tilespill_store::Run;
 
@@ -22,7 +22,7 @@ impl<'a> Finding<'a> {
     /// Only then may its advice be shown.
     pub fn is_supported(&self) -> bool {
         match self.rule.claim {
-            Claim::Gain => self.tally.verdict() == Verdict::Faster,
+            Claim::Gain => self.tally.verdict() == Conclusion::Faster,
             Claim::LittleGain => self.tally.matters_little(),
         }
     }
@@ -41,7 +41,7 @@ impl<'a> Finding<'a> {
 
     pub fn why_unsupported(&self) -> String {
         match (self.tally.verdict(), self.rule.claim) {
-            (Verdict::TooFew, _) => {
+            (Conclusion::TooFew, _) => {
                 format!(
                     "{} timed, and a finding needs {LEAST_KERNELS}",
                     count(self.tally.kernels(), "kernel")

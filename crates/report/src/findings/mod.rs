@@ -5,7 +5,6 @@ pub mod pairs;
 mod rules;
 pub mod tables;
 pub mod tally;
-pub mod vary;
 
 pub use finding::Finding;
 use tilespill_store::Run;

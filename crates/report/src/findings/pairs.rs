@@ -4,7 +4,7 @@ use crate::quantities::Throughput;
 use std::cmp::Ordering;
 use std::collections::{HashMap, HashSet};
 use tilespill_core::Figure;
-use tilespill_motifs::params::Params;
+use tilespill_motifs::{Axis, Params, params::Value};
 use tilespill_ptx::Arch;
 use tilespill_store::{Comparison, FEW_WAVES, Point, Row, Run};
 
@@ -139,6 +139,27 @@ pub fn distinct<'a>(pairs: impl IntoIterator<Item = RowPair<'a>>) -> Vec<RowPair
         }
     }
     kept
+}
+
+/// The row's point with each of `values` for `axis`. There are none if it lacks that axis.
+pub fn to_values(row: &Row, axis: Axis, values: impl IntoIterator<Item = Value>) -> Vec<Point> {
+    if !row.point.params.has(axis) {
+        return Vec::new();
+    }
+    let mut points = Vec::new();
+    for value in values {
+        let params = row.point.params.clone().with(axis.name, value);
+        points.push(Point { params, ..row.point.clone() });
+    }
+    points
+}
+
+pub fn to_numbers(row: &Row, axis: Axis, numbers: impl IntoIterator<Item = u32>) -> Vec<Point> {
+    to_values(row, axis, numbers.into_iter().map(|number| Value::Number(number.into())))
+}
+
+pub fn switched_on(row: &Row, flag: Axis) -> Vec<Point> {
+    to_values(row, flag, [Value::Flag(true)])
 }
 
 #[cfg(test)]

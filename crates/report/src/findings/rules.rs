@@ -3,11 +3,10 @@
 //! A row whose spills are not known is neither spilling nor clean, and so is in no pair.
 
 use super::pairs::{self, RowPair};
-use super::vary;
 use crate::quantities::problem_of;
 use std::cmp::Ordering;
 use std::collections::{BTreeSet, HashMap};
-use tilespill_core::build::Assembler;
+use tilespill_core::Assembler;
 use tilespill_motifs::{params as axis, problem::Trips};
 use tilespill_store::{Point, Row, Run, onset};
 
@@ -109,7 +108,7 @@ fn has_no_loop(row: &Row) -> bool {
 
 fn out_of_a_collapse<'a>(runs: &[&'a Run]) -> Vec<RowPair<'a>> {
     let applies = |row: &Row| row.has_collapsed() && row.point.params.get(axis::MIN_BLOCKS).is_none();
-    pairs::find(runs, applies, |row| vary::to_numbers(row, axis::MIN_BLOCKS, [1]))
+    pairs::find(runs, applies, |row| pairs::to_numbers(row, axis::MIN_BLOCKS, [1]))
 }
 
 fn fewer_values_in_a_loop<'a>(runs: &[&'a Run]) -> Vec<RowPair<'a>> {
@@ -150,7 +149,7 @@ fn last_clean<'a>(rows: &[&'a Row]) -> Option<&'a Row> {
 }
 
 fn spilling_to_shared_memory<'a>(runs: &[&'a Run]) -> Vec<RowPair<'a>> {
-    pairs::find(runs, spills, |row| vary::switched_on(row, axis::SMEM_SPILLING))
+    pairs::find(runs, spills, |row| pairs::switched_on(row, axis::SMEM_SPILLING))
 }
 
 /// From 256 threads on, a block can have all of an SM's registers, so more threads bring no more of them.
@@ -171,7 +170,7 @@ fn with_twice_the_warps(row: &Row) -> Vec<Point> {
     let mut points = Vec::new();
     for axis in [axis::THREADS, axis::NUM_WARPS, axis::NUM_WORKER_WARPS] {
         if let Some(count) = row.point.params.get(axis) {
-            points.extend(vary::to_numbers(row, axis, [2 * count]));
+            points.extend(pairs::to_numbers(row, axis, [2 * count]));
         }
     }
     points
@@ -192,13 +191,13 @@ fn has_no_limit(row: &Row) -> bool {
 
 fn with_each_limit(row: &Row) -> Vec<Point> {
     // Registers are given out in eights, so only those caps change the occupancy.
-    let mut points = vary::to_numbers(row, axis::MAX_REGS, (16..=248).step_by(8));
-    points.extend(vary::to_numbers(row, axis::MIN_BLOCKS, 2..=8));
+    let mut points = pairs::to_numbers(row, axis::MAX_REGS, (16..=248).step_by(8));
+    points.extend(pairs::to_numbers(row, axis::MIN_BLOCKS, 2..=8));
     points
 }
 
 fn splitting_over_a_cluster<'a>(runs: &[&'a Run]) -> Vec<RowPair<'a>> {
-    pairs::find(runs, spills, |row| vary::to_numbers(row, axis::NUM_CTAS, [2]))
+    pairs::find(runs, spills, |row| pairs::to_numbers(row, axis::NUM_CTAS, [2]))
 }
 
 fn another_release<'a>(runs: &[&'a Run]) -> Vec<RowPair<'a>> {

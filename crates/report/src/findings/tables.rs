@@ -3,7 +3,7 @@
 use super::{finding::Finding, pairs::RowPair};
 use crate::names::point_name;
 use crate::quantities::{Throughput, duration};
-use tilespill_core::{table::Table, text::or_dash};
+use tilespill_core::{Table, text::or_dash};
 use tilespill_store::Row;
 
 pub const COMPILED_COLUMN: &str = "compiled, not run: fewer local spills in";

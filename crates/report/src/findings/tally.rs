@@ -28,7 +28,7 @@ pub struct TimedPair<'a> {
 
 /// Where the interval of the median gain lies.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Verdict {
+pub enum Conclusion {
     TooFew,
     Faster,
     Slower,
@@ -75,14 +75,14 @@ impl<'a> Tally<'a> {
         self.median().filter(|_| self.kernels() >= LEAST_KERNELS)
     }
 
-    pub fn verdict(&self) -> Verdict {
+    pub fn verdict(&self) -> Conclusion {
         let real = 1.0 + LEAST_REAL_DIFFERENCE;
         match self.headline() {
-            None => Verdict::TooFew,
-            Some(gain) if gain.low >= real => Verdict::Faster,
-            Some(gain) if gain.high <= 1.0 / real => Verdict::Slower,
-            Some(_) if self.matters_little() => Verdict::Same,
-            Some(_) => Verdict::Mixed,
+            None => Conclusion::TooFew,
+            Some(gain) if gain.low >= real => Conclusion::Faster,
+            Some(gain) if gain.high <= 1.0 / real => Conclusion::Slower,
+            Some(_) if self.matters_little() => Conclusion::Same,
+            Some(_) => Conclusion::Mixed,
         }
     }
 
@@ -117,14 +117,14 @@ impl<'a> Tally<'a> {
     pub fn outcome_in_words(&self) -> String {
         let kernels = count(self.kernels(), "kernel");
         let words = match self.verdict() {
-            Verdict::TooFew if self.timed.is_empty() => {
+            Conclusion::TooFew if self.timed.is_empty() => {
                 return "was not timed on a grid that fills the GPU".into();
             }
-            Verdict::TooFew => return format!("was timed on only {kernels}, too few for a verdict"),
-            Verdict::Faster => "is faster",
-            Verdict::Slower => "is slower",
-            Verdict::Same => "is typically about as fast",
-            Verdict::Mixed => "varies from kernel to kernel",
+            Conclusion::TooFew => return format!("was timed on only {kernels}, too few for a verdict"),
+            Conclusion::Faster => "is faster",
+            Conclusion::Slower => "is slower",
+            Conclusion::Same => "is typically about as fast",
+            Conclusion::Mixed => "varies from kernel to kernel",
         };
         format!("{words}, at {} over {kernels}", self.gain_in_words())
     }

@@ -1,9 +1,9 @@
 //! The changes whose effects the study reports, each as the pairs of rows that make it.
 
 use crate::findings::pairs::{self, RowPair};
-use crate::findings::vary;
-use tilespill_core::build::Assembler;
-use tilespill_motifs::params::{self as axis, Axis, Domain, Value};
+use tilespill_core::Assembler;
+use tilespill_motifs::Axis;
+use tilespill_motifs::params::{self as axis, Domain, Value};
 use tilespill_store::{Point, Row, Run};
 
 /// The axes that change how a kernel is built, and not what it computes.
@@ -31,7 +31,7 @@ pub fn to_a_register_cap<'a>(runs: &[&'a Run]) -> Vec<RowPair<'a>> {
 fn from_unset<'a>(runs: &[&'a Run], axis: Axis) -> Vec<RowPair<'a>> {
     let values = values_of(axis);
     let is_unset = |row: &Row| row.point.params.get(axis).is_none();
-    pairs::find(runs, is_unset, |row| vary::to_values(row, axis, values.clone()))
+    pairs::find(runs, is_unset, |row| pairs::to_values(row, axis, values.clone()))
 }
 
 /// From the four warps that Triton and Tile IR have unasked, or for a user's kernel from any number.
@@ -43,8 +43,8 @@ pub fn to_more_warps<'a>(runs: &[&'a Run]) -> Vec<RowPair<'a>> {
     };
     pairs::find(runs, applies, |row| {
         let more = [2, 4, 8, 16, 32].into_iter().filter(|&warps| warps > warps_of(row));
-        let mut points = vary::to_numbers(row, axis::NUM_WARPS, more.clone());
-        points.extend(vary::to_numbers(row, axis::NUM_WORKER_WARPS, more));
+        let mut points = pairs::to_numbers(row, axis::NUM_WARPS, more.clone());
+        points.extend(pairs::to_numbers(row, axis::NUM_WORKER_WARPS, more));
         points
     })
 }
@@ -55,15 +55,17 @@ fn warps_of(row: &Row) -> u32 {
 }
 
 pub fn to_descriptors<'a>(runs: &[&'a Run]) -> Vec<RowPair<'a>> {
-    pairs::find(runs, every_row, |row| vary::to_values(row, axis::ACCESS, [Value::Word("descriptor".into())]))
+    pairs::find(runs, every_row, |row| {
+        pairs::to_values(row, axis::ACCESS, [Value::Word("descriptor".into())])
+    })
 }
 
 pub fn to_a_cluster<'a>(runs: &[&'a Run]) -> Vec<RowPair<'a>> {
-    pairs::find(runs, every_row, |row| vary::to_numbers(row, axis::NUM_CTAS, [2]))
+    pairs::find(runs, every_row, |row| pairs::to_numbers(row, axis::NUM_CTAS, [2]))
 }
 
 pub fn switching_on<'a>(runs: &[&'a Run], flag: Axis) -> Vec<RowPair<'a>> {
-    pairs::find(runs, every_row, |row| vary::switched_on(row, flag))
+    pairs::find(runs, every_row, |row| pairs::switched_on(row, flag))
 }
 
 pub fn to_the_pinned_ptxas<'a>(runs: &[&'a Run]) -> Vec<RowPair<'a>> {
@@ -100,7 +102,7 @@ pub fn to_fewer_spills<'a>(runs: &[&'a Run]) -> Vec<RowPair<'a>> {
 }
 
 fn with_each_knob_turned(row: &Row) -> Vec<Point> {
-    KNOBS.into_iter().flat_map(|knob| vary::to_values(row, knob, values_of(knob))).collect()
+    KNOBS.into_iter().flat_map(|knob| pairs::to_values(row, knob, values_of(knob))).collect()
 }
 
 /// Every value that an axis allows. It must be one with few.

@@ -1,7 +1,7 @@
 //! The study's figures. Their axes are logarithmic, since they show ratios and powers of two.
 
 use super::section::Drawing;
-use crate::canvas::{self, Axes, Axis, Canvas, Layout, Pixel};
+use crate::canvas::{self, Axes, Canvas, Layout, Pixel, PlotAxis};
 use crate::findings::tally::Tally;
 use tilespill_core::statistics::Median;
 
@@ -21,8 +21,13 @@ pub fn scatter(
     series: &[Series],
 ) -> Option<Drawing> {
     let values = || series.iter().flat_map(|series| series.points.iter().flatten().copied());
-    let (mut canvas, axes) =
-        with_room_for_a_legend(title, 460, Axis::round(x, values()), Axis::round(y, values()), series)?;
+    let (mut canvas, axes) = with_room_for_a_legend(
+        title,
+        460,
+        PlotAxis::round(x, values()),
+        PlotAxis::round(y, values()),
+        series,
+    )?;
     let diagonal = axes.x.ends().map(|end| axes.pixel(end, end));
     canvas.add(line(&diagonal, "#777", 1.0));
     Some(with_marks(canvas, &axes, file_stem, title, series))
@@ -33,8 +38,13 @@ pub fn lines(file_stem: &'static str, title: &str, [x, y]: [&str; 2], series: &[
     let values = |side: usize| {
         series.iter().flat_map(move |series| series.points.iter().map(move |point| point[side]))
     };
-    let (mut canvas, axes) =
-        with_room_for_a_legend(title, 620, Axis::round(x, values(0)), Axis::round(y, values(1)), series)?;
+    let (mut canvas, axes) = with_room_for_a_legend(
+        title,
+        620,
+        PlotAxis::round(x, values(0)),
+        PlotAxis::round(y, values(1)),
+        series,
+    )?;
     for (index, series) in with_points(series).enumerate() {
         let mut pixels = Vec::from_iter(series.points.iter().map(|&[x, y]| axes.pixel(x, y)));
         pixels.sort_unstable();
@@ -50,8 +60,8 @@ fn with_points(series: &[Series]) -> impl Iterator<Item = &Series> {
 fn with_room_for_a_legend(
     title: &str,
     width: u32,
-    x: Axis,
-    y: Axis,
+    x: PlotAxis,
+    y: PlotAxis,
     series: &[Series],
 ) -> Option<(Canvas, Axes)> {
     let legend = 36 + with_points(series).map(|series| width_of(&series.name)).max()?;
@@ -113,8 +123,8 @@ pub fn strips(
     strips.retain(|strip| !strip.values().is_empty());
     let left = 12 + strips.iter().map(|strip| width_of(&strip.name)).max()?;
     let size = (left + 600, 100 + STRIP_HEIGHT * strips.len() as u32);
-    let x = Axis::round(x, strips.iter().flat_map(Strip::values).chain([neutral]));
-    let (mut canvas, axes) = titled(title, size, [left, 0], x, Axis::of_lines(strips.len()));
+    let x = PlotAxis::round(x, strips.iter().flat_map(Strip::values).chain([neutral]));
+    let (mut canvas, axes) = titled(title, size, [left, 0], x, PlotAxis::of_lines(strips.len()));
 
     let upright = axes.y.ends().map(|end| axes.pixel(neutral, end));
     canvas.add(line(&upright, "#777", 1.0));
@@ -134,7 +144,13 @@ pub fn strips(
     Some(Drawing { file_stem, description: title.into(), svg: canvas.svg() })
 }
 
-fn titled(title: &str, size: (u32, u32), [left, right]: [u32; 2], x: Axis, y: Axis) -> (Canvas, Axes) {
+fn titled(
+    title: &str,
+    size: (u32, u32),
+    [left, right]: [u32; 2],
+    x: PlotAxis,
+    y: PlotAxis,
+) -> (Canvas, Axes) {
     let mut canvas = Canvas::new(size);
     let axes = canvas.axes(&Layout { corner: (0, 0), size, top: 40, left, right, font_size: 16 }, x, y);
     canvas.add(canvas::text((14, 24), 15, r#"font-weight="bold""#, title));

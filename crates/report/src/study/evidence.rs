@@ -1,7 +1,7 @@
 //! The runs that a study is made of.
 
 use super::records::Records;
-use tilespill_core::prices::Prices;
+use tilespill_core::Prices;
 use tilespill_store::{Row, Run, pricing};
 
 pub struct Evidence<'a> {

@@ -2,8 +2,8 @@
 
 use serde::Deserialize;
 use std::path::Path;
-use tilespill_core::{Result, figures::Figures, statistics::Median, workload::shape::Shape};
-use tilespill_motifs::params::Params;
+use tilespill_core::{Figures, Result, statistics::Median, workload::shape::Shape};
+use tilespill_motifs::Params;
 use tilespill_store::tuned::{TimedAdvice, Verdict};
 use tilespill_store::{Status, journal};
 

@@ -1,22 +1,21 @@
 //! Asks the questions, and fills the study's template, `study.md`.
 
-use super::section::{Drawing, Section};
+use super::section::{Drawing, StudySection};
 use super::{evidence::Evidence, questions};
 use crate::{findings::tally::counting_rule, limits, named_run::folder_name, quantities::RowCounts};
 use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment, Value, context};
-use tilespill_core::table::{Table, markdown_text};
-use tilespill_core::{pattern, text::or_dash};
+use tilespill_core::{Table, pattern, table::markdown_text, text::or_dash};
 use tilespill_store::Row;
 
 pub struct Study {
     pub markdown: String,
-    pub sections: Vec<Section>,
+    pub sections: Vec<StudySection>,
 }
 
 impl Study {
     pub fn of(evidence: &Evidence<'_>) -> Self {
-        let sections: Vec<Section> = questions::ALL.iter().filter_map(|ask| ask(evidence)).collect();
+        let sections: Vec<StudySection> = questions::ALL.iter().filter_map(|ask| ask(evidence)).collect();
         let runs = evidence.sweeps.iter().chain(&evidence.programs);
         let built: Vec<&Row> = runs.flat_map(|run| &run.rows).filter(|row| row.is_ok()).collect();
         let values = context! {
@@ -42,7 +41,7 @@ pub fn figure_path(figure: &Drawing) -> String {
     format!("{FIGURES}/{}.svg", figure.file_stem)
 }
 
-fn values_of(section: &Section) -> Value {
+fn values_of(section: &StudySection) -> Value {
     let figure = section.figure.as_ref();
     context! {
         question => section.question,

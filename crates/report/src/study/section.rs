@@ -1,8 +1,8 @@
 //! One question of the study, with its answer.
 
-use tilespill_core::table::Table;
+use tilespill_core::Table;
 
-pub struct Section {
+pub struct StudySection {
     pub question: &'static str,
     /// In Markdown, like the notes. Whatever it claims is computed from the rows.
     pub answer: String,
@@ -14,7 +14,7 @@ pub struct Section {
     pub appendix: Option<Appendix>,
 }
 
-impl Section {
+impl StudySection {
     pub fn new(question: &'static str, answer: String, table: Table) -> Self {
         Self { question, answer, figure: None, table, notes: Vec::new(), appendix: None }
     }

@@ -3,7 +3,7 @@
 use crate::named_run::NamedRun;
 use crate::names::{label, variant};
 use std::collections::{BTreeMap, BTreeSet};
-use tilespill_core::{table::Table, text::or_dash};
+use tilespill_core::{Table, text::or_dash};
 use tilespill_store::{Row, environment::Stage};
 
 /// Each stage's machine and tools.

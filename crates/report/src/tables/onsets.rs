@@ -2,7 +2,7 @@
 
 use crate::named_run::NamedRun;
 use crate::names::{frontend_rank, in_numeric_order, label, variant};
-use tilespill_core::{table::Table, text::or_dash};
+use tilespill_core::{Table, text::or_dash};
 use tilespill_store::Row;
 use tilespill_store::onset::{self, Onset, State};
 

@@ -4,7 +4,7 @@ use super::section::{Section, TERMINAL_ROWS, short_name};
 use super::side_by_side;
 use crate::findings::pairs::RowPair;
 use std::collections::BTreeMap;
-use tilespill_core::table::Table;
+use tilespill_core::Table;
 use tilespill_core::text::{count, or_dash};
 use tilespill_ptx::Arch;
 use tilespill_store::{Row, Run};

@@ -5,7 +5,7 @@ pub use super::section::short_name;
 use super::section::{Section, TERMINAL_ROWS};
 use crate::{named_run::NamedRun, names::label};
 use tilespill_core::text::{count, or_dash};
-use tilespill_core::{Result, figures::Figures, table::Table, workload::shape::Shape};
+use tilespill_core::{Figures, Result, Table, workload::shape::Shape};
 use tilespill_store::Run;
 use tilespill_store::captured::{Capture, Captured};
 use tilespill_store::tuned::{Tuned, TunedKernel, Verdict};

@@ -1,7 +1,7 @@
 //! A table of a program's kernels, with its title and its summary.
 
 use tilespill_core::text::{count, shortened};
-use tilespill_core::{pattern, table::Table};
+use tilespill_core::{Table, pattern};
 
 /// PyTorch launches hundreds of kernels. The others are in the page and the files.
 pub const TERMINAL_ROWS: usize = 30;

@@ -4,7 +4,7 @@ use super::onsets::{self, INCOMPLETE};
 use crate::names::{FrontendColumn, in_numeric_order, variant};
 use crate::{named_run::NamedRun, quantities::duration};
 use std::collections::{BTreeMap, BTreeSet};
-use tilespill_core::table::Table;
+use tilespill_core::Table;
 use tilespill_motifs::params::NUM_WARPS;
 use tilespill_ptx::Arch;
 use tilespill_store::{Point, Row, Status, onset::by_series};

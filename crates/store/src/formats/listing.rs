@@ -4,9 +4,9 @@ use super::Format;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::collections::BTreeSet;
+use tilespill_core::kernel::names::demangle;
 use tilespill_core::stored::{HasFigures, Stored, Visit};
-use tilespill_core::{Error, Figure, Result, figures::plausible_registers, kernel::Kernel};
-use tilespill_core::{kernel::names::demangle, skipped::Skipped};
+use tilespill_core::{Error, Figure, Kernel, Result, Skipped, figures::plausible_registers};
 use tilespill_ptx::Arch;
 
 #[derive(Serialize, Deserialize)]

@@ -2,8 +2,7 @@
 
 use super::Format;
 use std::path::Path;
-use tilespill_core::prices::{FILE, Prices};
-use tilespill_core::{Error, Result, files};
+use tilespill_core::{Error, Prices, Result, files, prices::FILE};
 /// From a file, or from the run folder that holds one.
 pub fn read(path: &Path) -> Result<Prices> {
     let path = if path.is_dir() { &path.join(FILE) } else { path };

@@ -8,8 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use std::path::Path;
 use tilespill_core::kernel::substitution::{Launches, digest_of_contents};
-use tilespill_core::{Result, figures::launchable::Stated, files, kernel::read::of_cubin};
-use tilespill_core::{stored::Stored, triton};
+use tilespill_core::{Result, Stated, files, kernel::read::of_cubin, stored::Stored, triton};
 use tilespill_cubin::{Cubin, contents};
 use tilespill_ptx::{memory, rounding, scan::Module};
 

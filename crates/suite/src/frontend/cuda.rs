@@ -4,10 +4,10 @@ use super::interface::{BuildsSources, Context, Emitted, Frontend, Order, run_com
 use super::language::{self, per_thread};
 use super::source::{order::SourceOrder, outline::Outline, table::SourceTable};
 use super::tuning;
-use tilespill_core::toolchain::{Toolchain, variables};
-use tilespill_core::{build::Failure, files, ptx_text::within_version, scratch::Scratch};
+use tilespill_core::toolchain::variables;
+use tilespill_core::{Failure, Scratch, Toolchain, files, ptx_text::within_version};
 use tilespill_kernels::CUDA_FILES;
-use tilespill_motifs::params::{Axis, Params};
+use tilespill_motifs::{Axis, Params};
 use tilespill_ptx::{Arch, PtxVersion};
 
 /// The newest PTX that every CUDA 13 driver reads. nvcc states its own release's, and the motifs need nothing of that.

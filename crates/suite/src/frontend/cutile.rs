@@ -5,13 +5,11 @@ use super::language::python::{Importer, PythonFrontend};
 use super::{settings::Tables, source::order::SourceOrder, source::signature::Type, tiled};
 use serde_json::json;
 use std::sync::Arc;
-use tilespill_core::build::{Assembler, Failure};
-use tilespill_core::toolchain::{Toolchain, tileiras};
-use tilespill_core::toolchain::{interpreter::Versions, python::Python, python_worker::Task};
+use tilespill_core::toolchain::{python::Python, python_worker::Task, tileiras};
 use tilespill_core::workload::Workload;
 use tilespill_core::workload::argument::{Argument, Content, Field};
-use tilespill_motifs::params::{self as axis, Axis};
-use tilespill_motifs::{launch::Arg, problem::Shapes};
+use tilespill_core::{Assembler, Failure, Toolchain, toolchain::interpreter::Versions};
+use tilespill_motifs::{Axis, launch::Arg, params as axis, problem::Shapes};
 use tilespill_ptx::Suffix;
 
 const PINNED: [&str; 2] = ["cuda-tile==1.7.0", "typing-extensions==4.16.0"];

@@ -2,8 +2,8 @@
 
 use super::interface::{Context, Emitted, Frontend, Order};
 use super::tuning;
-use tilespill_core::build::Failure;
-use tilespill_motifs::params::Axis;
+use tilespill_core::Failure;
+use tilespill_motifs::Axis;
 
 pub struct HandBuilt;
 

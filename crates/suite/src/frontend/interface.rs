@@ -4,14 +4,10 @@ use super::source::table::SourceTable;
 use super::{settings::Tables, source::order::SourceOrder, source::outline::Outline};
 use std::path::Path;
 use std::sync::OnceLock;
-use tilespill_core::build::{Assembler, Failure};
-use tilespill_core::toolchain::{Choices, Toolchain};
-use tilespill_core::toolchain::{python_worker::Workers, store::Store};
+use tilespill_core::toolchain::{ToolChoices, python_worker::Workers, store::Store};
 use tilespill_core::workload::Workload;
-use tilespill_core::{process, scratch::Scratch, text::last_lines};
-use tilespill_motifs::launch::Launch;
-use tilespill_motifs::params::{Axis, Params};
-use tilespill_motifs::problem::{Problem, Shapes};
+use tilespill_core::{Assembler, Failure, Scratch, Toolchain, process, text::last_lines};
+use tilespill_motifs::{Axis, Params, Problem, launch::Launch, problem::Shapes};
 use tilespill_ptx::Arch;
 
 pub trait Frontend: Sync {
@@ -42,7 +38,7 @@ pub trait Frontend: Sync {
 
     /// Whether most people lack its tools and this user has named none. A sweep that merely lists it is then not
     /// held to have failed for lack of them.
-    fn is_optional(&self, _choices: &Choices) -> bool {
+    fn is_optional(&self, _choices: &ToolChoices) -> bool {
         false
     }
 

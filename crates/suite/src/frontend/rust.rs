@@ -5,11 +5,9 @@ use super::language::rust::{OPTIMISE, UNROLL_FULLY};
 use super::language::{self, per_thread};
 use super::source::{order::SourceOrder, outline::Outline, table::SourceTable};
 use super::tuning;
-use tilespill_core::workload::element::Element;
-use tilespill_core::{build::Failure, files, scratch::Scratch, toolchain::Toolchain};
+use tilespill_core::{Failure, Scratch, Toolchain, files, workload::element::Element};
 use tilespill_kernels::{RUST_FILES, RUST_KERNELS};
-use tilespill_motifs::params::{Axis, Params};
-use tilespill_motifs::problem::{Problem, Scalar};
+use tilespill_motifs::{Axis, Params, Problem, problem::Scalar};
 use tilespill_ptx::Arch;
 
 pub const CODEGEN_FLAGS: [&str; 4] = [OPTIMISE[0], OPTIMISE[1], UNROLL_FULLY[0], UNROLL_FULLY[1]];

@@ -4,10 +4,9 @@ use super::interface::{BuildsSources, Context, Emitted, Frontend, Order, run_com
 use super::language::{self, per_thread};
 use super::tuning;
 use super::{rust, source::order::SourceOrder, source::outline::Outline, source::table::SourceTable};
-use tilespill_core::toolchain::{PINNED_NVVM, Toolchain};
-use tilespill_core::{build::Failure, files, pattern, process, scratch::Scratch};
+use tilespill_core::{Failure, Scratch, Toolchain, files, pattern, process, toolchain::PINNED_NVVM};
 use tilespill_gpu::nvvm;
-use tilespill_motifs::params::{Axis, Params};
+use tilespill_motifs::{Axis, Params};
 use tilespill_ptx::Arch;
 
 const OPTIMISE: &str = "-opt=3";

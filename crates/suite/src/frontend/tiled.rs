@@ -5,12 +5,12 @@ use super::source::{order::SourceOrder, workload};
 use serde_json::{Value, json};
 use std::sync::Arc;
 use tilespill_core::toolchain::python::{Packages, Python, Requirement};
-use tilespill_core::toolchain::{interpreter::Versions, python_worker::Built};
+use tilespill_core::toolchain::{interpreter::Versions, python_worker::WorkerOutput};
 use tilespill_core::workload::{Workload, shape::Shape};
-use tilespill_core::{build::Failure, occupancy::TENSOR_MEMORY_COLUMNS, toolchain::Toolchain};
+use tilespill_core::{Failure, Toolchain, occupancy::TENSOR_MEMORY_COLUMNS};
 use tilespill_motifs::launch::{Arg, Launch};
-use tilespill_motifs::params::{self as axis, Axis, Params};
-use tilespill_motifs::problem::{Array, Problem, Scalar};
+use tilespill_motifs::problem::{Array, Scalar};
+use tilespill_motifs::{Axis, Params, Problem, params as axis};
 use tilespill_ptx::{Arch, Suffix};
 
 /// The user's interpreter if they named one, and else these pinned packages.
@@ -50,7 +50,7 @@ pub fn check_arch(name: &str, arch: Arch, params: &Params, suffixes: &[Suffix]) 
     Err(Failure::Unsupported(problem))
 }
 
-pub fn check_tensor_memory(built: &Built) -> Result<(), Failure> {
+pub fn check_tensor_memory(built: &WorkerOutput) -> Result<(), Failure> {
     let columns = built.tensor_memory_columns;
     if columns > TENSOR_MEMORY_COLUMNS {
         return Err(Failure::CannotLaunch(format!("it needs {columns} columns of tensor memory")));
@@ -99,7 +99,7 @@ pub fn descriptor_shape(array: &Array) -> impl Iterator<Item = Arg> {
 
 /// A cubin of tileiras, which is launched with a block of 1. `args` are those of the arrays.
 pub fn from_tileiras(
-    built: Built,
+    built: WorkerOutput,
     cubin: Vec<u8>,
     problem: &Problem,
     args: Vec<Arg>,
@@ -112,7 +112,7 @@ pub fn from_tileiras(
 }
 
 /// Remarks go to a scratch file, and do not shape the code.
-pub fn tileiras_flags(built: &Built) -> Vec<String> {
+pub fn tileiras_flags(built: &WorkerOutput) -> Vec<String> {
     built.flags.iter().filter(|flag| !flag.starts_with("--remark")).cloned().collect()
 }
 

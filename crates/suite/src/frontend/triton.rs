@@ -5,15 +5,15 @@ use super::language::python::{Importer, PythonFrontend};
 use super::{source::order::SourceOrder, source::workload, tiled, tuning};
 use serde_json::{Value, json};
 use std::sync::Arc;
-use tilespill_core::toolchain::python_worker::{Built, Task, without_folders};
+use tilespill_core::toolchain::python_worker::{Task, WorkerOutput, without_folders};
 use tilespill_core::toolchain::{interpreter::Versions, python::Python};
 use tilespill_core::workload::argument::{Content, Pointer};
 use tilespill_core::workload::buffer::{Buffer, Role};
 use tilespill_core::workload::{Workload, element::Element};
-use tilespill_core::{build::Failure, files, occupancy::register_budget, toolchain::Toolchain};
+use tilespill_core::{Failure, Toolchain, files, occupancy::register_budget};
 use tilespill_motifs::launch::{Arg, Launch};
-use tilespill_motifs::params::{self as axis, Axis, Params, Steps};
-use tilespill_motifs::problem::{Problem, Shapes};
+use tilespill_motifs::params::{self as axis, Steps};
+use tilespill_motifs::{Axis, Params, Problem, problem::Shapes};
 use tilespill_ptx::{Arch, Suffix, scan::Module};
 
 const PINNED: &str = "triton==3.9.0";
@@ -129,7 +129,7 @@ fn add_register_cap(request: &mut Value, params: &Params) {
 }
 
 /// Adds to a user's workload what Triton's own launcher would.
-fn complete(workload: &mut Workload, built: &Built, cluster: u32) {
+fn complete(workload: &mut Workload, built: &WorkerOutput, cluster: u32) {
     let launch = &mut workload.launch;
     launch.block = [32 * built.warps, 1, 1];
     launch.dynamic_shared_bytes = built.shared_bytes;
@@ -166,7 +166,7 @@ fn request(order: &Order<'_>, problem: &Problem) -> Value {
     request
 }
 
-fn launch(built: &Built, problem: &Problem, params: &Params) -> Launch {
+fn launch(built: &WorkerOutput, problem: &Problem, params: &Params) -> Launch {
     let mut args = Vec::new();
     for (index, array) in problem.arrays.iter().enumerate() {
         if !params.uses_descriptors() {

@@ -4,12 +4,10 @@ use super::interface::{Context, Emitted, Frontend, Order};
 use super::{settings::Tables, tiled};
 use serde_json::json;
 use std::sync::Arc;
-use tilespill_core::build::{Assembler, Failure};
 use tilespill_core::toolchain::python::{Packages, Python, Requirement};
-use tilespill_core::toolchain::{Choices, Toolchain};
-use tilespill_core::{Error, toolchain::python_worker::Task};
-use tilespill_motifs::params::{self as axis, Axis};
-use tilespill_motifs::{launch::Arg, problem::Shapes};
+use tilespill_core::toolchain::python_worker::Task;
+use tilespill_core::{Assembler, Error, Failure, Toolchain, toolchain::ToolChoices};
+use tilespill_motifs::{Axis, launch::Arg, params as axis, problem::Shapes};
 use tilespill_ptx::Suffix;
 
 const HOW_TO_GET_IT: &str = "take the nvtriton wheel from the releases of \
@@ -47,7 +45,7 @@ impl Frontend for TritonTileIr {
         Shapes::Tiles
     }
 
-    fn is_optional(&self, choices: &Choices) -> bool {
+    fn is_optional(&self, choices: &ToolChoices) -> bool {
         choices.triton_tileir_python.is_none()
     }
 

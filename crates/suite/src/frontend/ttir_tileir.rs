@@ -3,11 +3,11 @@
 use super::interface::{BuildsSources, Compiled, Context, Emitted, Frontend, Order};
 use super::language::python::{Importer, PythonFrontend};
 use super::{settings::Tables, source::order::SourceOrder, tiled, triton};
-use tilespill_core::build::{Assembler, Failure, tile_ir};
-use tilespill_core::{files, toolchain::Toolchain, toolchain::python_worker::Task};
+use tilespill_core::toolchain::python_worker::Task;
+use tilespill_core::{Assembler, Failure, Toolchain, build::tile_ir, files};
 use tilespill_motifs::launch::{Arg, Launch};
-use tilespill_motifs::params::{self as axis, Axis, Domain, Params};
-use tilespill_motifs::problem::Shapes;
+use tilespill_motifs::params::{self as axis, Domain};
+use tilespill_motifs::{Axis, Params, problem::Shapes};
 use tilespill_ptx::Suffix;
 use tilespill_ttir::{Flush, Options, Padding, Rule};
 
@@ -77,7 +77,7 @@ impl Frontend for TtirTileIr {
             host_padding: padding(order.params).or(Some(Padding::Zero)),
             ..options(order.params, order.arch.sm)
         };
-        let tile_ir::Built { symbol, cubin, warnings } =
+        let tile_ir::LoweredCubin { symbol, cubin, warnings } =
             tile_ir::build(context.tools, &files::decode(&ttir), &options)?;
 
         let mut args = Vec::new();
@@ -112,7 +112,7 @@ impl PythonFrontend for TtirTileIr {
             host_padding: padding(&order.knobs).or(workload.is_none().then_some(Padding::Zero)),
             ..options(&order.knobs, order.arch.sm)
         };
-        let tile_ir::Built { symbol, cubin, warnings } =
+        let tile_ir::LoweredCubin { symbol, cubin, warnings } =
             tile_ir::build(context.tools, &files::decode(&ttir), &options)?;
 
         let compiler = format!("{}, tileiras {}", importer.python.version, context.tools.tileiras()?.version);

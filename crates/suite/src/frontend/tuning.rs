@@ -1,10 +1,10 @@
 //! Applies a point's limits and math mode to PTX, the same way for every front end that emits it.
 
 use super::interface::{Compiled, Emitted, Order};
-use tilespill_core::build::Failure;
+use tilespill_core::Failure;
 use tilespill_core::occupancy::{Sm, register_budget};
-use tilespill_motifs::params::{APPROX, Axis, FTZ, MAX_REGS, MIN_BLOCKS, Params, SMEM_SPILLING, THREADS};
-use tilespill_motifs::{launch::Launch, problem::Problem};
+use tilespill_motifs::params::{APPROX, FTZ, MAX_REGS, MIN_BLOCKS, SMEM_SPILLING, THREADS};
+use tilespill_motifs::{Axis, Params, Problem, launch::Launch};
 use tilespill_ptx::edit::{self, Tuning};
 use tilespill_ptx::{Arch, scan::Module};
 

@@ -2,7 +2,7 @@
 
 use super::{job::job_for, rounds, timing};
 use std::collections::BTreeSet;
-use tilespill_core::{Result, gpu_info::GpuInfo, workload::Limit};
+use tilespill_core::{GpuInfo, Result, workload::Limit};
 use tilespill_gpu::device::{Device, Fault, Job};
 use tilespill_store::{Folder, Row, Samples, Status};
 

@@ -2,9 +2,9 @@
 
 use std::sync::Mutex;
 use tilespill_core::events::{Listener, Progress};
-use tilespill_core::{Result, build::Assembler, files, gpu_info::GpuInfo, ptx_text::within_version};
-use tilespill_core::{sync::lock, toolchain::ptxas::is_of_release};
-use tilespill_gpu::device::{Compiled, Jit, Settings};
+use tilespill_core::toolchain::ptxas::is_of_release;
+use tilespill_core::{Assembler, GpuInfo, Result, files, ptx_text::within_version, sync::lock};
+use tilespill_gpu::device::{Jit, JitOutput, Settings};
 use tilespill_store::{Folder, Row, Status};
 
 /// Each compiling process holds a context of its own, of some hundred megabytes.
@@ -90,8 +90,8 @@ impl Queue<'_> {
         let (ptx, lowered) = within_version(&files::decode(&ptx), self.gpu.max_ptx);
         row.warnings.extend(lowered);
         match jit.compile(&ptx) {
-            Ok(Compiled { cubin: Some(cubin), log }) => self.folder.attach(row, &cubin, Some(&log))?,
-            Ok(Compiled { cubin: None, log }) => self.folder.attach_log(row, &log)?,
+            Ok(JitOutput { cubin: Some(cubin), log }) => self.folder.attach(row, &cubin, Some(&log))?,
+            Ok(JitOutput { cubin: None, log }) => self.folder.attach_log(row, &log)?,
             Err(fault) => row.stop(Status::BuildFailed, fault),
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! From a row to what the launcher is given.
 
-use tilespill_core::{build::Assembler, gpu_info::GpuInfo};
+use tilespill_core::{Assembler, GpuInfo};
 use tilespill_cubin::Cubin;
 use tilespill_gpu::device::KernelJob;
 use tilespill_store::{Folder, Row, Status, confirm};

@@ -12,7 +12,7 @@ mod timing;
 
 use job::{runs_on, why_the_driver_refuses};
 use std::collections::BTreeMap;
-use tilespill_core::{Error, Figure, Result, gpu_info::GpuInfo, text::count, toolchain::Toolchain};
+use tilespill_core::{Error, Figure, GpuInfo, Result, Toolchain, text::count};
 use tilespill_gpu::device::{Device, Jit, Settings};
 use tilespill_store::{Folder, Row, Status, environment::Stage};
 

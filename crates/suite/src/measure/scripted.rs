@@ -1,8 +1,8 @@
 //! A stand-in for a GPU, with the faults that a real one cannot be made to show on demand.
 
 use std::collections::HashMap;
-use tilespill_core::{build::ptxas::assemble, gpu_info::GpuInfo, toolchain::Toolchain};
-use tilespill_gpu::device::{Checked, Compiled, Device, Fault, Jit, Job, Sample, Settings};
+use tilespill_core::{GpuInfo, Toolchain, build::ptxas::assemble};
+use tilespill_gpu::device::{Checked, Device, Fault, Jit, JitOutput, Job, Sample, Settings};
 use tilespill_ptx::Arch;
 
 pub const FULL_CLOCK_MHZ: f64 = 1800.0;
@@ -93,12 +93,12 @@ impl Device for Scripted {
 
 /// A real ptxas stands in for the driver's.
 impl Jit for Scripted {
-    fn compile(&mut self, ptx: &str) -> Result<Compiled, Fault> {
+    fn compile(&mut self, ptx: &str) -> Result<JitOutput, Fault> {
         let tools = Toolchain::for_tests();
         let ptxas = tools.ptxas(Some("13.0.88")).unwrap();
         let assembled = assemble(tools, &ptxas, ptx.as_bytes(), Arch::plain(90), &[]).unwrap();
         let (cubin, log) = assembled.accepted().unwrap();
-        Ok(Compiled { cubin: Some(cubin), log })
+        Ok(JitOutput { cubin: Some(cubin), log })
     }
 
     fn another(_: Settings) -> Option<Self> {

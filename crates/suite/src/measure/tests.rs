@@ -7,7 +7,7 @@ use crate::sweep::{self, Sweep};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use tempfile::TempDir;
-use tilespill_core::toolchain::Toolchain;
+use tilespill_core::Toolchain;
 use tilespill_gpu::device::{Fault, Sample, Settings};
 use tilespill_store::{Folder, Row, Run, Status, Timing, merge};
 

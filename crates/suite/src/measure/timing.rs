@@ -3,7 +3,7 @@
 use super::rounds::Measured;
 use std::collections::{BTreeMap, BTreeSet};
 use tilespill_core::workload::{LEAST_DATA_PER_L2, Limit, Workload};
-use tilespill_core::{Figure, gpu_info::GpuInfo, occupancy::Sm, statistics::significant, text};
+use tilespill_core::{Figure, GpuInfo, occupancy::Sm, statistics::significant, text};
 use tilespill_gpu::device::Fault;
 use tilespill_store::{FEW_WAVES, Row, Status, Timing};
 

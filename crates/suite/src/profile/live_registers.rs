@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use std::path::Path;
 use std::process::Command;
-use tilespill_core::{Result, pattern, process, toolchain::Toolchain};
+use tilespill_core::{Result, Toolchain, pattern, process};
 use tilespill_store::Folder;
 
 pub fn add(folder: &Folder, tools: &Toolchain) -> Result<()> {

@@ -7,8 +7,7 @@ use crate::measure::check_same_gpu;
 use crate::measure::job::{job_for, runs_on};
 use ncu::Ncu;
 use tilespill_core::tool_output::{ncu::Profiled, ncu_release::Release};
-use tilespill_core::toolchain::Toolchain;
-use tilespill_core::{Figure, Result, gpu_info::GpuInfo, tool_output::metrics};
+use tilespill_core::{Figure, GpuInfo, Result, Toolchain, tool_output::metrics};
 use tilespill_gpu::device::{KernelJob, Settings};
 use tilespill_store::{Folder, Row, environment::Stage};
 
@@ -16,7 +15,7 @@ const BATCH_POINTS: usize = 64;
 
 /// Which rows are profiled, and how. The default takes them all, and leaves the clocks alone.
 #[derive(Default)]
-pub struct Choices {
+pub struct ProfileOptions {
     /// Empty for all of them.
     pub frontends: Vec<String>,
     pub only_spilling: bool,
@@ -24,7 +23,7 @@ pub struct Choices {
     pub lock_clocks: bool,
 }
 
-impl Choices {
+impl ProfileOptions {
     /// Whether this GPU should profile the row, and has not.
     pub fn is_due(&self, row: &Row, gpu: &GpuInfo) -> bool {
         let is_of_a_chosen_frontend =
@@ -39,7 +38,7 @@ pub fn run(
     ncu: &Ncu,
     gpu: &GpuInfo,
     settings: Settings,
-    choices: &Choices,
+    choices: &ProfileOptions,
     tools: &Toolchain,
 ) -> Result<()> {
     check_same_gpu(folder, gpu)?;
@@ -88,7 +87,7 @@ fn profile_all(
 }
 
 /// A row whose files have changed is recorded as failed instead.
-fn due_jobs(folder: &Folder, gpu: &GpuInfo, choices: &Choices) -> Result<Vec<(Row, KernelJob)>> {
+fn due_jobs(folder: &Folder, gpu: &GpuInfo, choices: &ProfileOptions) -> Result<Vec<(Row, KernelJob)>> {
     let mut due = Vec::new();
     for mut row in folder.rows().into_iter().filter(|row| choices.is_due(row, gpu)) {
         match job_for(folder, &row) {
@@ -122,7 +121,7 @@ fn join(row: &mut Row, profiled: &Profiled, release: Release) -> Result<(), Stri
 #[cfg(test)]
 mod tests {
     use super::*;
-    use tilespill_core::build::Assembler;
+    use tilespill_core::Assembler;
     use tilespill_core::stored::Stored;
     use tilespill_store::Point;
 

@@ -4,9 +4,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 use tilespill_core::tool_output::ncu::{self, Profiled};
-use tilespill_core::tool_output::{metrics, ncu_release::Release};
-use tilespill_core::toolchain::ptxas::tool_version;
-use tilespill_core::{Error, Result, files, pattern, process, scratch::Scratch};
+use tilespill_core::{Error, Result, Scratch, files, pattern, process, tool_output::metrics};
+use tilespill_core::{tool_output::ncu_release::Release, toolchain::ptxas::tool_version};
 use tilespill_gpu::device::{KernelJob, Settings};
 use tilespill_gpu::launcher::Launcher;
 

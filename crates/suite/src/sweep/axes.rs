@@ -1,12 +1,13 @@
 //! Reads the `[axes]` table of a sweep file.
 
 use super::toml_reader::{Key, Node, Reader};
-use super::{part::Part, plan::MAX_POINTS};
+use super::{part::SweepPart, plan::MAX_POINTS};
 use crate::frontend;
 use std::collections::BTreeSet;
 use std::ops::Range;
 use tilespill_core::{Result, text};
-use tilespill_motifs::params::{Axis, SIZE, THREADS, Value};
+use tilespill_motifs::Axis;
+use tilespill_motifs::params::{SIZE, THREADS, Value};
 use toml::de::{DeTable, DeValue};
 
 /// Those of every front end and every motif.
@@ -24,7 +25,7 @@ const MAX_VALUES: usize = 4 * MAX_POINTS;
 /// The values of one axis, in order and each once.
 pub fn read(
     reader: &Reader<'_>,
-    part: &Part,
+    part: &SweepPart,
     key: &Key<'_>,
     node: &Node<'_>,
     warnings: &mut Vec<String>,

@@ -1,12 +1,12 @@
 //! Builds one point into one row.
 
-use super::part::{Part, frontend_named};
+use super::part::{SweepPart, frontend_named};
 use crate::frontend::interface::{Compiled, Context, Emitted, Invocation, Order};
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
-use tilespill_core::build::{Assembler, Assembly, Failure};
-use tilespill_core::{Result, build::assembly::Assembled, build::flags::Flags, events::Progress};
-use tilespill_core::{files, sync::lock, toolchain::ptxas::Ptxas};
+use tilespill_core::build::{Assembled, Assembly};
+use tilespill_core::{Assembler, Failure, Result, build::flags::Flags, events::Progress, files};
+use tilespill_core::{sync::lock, toolchain::ptxas::Ptxas};
 use tilespill_motifs::{params::SMEM_SPILLING, problem::Shapes};
 use tilespill_store::{Folder, Point, Row, Samples, Status};
 
@@ -34,7 +34,7 @@ impl<'a> Builder<'a> {
     }
 
     /// A point that fails is a row. An error means that the sweep cannot go on.
-    pub fn build(&self, part: &Part, point: &Point) -> Result<Row> {
+    pub fn build(&self, part: &SweepPart, point: &Point) -> Result<Row> {
         let mut row = Row::new(point.clone());
         if let Err(failure) = self.fill(part, point, &mut row) {
             let (status, message) = match failure {
@@ -98,7 +98,7 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    fn fill(&self, part: &Part, point: &Point, row: &mut Row) -> Result<(), Failure> {
+    fn fill(&self, part: &SweepPart, point: &Point, row: &mut Row) -> Result<(), Failure> {
         let tools = self.context.tools;
         let frontend = frontend_named(&point.frontend);
         if let Some(motif) = tilespill_motifs::find(&point.motif) {
@@ -127,7 +127,7 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    fn emit(&self, part: &Part, point: &Point) -> Result<Emitted, Failure> {
+    fn emit(&self, part: &SweepPart, point: &Point) -> Result<Emitted, Failure> {
         let frontend = frontend_named(&point.frontend);
         if let Some(source) = part.source_in(frontend) {
             return source.builder.emit_source(&self.context, &source.order(&point.params, point.arch)?);

@@ -1,21 +1,21 @@
 //! Holds a part against what its source declares, so that a mistake stops the sweep before it builds anything.
 
 use super::axes;
-use super::part::{Part, Source};
+use super::part::{Source, SweepPart};
 use crate::frontend::interface::{Context, Frontend};
 use crate::frontend::source::outline::{Outline, nearest};
 use crate::frontend::source::signature::{HOW_TO_WRITE_TYPES, Type};
 use crate::frontend::source::{expression, workload};
 use crate::{frontend, frontend::source::table::SourceTable};
-use tilespill_core::{Error, Result, build::Failure};
-use tilespill_motifs::params::{Params, SIZE};
+use tilespill_core::{Error, Failure, Result};
+use tilespill_motifs::{Params, params::SIZE};
 use tilespill_ptx::Arch;
 
 /// A message lists a source's constants only if they are this few.
 const CONSTANTS_LISTED: usize = 40;
 
 /// Fills in the part's outlines.
-pub fn examine(part: &mut Part, context: &Context<'_>, warnings: &mut Vec<String>) -> Result<()> {
+pub fn examine(part: &mut SweepPart, context: &Context<'_>, warnings: &mut Vec<String>) -> Result<()> {
     let Some(table) = part.tables.source.clone() else { return Ok(()) };
     if let Some(fault) = table.templates().into_iter().find_map(expression::fault_in) {
         return Err(Examiner { part, table: &table }.error(
@@ -45,7 +45,7 @@ pub fn examine(part: &mut Part, context: &Context<'_>, warnings: &mut Vec<String
 }
 
 struct Examiner<'a> {
-    part: &'a Part,
+    part: &'a SweepPart,
     table: &'a SourceTable,
 }
 

@@ -1,9 +1,9 @@
 //! A sweep: its parts, from a file or a built-in.
 
-use super::{examine, parse, part::Part, plan::Plan};
+use super::{examine, parse, part::SweepPart, plan::Plan};
 use crate::frontend::interface::Context;
 use std::path::Path;
-use tilespill_core::{Error, Result, build::Assembler, files, text, toolchain::Toolchain};
+use tilespill_core::{Assembler, Error, Result, Toolchain, files, text};
 use tilespill_ptx::Arch;
 use tilespill_store::{Manifest, Shard, environment};
 
@@ -12,7 +12,7 @@ pub struct Sweep {
     pub name: String,
     /// The file or built-in, for messages.
     pub source: String,
-    pub parts: Vec<Part>,
+    pub parts: Vec<SweepPart>,
     /// What is allowed in the file, but unlikely to be meant.
     pub warnings: Vec<String>,
 }

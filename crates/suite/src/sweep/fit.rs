@@ -1,11 +1,10 @@
 //! Fits a sweep to the GPU that will time it.
 
-use super::{file::Sweep, part::Part};
+use super::{file::Sweep, part::SweepPart};
 use std::collections::BTreeSet;
-use tilespill_core::toolchain::{PINNED_CUDA, Toolchain};
-use tilespill_core::{Error, Result, build::Assembler, gpu_info::GpuInfo};
+use tilespill_core::{Assembler, Error, GpuInfo, Result, Toolchain, toolchain::PINNED_CUDA};
 use tilespill_core::{toolchain::ptxas::is_of_release, workload::LEAST_DATA_PER_L2};
-use tilespill_motifs::params::{Axis, Value};
+use tilespill_motifs::{Axis, params::Value};
 
 /// A memory-bound motif reads one f32 and writes one for each element.
 const BYTES_MOVED_PER_ELEMENT: u64 = 8;
@@ -50,7 +49,7 @@ fn of_the_driver(gpu: &GpuInfo) -> Assembler {
     Assembler::Ptxas(Some(gpu.cuda.clone()))
 }
 
-fn use_a_ptxas_that_loads(part: &mut Part, default_ptxas: &str, gpu: &GpuInfo) -> Option<String> {
+fn use_a_ptxas_that_loads(part: &mut SweepPart, default_ptxas: &str, gpu: &GpuInfo) -> Option<String> {
     let problem = gpu.why_not_loading(default_ptxas)?;
     let default = part.assemblers.iter_mut().find(|assembler| **assembler == Assembler::Ptxas(None))?;
     *default = of_the_driver(gpu);
@@ -58,7 +57,7 @@ fn use_a_ptxas_that_loads(part: &mut Part, default_ptxas: &str, gpu: &GpuInfo) -
 }
 
 /// Against a ptxas of another release, a difference may be the release's and not the JIT's.
-fn add_the_jits_own_ptxas(part: &mut Part, default_ptxas: &str, gpu: &GpuInfo) -> Option<String> {
+fn add_the_jits_own_ptxas(part: &mut SweepPart, default_ptxas: &str, gpu: &GpuInfo) -> Option<String> {
     let mut versions = Vec::new();
     for assembler in &part.assemblers {
         if let Assembler::Ptxas(release) = assembler {
@@ -75,7 +74,7 @@ fn add_the_jits_own_ptxas(part: &mut Part, default_ptxas: &str, gpu: &GpuInfo) -
     Some(note)
 }
 
-fn size_the_data(part: &mut Part, gpu: &GpuInfo) -> Option<String> {
+fn size_the_data(part: &mut SweepPart, gpu: &GpuInfo) -> Option<String> {
     let axis = tilespill_motifs::find(&part.motif)?.elements_through_memory()?;
     let elements = elements_for(axis, gpu);
     if part.axes.contains_key(axis.name) || elements == axis.default() {
@@ -110,7 +109,7 @@ mod tests {
 
     const GIB: u64 = 1 << 30;
 
-    fn fitted(extra: &str, cuda: &str, l2_bytes: u64, free_bytes: u64) -> Part {
+    fn fitted(extra: &str, cuda: &str, l2_bytes: u64, free_bytes: u64) -> SweepPart {
         let text = format!("motif = 'reduction'\nfrontends = 'ptx'\narchs = 120\naxes.size = 4096\n{extra}");
         let mut sweep = Sweep::parse(Path::new("test"), &text).unwrap();
         let gpu = json!({

@@ -14,7 +14,7 @@ pub mod study;
 mod toml_reader;
 
 use rayon::prelude::*;
-use tilespill_core::{Result, toolchain::Toolchain};
+use tilespill_core::{Result, Toolchain};
 use tilespill_store::{Folder, environment::Stage};
 
 pub use crate::frontend::interface::Context;

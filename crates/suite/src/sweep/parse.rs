@@ -1,13 +1,13 @@
 //! Reads the parts of a sweep file.
 
-use super::part::{Part, check_frontend, parse_arch};
+use super::part::{SweepPart, check_frontend, parse_arch};
 use super::toml_reader::{Node, Reader};
 use super::{axes, source_table};
 use crate::frontend::settings::{BUILT_IN_PLACEHOLDERS, CommandTable};
 use serde::Deserialize;
 use std::ops::Range;
 use std::path::Path;
-use tilespill_core::{Result, build::Assembler, error::At, pattern, text};
+use tilespill_core::{Assembler, Result, error::At, pattern, text};
 use tilespill_motifs::params::SIZE;
 use toml::de::DeTable;
 
@@ -34,7 +34,7 @@ struct Scope<'a> {
     span: Range<usize>,
 }
 
-pub fn parts(path: &Path, text: &str, warnings: &mut Vec<String>) -> Result<Vec<Part>> {
+pub fn parts(path: &Path, text: &str, warnings: &mut Vec<String>) -> Result<Vec<SweepPart>> {
     let reader = &Reader { path, text, values_read: Default::default() };
     let top = DeTable::parse(text).map_err(|error| {
         let fix = "correct the TOML; text needs straight quotes, as in motif = \"unroll\"";
@@ -75,12 +75,12 @@ impl<'a> Scope<'a> {
         })
     }
 
-    fn part(&self, warnings: &mut Vec<String>) -> Result<Part> {
+    fn part(&self, warnings: &mut Vec<String>) -> Result<SweepPart> {
         let reader = self.reader;
         // A key typed below [axes] lands inside it, which explains a missing one better than its absence does.
         let axis_tables = self.axis_tables()?;
         let motif = self.need("motif", "\"unroll\"")?;
-        let mut part = Part {
+        let mut part = SweepPart {
             motif: reader.word(motif).trim().into(),
             frontends: reader.words(
                 self.need("frontends", "[\"rust\", \"ptx\"]")?,
@@ -93,7 +93,7 @@ impl<'a> Scope<'a> {
                 parse_arch,
             )?,
             assemblers: vec![Assembler::Ptxas(None)],
-            ..Part::default()
+            ..SweepPart::default()
         };
         if let Some(node) = self.find("assemblers") {
             part.assemblers = reader.words(node, "an assembler", str::parse)?;
@@ -147,7 +147,7 @@ impl<'a> Scope<'a> {
 }
 
 /// A motif is a built-in one, or any plain name where all the code is the user's own.
-fn check_motif(reader: &Reader<'_>, part: &Part, node: &Node<'_>) -> Result<()> {
+fn check_motif(reader: &Reader<'_>, part: &SweepPart, node: &Node<'_>) -> Result<()> {
     let has_a_source = part.tables.source.is_some();
     let is_users = has_a_source || part.each_frontend().all(|frontend| frontend.builds_users_code());
     let is_built_in = tilespill_motifs::find(&part.motif).is_some();
@@ -187,7 +187,7 @@ fn command_table(reader: &Reader<'_>, node: &Node<'_>) -> Result<CommandTable> {
     Ok(table)
 }
 
-fn check_placeholders(reader: &Reader<'_>, part: &Part, table: &Node<'_>) -> Result<()> {
+fn check_placeholders(reader: &Reader<'_>, part: &SweepPart, table: &Node<'_>) -> Result<()> {
     let known: Vec<&str> =
         BUILT_IN_PLACEHOLDERS.into_iter().chain(part.axes.keys().map(String::as_str)).collect();
     let mut used = part.each_frontend().flat_map(|frontend| frontend.free_axes(&part.tables));

@@ -5,16 +5,15 @@ use crate::frontend::source::{outline::Outline, table::SourceTable};
 use crate::{frontend, frontend::settings::Tables, frontend::source::order::SourceOrder};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
-use tilespill_core::build::{Assembler, Failure};
 use tilespill_core::occupancy::{SMS, Sm};
-use tilespill_core::text;
-use tilespill_motifs::params::{ACCESS, APPROX, Axis, FTZ, NUM_CTAS, Params, SIZE, Value};
-use tilespill_motifs::problem::Shapes;
+use tilespill_core::{Assembler, Failure, text};
+use tilespill_motifs::params::{ACCESS, APPROX, FTZ, NUM_CTAS, SIZE, Value};
+use tilespill_motifs::{Axis, Params, problem::Shapes};
 use tilespill_ptx::Arch;
 
 /// Stored in `run.json`, so a new field must be left out at its default.
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Part {
+pub struct SweepPart {
     pub motif: String,
     pub frontends: Vec<String>,
     pub archs: Vec<Arch>,
@@ -52,7 +51,7 @@ pub fn frontend_named(name: &str) -> &'static dyn Frontend {
     frontend::find(name).expect("front ends were checked")
 }
 
-impl Part {
+impl SweepPart {
     pub fn each_frontend(&self) -> impl Iterator<Item = &'static dyn Frontend> {
         self.frontends.iter().map(|name| frontend_named(name))
     }

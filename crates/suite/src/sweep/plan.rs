@@ -1,29 +1,30 @@
 //! The points of a sweep.
 
-use super::part::Part;
+use super::part::SweepPart;
 use crate::frontend::interface::Frontend;
 use std::collections::{BTreeMap, BTreeSet};
-use tilespill_core::{Error, Result, build::Assembler};
-use tilespill_motifs::params::{Params, SIZE, Value};
+use tilespill_core::{Assembler, Error, Result};
+use tilespill_motifs::Params;
+use tilespill_motifs::params::{SIZE, Value};
 use tilespill_store::{Point, Shard};
 
 pub const MAX_POINTS: usize = 100_000;
 
 /// The series that differ only in their assembler. They share their PTX, and a shard.
-pub struct Family<'a> {
-    pub part: &'a Part,
+pub struct SeriesGroup<'a> {
+    pub part: &'a SweepPart,
     /// Each series with its sizes.
     pub series: BTreeMap<Point, BTreeSet<u32>>,
     pub refine_onset: bool,
 }
 
 pub struct Plan<'a> {
-    pub families: Vec<Family<'a>>,
+    pub families: Vec<SeriesGroup<'a>>,
 }
 
 impl<'a> Plan<'a> {
     /// `source` names the sweep in messages.
-    pub fn of(parts: &'a [Part], source: &str, shard: Option<Shard>) -> Result<Self> {
+    pub fn of(parts: &'a [SweepPart], source: &str, shard: Option<Shard>) -> Result<Self> {
         let mut families = BTreeMap::new();
         let mut count = 0_usize;
         for part in parts {
@@ -47,7 +48,7 @@ impl<'a> Plan<'a> {
     }
 
     /// The points before any refinement.
-    pub fn points(&self) -> Vec<(&'a Part, Point)> {
+    pub fn points(&self) -> Vec<(&'a SweepPart, Point)> {
         let mut points = Vec::new();
         for family in &self.families {
             for (series, sizes) in &family.series {
@@ -62,7 +63,7 @@ impl<'a> Plan<'a> {
     }
 }
 
-fn count_points(part: &Part, frontend: &dyn Frontend) -> usize {
+fn count_points(part: &SweepPart, frontend: &dyn Frontend) -> usize {
     let sizes = part.axes.get(SIZE.name).map_or(1, Vec::len);
     let configs = part.configs_in(frontend).len();
     let mut lengths = vec![sizes, configs, part.archs.len(), part.assemblers_in(frontend).len()];
@@ -85,8 +86,8 @@ fn combinations(configs: BTreeSet<Params>, axes: &BTreeMap<String, Vec<Value>>) 
 
 /// Families are keyed by their JIT series, whether or not they have one. Parts may add to the same family.
 fn add_families<'a>(
-    families: &mut BTreeMap<Point, Family<'a>>,
-    part: &'a Part,
+    families: &mut BTreeMap<Point, SeriesGroup<'a>>,
+    part: &'a SweepPart,
     frontend: &dyn Frontend,
     source: &str,
 ) -> Result<()> {
@@ -102,7 +103,7 @@ fn add_families<'a>(
                 assembler: Assembler::Jit,
                 params: params.clone(),
             };
-            let family = families.entry(key.clone()).or_insert(Family {
+            let family = families.entry(key.clone()).or_insert(SeriesGroup {
                 part,
                 series: BTreeMap::new(),
                 refine_onset: false,

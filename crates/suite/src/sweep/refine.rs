@@ -1,13 +1,13 @@
 //! Bisects between the last clean size and the first that spills.
 
-use super::{build::Builder, part::frontend_named, plan::Family};
+use super::{build::Builder, part::frontend_named, plan::SeriesGroup};
 use std::collections::BTreeSet;
-use tilespill_core::{Result, build::Assembler};
+use tilespill_core::{Assembler, Result};
 use tilespill_motifs::problem::Shapes;
 use tilespill_store::onset::{Onset, is_past_onset};
 use tilespill_store::{Point, Row};
 
-pub fn refine(builder: &Builder<'_>, family: &Family<'_>) -> Result<()> {
+pub fn refine(builder: &Builder<'_>, family: &SeriesGroup<'_>) -> Result<()> {
     let (through_jit, assembled): (Vec<_>, Vec<_>) =
         family.series.iter().partition(|(series, _)| series.assembler == Assembler::Jit);
     let mut all_sizes = BTreeSet::new();
@@ -26,7 +26,7 @@ pub fn refine(builder: &Builder<'_>, family: &Family<'_>) -> Result<()> {
     Ok(())
 }
 
-fn build_one_more(builder: &Builder<'_>, family: &Family<'_>, point: &Point) -> Result<Row> {
+fn build_one_more(builder: &Builder<'_>, family: &SeriesGroup<'_>, point: &Point) -> Result<Row> {
     builder.progress.extend(1);
     builder.build(family.part, point)
 }
@@ -34,7 +34,7 @@ fn build_one_more(builder: &Builder<'_>, family: &Family<'_>, point: &Point) -> 
 /// Gives the sizes that it built.
 fn bisect(
     builder: &Builder<'_>,
-    family: &Family<'_>,
+    family: &SeriesGroup<'_>,
     series: &Point,
     sizes: &BTreeSet<u32>,
 ) -> Result<Vec<u32>> {

@@ -1,9 +1,9 @@
 //! The sweeps that the study is made of, and a small one that tries all that they need.
 
-use super::{file::Sweep, part::Part};
+use super::{file::Sweep, part::SweepPart};
 use std::collections::BTreeMap;
 use std::path::Path;
-use tilespill_core::{Result, build::Assembler};
+use tilespill_core::{Assembler, Result};
 use tilespill_ptx::Arch;
 
 /// The sweep that gives the card's prices to those after it.
@@ -73,7 +73,7 @@ pub fn trial_of(sweeps: &[Sweep], arch: Arch) -> Result<Sweep> {
     let mut trial = Sweep::parse(Path::new("trial"), &format!("archs = '{arch}'\n{TRIAL_PART}"))?;
     let pattern = trial.parts.remove(0);
     for (frontend, assemblers) in assemblers_of {
-        trial.parts.push(Part { frontends: vec![frontend.clone()], assemblers, ..pattern.clone() });
+        trial.parts.push(SweepPart { frontends: vec![frontend.clone()], assemblers, ..pattern.clone() });
     }
     Ok(trial)
 }

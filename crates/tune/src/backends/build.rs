@@ -3,10 +3,10 @@
 use super::operator::{Operator, Route, routes};
 use rayon::prelude::*;
 use std::collections::BTreeSet;
-use tilespill_check::inspect::rebuild::wanted::{BackEnd, Wanted};
-use tilespill_check::{inspect::rebuild::job::RebuildJob, variants::change::Site};
-use tilespill_core::{Figure, Result, build::Failure, figures::launchable::Stated, files};
-use tilespill_core::{toolchain::Toolchain, triton_cache::rebuilder::Rebuilder};
+use tilespill_check::inspect::rebuild::job::{BackEnd, RebuildJob, RebuildOptions};
+use tilespill_check::variants::change::Site;
+use tilespill_core::triton_cache::rebuilder::Rebuilder;
+use tilespill_core::{Failure, Figure, Result, Stated, Toolchain, files};
 use tilespill_ptx::Arch;
 use tilespill_store::{Folder, Row, Status, environment::Stage};
 
@@ -58,7 +58,9 @@ fn fill(row: &mut Row, route: &Route, job: RebuildJob<'_>, folder: &Folder) -> R
     row.ttir_hash = entry.text("ttir").ok().map(|ttir| files::digest(&[ttir.as_bytes()]));
     let site = Site { symbol: &entry.name, entry: Some(entry), rebuilder, keeps_its_launch: false };
     let outcome = match route {
-        Route::Ptx => job.build(&Wanted { back_end: BackEnd::Ptxas(None), ..Wanted::default() }),
+        Route::Ptx => {
+            job.build(&RebuildOptions { back_end: BackEnd::Ptxas(None), ..RebuildOptions::default() })
+        }
         Route::TileIr => job.through_tile_ir(|_| Ok(())),
         Route::ChangedTileIr(change) => job.through_tile_ir(|recipe| change.apply(recipe, &site)),
     };

@@ -6,4 +6,4 @@ mod timing;
 
 pub use build::build;
 pub use operator::operators;
-pub use timing::{Choices, time};
+pub use timing::{BackendsOptions, time};

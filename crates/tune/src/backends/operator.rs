@@ -2,7 +2,7 @@
 
 use crate::replay::baseline::row_of_change;
 use tilespill_check::variants::{change::Change, kinds::compiler::OF_A_LOWERING};
-use tilespill_core::{Result, build::Assembler, triton_cache::entry::Entry};
+use tilespill_core::{Assembler, Result, triton_cache::entry::Entry};
 use tilespill_motifs::params::THREADS;
 use tilespill_ptx::Arch;
 use tilespill_store::captured::{Capture, Captured, CapturedKernel, through_tile_ir};

@@ -5,14 +5,14 @@ use crate::replay::NotReplayed;
 use crate::replay::baseline::{Baseline, row_of_change};
 use crate::replay::replayer::{self, Replayer};
 use std::collections::HashSet;
-use tilespill_check::{advise::Workshop, variants::subject::Reach};
-use tilespill_core::{Error, Figure, Result, gpu_info::GpuInfo, toolchain::Toolchain};
+use tilespill_check::{advise::VariantBuilder, variants::subject::VariantScope};
+use tilespill_core::{Error, Figure, GpuInfo, Result, Toolchain};
 use tilespill_gpu::{device::Settings, isolated::Isolated};
 use tilespill_store::{Folder, Row, captured::NO_CHANGE};
 
 const OTHER_LAUNCH: &str = "with clusters or descriptors from the host, Tile IR takes another launch";
 
-pub struct Choices {
+pub struct BackendsOptions {
     /// The largest relative error of a float.
     pub tolerance: f64,
     /// Also time all that `advise` tries on the operators that spill.
@@ -24,7 +24,7 @@ pub fn time(
     folder: &mut Folder,
     operators: &[Operator<'_>],
     opened: (Isolated, GpuInfo),
-    choices: &Choices,
+    choices: &BackendsOptions,
     tools: &Toolchain,
 ) -> Result<()> {
     replayer::in_stage("measure", folder, opened, choices.settings.seed, &[], tools, |replayer| {
@@ -40,7 +40,7 @@ pub fn time(
 fn time_one(
     operator: &Operator<'_>,
     replayer: &mut Replayer<'_>,
-    choices: &Choices,
+    choices: &BackendsOptions,
     tools: &Toolchain,
 ) -> Result<()> {
     let folder = replayer.folder;
@@ -98,9 +98,14 @@ fn time_one(
 /// The program's own build, and each other machine code that `advise` makes of it.
 fn variants(operator: &Operator<'_>, baseline: &Baseline<'_>, replayer: &Replayer<'_>) -> Result<Vec<Row>> {
     let folder = replayer.folder;
-    let build_all = |workshop: &Workshop<'_>| Ok((workshop.first_choice()?, workshop.variants()?.0));
-    let (first_choice, others) =
-        baseline.with_workshop(&[operator.kernel], replayer.advisor, Reach::Readable, folder, build_all)?;
+    let build_all = |builder: &VariantBuilder<'_>| Ok((builder.first_choice()?, builder.variants()?.0));
+    let (first_choice, others) = baseline.with_variant_builder(
+        &[operator.kernel],
+        replayer.advisor,
+        VariantScope::Readable,
+        folder,
+        build_all,
+    )?;
     let mut own = unchanged(&operator.row, folder);
     own.workload = Some(folder.artifacts().keep_own_workload(&baseline.replay.job.workload)?);
     folder.attach(&mut own, &folder.artifacts().read(&baseline.replay.job.cubin)?, None)?;

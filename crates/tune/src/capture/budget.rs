@@ -1,7 +1,7 @@
 //! Which launches are recorded, and which recordings make room for them.
 
-use super::shelf::Shelf;
-use super::usage::{Kernel, Usage};
+use super::buffer_store::BufferStore;
+use super::usage::{KernelUsage, ProgramUsage};
 use tilespill_check::walk::selection::Selection;
 use tilespill_core::{pattern, text::size_in_words};
 
@@ -30,15 +30,15 @@ pub struct Budget {
 /// What the budget has been spent on.
 #[derive(Clone, Copy)]
 pub struct Spent<'a> {
-    pub usage: &'a Usage,
-    pub shelf: &'a Shelf,
+    pub usage: &'a ProgramUsage,
+    pub buffers: &'a BufferStore,
     /// For the recordings that are under way.
     pub promised_bytes: u64,
 }
 
 impl Budget {
     /// Why this kernel is never recorded, if it is not.
-    pub fn excludes(&self, kernel: &Kernel) -> Option<String> {
+    pub fn excludes(&self, kernel: &KernelUsage) -> Option<String> {
         let symbol = &kernel.key.symbol;
         if !(Selection { name: self.name.clone(), ..Selection::default() }).wants_symbol(symbol) {
             return Some("its name does not match --kernel".into());
@@ -52,7 +52,7 @@ impl Budget {
         (!kernel.has_ptx && !self.takes_those_without_ptx).then(|| NO_PTX.into())
     }
 
-    pub fn is_discarded(&self, usage: &Usage, index: usize) -> bool {
+    pub fn is_discarded(&self, usage: &ProgramUsage, index: usize) -> bool {
         !self.keeps_discarded && usage.is_discarded(index)
     }
 
@@ -83,7 +83,7 @@ impl Budget {
 
         let mut released = Vec::new();
         for leaving in 0..=weaker.len() {
-            let on_disk = spent.shelf.bytes_without(&released) + spent.promised_bytes;
+            let on_disk = spent.buffers.bytes_without(&released) + spent.promised_bytes;
             if others.len() - leaving < self.kernels && on_disk + bytes <= self.disk_bytes {
                 return Ok(weaker[..leaving].to_vec());
             }
@@ -95,7 +95,7 @@ impl Budget {
     }
 
     /// Kernels in use come first, then those that can be built again, and then those that took more time.
-    fn rank(&self, usage: &Usage, index: usize, weight: f64) -> (bool, bool, u64) {
+    fn rank(&self, usage: &ProgramUsage, index: usize, weight: f64) -> (bool, bool, u64) {
         let kernel = &usage.kernels[index];
         let nanoseconds = 1e3 * kernel.gpu_us().unwrap_or(0.0);
         (!self.is_discarded(usage, index), kernel.has_ptx, (weight * nanoseconds) as u64)

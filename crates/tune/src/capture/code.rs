@@ -14,7 +14,7 @@ const ENTRY_FILES: [&str; 6] = ["json", "source", "ttir", "ttgir", "ptx", "cubin
 
 /// All paths are within the run folder.
 #[derive(Clone)]
-pub struct Code {
+pub struct CapturedModule {
     /// `None` until the JIT's has been found.
     pub cubin: Option<String>,
     pub ptx: Option<String>,
@@ -23,7 +23,7 @@ pub struct Code {
     entries: HashSet<String>,
 }
 
-impl Code {
+impl CapturedModule {
     pub fn keep(image: &Image, unpacked: Unpacked, hash: &str, folder: &Folder) -> Result<Self> {
         let Unpacked { cubin, ptx } = unpacked;
         let entry = cubin.as_deref().and_then(|cubin| entry_with(cubin, &image.folders));

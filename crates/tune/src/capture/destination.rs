@@ -5,7 +5,7 @@ use crate::program::Program;
 use serde_json::json;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use tilespill_core::{Error, Result, error::At, files, toolchain::Toolchain};
+use tilespill_core::{Error, Result, Toolchain, error::At, files};
 use tilespill_store::captured::{CAPTURE, Capture, KERNELS};
 use tilespill_store::tuned::{TUNED, Tuned};
 use tilespill_store::{Folder, MANIFEST, Manifest, environment};

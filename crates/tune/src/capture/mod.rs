@@ -1,25 +1,25 @@
 //! The capturing stage: runs a program, and records its kernels into a run folder.
 
 mod budget;
+pub mod buffer_store;
 mod code;
 pub mod destination;
 pub mod image;
 mod jit_cubins;
-mod ledger;
 mod nodes;
+pub mod pending;
 mod process;
 mod rows;
-mod shelf;
-mod taking;
+pub mod state;
 mod usage;
 
 use crate::program::{Ended, Program};
-use ledger::Ledger;
-use process::Process;
+use process::CapturedProcess;
+use state::CaptureState;
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
-use tilespill_core::{Result, files, text::size_in_words, toolchain::Toolchain};
+use tilespill_core::{Result, Toolchain, files, text::size_in_words};
 use tilespill_record::protocol::Job;
 use tilespill_store::{CAPTURE_STAGE, Folder, captured::Capture, environment::Stage};
 
@@ -47,12 +47,13 @@ pub fn run(
         }
     }
     folder.begin(Stage::begin(CAPTURE_STAGE, tools))?;
-    let ledger = Mutex::new(Ledger::new(folder, &budget));
-    let ended = program.run(Job::Record(patience.as_millis() as u64), tools, || Process::new(&ledger))?;
-    let mut ledger = ledger.into_inner().unwrap_or_else(PoisonError::into_inner);
-    ledger.cut_short = ledger.cut_short.take().or(shortage.filter(|_| ledger.is_overspent));
-    let capture = rows::record_all(&mut ledger);
-    drop(ledger);
+    let state = Mutex::new(CaptureState::new(folder, &budget));
+    let ended =
+        program.run(Job::Record(patience.as_millis() as u64), tools, || CapturedProcess::new(&state))?;
+    let mut state = state.into_inner().unwrap_or_else(PoisonError::into_inner);
+    state.cut_short = state.cut_short.take().or(shortage.filter(|_| state.is_overspent));
+    let capture = rows::record_all(&mut state);
+    drop(state);
     Ok((ended, capture.and_then(|capture| finish(folder, capture))))
 }
 

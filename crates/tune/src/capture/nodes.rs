@@ -1,6 +1,6 @@
 //! Which kernel each node of a process's graphs launches. Kernels are known by their places in the usage.
 
-use super::usage::Usage;
+use super::usage::ProgramUsage;
 use std::collections::{HashMap, HashSet};
 use tilespill_record::protocol::{Node, NodeCopy};
 
@@ -13,7 +13,7 @@ pub struct Nodes {
 
 impl Nodes {
     /// `number` is that of the node, if the launch made a new one.
-    pub fn add(&mut self, kernel: usize, number: Option<u64>, usage: &Usage) {
+    pub fn add(&mut self, kernel: usize, number: Option<u64>, usage: &ProgramUsage) {
         let key = &usage.kernels[kernel].key;
         self.by_looks.entry((key.symbol.clone(), key.shape.grid)).or_default().insert(kernel);
         if let Some(number) = number {

@@ -1,10 +1,11 @@
 //! From what was heard of a program to its rows and `capture.json`.
 
-use super::{ledger::Ledger, usage::Key};
+use super::{state::CaptureState, usage::ShapeKey};
 use tilespill_core::workload::shape::{Attributes, Shape};
-use tilespill_core::{Figure, Result, build::Assembler, files, kernel::names::demangle};
+use tilespill_core::{Assembler, Figure, Result, files, kernel::names::demangle};
 use tilespill_core::{statistics::significant, text};
-use tilespill_motifs::params::{Params, THREADS, Value};
+use tilespill_motifs::Params;
+use tilespill_motifs::params::{THREADS, Value};
 use tilespill_ptx::{Arch, scan::threads_in};
 use tilespill_record::protocol;
 use tilespill_store::captured::{Capture, Captured, CapturedKernel, Identity};
@@ -18,33 +19,33 @@ const DISCARDED: &str =
 const ONLY_IN_GRAPHS: &str = "it was launched only through graphs; launch it once outside them";
 const NO_CUBIN: &str = "CUPTI did not hand over the cubin that the driver made of its PTX";
 
-pub fn record_all(ledger: &mut Ledger<'_>) -> Result<Capture> {
+pub fn record_all(state: &mut CaptureState<'_>) -> Result<Capture> {
     let mut kernels = Vec::new();
-    for index in 0..ledger.usage.kernels.len() {
-        let is_discarded = ledger.budget.is_discarded(&ledger.usage, index);
+    for index in 0..state.usage.kernels.len() {
+        let is_discarded = state.budget.is_discarded(&state.usage, index);
         if is_discarded {
-            ledger.replace_recording(index, None);
+            state.replace_recording(index, None);
         }
-        let mut kernel = captured(ledger, index);
+        let mut kernel = captured(state, index);
         if is_discarded {
             kernel.status = Captured::Discarded;
             kernel.message = Some(DISCARDED.into());
         }
-        ledger.folder.record(&row_of(&kernel, &ledger.usage.kernels[index].key, ledger)?)?;
+        state.folder.record(&row_of(&kernel, &state.usage.kernels[index].key, state)?)?;
         kernels.push(kernel);
     }
     kernels.sort_by(|one, other| other.gpu_us.least().total_cmp(&one.gpu_us.least()));
     Ok(Capture {
         kernels,
-        other_us: ledger.usage.other_nanoseconds as f64 / 1e3,
-        cut_short: ledger.cut_short.clone(),
+        other_us: state.usage.other_nanoseconds as f64 / 1e3,
+        cut_short: state.cut_short.clone(),
     })
 }
 
-fn captured(ledger: &Ledger<'_>, index: usize) -> CapturedKernel {
-    let kernel = &ledger.usage.kernels[index];
+fn captured(state: &CaptureState<'_>, index: usize) -> CapturedKernel {
+    let kernel = &state.usage.kernels[index];
     let key = &kernel.key;
-    let code = ledger.code_of(key);
+    let code = state.code_of(key);
     let lacks_its_cubin = code.is_some_and(|code| code.cubin.is_none());
     let why_not = match &kernel.recording {
         Some(_) => lacks_its_cubin.then(|| NO_CUBIN.into()),
@@ -65,7 +66,7 @@ fn captured(ledger: &Ledger<'_>, index: usize) -> CapturedKernel {
             "CUPTI gave no time for any of its launches",
         ),
         status: if why_not.is_none() { Captured::Recorded } else { Captured::Skipped },
-        occupancy_asked: Some(ledger.usage.occupancy_asked.contains(&key.symbol)),
+        occupancy_asked: Some(state.usage.occupancy_asked.contains(&key.symbol)),
         recording: kernel.recording.clone().filter(|_| why_not.is_none()),
         message: why_not,
         source: code.and_then(|code| code.source_of(&key.symbol)).cloned(),
@@ -84,7 +85,7 @@ fn launch_of(shape: protocol::Shape) -> Shape {
 }
 
 /// Its size is its blocks. `site` tells it from all others of its name.
-fn point_of(key: &Key) -> Point {
+fn point_of(key: &ShapeKey) -> Point {
     let launch = launch_of(key.shape);
     let mut motif = text::shortened(&demangle(&key.symbol), MOST_NAME_BYTES);
     if tilespill_motifs::find(&motif).is_some() {
@@ -105,12 +106,12 @@ fn point_of(key: &Key) -> Point {
     }
 }
 
-fn row_of(kernel: &CapturedKernel, key: &Key, ledger: &Ledger<'_>) -> Result<Row> {
-    let folder = ledger.folder;
+fn row_of(kernel: &CapturedKernel, key: &ShapeKey, state: &CaptureState<'_>) -> Result<Row> {
+    let folder = state.folder;
     let mut row = Row::new(point_of(key));
     row.symbol = Some(key.symbol.clone());
     row.stated_dynamic_shared = Some(key.shape.dynamic_shared_bytes);
-    let code = ledger.code_of(key);
+    let code = state.code_of(key);
     let Some(cubin) = code.and_then(|code| code.cubin.as_ref()) else {
         row.stop(Status::Unsupported, key.code.as_ref().err().map_or(NO_CUBIN, String::as_str));
         return Ok(row);

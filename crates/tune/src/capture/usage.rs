@@ -12,7 +12,7 @@ const TENSOR_MAP_BYTES: usize = tilespill_core::workload::argument::TENSOR_MAP_B
 
 /// One kernel in one shape, in whichever process.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Key {
+pub struct ShapeKey {
     pub symbol: String,
     /// The hash of its module, or why that is not known.
     pub code: Result<String, String>,
@@ -21,8 +21,8 @@ pub struct Key {
     pub shape: Shape,
 }
 
-pub struct Kernel {
-    pub key: Key,
+pub struct KernelUsage {
+    pub key: ShapeKey,
     pub has_ptx: bool,
     pub calls: u64,
     /// The calls that the GPU gave a time for, and the sum of those times.
@@ -35,14 +35,14 @@ pub struct Kernel {
     /// Why it was not recorded, the last time that it could have been.
     pub why_not: Option<String>,
     /// It is not tried again.
-    pub is_hopeless: bool,
+    pub is_excluded: bool,
     /// The digest of its name and first arguments, which an autotuner's configs share.
     contest: Option<String>,
     /// How many times it has taken over from another kernel of that contest.
     stints: u32,
 }
 
-impl Kernel {
+impl KernelUsage {
     /// Of all its calls. Those that were not timed are taken to be like the others.
     pub fn gpu_us(&self) -> Option<f64> {
         (self.timed > 0).then(|| self.nanoseconds as f64 / 1e3 * self.calls as f64 / self.timed as f64)
@@ -55,9 +55,9 @@ impl Kernel {
 }
 
 #[derive(Default)]
-pub struct Usage {
-    pub kernels: Vec<Kernel>,
-    by_key: HashMap<Key, usize>,
+pub struct ProgramUsage {
+    pub kernels: Vec<KernelUsage>,
+    by_key: HashMap<ShapeKey, usize>,
     /// The kernel of each contest that was launched last.
     latest: HashMap<String, usize>,
     /// Of kernels whose launch was not seen.
@@ -66,11 +66,11 @@ pub struct Usage {
     pub occupancy_asked: HashSet<String>,
 }
 
-impl Usage {
+impl ProgramUsage {
     /// The kernel's place in `kernels`.
-    pub fn enter(&mut self, key: Key, has_ptx: bool) -> usize {
+    pub fn enter(&mut self, key: ShapeKey, has_ptx: bool) -> usize {
         *self.by_key.entry(key.clone()).or_insert_with(|| {
-            self.kernels.push(Kernel {
+            self.kernels.push(KernelUsage {
                 key,
                 has_ptx,
                 calls: 0,
@@ -80,7 +80,7 @@ impl Usage {
                 is_steady: false,
                 is_being_recorded: false,
                 why_not: None,
-                is_hopeless: false,
+                is_excluded: false,
                 contest: None,
                 stints: 0,
             });
@@ -130,7 +130,7 @@ mod tests {
 
     /// Each letter is one launch of that code. A capital has other arguments.
     fn discarded(launches: &str) -> String {
-        let mut usage = Usage::default();
+        let mut usage = ProgramUsage::default();
         for letter in launches.chars() {
             let shape = Shape {
                 grid: [1; 3],
@@ -139,7 +139,8 @@ mod tests {
                 cluster: None,
                 cooperative: false,
             };
-            let key = Key { symbol: "k".into(), code: Ok(letter.into()), gpu: "G".into(), sm: 90, shape };
+            let key =
+                ShapeKey { symbol: "k".into(), code: Ok(letter.into()), gpu: "G".into(), sm: 90, shape };
             let index = usage.enter(key, true);
             usage.note_arguments(index, &[vec![u8::from(letter.is_uppercase())]]);
             usage.count_call(index);

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Mutex, OnceLock};
-use tilespill_core::{sync::lock, toolchain::Toolchain};
+use tilespill_core::{Toolchain, sync::lock};
 use tilespill_record::Wire;
 use tilespill_record::protocol::{Hello, Job, Obstacle, Replacement, Report, Span, Welcome};
 
@@ -29,7 +29,7 @@ pub trait Peer {
 }
 
 /// What all processes are told first.
-pub struct Greeter<'a> {
+pub struct Handshake<'a> {
     job: Job,
     named_cupti: Option<&'a Path>,
     tools: &'a Toolchain,
@@ -39,7 +39,7 @@ pub struct Greeter<'a> {
     pub troubles: Mutex<BTreeSet<String>>,
 }
 
-impl<'a> Greeter<'a> {
+impl<'a> Handshake<'a> {
     pub fn new(job: Job, named_cupti: Option<&'a Path>, tools: &'a Toolchain) -> Self {
         let (cupti, processes, troubles) = Default::default();
         Self { job, named_cupti, tools, cupti, processes, troubles }
@@ -62,7 +62,7 @@ impl<'a> Greeter<'a> {
 }
 
 /// Until the process ends, or closes its side.
-pub fn serve(stream: &UnixStream, greeter: &Greeter<'_>, mut peer: impl Peer) {
+pub fn serve(stream: &UnixStream, greeter: &Handshake<'_>, mut peer: impl Peer) {
     let mut reader = BufReader::new(stream);
     while let Ok(report) = Report::take(&mut reader) {
         // If the process has died meanwhile, the next read says so.

@@ -1,7 +1,7 @@
 //! Finds a libcupti for a program that has not loaded one itself.
 
 use std::path::Path;
-use tilespill_core::toolchain::{Toolchain, pip};
+use tilespill_core::{Toolchain, toolchain::pip};
 use tilespill_gpu::cupti::installed;
 
 const FIX: &str = "name a libcupti.so with --cupti; it comes with the CUDA toolkit, under extras/CUPTI/lib64";

@@ -5,7 +5,7 @@ mod cupti;
 pub mod signals;
 pub mod witness;
 
-use connection::Greeter;
+use connection::Handshake;
 use std::ffi::OsString;
 use std::net::Shutdown;
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -15,8 +15,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Weak};
 use std::thread;
-use tilespill_core::toolchain::Toolchain;
-use tilespill_core::{Error, Result, error::At, files, scratch::Scratch, sync::lock};
+use tilespill_core::{Error, Result, Scratch, Toolchain, error::At, files, sync::lock};
 use tilespill_record::protocol::{Job, LIBRARY_VARIABLE, SOCKET_VARIABLE};
 
 pub use connection::{Answer, Peer, in_words};
@@ -62,7 +61,7 @@ impl Program {
             Error::input(socket.display(), error, "set TMPDIR to a short path, such as /tmp")
         })?;
         let mut command = self.command(&socket, tools)?;
-        let greeter = Greeter::new(job, self.cupti.as_deref(), tools);
+        let greeter = Handshake::new(job, self.cupti.as_deref(), tools);
 
         let serve = |stream: &UnixStream| connection::serve(stream, &greeter, peer());
         let outcome = serving(&listener, serve, || signals::run_in_front(&mut command));

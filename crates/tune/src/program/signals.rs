@@ -16,14 +16,14 @@ const ASKING_TO_STOP: [i32; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
 static ARE_THE_PROGRAMS: AtomicBool = AtomicBool::new(false);
 
 /// While it lives, an interrupt is the program's to handle, and does not end this process.
-pub struct LeftToTheProgram(());
+pub struct SignalGuard(());
 
-pub fn leave_to_the_program() -> LeftToTheProgram {
+pub fn leave_to_the_program() -> SignalGuard {
     ARE_THE_PROGRAMS.store(true, SeqCst);
-    LeftToTheProgram(())
+    SignalGuard(())
 }
 
-impl Drop for LeftToTheProgram {
+impl Drop for SignalGuard {
     fn drop(&mut self) {
         ARE_THE_PROGRAMS.store(false, SeqCst);
     }

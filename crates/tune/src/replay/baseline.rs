@@ -1,10 +1,9 @@
 //! One recorded shape of a kernel, and how other builds are launched in it.
 
 use super::Replay;
-use tilespill_check::advise::{Advice, Advisor, Launched, Workshop};
-use tilespill_check::{variants::subject::Reach, walk::selection::Selection};
-use tilespill_core::workload::Workload;
-use tilespill_core::{Result, figures::Figures, figures::launchable::Stated, gpu_info::GpuInfo};
+use tilespill_check::advise::{Advice, Advisor, Launched, VariantBuilder};
+use tilespill_check::{variants::subject::VariantScope, walk::selection::Selection};
+use tilespill_core::{Figures, GpuInfo, Result, Stated, workload::Workload};
 use tilespill_cubin::{Cubin, Origin};
 use tilespill_motifs::params::{THREADS, Value};
 use tilespill_ptx::scan::threads_in;
@@ -68,7 +67,7 @@ impl Baseline<'_> {
         let is_no_longer_resident =
             before.blocks_per_sm.most().is_none_or(all_fit) && !all_fit(after.blocks_per_sm.least());
         let may_wait =
-            self.replay.traits.may_hear_from_other_blocks || workload.launch.attributes.cooperative;
+            self.replay.memory_use.may_hear_from_other_blocks || workload.launch.attributes.cooperative;
         if may_wait && is_no_longer_resident {
             return Err("its blocks may wait for each other, and would no longer be resident all at once");
         }
@@ -100,13 +99,13 @@ impl Baseline<'_> {
     }
 
     /// Builds the kernel again as the program launched it in all these `shapes`, and lets `work` vary it.
-    pub fn with_workshop<T>(
+    pub fn with_variant_builder<T>(
         &self,
         shapes: &[&CapturedKernel],
         advisor: &Advisor<'_>,
-        reach: Reach,
+        scope: VariantScope,
         folder: &Folder,
-        work: impl FnOnce(&Workshop<'_>) -> Result<T>,
+        work: impl FnOnce(&VariantBuilder<'_>) -> Result<T>,
     ) -> Result<T> {
         let launch = self.replay.job.workload.launch;
         let launches = || shapes.iter().map(|shape| shape.identity.launch);
@@ -126,7 +125,7 @@ impl Baseline<'_> {
             options: Selection { arch: Some(self.row.point.arch), stated, name: None },
             is_cooperative: launches().any(|launch| launch.attributes.cooperative),
         };
-        advisor.with_workshop(&launched, reach, work)
+        advisor.with_variant_builder(&launched, scope, work)
     }
 }
 

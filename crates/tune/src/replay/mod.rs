@@ -1,20 +1,19 @@
 //! Has the original reproduce its recording, and finds out how closely any build can be held to it.
 
 pub mod baseline;
+pub mod memory_use;
 pub mod replayer;
 pub mod tensors;
-pub mod traits;
 
-use tensors::{Written, extents};
+use memory_use::MemoryUse;
+use tensors::{WrittenTensor, extents};
 use tilespill_core::workload::buffer::{Expectation, Fill, POISON, Reference, Role};
-use tilespill_core::workload::check::is_met;
-use tilespill_core::{Result, gpu_info::GpuInfo, scratch::Scratch, workload::Workload};
+use tilespill_core::{GpuInfo, Result, Scratch, workload::Workload, workload::check::is_met};
 use tilespill_gpu::device::{Device, Fault, Job, KernelJob};
 use tilespill_gpu::isolated::Isolated;
 use tilespill_ptx::Arch;
 use tilespill_store::captured::{Capture, CapturedKernel, Recording};
 use tilespill_store::{BUFFER, Folder, Row, Status};
-use traits::Traits;
 
 /// How often the original is run to see whether it repeats itself.
 const RUNS: usize = 4;
@@ -25,7 +24,7 @@ const CHANGED_NOTHING: &str = "its recorded launch changed no buffer that an arg
 /// One recorded kernel, and the workload that it is replayed on.
 pub struct Replay<'a> {
     recording: &'a Recording,
-    pub traits: Traits,
+    pub memory_use: MemoryUse,
     pub job: KernelJob,
     folder: &'a Folder,
 }
@@ -95,7 +94,7 @@ impl<'a> Replay<'a> {
             symbol: kernel.identity.symbol.clone(),
             workload: recording.workload(kernel.identity.launch),
         };
-        let mut replay = Self { recording, traits: Traits::of(kernel, row, folder), job, folder };
+        let mut replay = Self { recording, memory_use: MemoryUse::of(kernel, row, folder), job, folder };
         // Only one shape's buffers lie on the GPU at a time.
         device.release();
         replay.settle(device).map_err(NotReplayed::NotReplayable)?;
@@ -108,7 +107,7 @@ impl<'a> Replay<'a> {
         if let Some(file) = files.iter().find(|file| !self.folder.is_intact(file)) {
             return Err(format!("{file} is missing or has changed; capture the program again"));
         }
-        if let Some((position, scratch)) = tensors::scratch(self.recording, &self.traits) {
+        if let Some((position, scratch)) = tensors::scratch(self.recording, &self.memory_use) {
             self.as_output(position).scratch = Some(scratch);
         }
         if self.changed_nothing()? {
@@ -164,7 +163,7 @@ impl<'a> Replay<'a> {
             Fault::WrongResult(_) => "alone it does not give the recorded output".into(),
             Fault::Lost(why) => format!("alone it fails ({why})"),
         };
-        match self.traits.variables_in_words() {
+        match self.memory_use.variables_in_words() {
             Some(variables) => format!("{what}; it uses {variables}, which a recording does not hold"),
             None => format!("{what}; most likely it follows pointers that lie inside its buffers"),
         }
@@ -181,14 +180,14 @@ impl<'a> Replay<'a> {
     }
 
     /// The tensors that the launch wrote in a buffer, and the buffer's right content.
-    fn written_in(&self, position: usize) -> Result<(Vec<Written>, Vec<u8>), String> {
+    fn written_in(&self, position: usize) -> Result<(Vec<WrittenTensor>, Vec<u8>), String> {
         let recorded = &self.recording.buffers[position];
         let before = match &self.job.workload.buffers[position].fill {
             Some(Fill::Recorded(file)) => self.read(file, position)?,
             _ => self.read(&recorded.before, position)?,
         };
         let after = self.read(&recorded.after, position)?;
-        Ok((tensors::written(&extents(self.recording, position), &before, &after, &self.traits), after))
+        Ok((tensors::written(&extents(self.recording, position), &before, &after, &self.memory_use), after))
     }
 
     /// The launch wrote what its outputs held already. So they are poisoned, as far as it then restores them.
@@ -199,7 +198,7 @@ impl<'a> Replay<'a> {
         for (position, recorded) in self.recording.buffers.iter().enumerate() {
             let mut outputs = extents(self.recording, position);
             outputs.retain(|extent| {
-                extent.pointers.iter().all(|place| self.traits.pure_outputs.contains(place))
+                extent.pointers.iter().all(|place| self.memory_use.pure_outputs.contains(place))
             });
             if outputs.is_empty() {
                 continue;
@@ -271,7 +270,7 @@ impl<'a> Replay<'a> {
         let repeats_itself = runs.iter().all(|run| *run == runs[0]);
         let mismatch = self.explain(&Fault::WrongResult(String::new()));
         // With atomics, it may be only the program's run that had another order.
-        if repeats_itself && !self.traits.may_hear_from_other_blocks {
+        if repeats_itself && !self.memory_use.may_hear_from_other_blocks {
             return Err(mismatch);
         }
         let why_not = if repeats_itself {

@@ -1,8 +1,8 @@
 //! The stage in which `tune` and `backends` launch other builds on a capture's data.
 
 use super::{NotReplayed, Replay, baseline::Baseline};
-use tilespill_check::advise::{Advisor, Wishes};
-use tilespill_core::{Result, gpu_info::GpuInfo, toolchain::Toolchain};
+use tilespill_check::advise::{AdviseOptions, Advisor};
+use tilespill_core::{GpuInfo, Result, Toolchain};
 use tilespill_gpu::{device::Device, isolated::Isolated};
 use tilespill_store::{Folder, Row, captured::CapturedKernel, environment::Stage};
 use tilespill_suite::measure::{check_same_gpu, group};
@@ -27,12 +27,12 @@ pub fn in_stage(
 ) -> Result<()> {
     check_same_gpu(folder, &gpu)?;
     folder.begin(Stage { gpu: Some(gpu.clone()), seed: Some(seed), ..Stage::begin(name, tools) })?;
-    let wishes = Wishes { releases: releases.into(), ..Wishes::default() };
+    let options = AdviseOptions { releases: releases.into(), ..AdviseOptions::default() };
     work(&mut Replayer {
         folder,
         device: &mut device,
         gpu: &gpu,
-        advisor: &Advisor::new(&wishes, tools),
+        advisor: &Advisor::new(&options, tools),
         seed,
     })?;
     folder.end(tools.versions())

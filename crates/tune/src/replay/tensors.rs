@@ -1,8 +1,8 @@
 //! The tensors that a launch wrote, within allocations that are only bytes, and how closely they must match.
 
-use super::traits::Traits;
+use super::memory_use::MemoryUse;
 use std::ops::Range;
-use tilespill_core::workload::{buffer::Part, check::compare_part, element::Element};
+use tilespill_core::workload::{buffer::BufferPart, check::compare_part, element::Element};
 use tilespill_store::captured::Recording;
 
 /// Another run may well differ by more than a few did.
@@ -35,19 +35,19 @@ pub fn extents(recording: &Recording, position: usize) -> Vec<Extent> {
 
 /// The buffer and the bytes of Triton's scratch memory. The descriptors that a kernel makes there hold addresses,
 /// which differ in every replay.
-pub fn scratch(recording: &Recording, traits: &Traits) -> Option<(usize, Range<usize>)> {
-    let place = (traits.floats.as_ref()?.len(), 0);
+pub fn scratch(recording: &Recording, memory_use: &MemoryUse) -> Option<(usize, Range<usize>)> {
+    let place = (memory_use.floats.as_ref()?.len(), 0);
     for position in 0..recording.buffers.len() {
         let all = extents(recording, position);
         if let Some(Extent { range, .. }) = all.iter().find(|extent| extent.pointers.contains(&place)) {
-            let bytes = range.len().min(traits.scratch_bytes as usize);
+            let bytes = range.len().min(memory_use.scratch_bytes as usize);
             return (bytes > 0).then_some((position, range.start..range.start + bytes));
         }
     }
     None
 }
 
-pub struct Written {
+pub struct WrittenTensor {
     /// From its first changed element to its last.
     range: Range<usize>,
     /// What it may hold. Empty if it is known to hold no floats.
@@ -55,7 +55,12 @@ pub struct Written {
 }
 
 /// Those of one buffer, which held `before` and then `after`.
-pub fn written(extents: &[Extent], before: &[u8], after: &[u8], traits: &Traits) -> Vec<Written> {
+pub fn written(
+    extents: &[Extent],
+    before: &[u8],
+    after: &[u8],
+    memory_use: &MemoryUse,
+) -> Vec<WrittenTensor> {
     let mut tensors = Vec::new();
     for Extent { range, pointers } in extents {
         let words =
@@ -63,25 +68,25 @@ pub fn written(extents: &[Extent], before: &[u8], after: &[u8], traits: &Traits)
         let first = words().position(|(old, new)| old != new);
         let last = words().rposition(|(old, new)| old != new);
         let (Some(first), Some(last)) = (first, last) else { continue };
-        let elements = match traits.floats.as_ref().map(|floats| floats.get(pointers[0].0)) {
+        let elements = match memory_use.floats.as_ref().map(|floats| floats.get(pointers[0].0)) {
             Some(Some(float)) => Vec::from_iter(*float),
             // It is Triton's scratch memory.
             Some(None) => continue,
-            None if traits.atomic_sums.is_empty() => GUESSES.to_vec(),
+            None if memory_use.atomic_sums.is_empty() => GUESSES.to_vec(),
             None => Vec::from_iter(
-                GUESSES.into_iter().chain([Element::F16]).filter(|it| traits.atomic_sums.contains(it)),
+                GUESSES.into_iter().chain([Element::F16]).filter(|it| memory_use.atomic_sums.contains(it)),
             ),
         };
         let end = range.end.min(range.start + WIDEST_BYTES * (last + 1));
-        tensors.push(Written { range: range.start + WIDEST_BYTES * first..end, elements });
+        tensors.push(WrittenTensor { range: range.start + WIDEST_BYTES * first..end, elements });
     }
     tensors
 }
 
-impl Written {
-    fn as_part(&self, element: Element, tolerance: f64) -> Part {
+impl WrittenTensor {
+    fn as_part(&self, element: Element, tolerance: f64) -> BufferPart {
         let whole_elements = self.range.len() - self.range.len() % element.bytes();
-        Part {
+        BufferPart {
             start: self.range.start as u64,
             end: (self.range.start + whole_elements) as u64,
             element,
@@ -90,13 +95,13 @@ impl Written {
     }
 
     /// Where its type is known to be a float.
-    pub fn within(&self, tolerance: f64) -> Option<Part> {
+    pub fn within(&self, tolerance: f64) -> Option<BufferPart> {
         let [element] = self.elements[..] else { return None };
         Some(self.as_part(element, tolerance))
     }
 
     /// It, with a tolerance that covers every run. `None` if the runs differ by more than rounding.
-    pub fn spread(&self, runs: &[&[u8]], recorded: &[u8]) -> Option<Part> {
+    pub fn spread(&self, runs: &[&[u8]], recorded: &[u8]) -> Option<BufferPart> {
         let types = self.elements.iter().map(|&element| self.as_part(element, rounding_of_a_sum(element)));
         // Whatever it holds, it may be the same in every run.
         types.chain([self.as_part(Element::U8, 0.0)]).find_map(|part| {
@@ -104,7 +109,7 @@ impl Written {
             for run in runs {
                 largest = largest.max(compare_part(run, recorded, part, "").ok()?);
             }
-            Some(Part { tolerance: part.tolerance.min(MARGIN * largest), ..part })
+            Some(BufferPart { tolerance: part.tolerance.min(MARGIN * largest), ..part })
         })
     }
 }
@@ -136,7 +141,7 @@ mod tests {
         let buffer =
             RecordedBuffer { name: "b".into(), bytes: 4096, before: String::new(), after: String::new() };
         let recording = Recording { arguments: vec![pointer(2048), pointer(512)], buffers: vec![buffer] };
-        let traits = |scratch_bytes| Traits {
+        let memory_use = |scratch_bytes| MemoryUse {
             variables: Vec::new(),
             may_hear_from_other_blocks: false,
             atomic_sums: Vec::new(),
@@ -145,9 +150,9 @@ mod tests {
             floats: Some(vec![Some(Element::F32)]),
             scratch_bytes,
         };
-        assert_eq!(scratch(&recording, &traits(256)), Some((0, 512..768)));
-        assert_eq!(scratch(&recording, &traits(0)), None);
-        let tensors = written(&extents(&recording, 0), &[0; 4096], &[1; 4096], &traits(256));
+        assert_eq!(scratch(&recording, &memory_use(256)), Some((0, 512..768)));
+        assert_eq!(scratch(&recording, &memory_use(0)), None);
+        let tensors = written(&extents(&recording, 0), &[0; 4096], &[1; 4096], &memory_use(256));
         assert_eq!(
             Vec::from_iter(tensors.iter().map(|tensor| (tensor.range.start, tensor.range.end))),
             [(2048, 4096)]
@@ -156,7 +161,7 @@ mod tests {
 
     #[test]
     fn rounding_is_told_from_other_differences() {
-        let tensor = Written { range: 0..16, elements: GUESSES.to_vec() };
+        let tensor = WrittenTensor { range: 0..16, elements: GUESSES.to_vec() };
         let spread = |run: &[u8], recorded: &[u8]| {
             tensor.spread(&[run], recorded).map(|it| (it.element, it.tolerance))
         };
@@ -167,7 +172,7 @@ mod tests {
         assert_eq!(spread(&floats([1.0, 2.0, 4.0, 3.0]), &floats([1.0, 2.0, 3.0, 4.0])), None);
         // Such a float is also the lower half of a double.
         assert_eq!(spread(&floats([1.0, 2.0, 3.1, 4.0]), &floats([1.0, 2.0, 3.0, 4.0])), None);
-        let known = Written { range: 0..16, elements: vec![Element::F32] };
+        let known = WrittenTensor { range: 0..16, elements: vec![Element::F32] };
         assert!(known.spread(&[&floats([1.0, 2.0, 3.003, 4.0])], &floats([1.0, 2.0, 3.0, 4.0])).is_none());
         let halves = |value: f32| half::bf16::from_f32(value).to_le_bytes().repeat(8);
         assert_eq!(

@@ -1,11 +1,11 @@
 //! Tunes one captured kernel, in all its shapes at once.
 
-use super::finalists::{self, Finalists};
+use super::candidates::{self, Candidates};
 use super::verdict::{self, Timings};
 use crate::replay::{self, NotReplayed};
 use crate::replay::{baseline::Baseline, replayer::Replayer};
-use tilespill_check::advise::{Advice, ChangedModule, Workshop};
-use tilespill_check::variants::subject::Reach;
+use tilespill_check::advise::{Advice, ChangedModule, VariantBuilder};
+use tilespill_check::variants::subject::VariantScope;
 use tilespill_core::{Error, Result};
 use tilespill_store::tuned::{TunedKernel, Verdict};
 use tilespill_store::{Row, captured::CapturedKernel};
@@ -20,7 +20,7 @@ pub struct Tuner<'a, 'r> {
 }
 
 /// One kernel of one module.
-pub struct Due<'a> {
+pub struct PendingKernel<'a> {
     /// Every shape in which it was launched.
     pub shapes: Vec<&'a CapturedKernel>,
     /// Those that were recorded, each with its row and its result so far.
@@ -29,7 +29,11 @@ pub struct Due<'a> {
 
 impl<'a> Tuner<'a, '_> {
     /// `earlier` is its module with the winners of other kernels. Only a fault of the folder or the disk is an error.
-    pub fn tune(&mut self, due: Due<'a>, earlier: Option<&ChangedModule>) -> Result<Vec<TunedKernel>> {
+    pub fn tune(
+        &mut self,
+        due: PendingKernel<'a>,
+        earlier: Option<&ChangedModule>,
+    ) -> Result<Vec<TunedKernel>> {
         let all_us: f64 = due.recorded.iter().map(|(shape, ..)| weight(shape)).sum();
         let (mut baselines, mut results, mut not_replayed) = (Vec::new(), Vec::new(), Vec::new());
         for (shape, row, mut result) in due.recorded {
@@ -41,26 +45,26 @@ impl<'a> Tuner<'a, '_> {
                 None => not_replayed.push(result),
             }
         }
-        let reach = if self.tolerance.is_some() { Reach::AnyRounding } else { Reach::SameBits };
+        let scope = if self.tolerance.is_some() { VariantScope::AnyRounding } else { VariantScope::SameBits };
         let is_all_replayed = not_replayed.is_empty();
         let (advisor, folder) = (self.replayer.advisor, self.replayer.folder);
         let searched = baselines.first().map(|first| {
-            first.with_workshop(&due.shapes, advisor, reach, folder, |workshop| {
-                let finalists = if is_all_replayed {
-                    let launches = finalists::launches(workshop, &due.shapes, &first.replay.traits);
-                    Finalists::find(workshop, &baselines, launches, earlier, self.replayer.device)?
+            first.with_variant_builder(&due.shapes, advisor, scope, folder, |builder| {
+                let candidates = if is_all_replayed {
+                    let launches = candidates::launches(builder, &due.shapes, &first.replay.memory_use);
+                    Candidates::find(builder, &baselines, launches, earlier, self.replayer.device)?
                 } else {
-                    Finalists::none("it is not replayable in another shape, where a winner might lose")
+                    Candidates::none("it is not replayable in another shape, where a winner might lose")
                 };
-                Ok((finalists, self.first_choice(workshop)?))
+                Ok((candidates, self.first_choice(builder)?))
             })
         });
         match searched {
             None => {}
-            Some(Ok((finalists, advised))) => {
-                let timed = baselines.iter_mut().map(|shape| self.time(shape, &finalists, advised.as_ref()));
+            Some(Ok((candidates, advised))) => {
+                let timed = baselines.iter_mut().map(|shape| self.time(shape, &candidates, advised.as_ref()));
                 let timings = timed.collect::<Result<Vec<_>>>()?;
-                verdict::judge(&finalists, &timings, &baselines, folder, &mut results)?;
+                verdict::judge(&candidates, &timings, &baselines, folder, &mut results)?;
                 for (result, timings) in results.iter_mut().zip(timings).filter(|_| self.scores_advice) {
                     result.advice = Some(verdict::score(advised.as_ref(), timings));
                 }
@@ -99,15 +103,15 @@ impl<'a> Tuner<'a, '_> {
         Ok(None)
     }
 
-    fn first_choice(&self, workshop: &Workshop<'_>) -> Result<Option<Advice>> {
-        if self.scores_advice { workshop.first_choice() } else { Ok(None) }
+    fn first_choice(&self, builder: &VariantBuilder<'_>) -> Result<Option<Advice>> {
+        if self.scores_advice { builder.first_choice() } else { Ok(None) }
     }
 
     /// The finalists were the best of many noisy times, so they are timed again, on fresh samples.
     fn time(
         &mut self,
         shape: &mut Baseline<'_>,
-        finalists: &Finalists,
+        candidates: &Candidates,
         advised: Option<&Advice>,
     ) -> Result<Timings> {
         let folder = self.replayer.folder;
@@ -120,8 +124,11 @@ impl<'a> Tuner<'a, '_> {
         };
         let mut timings = Timings {
             original: shape.row.clone(),
-            swapped: row_of(finalists.to_swap.as_ref().map(|finalist| &finalist.advice), false)?,
-            in_the_source: row_of(finalists.in_the_source.as_ref().map(|finalist| &finalist.advice), false)?,
+            swapped: row_of(candidates.to_swap.as_ref().map(|candidate| &candidate.advice), false)?,
+            in_the_source: row_of(
+                candidates.in_the_source.as_ref().map(|candidate| &candidate.advice),
+                false,
+            )?,
             advised: row_of(advised, true)?,
         };
         let Timings { original, swapped, in_the_source, advised } = &mut timings;

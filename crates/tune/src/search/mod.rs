@@ -1,23 +1,24 @@
 //! The tuning stage: replays each captured kernel under the variants of `advise`, and keeps what is really faster.
 
-mod contest;
-mod finalists;
+pub mod candidates;
 mod kernel;
-mod race;
+pub mod rough_timing;
+pub mod variants;
 mod verdict;
 
 use crate::replay::replayer;
-use kernel::{Due, Tuner};
+use kernel::{PendingKernel, Tuner};
 use std::time::Instant;
 use tilespill_check::advise::ChangedModule;
-use tilespill_core::{Result, files, toolchain::Toolchain};
+use tilespill_core::{Result, Toolchain, files};
 use tilespill_gpu::device::{Device, Settings};
 use tilespill_gpu::isolated::Isolated;
 use tilespill_store::Folder;
 use tilespill_store::captured::{Capture, CapturedKernel};
 use tilespill_store::tuned::{Swap, TUNED, Tuned, TunedKernel, Verdict, read_winner};
+use verdict::Triage;
 
-pub struct Choices {
+pub struct TuneOptions {
     /// The largest relative error of variants that round differently. Without one they are not tried.
     pub tolerance: Option<f64>,
     /// Other releases of ptxas to try.
@@ -28,8 +29,13 @@ pub struct Choices {
 }
 
 /// Kernels that an earlier run with the same tolerance has finished are left as they are.
-pub fn run(folder: &mut Folder, capture: &Capture, choices: &Choices, tools: &Toolchain) -> Result<Tuned> {
-    let Choices { tolerance, scores_advice, settings, .. } = *choices;
+pub fn run(
+    folder: &mut Folder,
+    capture: &Capture,
+    choices: &TuneOptions,
+    tools: &Toolchain,
+) -> Result<Tuned> {
+    let TuneOptions { tolerance, scores_advice, settings, .. } = *choices;
     let earlier = Tuned::read(&folder.root)?
         .filter(|earlier| earlier.tolerance == tolerance && earlier.withheld.is_none());
     let cuda = earlier.as_ref().and_then(|earlier| earlier.cuda.clone());
@@ -57,7 +63,7 @@ pub fn run(folder: &mut Folder, capture: &Capture, choices: &Choices, tools: &To
 }
 
 fn tune_and_add<'a>(
-    kernel: Due<'a>,
+    kernel: PendingKernel<'a>,
     tuner: &mut Tuner<'a, '_>,
     results: &mut Vec<TunedKernel>,
     tools: &Toolchain,
@@ -106,22 +112,28 @@ fn still_good(mut results: Vec<TunedKernel>, scores_advice: bool) -> Vec<TunedKe
 }
 
 /// Those with a recording and no result, by falling share. The other shapes get their final results.
-fn due_kernels<'a>(capture: &'a Capture, folder: &Folder, results: &mut Vec<TunedKernel>) -> Vec<Due<'a>> {
-    let mut due: Vec<Due<'a>> = Vec::new();
+fn due_kernels<'a>(
+    capture: &'a Capture,
+    folder: &Folder,
+    results: &mut Vec<TunedKernel>,
+) -> Vec<PendingKernel<'a>> {
+    let mut due: Vec<PendingKernel<'a>> = Vec::new();
     for shape in &capture.kernels {
         if results.iter().any(|result| result.identity.id == shape.identity.id) {
             continue;
         }
-        let row = folder.row(&shape.identity.id);
-        let result = verdict::untried(shape, capture.share(shape), row.as_ref());
-        let Some(row) = row.filter(|_| result.status == Verdict::Failed) else {
-            results.push(result);
-            continue;
+        let (row, result) = match verdict::triage(shape, capture.share(shape), folder.row(&shape.identity.id))
+        {
+            Triage::Tune(row, result) => (*row, result),
+            Triage::Skip(result) => {
+                results.push(result);
+                continue;
+            }
         };
         let is_its_kernel = |other: &&CapturedKernel| other.identity.is_same_kernel(&shape.identity);
         match due.iter_mut().find(|kernel| is_its_kernel(&kernel.shapes[0])) {
             Some(kernel) => kernel.recorded.push((shape, row, result)),
-            None => due.push(Due {
+            None => due.push(PendingKernel {
                 shapes: capture.kernels.iter().filter(is_its_kernel).collect(),
                 recorded: vec![(shape, row, result)],
             }),

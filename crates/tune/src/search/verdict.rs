@@ -1,16 +1,29 @@
 //! What is said of a kernel: before anything is tried, and once its finalists have been timed.
 
-use super::finalists::{Finalist, Finalists};
+use super::candidates::{Candidate, Candidates};
 use crate::{capture::NO_PTX, replay::baseline::Baseline};
 use tilespill_check::advise::Advice;
-use tilespill_core::{Figure, Result, figures::Figures, kernel::substitution::digest_of_contents};
+use tilespill_core::{Figure, Figures, Result, kernel::substitution::digest_of_contents};
 use tilespill_core::{statistics::significant, stored::Stored};
 use tilespill_store::captured::{Captured, CapturedKernel};
 use tilespill_store::tuned::{Rejected, Swap, TimedAdvice, TunedKernel, Verdict};
 use tilespill_store::{Comparison, Folder, Row, Status};
 
-/// It is final unless its status is `Failed`.
-pub fn untried(kernel: &CapturedKernel, share: Figure<f64>, row: Option<&Row>) -> TunedKernel {
+pub enum Triage {
+    /// With the result that stands if nothing comes of that.
+    Tune(Box<Row>, TunedKernel),
+    Skip(TunedKernel),
+}
+
+pub fn triage(kernel: &CapturedKernel, share: Figure<f64>, row: Option<Row>) -> Triage {
+    let result = untried(kernel, share, row.as_ref());
+    match row.filter(|_| kernel.status == Captured::Recorded && result.status != Verdict::NoPtx) {
+        Some(row) => Triage::Tune(Box::new(row), result),
+        None => Triage::Skip(result),
+    }
+}
+
+fn untried(kernel: &CapturedKernel, share: Figure<f64>, row: Option<&Row>) -> TunedKernel {
     let has_a_cubin = row.is_some_and(|row| row.cubin.is_some());
     let (status, message) = match kernel.status {
         Captured::Discarded => (Verdict::Discarded, kernel.message.clone()),
@@ -58,32 +71,32 @@ fn is_really_faster(before: &Row, after: &Row) -> bool {
 }
 
 /// A finalist that is really faster in some shape, and really slower in none.
-struct Winner<'a> {
-    finalist: &'a Finalist,
+struct WinningCandidate<'a> {
+    candidate: &'a Candidate,
     /// One for each shape.
     rows: Vec<&'a Row>,
 }
 
-impl<'a> Winner<'a> {
+impl<'a> WinningCandidate<'a> {
     /// Adds it to `rejected` if it failed in a shape.
     fn of(
-        finalist: Option<&'a Finalist>,
+        candidate: Option<&'a Candidate>,
         timings: &'a [Timings],
         its_row: fn(&Timings) -> Option<&Row>,
         rejected: &mut Vec<Rejected>,
     ) -> Option<Self> {
-        let finalist = finalist?;
+        let candidate = candidate?;
         let rows: Vec<&Row> = timings.iter().map(its_row).collect::<Option<_>>()?;
         if let Some(failed) = rows.iter().find(|row| !row.timing.is_known()) {
             let why = failed.message.clone().unwrap_or_default();
-            rejected.push(Rejected { change: finalist.advice.change.clone(), why });
+            rejected.push(Rejected { change: candidate.advice.change.clone(), why });
             return None;
         }
         let pairs = || timings.iter().map(|timings| &timings.original).zip(&rows);
         let never_loses =
             pairs().all(|(original, row)| original.timing.is_known() && !is_really_faster(row, original));
         let wins = pairs().any(|(original, row)| is_really_faster(original, row));
-        (never_loses && wins).then_some(Self { finalist, rows })
+        (never_loses && wins).then_some(Self { candidate, rows })
     }
 
     /// 1 in a shape where the difference is not real.
@@ -94,23 +107,28 @@ impl<'a> Winner<'a> {
 
 /// Fills in the result of each shape. The shapes come by falling share.
 pub fn judge(
-    finalists: &Finalists,
+    candidates: &Candidates,
     timings: &[Timings],
     shapes: &[Baseline<'_>],
     folder: &Folder,
     results: &mut [TunedKernel],
 ) -> Result<()> {
-    let mut rejected = finalists.rejected.clone();
-    let swapped = Winner::of(finalists.to_swap.as_ref(), timings, |it| it.swapped.as_ref(), &mut rejected);
-    let in_the_source =
-        Winner::of(finalists.in_the_source.as_ref(), timings, |it| it.in_the_source.as_ref(), &mut rejected)
-            .filter(|winner| {
-                swapped.as_ref().is_none_or(|swapped| is_really_faster(swapped.rows[0], winner.rows[0]))
-            });
+    let mut rejected = candidates.rejected.clone();
+    let swapped =
+        WinningCandidate::of(candidates.to_swap.as_ref(), timings, |it| it.swapped.as_ref(), &mut rejected);
+    let in_the_source = WinningCandidate::of(
+        candidates.in_the_source.as_ref(),
+        timings,
+        |it| it.in_the_source.as_ref(),
+        &mut rejected,
+    )
+    .filter(|winner| {
+        swapped.as_ref().is_none_or(|swapped| is_really_faster(swapped.rows[0], winner.rows[0]))
+    });
 
     for (shape, result) in results.iter_mut().enumerate() {
         let (original, replay) = (&timings[shape].original, &shapes[shape].replay);
-        result.tried = finalists.tried;
+        result.tried = candidates.tried;
         result.rejected.clone_from(&rejected);
         let Some(timing) = original.timing.known() else {
             if original.status == Status::WrongResult {
@@ -120,17 +138,19 @@ pub fn judge(
             continue;
         };
         result.status = Verdict::Kept;
-        result.message = Some(finalists.otherwise.clone());
+        result.message = Some(candidates.otherwise.clone());
         result.baseline_us = Figure::Known(timing.median_us);
         result.tuned_us = result.baseline_us.clone();
         result.identical = Figure::Known(replay.is_exact());
 
-        if let Some(winner @ Winner { finalist: Finalist { advice, ptx: Ok(ptx), .. }, rows }) = &swapped {
+        if let Some(winner @ WinningCandidate { candidate: Candidate { advice, ptx: Ok(ptx), .. }, rows }) =
+            &swapped
+        {
             result.swap = Some(Swap {
                 cubin: rows[shape].cubin.clone().unwrap_or_default(),
                 ptx: folder.artifacts().keep(ptx.as_bytes(), "ptx")?,
                 replaces: digest_of_contents(&folder.artifacts().read(&replay.job.cubin)?),
-                may_be_in_a_fatbin: replay.traits.floats.is_none(),
+                may_be_in_a_fatbin: replay.memory_use.floats.is_none(),
                 change: advice.change.clone(),
                 gain: winner.gain(shape, original),
                 identical: replay.is_exact() && !advice.may_round_differently,
@@ -139,9 +159,9 @@ pub fn judge(
                 Some("the winner of its other shapes is swapped in here too, and is as fast".into());
         }
         if let Some(winner) = in_the_source.iter().chain(&swapped).find(|it| it.gain(shape, original) > 1.0) {
-            announce(winner.finalist, winner.rows[shape], winner.gain(shape, original), result);
+            announce(winner.candidate, winner.rows[shape], winner.gain(shape, original), result);
         }
-        for why in &finalists.missing {
+        for why in &candidates.missing {
             result.add_note(&format!("some changes were not tried: {why}"));
         }
     }
@@ -149,7 +169,7 @@ pub fn judge(
 }
 
 fn announce(
-    Finalist { advice, needs_its_rounding_held, ptx }: &Finalist,
+    Candidate { advice, needs_its_rounding_held, ptx }: &Candidate,
     row: &Row,
     gain: f64,
     result: &mut TunedKernel,

@@ -5,23 +5,23 @@ mod plan;
 use crate::program::{Answer, Ended, Peer, Program};
 use std::collections::BTreeSet;
 use std::sync::Mutex;
-use tilespill_core::{Result, scratch::Scratch, sync::lock, toolchain::Toolchain};
+use tilespill_core::{Result, Scratch, Toolchain, sync::lock};
 use tilespill_record::protocol::{Job, Loading, Replaced, Replacement, Report};
 
-pub use plan::{Choice, Plan};
+pub use plan::{Decision, SwapPlan};
 
 /// What became of the plan, in all processes.
 #[derive(Default)]
-pub struct Account {
+pub struct SwapReport {
     /// Places among the plan's winners.
     pub swapped: BTreeSet<usize>,
     /// Symbols, each with why a module that has it was left as it is.
     pub left: BTreeSet<(String, String)>,
 }
 
-pub fn run(plan: &Plan, program: &Program, tools: &Toolchain) -> Result<(Ended, Account)> {
+pub fn run(plan: &SwapPlan, program: &Program, tools: &Toolchain) -> Result<(Ended, SwapReport)> {
     let (account, files) = (Mutex::default(), Scratch::new()?);
-    let ended = program.run(Job::Swap(plan.wanted()), tools, || Process {
+    let ended = program.run(Job::Swap(plan.wanted()), tools, || SwappedProcess {
         plan,
         account: &account,
         files: &files,
@@ -29,18 +29,18 @@ pub fn run(plan: &Plan, program: &Program, tools: &Toolchain) -> Result<(Ended, 
     Ok((ended, std::mem::take(&mut lock(&account))))
 }
 
-struct Process<'a> {
-    plan: &'a Plan,
-    account: &'a Mutex<Account>,
+struct SwappedProcess<'a> {
+    plan: &'a SwapPlan,
+    account: &'a Mutex<SwapReport>,
     /// For a program that gives the driver a path. It gets the bytes that were checked, whatever becomes of the run folder.
     files: &'a Scratch,
 }
 
-impl Process<'_> {
+impl SwappedProcess<'_> {
     fn on_loading(&self, loading: &Loading) -> Option<Replacement> {
         let place = match self.plan.choose(loading) {
-            Choice::Swap(place) => place,
-            Choice::Leave(symbols, why) => {
+            Decision::Swap(place) => place,
+            Decision::Leave(symbols, why) => {
                 self.leave(symbols.iter(), &why);
                 return None;
             }
@@ -58,7 +58,7 @@ impl Process<'_> {
     }
 }
 
-impl Peer for Process<'_> {
+impl Peer for SwappedProcess<'_> {
     fn hear(&mut self, report: Report) -> Answer {
         match report {
             Report::Loading(loading) => return Answer::Replacement(self.on_loading(&loading)),

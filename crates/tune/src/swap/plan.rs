@@ -14,7 +14,7 @@ use tilespill_store::tuned::{Swap, Tuned, TunedKernel, read_winner};
 /// A fatbin holds a module's code for each architecture, and its PTX. One that is larger than so many cubins is another module.
 const MOST_CUBINS_IN_A_FATBIN: u64 = 32;
 
-pub struct Plan {
+pub struct SwapPlan {
     pub winners: Vec<Winner>,
     /// Those of an earlier release that are not sure to be safe, each with the reason.
     pub withheld: Vec<(Identity, &'static str)>,
@@ -35,14 +35,14 @@ pub struct Winner {
 }
 
 /// What is done with an image.
-pub enum Choice {
+pub enum Decision {
     /// For the winner at this place.
     Swap(usize),
     /// It has these kernels with a winner, which does not apply for this reason. There may be none.
     Leave(Vec<String>, String),
 }
 
-impl Plan {
+impl SwapPlan {
     /// It needs only tuned.json and the cubins which that names, unless an earlier release wrote the folder.
     pub fn read(root: &Path) -> Result<Self> {
         let fix = "name a folder that `tilespill tune` wrote; a capture is tuned with `tilespill tune DIR`";
@@ -79,21 +79,21 @@ impl Plan {
         Wanted { symbols: symbols.into_iter().cloned().collect(), most_fatbin_bytes }
     }
 
-    pub fn choose(&self, loading: &Loading) -> Choice {
+    pub fn choose(&self, loading: &Loading) -> Decision {
         let unpacked =
             loading.gpus.first().and_then(|gpu| Unpacked::of(&loading.bytes, Arch::plain(gpu.sm)).ok());
-        let Some(unpacked) = unpacked else { return Choice::Leave(Vec::new(), String::new()) };
+        let Some(unpacked) = unpacked else { return Decision::Leave(Vec::new(), String::new()) };
         let code = unpacked.hash(&loading.jit_options);
         let has_it = |winner: &Winner| winner.kernels[0].identity.code.as_ref() == Some(&code);
         let Some(place) = self.winners.iter().position(has_it) else {
             let namesakes =
                 if self.known.contains(&code) { Vec::new() } else { self.namesakes_in(&unpacked) };
-            return Choice::Leave(namesakes, "its code is not what was tuned".into());
+            return Decision::Leave(namesakes, "its code is not what was tuned".into());
         };
         let winner = &self.winners[place];
         match self.why_not(winner, &unpacked, loading) {
-            Some(why) => Choice::Leave(winner.symbols().cloned().collect(), why),
-            None => Choice::Swap(place),
+            Some(why) => Decision::Leave(winner.symbols().cloned().collect(), why),
+            None => Decision::Swap(place),
         }
     }
 

@@ -1,11 +1,12 @@
 //! Builds one entry again for one GPU: as Triton does, through PTX and ptxas, or through Tile IR.
 
-use super::wanted::{BackEnd, Wanted};
+use std::collections::BTreeSet;
 use tilespill_core::build::flags::{Flag, REG_ALLOC};
-use tilespill_core::build::{Assembly, Failure, Recipe};
-use tilespill_core::triton_cache::rebuilder::{Order, Rebuilder, lower};
-use tilespill_core::triton_cache::{entry::Entry, options::CompileOptions, release::Compiled};
-use tilespill_core::{figures::launchable::Stated, kernel::Kernel, pattern, triton};
+use tilespill_core::build::{Assembly, Recipe};
+use tilespill_core::triton_cache::rebuilder::{CompileRequest, Rebuilder, lower};
+use tilespill_core::triton_cache::{options::CompileOptions, release::TritonOutput};
+use tilespill_core::{Failure, Kernel, Stated, pattern, triton, triton_cache::entry::Entry};
+use tilespill_ptx::Arch;
 
 const LOWERING: &str = "TileSpill's lowering into NVIDIA's";
 
@@ -32,11 +33,12 @@ pub struct Rebuild {
 
 impl RebuildJob<'_> {
     /// Only [`Failure::Refused`] is a verdict on the kernel.
-    pub fn build(&self, wanted: &Wanted) -> Result<Rebuild, Failure> {
+    pub fn build(&self, wanted: &RebuildOptions) -> Result<Rebuild, Failure> {
         if wanted.back_end == BackEnd::TileIr {
             return self.through_tile_ir(|_| Ok(()));
         }
-        let order = Order { sm: self.sm, release: wanted.triton.clone(), ..Order::of(self.entry) };
+        let order =
+            CompileRequest { sm: self.sm, release: wanted.triton.clone(), ..CompileRequest::of(self.entry) };
         let outcome = self.through_ptx(&order, wanted);
         // A refusal is the kernel's fault only if these compilers can build anything for the GPU.
         if let Err(Failure::Refused(_)) = outcome
@@ -70,11 +72,11 @@ impl RebuildJob<'_> {
         })
     }
 
-    fn through_ptx(&self, order: &Order, wanted: &Wanted) -> Result<Rebuild, Failure> {
+    fn through_ptx(&self, order: &CompileRequest, wanted: &RebuildOptions) -> Result<Rebuild, Failure> {
         let entry = self.entry;
         let changes_only_ptxas =
             wanted.back_end != BackEnd::Triton && wanted.triton.is_none() && entry.sm == self.sm;
-        let (input, Compiled { assembly, release }) = if changes_only_ptxas && entry.has("ptx") {
+        let (input, TritonOutput { assembly, release }) = if changes_only_ptxas && entry.has("ptx") {
             ("PTX", self.rebuilder.as_cached(entry)?)
         } else {
             ("TTIR", self.compile(order)?)
@@ -95,7 +97,7 @@ impl RebuildJob<'_> {
     }
 
     /// Another release may refuse TTIR that its own front end would never have written.
-    fn compile(&self, order: &Order) -> Result<Compiled, Failure> {
+    fn compile(&self, order: &CompileRequest) -> Result<TritonOutput, Failure> {
         match self.rebuilder.compile(self.entry, order) {
             Err(Failure::Refused(why)) if order.changes_the_release_of(self.entry) => {
                 Err(Failure::Build(format!("another release's TTIR was refused by {why}")))
@@ -104,7 +106,11 @@ impl RebuildJob<'_> {
         }
     }
 
-    fn with_wanted_ptxas(&self, mut assembly: Assembly, wanted: &Wanted) -> Result<Assembly, Failure> {
+    fn with_wanted_ptxas(
+        &self,
+        mut assembly: Assembly,
+        wanted: &RebuildOptions,
+    ) -> Result<Assembly, Failure> {
         let BackEnd::Ptxas(release) = &wanted.back_end else { return Ok(assembly) };
         assembly.ptxas = self.rebuilder.tools.ptxas(release.as_deref())?;
         // They are about the ptxas that it had.
@@ -128,8 +134,8 @@ impl RebuildJob<'_> {
         Ok(Rebuild { kernel, cubin, by })
     }
 
-    fn build_an_empty_kernel(&self, order: &Order, wanted: &Wanted) -> Result<(), Failure> {
-        let order = Order { options: CompileOptions::default(), ..order.clone() };
+    fn build_an_empty_kernel(&self, order: &CompileRequest, wanted: &RebuildOptions) -> Result<(), Failure> {
+        let order = CompileRequest { options: CompileOptions::default(), ..order.clone() };
         let assembly =
             self.with_wanted_ptxas(self.rebuilder.empty_kernel(self.entry, &order)?.assembly, wanted)?;
         let outcome = assembly.assemble(&[], self.rebuilder.tools);
@@ -145,4 +151,32 @@ fn in_brief(failure: Failure, ptxas_version: &str) -> Failure {
         "ptxas {ptxas_version}: {}",
         first.as_ref().map_or(complaints.as_str(), |found| &found[1])
     ))
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct RebuildOptions {
+    /// Empty for the GPU that each kernel was built for.
+    pub gpus: BTreeSet<Arch>,
+    /// A release in place of the one that wrote each entry.
+    pub triton: Option<String>,
+    pub back_end: BackEnd,
+}
+
+/// What makes the cubin.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum BackEnd {
+    /// Triton's own passes, and the ptxas that it brings.
+    #[default]
+    Triton,
+    /// Triton's passes, and a published ptxas, or for `None` the pinned one or the user's own.
+    Ptxas(Option<String>),
+    /// TileSpill's lowering into NVIDIA's tileiras.
+    TileIr,
+}
+
+impl RebuildOptions {
+    /// Then no cubin serves, whatever its GPU.
+    pub fn changes_a_compiler(&self) -> bool {
+        self.triton.is_some() || self.back_end != BackEnd::Triton
+    }
 }

@@ -2,19 +2,17 @@
 
 pub mod job;
 pub mod view;
-pub mod wanted;
 
 use super::{reader::KernelReader, reading::Reading};
 use crate::walk::selection::Selection;
-use job::RebuildJob;
+use job::{RebuildJob, RebuildOptions};
 use rayon::prelude::*;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use tilespill_core::kernel::{Form, Kernel, Rebuilt};
-use tilespill_core::triton_cache::{entry::Entry, rebuilder::Rebuilder};
-use tilespill_core::{Result, build::Failure, skipped::Skipped, toolchain::Toolchain};
+use tilespill_core::kernel::{Form, Rebuilt};
+use tilespill_core::triton_cache::rebuilder::Rebuilder;
+use tilespill_core::{Failure, Kernel, Result, Skipped, Toolchain, triton_cache::entry::Entry};
 use tilespill_ptx::Arch;
-use wanted::Wanted;
 
 /// One config of one kernel: an entry for each GPU that the cache has it for. The earliest GPU comes first.
 struct CachedConfig<'a> {
@@ -24,7 +22,7 @@ struct CachedConfig<'a> {
 }
 
 /// Where the figures of one config on one GPU come from.
-enum Step<'a> {
+enum ReadOrBuild<'a> {
     Read(&'a Entry),
     Build(RebuildJob<'a>),
 }
@@ -32,7 +30,7 @@ enum Step<'a> {
 pub fn read(
     entries: &[Entry],
     selection: &Selection,
-    wanted: &Wanted,
+    wanted: &RebuildOptions,
     rebuilder: &Rebuilder<'_>,
 ) -> Result<Reading> {
     let tools = rebuilder.tools;
@@ -49,12 +47,12 @@ pub fn read(
             config.steps(wanted, selection, rebuilder).into_iter().map(|step| (step, &config.cached)),
         );
     }
-    let builds = steps.iter().filter(|(step, _)| matches!(step, Step::Build(_))).count();
+    let builds = steps.iter().filter(|(step, _)| matches!(step, ReadOrBuild::Build(_))).count();
     let progress = (builds > 0).then(|| tools.listener.begin("building again", Some(builds)));
-    let take = |(step, cached): &(Step<'_>, &Arc<Kernel>)| {
+    let take = |(step, cached): &(ReadOrBuild<'_>, &Arc<Kernel>)| {
         let mut reading = match step {
-            Step::Read(entry) => read_entry(entry, selection, tools),
-            Step::Build(job) => {
+            ReadOrBuild::Read(entry) => read_entry(entry, selection, tools),
+            ReadOrBuild::Build(job) => {
                 let kernel = build(job, wanted)?;
                 if let Some(progress) = &progress {
                     progress.advance(1);
@@ -102,18 +100,18 @@ impl<'a> CachedConfig<'a> {
 
     fn steps(
         &self,
-        wanted: &Wanted,
+        wanted: &RebuildOptions,
         selection: &'a Selection,
         rebuilder: &'a Rebuilder<'a>,
-    ) -> Vec<Step<'a>> {
+    ) -> Vec<ReadOrBuild<'a>> {
         let step_for = |entry: &'a Entry, sm: u32| {
             // Triton compiles anew for each GPU, even one that could load the cubin. That needs the TTIR.
             let loads_there = self.cached.target.is_some_and(|target| target.cubin_loads_on(Arch::plain(sm)));
             let is_for_it = entry.sm == sm || (loads_there && !entry.has("ttir"));
             if is_for_it && entry.code_file().is_some() && !wanted.changes_a_compiler() {
-                Step::Read(entry)
+                ReadOrBuild::Read(entry)
             } else {
-                Step::Build(RebuildJob { entry, sm, stated: selection.stated, rebuilder })
+                ReadOrBuild::Build(RebuildJob { entry, sm, stated: selection.stated, rebuilder })
             }
         };
         if wanted.gpus.is_empty() {
@@ -127,7 +125,7 @@ impl<'a> CachedConfig<'a> {
 }
 
 /// A build that fails gives a kernel too, of which every figure is unknown.
-fn build(job: &RebuildJob<'_>, wanted: &Wanted) -> Result<Kernel> {
+fn build(job: &RebuildJob<'_>, wanted: &RebuildOptions) -> Result<Kernel> {
     let RebuildJob { entry, sm, .. } = *job;
     let mut rebuilt = Rebuilt { cached_arch: Arch::plain(entry.sm), by: None, compiles: None, message: None };
     let mut kernel = match job.build(wanted) {

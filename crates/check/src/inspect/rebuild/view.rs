@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use tilespill_core::text::{count, one_line, or_dash};
-use tilespill_core::{kernel::Kernel, table::Table};
+use tilespill_core::{Kernel, Table};
 use tilespill_ptx::Arch;
 use tilespill_store::formats::listing::Listed;
 

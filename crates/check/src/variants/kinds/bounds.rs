@@ -1,6 +1,6 @@
 //! Launch bounds and caps, at the occupancy cliffs on either side of the kernel.
 
-use crate::variants::subject::{Reach, Subject};
+use crate::variants::subject::{Subject, VariantScope};
 use crate::variants::{change::Change, language::Language, variant::Variant};
 use tilespill_core::occupancy::{MAX_REGISTERS, register_budget};
 use tilespill_ptx::scan::Bounds;
@@ -27,17 +27,17 @@ pub fn variants(subject: &Subject<'_>) -> Vec<Variant> {
     }
     let possible = counts.into_iter().filter(|&blocks| budget(subject, blocks) >= LEAST_REGISTERS);
     // Launch bounds would refuse the larger blocks that a program, unchanged, may still launch.
-    let limit = if subject.reach != Reach::Readable && subject.tuning.bounds.threads().is_none() {
-        Limit::as_a_cap
+    let limit = if subject.scope != VariantScope::Readable && subject.tuning.bounds.threads().is_none() {
+        BoundsForBlocks::as_a_cap
     } else {
-        Limit::for_blocks
+        BoundsForBlocks::for_blocks
     };
-    let mut limits: Vec<Limit> = possible.map(|blocks| limit(subject, blocks)).collect();
+    let mut limits: Vec<BoundsForBlocks> = possible.map(|blocks| limit(subject, blocks)).collect();
     // The most registers under which its largest block still launches.
     if let (None, Some(largest), true) =
         (subject.tuning.bounds.threads(), subject.kernel.largest_block, subject.is_worth_any_change())
     {
-        limits.push(Limit::of_one_block(largest, subject));
+        limits.push(BoundsForBlocks::of_one_block(largest, subject));
     }
     let mut seen = vec![subject.tuning.bounds];
     limits.retain(|limit| {
@@ -45,25 +45,26 @@ pub fn variants(subject: &Subject<'_>) -> Vec<Variant> {
         seen.push(limit.bounds);
         is_new
     });
-    limits.into_iter().map(Limit::variant).collect()
+    limits.into_iter().map(BoundsForBlocks::variant).collect()
 }
 
 /// Launch bounds that state what the kernel has now, if its block size is known.
 pub fn as_it_is(subject: &Subject<'_>) -> Option<Variant> {
     threads(subject)?;
-    Some(Limit::for_blocks(subject, blocks_now(subject)).variant())
+    Some(BoundsForBlocks::for_blocks(subject, blocks_now(subject)).variant())
 }
 
 /// Launch bounds that fit one more block on an SM, if its block size is known and ptxas can go so low.
 pub fn one_block_more(subject: &Subject<'_>) -> Option<Variant> {
     threads(subject)?;
     let blocks = blocks_now(subject) + 1;
-    (budget(subject, blocks) >= LEAST_REGISTERS).then(|| Limit::for_blocks(subject, blocks).variant())
+    (budget(subject, blocks) >= LEAST_REGISTERS)
+        .then(|| BoundsForBlocks::for_blocks(subject, blocks).variant())
 }
 
 /// A cap at all the registers that one block of `threads` can have, which keeps ptxas from collapsing.
 pub fn whole_budget(threads: u32, subject: &Subject<'_>) -> Variant {
-    Limit::of_one_block(threads, subject).variant()
+    BoundsForBlocks::of_one_block(threads, subject).variant()
 }
 
 fn threads(subject: &Subject<'_>) -> Option<u32> {
@@ -80,12 +81,12 @@ fn blocks_now(subject: &Subject<'_>) -> u32 {
     (1..=MOST_BLOCKS).take_while(|&blocks| budget(subject, blocks) >= registers).last().unwrap_or(1)
 }
 
-struct Limit {
+struct BoundsForBlocks {
     blocks: u32,
     bounds: Bounds,
 }
 
-impl Limit {
+impl BoundsForBlocks {
     fn variant(self) -> Variant {
         Variant::of(Change::Bounds { bounds: self.bounds, blocks: self.blocks })
     }

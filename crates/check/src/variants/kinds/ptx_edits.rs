@@ -1,7 +1,7 @@
 //! Edits of the PTX other than its bounds: spilling to shared memory, `setmaxnreg` splits and unrolling.
 
 use super::{assembler, bounds};
-use crate::variants::subject::{Reach, Subject};
+use crate::variants::subject::{Subject, VariantScope};
 use crate::variants::{change::Change, language::Language, variant::Variant};
 use tilespill_core::toolchain::ptxas::Ptxas;
 use tilespill_ptx::memory;
@@ -20,7 +20,7 @@ pub fn shared_spilling(subject: &Subject<'_>) -> Vec<Variant> {
         variants.extend(with_its_own_bounds(subject));
     }
     // Cheap spills may be a fair price for another block, but only a timer can tell.
-    if subject.reach != Reach::Readable {
+    if subject.scope != VariantScope::Readable {
         variants.extend(with_one_block_more(subject));
     }
     variants
@@ -47,7 +47,7 @@ fn shared_spilling_alone(subject: &Subject<'_>) -> Option<Variant> {
     let has_room = figures.shared_bytes.least() < MOST_STATIC_BYTES;
     let has_dynamic_shared = subject.its_ptx(memory::uses_dynamic_shared);
     // A program may pass more in a launch that was not seen, unless Triton sets the amount.
-    let is_amount_sure = subject.reach == Reach::Readable || subject.language == Language::Triton;
+    let is_amount_sure = subject.scope == VariantScope::Readable || subject.language == Language::Triton;
     let is_possible = has_room && !subject.tuning.smem_spilling && (is_amount_sure || !has_dynamic_shared);
     let has_dynamic_shared = has_dynamic_shared && dynamic_bytes > 0;
     is_possible.then(|| Variant::of(Change::SharedSpilling { has_dynamic_shared }))

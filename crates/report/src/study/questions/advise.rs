@@ -4,10 +4,9 @@ use crate::names::{label, variant};
 use crate::study::evidence::Evidence;
 use crate::study::records::{ADVICE, AdvisedPoint, TimedChange};
 use crate::study::scores::{Gains, in_a_word, times};
-use crate::study::section::{Appendix, Section};
+use crate::study::section::{Appendix, StudySection};
 use std::collections::BTreeSet;
-use tilespill_core::table::{Table, markdown_text};
-use tilespill_core::{build::Assembler, text::count};
+use tilespill_core::{Assembler, Table, table::markdown_text, text::count};
 use tilespill_ptx::Arch;
 use tilespill_store::{Comparison, Point, Status};
 
@@ -29,7 +28,7 @@ fn gains_of(points: &[&AdvisedPoint]) -> Gains {
     points.iter().filter_map(|point| first_choice(point)).map(compare).collect()
 }
 
-pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
+pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
     let points = Vec::from_iter(&evidence.records.advised);
     if points.is_empty() {
         return None;
@@ -48,7 +47,7 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
         table.add(summary(kind, &points));
         add_by(&mut table, &points, |point| label(&[&format!("{kind}:"), &point.frontend]));
     }
-    let mut section = Section::new("Does `advise` make kernels faster?", answer, table);
+    let mut section = StudySection::new("Does `advise` make kernels faster?", answer, table);
     section.notes.push(format!(
         "A first choice is a change that `advise` recommends from the cubin alone. Which kinds it recommends was **made from** timings of \
          the points so marked, and of Liger-Kernel's norms and activations. The others were **held out** of that: they have other sizes, \

@@ -2,11 +2,11 @@
 
 use crate::limits::{CUTILE, OUR_LOWERING};
 use crate::study::drawing::{Strip, strips};
-use crate::study::section::Section;
+use crate::study::section::StudySection;
 use crate::study::twins::{access_of, between, shares_its_ttir, spilling_in_words};
 use crate::{findings::pairs::RowPair, findings::tally::Tally, study::evidence::Evidence};
 use std::collections::BTreeSet;
-use tilespill_core::table::Table;
+use tilespill_core::Table;
 use tilespill_ptx::Arch;
 
 const SWEEPS: [&str; 2] = ["backend", "access"];
@@ -25,14 +25,14 @@ pub fn same_ttir<'a>(evidence: &Evidence<'a>, access: &str) -> Vec<RowPair<'a>> 
 }
 
 /// The pairs behind one line of the table.
-struct Line<'a> {
+struct MotifPairs<'a> {
     motif: String,
     access: &'static str,
     lowered: Vec<RowPair<'a>>,
     cutile: Vec<RowPair<'a>>,
 }
 
-impl<'a> Line<'a> {
+impl<'a> MotifPairs<'a> {
     fn of_motif(&self, motif: &str) -> Self {
         let only = |pairs: &[RowPair<'a>]| {
             pairs.iter().copied().filter(|pair| pair.before.point.motif == motif).collect()
@@ -62,13 +62,13 @@ impl<'a> Line<'a> {
     }
 }
 
-pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
+pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
     let to_cutile = between(&evidence.bearing_on(&SWEEPS), "triton", "tileir");
     let mut lines = Vec::new();
     let mut sentences = Vec::new();
     for (access, opening) in ACCESSES {
         let cutile = to_cutile.iter().copied().filter(|pair| access_of(pair) == access).collect();
-        let all = Line { motif: "all".into(), access, lowered: same_ttir(evidence, access), cutile };
+        let all = MotifPairs { motif: "all".into(), access, lowered: same_ttir(evidence, access), cutile };
         if !all.lowered.is_empty() {
             sentences.push(format!("{opening}, Tile IR {}.", Tally::of(&all.lowered).outcome_in_words()));
         }
@@ -97,7 +97,7 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
     }
 
     let question = "Is one Triton source faster through PTX or through Tile IR?";
-    let mut section = Section::new(question, sentences.join(" "), table);
+    let mut section = StudySection::new(question, sentences.join(" "), table);
     let gains = lines
         .iter()
         .map(|line| Strip::of_gains(&format!("{}: {}", line.access, line.motif), &Tally::of(&line.lowered)));

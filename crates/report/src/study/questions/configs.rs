@@ -3,22 +3,22 @@
 use crate::names::{label, variant};
 use crate::quantities::{RateUnit, Throughput};
 use crate::study::drawing::{Strip, strips};
-use crate::study::section::Section;
+use crate::study::section::StudySection;
 use crate::{findings::pairs::RowPair, findings::tally::Tally, study::evidence::Evidence};
 use std::collections::BTreeMap;
-use tilespill_core::table::Table;
+use tilespill_core::Table;
 use tilespill_store::{Point, Row};
 
 /// What the configs of a contest all compute, and how they reach memory.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Problem<'a> {
+struct ConfigGroup<'a> {
     motif: &'a str,
     /// The length of a row is part of the problem. Any other size is a tile's, and so part of the config.
     row_length: Option<u32>,
     uses_descriptors: bool,
 }
 
-impl<'a> Problem<'a> {
+impl<'a> ConfigGroup<'a> {
     fn of(row: &'a Row) -> Option<Self> {
         let is_memory_bound = Throughput::of(row)?.unit == RateUnit::TerabytesPerSecond;
         let uses_descriptors = row.point.params.uses_descriptors();
@@ -40,17 +40,17 @@ pub fn best_against_best<'a>(evidence: &Evidence<'a>) -> Vec<RowPair<'a>> {
     let runs = evidence.sweeps.iter().filter(|run| run.manifest.name == "configs");
     let rows: Vec<&Row> = runs.flat_map(|run| &run.rows).filter(|row| !row.point.is_users_code()).collect();
     let through_tile_ir = fastest(&rows, "ttir-tileir");
-    let pair = |(problem, before): (Problem<'a>, &'a Row)| {
+    let pair = |(problem, before): (ConfigGroup<'a>, &'a Row)| {
         Some(RowPair { before, after: through_tile_ir.get(&problem)? })
     };
     fastest(&rows, "triton").into_iter().filter_map(pair).collect()
 }
 
-fn fastest<'a>(rows: &[&'a Row], frontend: &str) -> BTreeMap<Problem<'a>, &'a Row> {
+fn fastest<'a>(rows: &[&'a Row], frontend: &str) -> BTreeMap<ConfigGroup<'a>, &'a Row> {
     let rate = |row: &Row| Throughput::of(row).map(|throughput| throughput.rate);
     let mut fastest = BTreeMap::new();
     for &row in rows.iter().filter(|row| row.point.frontend == frontend) {
-        let Some(problem) = Problem::of(row) else { continue };
+        let Some(problem) = ConfigGroup::of(row) else { continue };
         let best = fastest.entry(problem).or_insert(row);
         if rate(row) > rate(best) {
             *best = row;
@@ -59,13 +59,13 @@ fn fastest<'a>(rows: &[&'a Row], frontend: &str) -> BTreeMap<Problem<'a>, &'a Ro
     fastest
 }
 
-pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
+pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
     let pairs = best_against_best(evidence);
     let mut table =
         Table::new(["problem", "best through PTX", "rate", "best through Tile IR", "rate", "gain"]);
     let mut lines = Vec::new();
     for &pair in &pairs {
-        let name = Problem::of(pair.before)?.name();
+        let name = ConfigGroup::of(pair.before)?.name();
         let tally = Tally::of(&[pair]);
         let [before, after] = [pair.before, pair.after].map(cells_of);
         table.add([&[name.clone()][..], &before, &after, &[tally.gain_in_words()]].concat());
@@ -82,7 +82,7 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
         "At its best config, Tile IR {}. It wins on {faster} of them, and loses on {slower}.",
         tally.outcome_in_words()
     );
-    let mut section = Section::new("And if each back end has its best config?", answer, table);
+    let mut section = StudySection::new("And if each back end has its best config?", answer, table);
     section.figure = strips(
         "configs",
         "The best config through Tile IR against the best through PTX",
@@ -102,7 +102,7 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
 /// Its config, and its rate.
 fn cells_of(row: &Row) -> [String; 2] {
     let params = row.point.params.clone().without("access").without("elements");
-    let is_a_tile = Problem::of(row).is_some_and(|problem| problem.row_length.is_none());
+    let is_a_tile = ConfigGroup::of(row).is_some_and(|problem| problem.row_length.is_none());
     let size = if is_a_tile { format!("size={}", row.size()) } else { String::new() };
     let config = label(&[&size, &variant(&Point { params, ..row.point.clone() })]);
     let config = if config.is_empty() { "the default".into() } else { config };

@@ -1,22 +1,22 @@
 //! Predicted against executed spill instructions, on each distinct spilling kernel that was profiled.
 
-use crate::study::{evidence::Evidence, section::Section};
+use crate::study::{evidence::Evidence, section::StudySection};
 use crate::{findings::pairs::Counted, names::point_name, quantities::compact};
 use std::collections::BTreeMap;
 use tilespill_core::text::{count, or_dash};
-use tilespill_core::{table::Table, tool_output::metrics};
+use tilespill_core::{Table, tool_output::metrics};
 use tilespill_store::Row;
 
 /// A prediction is close if it is off by no more than this share.
 const TOLERANCE: f64 = 0.01;
 
 /// A spilling row with the count of spill instructions that the profiler saw.
-struct Trial<'a> {
+struct CountedRow<'a> {
     row: &'a Row,
     executed: f64,
 }
 
-impl Trial<'_> {
+impl CountedRow<'_> {
     /// No prediction at all is the worst miss.
     fn error(&self) -> f64 {
         match self.row.predicted_spill_instructions.value() {
@@ -32,19 +32,19 @@ impl Trial<'_> {
     }
 }
 
-pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
-    let mut by_motif = BTreeMap::<&str, Vec<Trial<'_>>>::new();
+pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
+    let mut by_motif = BTreeMap::<&str, Vec<CountedRow<'_>>>::new();
     let mut counted = Counted::default();
     for row in evidence.rows().filter(|row| row.figures.spills().is_true() && !row.point.is_users_code()) {
         if let Some(executed) = row.metric(metrics::SPILLS).filter(|_| counted.add(row)) {
-            by_motif.entry(&row.point.motif).or_default().push(Trial { row, executed });
+            by_motif.entry(&row.point.motif).or_default().push(CountedRow { row, executed });
         }
     }
 
     let mut table = Table::new(["motif", "kernels", "within 1%", "the worst miss: predicted, executed"]);
     let (mut all, mut close) = (0, 0);
     for (motif, trials) in &by_motif {
-        let misses: Vec<&Trial<'_>> = trials.iter().filter(|trial| trial.error() > TOLERANCE).collect();
+        let misses: Vec<&CountedRow<'_>> = trials.iter().filter(|trial| trial.error() > TOLERANCE).collect();
         let worst = misses.iter().max_by(|one, other| one.error().total_cmp(&other.error()));
         let within = trials.len() - misses.len();
         table.add([
@@ -63,7 +63,7 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
         "The count of executed spills that TileSpill predicts from the cubin is within 1% of Nsight Compute's on {close} of {}.",
         count(all, "profiled kernel")
     );
-    let mut section = Section::new("Are the spills counted right?", answer, table);
+    let mut section = StudySection::new("Are the spills counted right?", answer, table);
     section.notes.push(
         "The rules for counting were worked out on `unroll`, `tile`, `reduction` and the `matmul` of Triton and Tile IR, so those \
          scores are **in-sample**."

@@ -2,17 +2,17 @@
 
 use crate::findings::{self, Finding, tables};
 use crate::study::drawing::{Strip, strips};
-use crate::{findings::tally::Verdict, study::evidence::Evidence, study::section::Section};
+use crate::{findings::tally::Conclusion, study::evidence::Evidence, study::section::StudySection};
 use tilespill_core::{table::markdown_text, text::count};
 
-pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
+pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
     let findings = findings::all(&evidence.sweeps);
     if findings.is_empty() {
         return None;
     }
     let (supported, others): (Vec<&Finding<'_>>, Vec<&Finding<'_>>) =
         findings.iter().partition(|it| it.is_supported());
-    let tested = findings.iter().filter(|finding| finding.tally.verdict() != Verdict::TooFew).count();
+    let tested = findings.iter().filter(|finding| finding.tally.verdict() != Conclusion::TooFew).count();
     let mut answer = format!(
         "Of {}, {tested} had enough timed kernels for a test, and the rows bear out {}.",
         count(findings.len(), "rule"),
@@ -25,7 +25,7 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
     }
 
     let mut section =
-        Section::new("Which changes help a kernel that spills?", answer, tables::supported(&findings));
+        StudySection::new("Which changes help a kernel that spills?", answer, tables::supported(&findings));
     let lines =
         supported.iter().map(|finding| Strip::of_gains(finding.rule.change, &finding.tally)).collect();
     section.figure = strips(

@@ -15,10 +15,10 @@ mod speed;
 pub mod tune;
 mod variants;
 
-use super::{evidence::Evidence, section::Section};
+use super::{evidence::Evidence, section::StudySection};
 
 /// In the order in which they are read.
-pub const ALL: &[fn(&Evidence<'_>) -> Option<Section>] = &[
+pub const ALL: &[fn(&Evidence<'_>) -> Option<StudySection>] = &[
     onsets::ask,
     prices::ask,
     model::ask,

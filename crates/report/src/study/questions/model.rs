@@ -2,12 +2,11 @@
 
 use crate::study::drawing::{Series, scatter};
 use crate::study::scores::{Prediction, Score};
-use crate::study::section::Section;
+use crate::study::section::StudySection;
 use crate::{findings::pairs::Counted, names::point_name, study::evidence::Evidence};
 use std::collections::BTreeMap;
-use tilespill_core::table::{Table, markdown_text};
 use tilespill_core::text::{count, or_dash, percent};
-use tilespill_core::{prices::Prices, statistics::Median};
+use tilespill_core::{Prices, Table, statistics::Median, table::markdown_text};
 use tilespill_cubin::Origin;
 use tilespill_store::{Row, onset, pricing};
 
@@ -97,7 +96,7 @@ impl<'a> Scores<'a> {
     }
 }
 
-pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
+pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
     let prices = &evidence.prices;
     let scores = Scores::of(evidence, prices);
     let kernels: usize = scores.by_motif.values().map(Score::kernels).sum();
@@ -117,7 +116,7 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
         table.add([&[motif.to_owned()][..], &score.cells(), &[without_spills.join(", ")]].concat());
         series.push(Series { name: motif.into(), points: score.points() });
     }
-    let mut section = Section::new("Can that cost be predicted from the cubin?", answer, table);
+    let mut section = StudySection::new("Can that cost be predicted from the cubin?", answer, table);
     let axes = ["measured slowdown", "predicted slowdown"];
     section.figure =
         scatter("model", "Each kernel that spills, against its motif's best clean rate", axes, &series);

@@ -2,12 +2,12 @@
 
 use crate::names::{FrontendColumn, label, variant};
 use crate::study::drawing::{Strip, strips};
-use crate::study::{evidence::Evidence, section::Section};
+use crate::study::{evidence::Evidence, section::StudySection};
 use crate::tables::onsets::{bracket_in_live_values, bracket_in_sizes, of_attempted_series};
 use std::collections::{BTreeMap, BTreeSet};
-use tilespill_core::table::{Table, markdown_text};
+use tilespill_core::table::markdown_text;
 use tilespill_core::text::{count, or_dash, percent};
-use tilespill_core::{build::Assembler, occupancy::MAX_REGISTERS, statistics::Median};
+use tilespill_core::{Assembler, Table, occupancy::MAX_REGISTERS, statistics::Median};
 use tilespill_ptx::Arch;
 use tilespill_store::onset::{Onset, SUFFERS};
 use tilespill_store::{Point, Run};
@@ -18,14 +18,14 @@ const FEW: f64 = 0.05;
 
 /// What the onsets of one line of the table have in common: the same computation, for one architecture.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Subject {
+struct Computation {
     motif: String,
     constants: String,
     arch: Arch,
 }
 
 /// For each front end, its onset under each setting of its own axes.
-type Line = BTreeMap<FrontendColumn, BTreeMap<String, Bracket>>;
+type OnsetsByFrontend = BTreeMap<FrontendColumn, BTreeMap<String, Bracket>>;
 
 /// An onset in the unit in which front ends compare.
 struct Bracket {
@@ -71,7 +71,7 @@ struct Gap {
 
 impl Gap {
     /// `None` with one front end, or if the brackets say nothing of it.
-    fn of(line: &Line) -> Option<Self> {
+    fn of(line: &OnsetsByFrontend) -> Option<Self> {
         let mut gaps = Vec::new();
         for (one, its) in line {
             for theirs in line.iter().filter(|(other, _)| *other != one).map(|(_, theirs)| theirs) {
@@ -107,7 +107,7 @@ impl Gap {
         self.most.is_some_and(|most| self.share(most) < FEW)
     }
 
-    fn in_words(line: &Line) -> String {
+    fn in_words(line: &OnsetsByFrontend) -> String {
         match Self::of(line) {
             _ if line.len() == 1 => "-".into(),
             Some(Self { least, most: Some(most), .. }) if least == most => least.to_string(),
@@ -118,7 +118,7 @@ impl Gap {
     }
 }
 
-pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
+pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
     let lines = by_subject(&evidence.bearing_on(&["onset"]));
     if lines.is_empty() {
         return None;
@@ -133,7 +133,7 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
         table.add(cells);
     }
 
-    let mut section = Section::new("Where do spills start?", answer(&lines), table);
+    let mut section = StudySection::new("Where do spills start?", answer(&lines), table);
     let title =
         "From the last clean size to the first that spills (tick), and the first that is slower (dot)";
     section.figure =
@@ -148,8 +148,8 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
     Some(section)
 }
 
-fn answer(lines: &BTreeMap<Subject, Line>) -> String {
-    let gaps: Vec<(&Subject, Gap)> =
+fn answer(lines: &BTreeMap<Computation, OnsetsByFrontend>) -> String {
+    let gaps: Vec<(&Computation, Gap)> =
         lines.iter().filter_map(|(subject, line)| Some((subject, Gap::of(line)?))).collect();
     let narrow: Vec<_> = gaps.iter().copied().filter(|(_, gap)| gap.is_narrow()).collect();
     let wide: Vec<_> = gaps.iter().copied().filter(|(_, gap)| gap.is_wide()).collect();
@@ -182,7 +182,7 @@ fn answer(lines: &BTreeMap<Subject, Line>) -> String {
 }
 
 /// "unroll on sm_90 and sm_100"
-fn places(gaps: &[(&Subject, Gap)]) -> String {
+fn places(gaps: &[(&Computation, Gap)]) -> String {
     let mut places = Vec::new();
     for of_a_motif in gaps.chunk_by(|one, other| one.0.motif == other.0.motif) {
         let archs: BTreeSet<Arch> = of_a_motif.iter().map(|(subject, _)| subject.arch).collect();
@@ -192,7 +192,7 @@ fn places(gaps: &[(&Subject, Gap)]) -> String {
     places.join(", and in ")
 }
 
-fn timed_brackets(lines: &BTreeMap<Subject, Line>) -> Vec<Strip> {
+fn timed_brackets(lines: &BTreeMap<Computation, OnsetsByFrontend>) -> Vec<Strip> {
     let mut strips = Vec::new();
     for (subject, line) in
         lines.iter().filter(|(subject, _)| tilespill_motifs::find(&subject.motif).is_some())
@@ -221,13 +221,13 @@ fn timed_brackets(lines: &BTreeMap<Subject, Line>) -> Vec<Strip> {
     strips
 }
 
-fn by_subject(runs: &[&Run]) -> BTreeMap<Subject, Line> {
-    let mut lines = BTreeMap::<Subject, Line>::new();
+fn by_subject(runs: &[&Run]) -> BTreeMap<Computation, OnsetsByFrontend> {
+    let mut lines = BTreeMap::<Computation, OnsetsByFrontend>::new();
     for onset in runs.iter().flat_map(|run| of_attempted_series(&run.rows)) {
         let series = &onset.series;
         let [computation, build] = split(series);
         let subject =
-            Subject { motif: series.motif.clone(), constants: variant(&computation), arch: series.arch };
+            Computation { motif: series.motif.clone(), constants: variant(&computation), arch: series.arch };
         let column = FrontendColumn::new(&series.frontend, "");
         let brackets = lines.entry(subject).or_default().entry(column).or_default();
         brackets.insert(variant(&build), Bracket::of(&onset));

@@ -1,28 +1,27 @@
 //! The Triton kernels of real programs through both back ends.
 
 use crate::study::drawing::{Series, scatter};
-use crate::study::section::{Appendix, Section};
+use crate::study::section::{Appendix, StudySection};
 use crate::tables::{operators, side_by_side};
 use crate::{findings::pairs::RowPair, findings::tally::Tally, limits::OUR_LOWERING};
 use crate::{named_run::folder_name, quantities::compact, study::evidence::Evidence};
 use crate::{study::twins::spilling_in_words, tables::section::short_name};
 use std::collections::BTreeSet;
-use tilespill_core::table::{Table, markdown_text};
 use tilespill_core::text::{count, or_dash};
-use tilespill_core::tool_output::metrics;
+use tilespill_core::{Table, table::markdown_text, tool_output::metrics};
 use tilespill_cubin::Origin;
 use tilespill_ptx::Arch;
 use tilespill_store::{Point, Row, Run};
 
 const PAGE: &str = "operators.md";
 
-struct Program<'a> {
+struct OperatorRun<'a> {
     run: &'a Run,
     /// For every architecture.
     twins: Vec<RowPair<'a>>,
 }
 
-impl<'a> Program<'a> {
+impl<'a> OperatorRun<'a> {
     fn on(&self, arch: Arch) -> Vec<RowPair<'a>> {
         self.twins.iter().copied().filter(|pair| pair.before.point.arch == arch).collect()
     }
@@ -51,14 +50,14 @@ fn lowered(pairs: &[RowPair<'_>]) -> usize {
     pairs.iter().filter(|pair| pair.after.cubin.is_some()).count()
 }
 
-pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
-    let programs: Vec<Program<'_>> =
-        evidence.programs.iter().map(|&run| Program { run, twins: operators::twins(run) }).collect();
-    let at_home: Vec<RowPair<'_>> = programs.iter().flat_map(Program::at_home).collect();
+pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
+    let programs: Vec<OperatorRun<'_>> =
+        evidence.programs.iter().map(|&run| OperatorRun { run, twins: operators::twins(run) }).collect();
+    let at_home: Vec<RowPair<'_>> = programs.iter().flat_map(OperatorRun::at_home).collect();
     if at_home.is_empty() {
         return None;
     }
-    let with_hints: Vec<RowPair<'_>> = programs.iter().flat_map(Program::with_best_hints).collect();
+    let with_hints: Vec<RowPair<'_>> = programs.iter().flat_map(OperatorRun::with_best_hints).collect();
     let answer = format!(
         "{} of {} could be lowered to Tile IR, and {} gave the recorded output both ways. As they are written, Tile IR {}. \
          With the best of its hints, it {}.",
@@ -72,7 +71,7 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
     let archs: BTreeSet<Arch> =
         programs.iter().flat_map(|it| &it.twins).map(|pair| pair.before.point.arch).collect();
     let mut section =
-        Section::new("How do real operators fare through Tile IR?", answer, summary(&programs, &archs));
+        StudySection::new("How do real operators fare through Tile IR?", answer, summary(&programs, &archs));
     let times = |pair: &RowPair<'_>| {
         Some([pair.before.timing.known()?.median_us, pair.after.timing.known()?.median_us])
     };
@@ -99,7 +98,7 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
     Some(section)
 }
 
-fn summary(programs: &[Program<'_>], archs: &BTreeSet<Arch>) -> Table {
+fn summary(programs: &[OperatorRun<'_>], archs: &BTreeSet<Arch>) -> Table {
     let first = ["program", "lowered", "kernels", "gain", "range", "with the best hint", "on any grid"];
     let mut header = Vec::from(first.map(String::from));
     header.extend(archs.iter().map(|arch| format!("spill on {arch}")));
@@ -122,7 +121,7 @@ fn summary(programs: &[Program<'_>], archs: &BTreeSet<Arch>) -> Table {
     table
 }
 
-fn page(programs: &[Program<'_>], archs: &BTreeSet<Arch>) -> String {
+fn page(programs: &[OperatorRun<'_>], archs: &BTreeSet<Arch>) -> String {
     let mut page = format!(
         "# Real operators through both back ends\n\nThese are the kernels behind [the study's answer](README.md#how-do-real-operators-fare-through-tile-ir). \
          {OUR_LOWERING}\n\nEach has a line for Triton's PTX, and below it one for the same TTIR through Tile IR. A cell under an \
@@ -140,7 +139,7 @@ fn page(programs: &[Program<'_>], archs: &BTreeSet<Arch>) -> String {
     page
 }
 
-fn details(program: &Program<'_>, archs: &BTreeSet<Arch>) -> Table {
+fn details(program: &OperatorRun<'_>, archs: &BTreeSet<Arch>) -> Table {
     let mut header = Vec::from(["kernel", "blocks", "through", "threads"].map(String::from));
     header.extend(archs.iter().map(Arch::to_string));
     header.extend(
@@ -163,7 +162,7 @@ fn details(program: &Program<'_>, archs: &BTreeSet<Arch>) -> Table {
     table
 }
 
-fn cells_of(row: &Row, program: &Program<'_>, archs: &BTreeSet<Arch>) -> Vec<String> {
+fn cells_of(row: &Row, program: &OperatorRun<'_>, archs: &BTreeSet<Arch>) -> Vec<String> {
     let mut cells = vec![or_dash(row.figures.threads.value())];
     for &arch in archs {
         let point = Point { arch, ..row.point.clone() };

@@ -1,9 +1,9 @@
 //! The measured price of a store and a load, from the microkernels that do nothing else.
 
 use crate::study::drawing::{Series, lines};
-use crate::study::{evidence::Evidence, section::Section};
+use crate::study::{evidence::Evidence, section::StudySection};
 use tilespill_core::text::{or_dash, percent};
-use tilespill_core::{cost::model::Residence, prices::Prices, statistics::Median, table::Table};
+use tilespill_core::{Prices, Table, cost::model::Residence, statistics::Median};
 use tilespill_motifs::spill_cost::{PATTERN, SPACE, STEPS, WIDTH};
 use tilespill_store::{Row, pricing};
 
@@ -14,31 +14,31 @@ const MANY_WARPS: f64 = 16.0;
 const MOST_OTHER_WORDS: f64 = 0.21;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
+enum MemoryLevel {
     Shared,
     InL1,
     Between,
     PastL2,
 }
 
-const PLACES: [(Place, &str); 4] = [
-    (Place::Shared, "shared memory"),
-    (Place::InL1, "frames that fit L1"),
-    (Place::Between, "frames past L1"),
-    (Place::PastL2, "frames past L2"),
+const PLACES: [(MemoryLevel, &str); 4] = [
+    (MemoryLevel::Shared, "shared memory"),
+    (MemoryLevel::InL1, "frames that fit L1"),
+    (MemoryLevel::Between, "frames past L1"),
+    (MemoryLevel::PastL2, "frames past L2"),
 ];
 
-struct Sample<'a> {
+struct WordCost<'a> {
     /// "stores" or "loads".
     kind: &'a str,
-    place: Place,
+    place: MemoryLevel,
     width: u32,
     residence: Residence,
     /// Cycles of an SM for each word.
     price: f64,
 }
 
-impl<'a> Sample<'a> {
+impl<'a> WordCost<'a> {
     fn of(row: &'a Row, prices: &Prices) -> Option<Self> {
         let params = &row.point.params;
         let is_plain = pricing::is_a_microkernel(row) && params.number(STEPS) == 1;
@@ -51,10 +51,10 @@ impl<'a> Sample<'a> {
 
         let Residence { frames_kib, l1_kib, .. } = seen.residence;
         let place = match frames_kib {
-            _ if params.word(SPACE) == Some("shared") => Place::Shared,
-            kib if kib <= prices.constants.l1_misses_from * l1_kib => Place::InL1,
-            kib if kib >= prices.constants.l2_misses_all_kib => Place::PastL2,
-            _ => Place::Between,
+            _ if params.word(SPACE) == Some("shared") => MemoryLevel::Shared,
+            kib if kib <= prices.constants.l1_misses_from * l1_kib => MemoryLevel::InL1,
+            kib if kib >= prices.constants.l2_misses_all_kib => MemoryLevel::PastL2,
+            _ => MemoryLevel::Between,
         };
         let sample = Self {
             kind,
@@ -67,30 +67,39 @@ impl<'a> Sample<'a> {
     }
 }
 
-struct Samples<'a>(Vec<Sample<'a>>);
+struct WordCosts<'a>(Vec<WordCost<'a>>);
 
-impl Samples<'_> {
-    fn median(&self, kind: &str, place: Place, is_wanted: impl Fn(&Sample<'_>) -> bool) -> Option<f64> {
+impl WordCosts<'_> {
+    fn median(
+        &self,
+        kind: &str,
+        place: MemoryLevel,
+        is_wanted: impl Fn(&WordCost<'_>) -> bool,
+    ) -> Option<f64> {
         let chosen = self.0.iter().filter(|it| it.kind == kind && it.place == place && is_wanted(it));
         Some(Median::of(&Vec::from_iter(chosen.map(|sample| sample.price)))?.value)
     }
 
     /// At many warps.
-    fn of_width(&self, kind: &str, place: Place, width: u32) -> Option<f64> {
+    fn of_width(&self, kind: &str, place: MemoryLevel, width: u32) -> Option<f64> {
         self.median(kind, place, |it| it.width == width && it.residence.warps >= MANY_WARPS)
     }
 
     fn answer(&self) -> Option<String> {
         let price = |kind, place| self.of_width(kind, place, 4);
-        let (store, load) = (price("stores", Place::InL1)?, price("loads", Place::InL1)?);
+        let (store, load) = (price("stores", MemoryLevel::InL1)?, price("loads", MemoryLevel::InL1)?);
         let mut answer = format!(
             "While the frames fit L1, a store of four bytes in each thread of a warp takes {store:.1} cycles of an SM, \
              and a load takes {load:.1}."
         );
-        if let (Some(store), Some(load)) = (price("stores", Place::PastL2), price("loads", Place::PastL2)) {
+        if let (Some(store), Some(load)) =
+            (price("stores", MemoryLevel::PastL2), price("loads", MemoryLevel::PastL2))
+        {
             answer += &format!(" Once they have outgrown L2, the two take {store:.1} and {load:.1}.");
         }
-        if let (Some(store), Some(load)) = (price("stores", Place::Shared), price("loads", Place::Shared)) {
+        if let (Some(store), Some(load)) =
+            (price("stores", MemoryLevel::Shared), price("loads", MemoryLevel::Shared))
+        {
             answer += &format!(" In shared memory they take {store:.1} and {load:.1}.");
         }
         let mut changes = Vec::new();
@@ -125,8 +134,8 @@ impl Samples<'_> {
     /// Those with all of L1 to themselves.
     fn curves(&self) -> Vec<Series> {
         let most_l1 = self.0.iter().map(|sample| sample.residence.l1_kib).fold(0.0, f64::max);
-        let is_shown = |it: &&Sample<'_>| {
-            it.width == 4 && it.place != Place::Shared && it.residence.l1_kib > 0.75 * most_l1
+        let is_shown = |it: &&WordCost<'_>| {
+            it.width == 4 && it.place != MemoryLevel::Shared && it.residence.l1_kib > 0.75 * most_l1
         };
         let mut curves = Vec::new();
         for kind in ["stores", "loads"] {
@@ -144,10 +153,10 @@ impl Samples<'_> {
     }
 }
 
-pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
+pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
     let prices = evidence.own_prices.as_ref()?;
-    let samples = Samples(evidence.rows().filter_map(|row| Sample::of(row, prices)).collect());
-    let mut section = Section::new("What does a spill cost?", samples.answer()?, samples.table());
+    let samples = WordCosts(evidence.rows().filter_map(|row| WordCost::of(row, prices)).collect());
+    let mut section = StudySection::new("What does a spill cost?", samples.answer()?, samples.table());
     let axes = ["frames on an SM, KiB", "cycles of an SM for 4 bytes a thread"];
     section.figure =
         lines("prices", "The price of a spill against the frames' footprint", axes, &samples.curves());

@@ -1,12 +1,12 @@
 //! The headline gains, measured again on another card.
 
 use super::{back_ends, configs, model::Scores};
-use crate::findings::tally::{Tally, Verdict};
+use crate::findings::tally::{Conclusion, Tally};
 use crate::study::drawing::{Series, scatter};
-use crate::{findings, findings::pairs::RowPair, study::evidence::Evidence, study::section::Section};
-use tilespill_core::statistics::Median;
-use tilespill_core::table::{Table, markdown_text};
+use crate::study::section::StudySection;
+use crate::{findings, findings::pairs::RowPair, study::evidence::Evidence};
 use tilespill_core::text::{count, percent};
+use tilespill_core::{Table, statistics::Median, table::markdown_text};
 use tilespill_store::Row;
 
 /// The pairs behind one gain, on the first card and on a second.
@@ -48,7 +48,7 @@ fn repeated<'a>(evidence: &Evidence<'a>, repeat: &Evidence<'a>) -> Vec<Repeated<
     let [first, second] = [evidence, repeat].map(configs::best_against_best);
     all.push(Repeated { name: "Tile IR at its best config", first, second });
     all.retain(|it| {
-        [&it.first, &it.second].iter().all(|pairs| Tally::of(pairs).verdict() != Verdict::TooFew)
+        [&it.first, &it.second].iter().all(|pairs| Tally::of(pairs).verdict() != Conclusion::TooFew)
     });
     all
 }
@@ -80,7 +80,7 @@ fn typical_difference(points: &[[f64; 2]]) -> Option<String> {
     Some(format!("{:.1}%", 100.0 * Median::of(&differences)?.value))
 }
 
-pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
+pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
     let mut table = Table::new([
         "change",
         "kernels",
@@ -123,7 +123,7 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
     if table.is_empty() {
         return None;
     }
-    let mut section = Section::new("Does a second card agree?", sentences.join(" "), table);
+    let mut section = StudySection::new("Does a second card agree?", sentences.join(" "), table);
     section.figure = scatter(
         "second-card",
         "Each kernel's gain on two cards",

@@ -1,11 +1,11 @@
 //! Settings that are no cure for spills, and the controls.
 
 use crate::findings::pairs::{self, RowPair};
-use crate::findings::tally::{Tally, Verdict};
+use crate::findings::tally::{Conclusion, Tally};
 use crate::study::drawing::{Strip, strips};
-use crate::study::{changes, evidence::Evidence, section::Section};
+use crate::study::{changes, evidence::Evidence, section::StudySection};
 use std::cmp::Ordering;
-use tilespill_core::table::Table;
+use tilespill_core::Table;
 use tilespill_motifs::params as axis;
 
 fn all<'a>(evidence: &Evidence<'a>) -> Vec<(&'static str, Vec<RowPair<'a>>)> {
@@ -27,7 +27,7 @@ fn all<'a>(evidence: &Evidence<'a>) -> Vec<(&'static str, Vec<RowPair<'a>>)> {
     settings
 }
 
-pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
+pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
     let settings = all(evidence);
     if settings.is_empty() {
         return None;
@@ -65,7 +65,7 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
         tallies.push((*name, tally));
     }
 
-    let mut section = Section::new("What do the other settings do?", answer(&tallies), table);
+    let mut section = StudySection::new("What do the other settings do?", answer(&tallies), table);
     let lines = tallies.iter().map(|(name, tally)| Strip::of_gains(name, tally)).collect();
     section.figure = strips(
         "settings",
@@ -81,10 +81,10 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
 fn answer(tallies: &[(&str, Tally<'_>)]) -> String {
     let mut sentences = Vec::new();
     for (verdict, opening) in [
-        (Verdict::Faster, "These make a kernel faster as a rule"),
-        (Verdict::Slower, "These make it slower"),
-        (Verdict::Same, "These hardly move the median"),
-        (Verdict::Mixed, "These go both ways"),
+        (Conclusion::Faster, "These make a kernel faster as a rule"),
+        (Conclusion::Slower, "These make it slower"),
+        (Conclusion::Same, "These hardly move the median"),
+        (Conclusion::Mixed, "These go both ways"),
     ] {
         let names: Vec<&str> =
             tallies.iter().filter(|(_, it)| it.verdict() == verdict).map(|(name, _)| *name).collect();

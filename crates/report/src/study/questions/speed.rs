@@ -2,16 +2,16 @@
 
 use crate::names::{frontend_rank, label, variant};
 use crate::quantities::{RateUnit, Throughput, duration};
-use crate::study::{evidence::Evidence, section::Section};
+use crate::study::{evidence::Evidence, section::StudySection};
 use std::collections::BTreeMap;
-use tilespill_core::table::{Table, markdown_text};
 use tilespill_core::text::{or_dash, percent};
+use tilespill_core::{Table, table::markdown_text};
 use tilespill_motifs::params::Value;
 use tilespill_store::{Row, Timing, onset};
 
 /// The rows among which one is the best.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Contest<'a> {
+struct Category<'a> {
     motif: &'a str,
     /// A motif that memory bounds should reach its limit at every size, so each size stands alone.
     size: Option<u32>,
@@ -21,13 +21,13 @@ struct Contest<'a> {
 }
 
 #[derive(Clone, Copy)]
-struct Contender<'a> {
+struct CleanPoint<'a> {
     row: &'a Row,
     timing: &'a Timing,
     share_of_limit: f64,
 }
 
-impl<'a> Contender<'a> {
+impl<'a> CleanPoint<'a> {
     /// `None` unless the row is known to be clean, and was timed beside a limit.
     fn of(row: &'a Row) -> Option<Self> {
         if onset::is_past_onset(row) != Some(false) {
@@ -37,10 +37,10 @@ impl<'a> Contender<'a> {
         Some(Self { row, timing, share_of_limit: timing.limit_fraction.value()? })
     }
 
-    fn contest(self) -> Contest<'a> {
+    fn category(self) -> Category<'a> {
         let unit = Throughput::of(self.row).map(|throughput| throughput.unit);
         let is_memory_bound = unit == Some(RateUnit::TerabytesPerSecond);
-        Contest {
+        Category {
             motif: &self.row.point.motif,
             size: is_memory_bound.then_some(self.row.size()),
             lengths: ["m", "n", "k", "trips"].map(|axis| self.row.point.params.0.get(axis)),
@@ -75,17 +75,17 @@ impl<'a> Contender<'a> {
     }
 }
 
-pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
+pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
     let runs = evidence.bearing_on(&["speed"]);
-    let mut winners = BTreeMap::<Contest<'_>, Contender<'_>>::new();
-    for contender in runs.iter().flat_map(|run| &run.rows).filter_map(Contender::of) {
-        let best = winners.entry(contender.contest()).or_insert(contender);
-        if contender.share_of_limit > best.share_of_limit {
-            *best = contender;
+    let mut winners = BTreeMap::<Category<'_>, CleanPoint<'_>>::new();
+    for point in runs.iter().flat_map(|run| &run.rows).filter_map(CleanPoint::of) {
+        let best = winners.entry(point.category()).or_insert(point);
+        if point.share_of_limit > best.share_of_limit {
+            *best = point;
         }
     }
     let mut table = Table::new(["motif", "front end", "best point", "rate", "limit", "share of it"]);
-    let mut best_of_motifs = BTreeMap::<&str, Contender<'_>>::new();
+    let mut best_of_motifs = BTreeMap::<&str, CleanPoint<'_>>::new();
     for winner in winners.into_values() {
         table.add(winner.cells());
         let best = best_of_motifs.entry(&winner.row.point.motif).or_insert(winner);
@@ -96,9 +96,9 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
     if table.is_empty() {
         return None;
     }
-    let shares: Vec<String> = best_of_motifs.into_values().map(Contender::share_in_words).collect();
+    let shares: Vec<String> = best_of_motifs.into_values().map(CleanPoint::share_in_words).collect();
     let answer = format!("At their best, {}.", shares.join("; "));
-    let mut section = Section::new("Are the motifs fast before they spill?", answer, table);
+    let mut section = StudySection::new("Are the motifs fast before they spill?", answer, table);
     section.notes.push(
         "Each line is a front end's best clean point, against a limit that was measured in turn with it."
             .into(),

@@ -2,13 +2,12 @@
 
 use crate::study::records::{Execution, LaunchOverhead, ProgramKernel, ProgramRuns, Records, TUNING};
 use crate::study::scores::{Gains, times};
-use crate::study::section::{Appendix, Section};
+use crate::study::section::{Appendix, StudySection};
 use crate::{names::label, study::evidence::Evidence};
 use std::collections::BTreeSet;
-use tilespill_core::figures::Figures;
 use tilespill_core::statistics::{LEAST_REAL_DIFFERENCE, Median};
-use tilespill_core::table::{Table, markdown_text};
 use tilespill_core::text::{count, or_dash, percent};
+use tilespill_core::{Figures, Table, table::markdown_text};
 use tilespill_ptx::scan::threads_in;
 use tilespill_store::{Comparison, tuned::Verdict};
 
@@ -41,7 +40,7 @@ fn by_program<T>(items: &[T], program: fn(&T) -> &str) -> Vec<(&str, Vec<&T>)> {
     names.map(|name| (name, items.iter().filter(|item| program(item) == name).collect())).collect()
 }
 
-pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
+pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
     let records = &evidence.records;
     let all = Vec::from_iter(&records.kernels);
     let replayed = Vec::from_iter(all.iter().copied().filter(|kernel| was_replayed(kernel)));
@@ -71,7 +70,7 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
     for (program, kernels) in by_program(&records.kernels, |kernel| &kernel.program) {
         table.add(summary(program, &kernels));
     }
-    let mut section = Section::new("Does `tune` make programs faster?", answer, table);
+    let mut section = StudySection::new("Does `tune` make programs faster?", answer, table);
     section.notes.push(format!(
         "These are all the kernels that came with PTX, each counted once for each shape of launch. A gain is the original's time over the \
          winner's, on samples that played no part in choosing it, and 1 where the original stays. Gains are joined by their geometric mean. \

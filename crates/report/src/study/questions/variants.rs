@@ -3,8 +3,8 @@
 use crate::study::drawing::{Series, scatter};
 use crate::study::scores::{Prediction, Score};
 use crate::tables::section::short_name;
-use crate::{findings::pairs::RowPair, study::evidence::Evidence, study::section::Section};
-use tilespill_core::{cost::assumed::TRIPS, prices::Prices, table::Table, text::percent};
+use crate::{findings::pairs::RowPair, study::evidence::Evidence, study::section::StudySection};
+use tilespill_core::{Prices, Table, cost::assumed::TRIPS, text::percent};
 use tilespill_cubin::Origin;
 use tilespill_motifs::params::Value;
 use tilespill_store::captured::{CHANGE, NO_CHANGE};
@@ -89,7 +89,7 @@ fn order_of(families: &[&Family<'_>], prices: &Prices) -> [usize; 2] {
     [orderings.iter().filter(|&&is_right| is_right).count(), orderings.len()]
 }
 
-pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
+pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
     let prices = &evidence.prices;
     let families: Vec<Family<'_>> = evidence.programs.iter().flat_map(|run| families(run)).collect();
     let [right, pairs] = order_of(&Vec::from_iter(&families), prices);
@@ -116,7 +116,7 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<Section> {
         "Of two builds of one real kernel whose times differ, the model gives the faster one the lower cost in {} of {pairs} pairs.",
         percent(right as f64 / pairs as f64),
     );
-    let mut section = Section::new("Does the model hold on real kernels?", answer, table);
+    let mut section = StudySection::new("Does the model hold on real kernels?", answer, table);
     let axes = ["measured time", "predicted time"];
     section.figure =
         scatter("variants", "Each build, against the one with the cheapest spills", axes, &series);

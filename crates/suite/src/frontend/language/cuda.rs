@@ -6,9 +6,9 @@ use crate::frontend::source::table::SourceTable;
 use crate::frontend::{interface::Context, source::expression::Values, source::order::SourceOrder};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use tilespill_core::toolchain::Toolchain;
-use tilespill_core::{build::Failure, files, pattern, process, scratch::Scratch};
-use tilespill_motifs::params::{self as axis, Axis, Params, Value};
+use tilespill_core::{Failure, Scratch, Toolchain, files, pattern, process};
+use tilespill_motifs::params::{self as axis, Value};
+use tilespill_motifs::{Axis, Params};
 use tilespill_ptx::{Arch, scan::Module};
 
 const GENERATED: &str = "tilespill.cu";

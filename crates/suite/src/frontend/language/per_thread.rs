@@ -2,8 +2,9 @@
 
 use crate::frontend::interface::{Compiled, Emitted};
 use crate::frontend::{source::order::SourceOrder, source::workload, tuning};
-use tilespill_core::{build::Failure, pattern, toolchain::python_worker::without_folders};
-use tilespill_motifs::params::{Axis, Steps, THREADS};
+use tilespill_core::{Failure, pattern, toolchain::python_worker::without_folders};
+use tilespill_motifs::Axis;
+use tilespill_motifs::params::{Steps, THREADS};
 
 /// Generated code points a variable of this name at the kernel. That makes the compiler instantiate it,
 /// and tells its mangled name.

@@ -6,9 +6,9 @@ use crate::frontend::{source::order::SourceOrder, source::outline::Outline, tile
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use std::sync::Arc;
-use tilespill_core::toolchain::python_worker::{Built, Task};
-use tilespill_core::{build::Failure, toolchain::Toolchain, toolchain::python::Python};
-use tilespill_motifs::params::{Axis, Params};
+use tilespill_core::toolchain::python_worker::{Task, WorkerOutput};
+use tilespill_core::{Failure, Toolchain, toolchain::python::Python};
+use tilespill_motifs::{Axis, Params};
 use tilespill_ptx::Arch;
 
 /// A front end that takes Python. They all read a source in one way, and differ in what they make of it.
@@ -72,7 +72,7 @@ impl Importer {
         }))
     }
 
-    pub fn compile(&self, context: &Context<'_>, request: Value) -> Result<(Built, Vec<u8>), Failure> {
+    pub fn compile(&self, context: &Context<'_>, request: Value) -> Result<(WorkerOutput, Vec<u8>), Failure> {
         context.workers.compile_source(&self.task(request), context.tools)
     }
 

@@ -3,8 +3,8 @@
 use super::expression::{self, Values};
 use super::{outline::Outline, signature::Type, table::SourceTable};
 use std::collections::BTreeMap;
-use tilespill_core::build::Failure;
-use tilespill_motifs::params::{Axis, Params};
+use tilespill_core::Failure;
+use tilespill_motifs::{Axis, Params};
 use tilespill_ptx::Arch;
 
 pub struct SourceOrder<'a> {

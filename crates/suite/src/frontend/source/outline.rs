@@ -1,7 +1,7 @@
 //! What a user's source declares.
 
 use serde::Deserialize;
-use tilespill_motifs::params::Params;
+use tilespill_motifs::Params;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]

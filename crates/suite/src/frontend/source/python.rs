@@ -28,7 +28,7 @@ impl Expression {
         }
         let parsed =
             ruff_python_parser::parse_expression(text.trim()).map_err(|error| error.error.to_string())?;
-        let mut survey = Survey::default();
+        let mut survey = NameCollector::default();
         survey.visit_expr(parsed.expr());
         if survey.is_too_deep {
             return Err(format!("it chains more operations than the limit of {MOST_DEPTH}"));
@@ -37,18 +37,18 @@ impl Expression {
     }
 
     pub fn value(&self, variables: &BTreeMap<&str, Value>) -> Result<Value, String> {
-        Scope(variables).value(&self.tree)
+        Bindings(variables).value(&self.tree)
     }
 }
 
 #[derive(Default)]
-struct Survey {
+struct NameCollector {
     names: Vec<String>,
     depth: usize,
     is_too_deep: bool,
 }
 
-impl<'a> Visitor<'a> for Survey {
+impl<'a> Visitor<'a> for NameCollector {
     fn visit_expr(&mut self, expression: &'a Expr) {
         self.depth += 1;
         match (expression, filtered(expression)) {
@@ -69,9 +69,9 @@ fn filtered(expression: &Expr) -> Option<(&Expr, &str)> {
     FILTERS.contains(&filter).then_some((&pipe.left, filter))
 }
 
-struct Scope<'a>(&'a BTreeMap<&'a str, Value>);
+struct Bindings<'a>(&'a BTreeMap<&'a str, Value>);
 
-impl Scope<'_> {
+impl Bindings<'_> {
     fn value(&self, expression: &Expr) -> Result<Value, String> {
         if let Some((number, filter)) = filtered(expression) {
             return bytes_of(&self.value(number)?, filter).map(|bytes| hex::encode(bytes).into());

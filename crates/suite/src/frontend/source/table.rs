@@ -6,7 +6,8 @@ use serde::Serialize;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
-use tilespill_motifs::params::{Params, SIZE, Value};
+use tilespill_motifs::Params;
+use tilespill_motifs::params::{SIZE, Value};
 
 /// Where the kernel is.
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -4,7 +4,7 @@ use super::expression::{self, Values};
 use super::{order::SourceOrder, table::SourceTable};
 use serde_json::{Value as Json, json};
 use std::path::Path;
-use tilespill_core::{build::Failure, files, workload::Workload};
+use tilespill_core::{Failure, files, workload::Workload};
 
 /// The point's workload, if the sweep names one. `threads` is the block where the file states none.
 pub fn read(order: &SourceOrder<'_>, threads: Option<u32>) -> Result<Option<Workload>, Failure> {

@@ -27,7 +27,7 @@ struct Export {
 }
 
 #[derive(Default)]
-struct Found {
+struct Declarations {
     functions: Vec<Declaration>,
     exports: Vec<Export>,
 }
@@ -35,8 +35,8 @@ struct Found {
 impl Declaration {
     /// `name` is the function's path, or any end of that which no other function shares.
     pub fn find(root: &Path, name: &str) -> Result<Self, String> {
-        let mut found = Found::default();
-        let place = Place { path: Vec::new(), folder: root.with_file_name(""), is_public: true };
+        let mut found = Declarations::default();
+        let place = RustModule { path: Vec::new(), folder: root.with_file_name(""), is_public: true };
         collect(&parse(root)?, &place, root, &mut found)?;
         let all = found.functions;
 
@@ -77,7 +77,7 @@ impl Declaration {
         Some([&export.into[..], &[name.into()]].concat().join("::"))
     }
 
-    fn of(function: &ItemFn, place: &Place) -> Self {
+    fn of(function: &ItemFn, place: &RustModule) -> Self {
         let signature = &function.sig;
         let mut generics = Vec::new();
         for parameter in &signature.generics.params {
@@ -100,7 +100,7 @@ impl Declaration {
 }
 
 /// A module.
-struct Place {
+struct RustModule {
     path: Vec<String>,
     /// Where the files of its own modules are.
     folder: PathBuf,
@@ -114,7 +114,7 @@ fn parse(file: &Path) -> Result<Vec<Item>, String> {
     Ok(parsed.items)
 }
 
-fn collect(items: &[Item], place: &Place, file: &Path, found: &mut Found) -> Result<(), String> {
+fn collect(items: &[Item], place: &RustModule, file: &Path, found: &mut Declarations) -> Result<(), String> {
     for item in items {
         match item {
             Item::Fn(function) => found.functions.push(Declaration::of(function, place)),
@@ -130,9 +130,14 @@ fn collect(items: &[Item], place: &Place, file: &Path, found: &mut Found) -> Res
     Ok(())
 }
 
-fn collect_in(module: &ItemMod, outer: &Place, file: &Path, found: &mut Found) -> Result<(), String> {
+fn collect_in(
+    module: &ItemMod,
+    outer: &RustModule,
+    file: &Path,
+    found: &mut Declarations,
+) -> Result<(), String> {
     let name = module.ident.to_string();
-    let mut place = Place {
+    let mut place = RustModule {
         folder: outer.folder.join(&name),
         is_public: outer.is_public && is_pub(&module.vis),
         path: [&outer.path[..], &[name]].concat(),
@@ -152,7 +157,7 @@ fn collect_in(module: &ItemMod, outer: &Place, file: &Path, found: &mut Found) -
     }
 }
 
-fn collect_exports(tree: &UseTree, from: &str, place: &Place, exports: &mut Vec<Export>) {
+fn collect_exports(tree: &UseTree, from: &str, place: &RustModule, exports: &mut Vec<Export>) {
     let export = |name: String| Export { from: from.into(), name, into: place.path.clone() };
     match tree {
         UseTree::Path(path) => collect_exports(&path.tree, &path.ident.to_string(), place, exports),

@@ -6,8 +6,7 @@ use crate::frontend::source::table::SourceTable;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use tilespill_core::toolchain::rustc::Rustc;
-use tilespill_core::{build::Failure, files, process, text::last_lines, toolchain::Toolchain};
+use tilespill_core::{Failure, Toolchain, files, process, text::last_lines, toolchain::rustc::Rustc};
 
 /// Nearly all code of the 2024 edition is valid in this one too, and the reverse is not so.
 const EDITION_OF_A_FILE: &str = "--edition=2021";

@@ -9,7 +9,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use tilespill_core::pattern;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-struct Place<'a> {
+struct SourcePosition<'a> {
     /// The file's name alone, since the IR and the PTX spell its folder differently.
     file: &'a str,
     line: u32,
@@ -17,7 +17,7 @@ struct Place<'a> {
     is_users: bool,
 }
 
-impl<'a> Place<'a> {
+impl<'a> SourcePosition<'a> {
     fn new(path: &'a str, line: &str, column: &str) -> Self {
         let line = line.parse().unwrap_or(0);
         // Line 0 marks code that belongs to no one line.
@@ -52,7 +52,7 @@ pub fn of_the_user(ptx: &str, ir: &str) -> String {
     let callers = callers_in(ir);
 
     let mut edited = String::new();
-    let mut latest: Option<Place<'_>> = None;
+    let mut latest: Option<SourcePosition<'_>> = None;
     for line in ptx.split_inclusive('\n') {
         if !pattern!(r"^\s*\.loc\s").is_match(line) {
             edited += line;
@@ -60,7 +60,7 @@ pub fn of_the_user(ptx: &str, ir: &str) -> String {
         }
         let mut stated = Vec::new();
         for found in pattern!(r"(?:\.loc|inlined_at)\s+([0-9]+)\s+([0-9]+)\s+([0-9]+)").captures_iter(line) {
-            stated.extend(paths.get(&found[1]).map(|path| Place::new(path, &found[2], &found[3])));
+            stated.extend(paths.get(&found[1]).map(|path| SourcePosition::new(path, &found[2], &found[3])));
         }
         let through_ir = || likeliest(callers.get(stated.first()?)?, latest);
         let Some(own) = stated.iter().copied().find(|place| place.is_users).or_else(through_ir) else {
@@ -75,13 +75,16 @@ pub fn of_the_user(ptx: &str, ir: &str) -> String {
 }
 
 /// Several lines may call one function of `core`. Code mostly follows its source, so it is the next of them.
-fn likeliest<'a>(callers: &BTreeSet<Place<'a>>, latest: Option<Place<'a>>) -> Option<Place<'a>> {
-    let next = latest.and_then(|latest| callers.range(Place { column: 0, ..latest }..).next());
+fn likeliest<'a>(
+    callers: &BTreeSet<SourcePosition<'a>>,
+    latest: Option<SourcePosition<'a>>,
+) -> Option<SourcePosition<'a>> {
+    let next = latest.and_then(|latest| callers.range(SourcePosition { column: 0, ..latest }..).next());
     next.or(callers.last().filter(|_| latest.is_some())).or(callers.first()).copied()
 }
 
 /// For each place that an instruction has, the user's places from which it was inlined.
-fn callers_in(ir: &str) -> HashMap<Place<'_>, BTreeSet<Place<'_>>> {
+fn callers_in(ir: &str) -> HashMap<SourcePosition<'_>, BTreeSet<SourcePosition<'_>>> {
     let locations = locations_in(ir);
     let in_use: HashSet<&str> =
         pattern!(r", !dbg !([0-9]+)").captures_iter(ir).map(|found| group(&found, 1)).collect();
@@ -95,14 +98,14 @@ fn callers_in(ir: &str) -> HashMap<Place<'_>, BTreeSet<Place<'_>>> {
     callers
 }
 
-struct Location<'a> {
-    place: Place<'a>,
+struct DebugLocation<'a> {
+    place: SourcePosition<'a>,
     /// Empty if it was not inlined.
     inlined_at: &'a str,
 }
 
 /// The IR's `DILocation`s by their numbers. Each names a scope, which names a file.
-fn locations_in(ir: &str) -> HashMap<&str, Location<'_>> {
+fn locations_in(ir: &str) -> HashMap<&str, DebugLocation<'_>> {
     let pairs = |pattern: &regex::Regex| -> HashMap<&str, &str> {
         pattern.captures_iter(ir).map(|found| (group(&found, 1), group(&found, 2))).collect()
     };
@@ -114,8 +117,8 @@ fn locations_in(ir: &str) -> HashMap<&str, Location<'_>> {
     let mut locations = HashMap::new();
     for found in location.captures_iter(ir) {
         if let Some(path) = files.get(&found[4]).and_then(|file| paths.get(file)) {
-            let place = Place::new(path, &found[2], group(&found, 3));
-            locations.insert(group(&found, 1), Location { place, inlined_at: group(&found, 5) });
+            let place = SourcePosition::new(path, &found[2], group(&found, 3));
+            locations.insert(group(&found, 1), DebugLocation { place, inlined_at: group(&found, 5) });
         }
     }
     locations

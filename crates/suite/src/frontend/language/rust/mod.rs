@@ -12,8 +12,9 @@ use crate::frontend::source::{order::SourceOrder, outline::Outline, table::Sourc
 use declaration::Declaration;
 use library::Library;
 use serde::{Deserialize, Serialize};
-use tilespill_core::{build::Failure, files, pattern, scratch::Scratch};
-use tilespill_motifs::params::{self as axis, Axis, Domain, Params};
+use tilespill_core::{Failure, Scratch, files, pattern};
+use tilespill_motifs::params::{self as axis, Domain};
+use tilespill_motifs::{Axis, Params};
 use tilespill_ptx::{Arch, scan::Module};
 
 pub const OPTIMISE: [&str; 2] = ["-Copt-level=3", "-Ccodegen-units=1"];
@@ -73,14 +74,14 @@ pub fn outline(
 
 /// What rustc makes of one point.
 #[derive(Serialize, Deserialize)]
-pub struct Code {
+pub struct RustcOutput {
     pub ir: String,
     pub ptx: String,
     /// Those that shaped it, the user's among them.
     pub flags: Vec<String>,
 }
 
-pub fn compile(context: &Context<'_>, order: &SourceOrder<'_>) -> Result<Code, Failure> {
+pub fn compile(context: &Context<'_>, order: &SourceOrder<'_>) -> Result<RustcOutput, Failure> {
     let mut shaping = flags(&order.knobs);
     let code = compile_with(context, order, &shaping)?;
     if !pattern!(r"\b(?:bar|barrier|activemask)\.|\.(?:sync|aligned)\b")
@@ -92,7 +93,11 @@ pub fn compile(context: &Context<'_>, order: &SourceOrder<'_>) -> Result<Code, F
     compile_with(context, order, &shaping)
 }
 
-fn compile_with(context: &Context<'_>, order: &SourceOrder<'_>, shaping: &[String]) -> Result<Code, Failure> {
+fn compile_with(
+    context: &Context<'_>,
+    order: &SourceOrder<'_>,
+    shaping: &[String],
+) -> Result<RustcOutput, Failure> {
     let flags = all_flags(shaping, order.arch);
     let library = Library::build(context, order.table, &flags)?;
     let declaration = Declaration::find(&library.root, &order.table.kernel).map_err(Failure::Build)?;
@@ -109,14 +114,14 @@ fn compile_with(context: &Context<'_>, order: &SourceOrder<'_>, shaping: &[Strin
         command.args(["--emit=llvm-ir=ir,asm=ptx,link", entry::FILE]);
         run_compiler("rustc", &mut command, context.tools)?;
         let (ir, ptx) = (files::read_text(&scratch.join("ir"))?, files::read_text(&scratch.join("ptx"))?);
-        let code = Code { ir, ptx, flags: [shaping, &order.table.flags].concat() };
+        let code = RustcOutput { ir, ptx, flags: [shaping, &order.table.flags].concat() };
         Ok((code, Vec::new()))
     })?;
     Ok(code)
 }
 
 /// The PTX with the user's own lines and the kernel's own name, and that name.
-pub fn tidy(code: &Code, table: &SourceTable) -> Result<(String, String), Failure> {
+pub fn tidy(code: &RustcOutput, table: &SourceTable) -> Result<(String, String), Failure> {
     let (ptx, mangled) = per_thread::take_pointer(&lines::of_the_user(&code.ptx, &code.ir))?;
     let name = table.kernel.rsplit("::").next().unwrap_or_default();
     if is_a_callee(&ptx, name) {

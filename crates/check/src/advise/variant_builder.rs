@@ -1,12 +1,12 @@
 //! The variants of one kernel, unranked, for a caller that can time them.
 
-use super::{advice::Advice, advisor::Advisor, ranking::Route, search::Search};
-use crate::variants::subject::{Reach, Subject};
+use super::{advice::Advice, advisor::Advisor, ranking::Delivery, search::Search};
+use crate::variants::subject::{Subject, VariantScope};
 use crate::variants::{language::Language, original::Original, rounding::Rounding};
 use crate::walk::module::{self, UserModule};
 use crate::walk::selection::Selection;
 use std::path::Path;
-use tilespill_core::{Error, Result, build::Recipe, figures::digest, kernel::Kernel};
+use tilespill_core::{Error, Kernel, Result, build::Recipe, figures::digest};
 use tilespill_cubin::{Cubin, contents};
 
 /// A kernel as a program launches it.
@@ -27,7 +27,7 @@ pub struct ChangedModule {
     pub cubin: Vec<u8>,
 }
 
-pub struct Workshop<'a> {
+pub struct VariantBuilder<'a> {
     advisor: &'a Advisor<'a>,
     original: &'a Original,
     subject: Subject<'a>,
@@ -39,11 +39,11 @@ pub struct Workshop<'a> {
 
 impl Advisor<'_> {
     /// Builds the kernel again as the user runs it, and then lets `work` vary it.
-    pub fn with_workshop<T>(
+    pub fn with_variant_builder<T>(
         &self,
         launched: &Launched<'_>,
-        reach: Reach,
-        work: impl FnOnce(&Workshop<'_>) -> Result<T>,
+        scope: VariantScope,
+        work: impl FnOnce(&VariantBuilder<'_>) -> Result<T>,
     ) -> Result<T> {
         let Launched { source, symbol, cubin, options, is_cooperative } = launched;
         let lacks_it = || {
@@ -53,20 +53,20 @@ impl Advisor<'_> {
         let module =
             UserModule { cubin: Some(cubin.to_vec()), ..found.map_err(|skipped| skipped.as_error())? };
         let original = self.reproduce(&module)?;
-        let subject = |reach| -> Result<Subject<'_>> {
-            let subjects = self.subjects(&module, &original, reach);
+        let subject = |scope| -> Result<Subject<'_>> {
+            let subjects = self.subjects(&module, &original, scope);
             let subject =
                 subjects.into_iter().find(|subject| subject.kernel.name == *symbol).ok_or_else(lacks_it)?;
             Ok(Subject { may_wait: subject.may_wait || *is_cooperative, ..subject })
         };
-        let (subject, untimed) = (subject(reach)?, subject(Reach::Readable)?);
+        let (subject, untimed) = (subject(scope)?, subject(VariantScope::Readable)?);
         let is_reproduced =
             contents(cubin).is_ok_and(|theirs| contents(&original.cubin).is_ok_and(|ours| ours == theirs));
-        work(&Workshop { advisor: self, original: &original, subject, untimed, is_reproduced })
+        work(&VariantBuilder { advisor: self, original: &original, subject, untimed, is_reproduced })
     }
 }
 
-impl Workshop<'_> {
+impl VariantBuilder<'_> {
     /// The build that all changes start from.
     pub fn kernel(&self) -> &Kernel {
         self.subject.kernel
@@ -88,7 +88,7 @@ impl Workshop<'_> {
 
     /// Each kind's variants, and the pairs that spill less than their parts. Also why any were not built.
     pub fn variants(&self) -> Result<(Vec<Advice>, Vec<String>)> {
-        let Search { trials, missing, .. } = Search::of(&self.subject, Route::Source)?;
+        let Search { trials, missing, .. } = Search::of(&self.subject, Delivery::Source)?;
         Ok((trials.into_iter().map(|trial| Advice::new(&self.subject, trial)).collect(), missing))
     }
 

@@ -4,7 +4,7 @@ use tilespill_core::workload::argument::{Argument, Content, Field, Pointer};
 use tilespill_record::protocol::{Offer, Span};
 use tilespill_store::captured::{RecordedBuffer, Recording};
 
-pub struct Taking {
+pub struct PendingRecording {
     /// The kernel's place in the usage.
     pub kernel: usize,
     pub nth: u64,
@@ -19,7 +19,7 @@ fn length(span: Span) -> u64 {
     span.end - span.start
 }
 
-impl Taking {
+impl PendingRecording {
     pub fn new(kernel: usize, offer: Offer) -> Self {
         let Offer { nth, arguments, memory, .. } = offer;
         Self { kernel, nth, arguments, spans: joined(memory), files: Vec::new() }
@@ -100,14 +100,14 @@ mod tests {
         let memory =
             [(512, 520), (256, 260), (258, 264), (520, 524)].map(|(start, end)| Span { start, end }).into();
         let words = [258_u64, 7, 520, 524].map(u64::to_le_bytes).concat();
-        let mut taking =
-            Taking::new(0, Offer { site: 0, nth: 1, arguments: vec![words, vec![1, 2]], memory });
+        let mut pending =
+            PendingRecording::new(0, Offer { site: 0, nth: 1, arguments: vec![words, vec![1, 2]], memory });
         for (bytes, file) in [(8, "a"), (8, "b"), (4, "c"), (8, "a"), (8, "B"), (4, "c")] {
-            assert!(taking.recording().is_none());
-            assert_eq!(taking.bytes_due(), bytes);
-            taking.files.push(file.into());
+            assert!(pending.recording().is_none());
+            assert_eq!(pending.bytes_due(), bytes);
+            pending.files.push(file.into());
         }
-        let recording = taking.recording().unwrap();
+        let recording = pending.recording().unwrap();
         let places =
             |buffer| recording.pointers_into(buffer).iter().map(|it| (it.at, it.offset)).collect::<Vec<_>>();
         assert_eq!(places("allocation 0"), [(0, 2)]);

@@ -6,7 +6,7 @@ use tilespill_ptx::scan::Module;
 use tilespill_store::{Folder, Row, captured::CapturedKernel};
 use tilespill_ttir::outline::Outline;
 
-pub struct Traits {
+pub struct MemoryUse {
     /// Those of its module that it uses. A replay has them as they start out.
     pub variables: Vec<String>,
     /// Then its sums may come in any order, and its blocks may wait for each other.
@@ -21,7 +21,7 @@ pub struct Traits {
     pub scratch_bytes: u64,
 }
 
-impl Traits {
+impl MemoryUse {
     /// Without PTX, nothing is ruled out.
     pub fn of(kernel: &CapturedKernel, row: &Row, folder: &Folder) -> Self {
         let ptx = row.ptx.as_ref().and_then(|stored| folder.artifacts().intact(stored));

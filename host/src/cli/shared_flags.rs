@@ -1,9 +1,10 @@
-//! The flags that choose tools. Each command lists those that it takes.
+//! The flags that choose a GPU or a tool. Each command lists those that it takes.
 
-use super::gpu_args::seconds;
-use clap::{Arg, ArgMatches, value_parser};
+use clap::{Arg, ArgMatches, Args, value_parser};
 use std::path::PathBuf;
-use tilespill_core::{Result, toolchain::Choices};
+use std::time::Duration;
+use tilespill_core::{Result, toolchain::ToolChoices};
+use tilespill_gpu::device::Settings;
 use tilespill_store::formats::prices;
 
 const PYTHON_VARIABLE: &str = "TILESPILL_PYTHON";
@@ -64,8 +65,8 @@ fn value<T: Clone + Send + Sync + 'static>(matches: &ArgMatches, flag: Arg) -> O
 }
 
 /// `matches` are those of a command.
-pub fn choices(matches: &ArgMatches) -> Result<Choices> {
-    Ok(Choices {
+pub fn choices(matches: &ArgMatches) -> Result<ToolChoices> {
+    Ok(ToolChoices {
         ptxas: value(matches, ptxas()),
         tileiras: value(matches, tileiras()),
         // Any command may have to fetch a tool, and does so with this Python's pip.
@@ -79,4 +80,32 @@ pub fn choices(matches: &ArgMatches) -> Result<Choices> {
 /// 0 for the number of cores.
 pub fn threads(matches: &ArgMatches) -> usize {
     value::<u16>(matches, jobs()).map_or(0, usize::from)
+}
+
+#[derive(Args)]
+pub struct GpuArgs {
+    /// Which GPU, as CUDA numbers them
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    pub device: u32,
+    /// The seed of the random inputs [default: a fresh one, which run.json records]
+    #[arg(long, value_name = "N")]
+    seed: Option<u32>,
+    /// How long one launch may run
+    #[arg(long, default_value = "20", value_name = "SECONDS", value_parser = seconds)]
+    launch_timeout: Duration,
+}
+
+impl GpuArgs {
+    pub fn settings(&self) -> Settings {
+        Settings {
+            device: self.device,
+            seed: self.seed.unwrap_or(Settings::default().seed),
+            launch_limit: self.launch_timeout,
+        }
+    }
+}
+
+pub fn seconds(text: &str) -> Result<Duration, String> {
+    let seconds = text.parse().ok().filter(|seconds| (0.001..=1e6).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or("write a number of seconds from 0.001 to 1000000".into())
 }

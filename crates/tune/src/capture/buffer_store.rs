@@ -5,7 +5,7 @@ use tilespill_core::Result;
 use tilespill_store::{BUFFER, Folder};
 
 #[derive(Default)]
-pub struct Shelf {
+pub struct BufferStore {
     /// By artifact.
     held: HashMap<String, Held>,
 }
@@ -15,7 +15,7 @@ struct Held {
     users: usize,
 }
 
-impl Shelf {
+impl BufferStore {
     pub fn keep(&mut self, content: &[u8], folder: &Folder) -> Result<String> {
         let name = folder.artifacts().keep(content, BUFFER)?;
         self.held.entry(name.clone()).or_insert(Held { bytes: content.len() as u64, users: 0 }).users += 1;

@@ -1,10 +1,10 @@
 //! From the variants of one kernel to the one that does best over all its recorded shapes.
 
-use super::race;
+use super::rough_timing;
 use crate::replay::baseline::Baseline;
 use std::collections::HashSet;
-use tilespill_check::advise::{Advice, Workshop};
-use tilespill_core::{Result, files, scratch::Scratch, statistics::LEAST_REAL_DIFFERENCE};
+use tilespill_check::advise::{Advice, VariantBuilder};
+use tilespill_core::{Result, Scratch, files, statistics::LEAST_REAL_DIFFERENCE};
 use tilespill_gpu::device::{Device, Fault, KernelJob};
 use tilespill_store::tuned::Rejected;
 
@@ -13,8 +13,8 @@ const MOST_PARTNERS: usize = 4;
 /// Builds within this factor of the best are level with it.
 const LEVEL: f64 = 1.01;
 
-pub struct Contest<'a> {
-    workshop: &'a Workshop<'a>,
+pub struct VariantSearch<'a> {
+    builder: &'a VariantBuilder<'a>,
     shapes: &'a [Baseline<'a>],
     /// The digests of the machine code that has been launched, each with its dynamic shared memory.
     seen: HashSet<(Option<String>, u32)>,
@@ -23,9 +23,9 @@ pub struct Contest<'a> {
     scratch: Scratch,
 }
 
-impl<'a> Contest<'a> {
-    pub fn new(workshop: &'a Workshop<'a>, shapes: &'a [Baseline<'a>]) -> Result<Self> {
-        Ok(Self { workshop, shapes, seen: HashSet::new(), rejected: Vec::new(), scratch: Scratch::new()? })
+impl<'a> VariantSearch<'a> {
+    pub fn new(builder: &'a VariantBuilder<'a>, shapes: &'a [Baseline<'a>]) -> Result<Self> {
+        Ok(Self { builder, shapes, seen: HashSet::new(), rejected: Vec::new(), scratch: Scratch::new()? })
     }
 
     /// How many distinct variants have been launched.
@@ -46,21 +46,21 @@ impl<'a> Contest<'a> {
         if newcomers.is_empty() {
             return Ok(None);
         }
-        let mut standings = self.race(holder.cloned().into_iter().chain(newcomers).collect(), device)?;
-        if let [leader, partners @ ..] = &standings[..] {
-            let pairs = self.workshop.pairs(leader, &Vec::from_iter(partners.iter().take(MOST_PARTNERS)))?;
+        let mut ranking = self.rank(holder.cloned().into_iter().chain(newcomers).collect(), device)?;
+        if let [leader, partners @ ..] = &ranking[..] {
+            let pairs = self.builder.pairs(leader, &Vec::from_iter(partners.iter().take(MOST_PARTNERS)))?;
             let pairs = self.not_yet_seen(pairs.into_iter().filter(may_enter));
             if !pairs.is_empty() {
-                standings = self.race([vec![leader.clone()], pairs].concat(), device)?;
+                ranking = self.rank([vec![leader.clone()], pairs].concat(), device)?;
             }
         }
-        Ok(standings.into_iter().next().filter(|leader| holder.is_none_or(|holder| holder.key != leader.key)))
+        Ok(ranking.into_iter().next().filter(|leader| holder.is_none_or(|holder| holder.key != leader.key)))
     }
 
     /// Those that are easiest to make come first, and so stand for any with the same machine code or time.
     fn not_yet_seen(&mut self, variants: impl Iterator<Item = Advice>) -> Vec<Advice> {
         let mut variants: Vec<Advice> = variants.collect();
-        variants.retain(|advice| advice.kernel.digest != self.workshop.kernel().digest);
+        variants.retain(|advice| advice.kernel.digest != self.builder.kernel().digest);
         variants.retain(|advice| self.shapes.iter().all(|shape| shape.workload_of(advice).is_ok()));
         variants.sort_by_key(|advice| {
             (advice.may_round_differently, !advice.can_be_written, advice.variant.changes())
@@ -72,17 +72,17 @@ impl<'a> Contest<'a> {
     }
 
     /// Those that lose in no shape and beat the original over all, fastest first. Of those that are level, the earlier leads.
-    fn race(&mut self, field: Vec<Advice>, device: &mut impl Device) -> Result<Vec<Advice>> {
+    fn rank(&mut self, field: Vec<Advice>, device: &mut impl Device) -> Result<Vec<Advice>> {
         // Each with its time over the original's, where each shape counts as much as it does in the program.
-        let mut standings: Vec<(Advice, f64)> = field.into_iter().map(|advice| (advice, 0.0)).collect();
+        let mut ranking: Vec<(Advice, f64)> = field.into_iter().map(|advice| (advice, 0.0)).collect();
         for shape in self.shapes {
             let mut jobs = vec![shape.replay.job.clone()];
-            for (advice, _) in &standings {
+            for (advice, _) in &ranking {
                 jobs.push(self.job(advice, shape)?);
             }
-            let mut times = race::run(jobs, device).into_iter();
+            let mut times = rough_timing::run(jobs, device).into_iter();
             let Some(Ok(original_us)) = times.next() else { return Ok(Vec::new()) };
-            standings.retain_mut(|(advice, total)| match times.next().expect("each job has an outcome") {
+            ranking.retain_mut(|(advice, total)| match times.next().expect("each job has an outcome") {
                 Ok(us) => {
                     *total += shape.share * us / original_us;
                     us < (1.0 + LEAST_REAL_DIFFERENCE) * original_us
@@ -96,10 +96,10 @@ impl<'a> Contest<'a> {
                 device.release();
             }
         }
-        let level = LEVEL * standings.iter().map(|&(_, total)| total).fold(f64::INFINITY, f64::min);
-        standings.retain(|&(_, total)| total.max(level) < 1.0);
-        standings.sort_by(|one, other| one.1.max(level).total_cmp(&other.1.max(level)));
-        Ok(standings.into_iter().map(|(advice, _)| advice).collect())
+        let level = LEVEL * ranking.iter().map(|&(_, total)| total).fold(f64::INFINITY, f64::min);
+        ranking.retain(|&(_, total)| total.max(level) < 1.0);
+        ranking.sort_by(|one, other| one.1.max(level).total_cmp(&other.1.max(level)));
+        Ok(ranking.into_iter().map(|(advice, _)| advice).collect())
     }
 
     fn job(&self, advice: &Advice, shape: &Baseline<'_>) -> Result<KernelJob> {
