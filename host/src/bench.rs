@@ -2,8 +2,7 @@
 
 use std::path::Path;
 use std::time::Duration;
-use tilespill_core::workload::Limit;
-use tilespill_core::{Error, Result, Toolchain, events::Silent, toolchain::ToolChoices};
+use tilespill_core::{Error, Result, Toolchain, events::Silent, toolchain::ToolChoices, workload::Limit};
 use tilespill_gpu::device::{Device, Job, Settings};
 use tilespill_gpu::launcher::Launcher;
 use tilespill_store::{Folder, Row};

@@ -3,7 +3,7 @@
 //! This crate is internal to TileSpill: its items may change in any release.
 
 pub mod advise;
-pub mod diagnostics;
+mod diagnostics;
 pub mod diff;
 pub mod explain;
 pub mod inspect;

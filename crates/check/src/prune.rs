@@ -4,8 +4,7 @@ use serde::{Serialize, Serializer};
 use std::path::Path;
 use tilespill_core::cost::slowdown::{self, Slowdown};
 use tilespill_core::stored::{HasFigures, Visit};
-use tilespill_core::triton::with_metadata;
-use tilespill_core::{Error, Figure, Figures, Prices, Result, Stated, files, kernel};
+use tilespill_core::{Error, Figure, Figures, Prices, Result, Stated, files, kernel, triton::with_metadata};
 use tilespill_ptx::Arch;
 
 /// How many times another config's slowdown a config must have to be dropped. It leaves room for the model's error, and for a

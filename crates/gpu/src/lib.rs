@@ -13,7 +13,7 @@ pub mod cupti;
 pub mod device;
 pub mod driver;
 mod health;
-pub mod identity;
+mod identity;
 pub mod isolated;
 pub mod jit;
 pub mod launcher;

@@ -20,19 +20,19 @@ pub use problem::Problem;
 
 use problem::{Motif, Shapes};
 
-pub const ALL: &[&dyn Motif] = &[
-    &unroll::Unroll,
-    &product::Tile,
-    &rows::Reduction,
-    &matmul::Matmul,
-    &specialised::Specialised,
-    &rows::Softmax,
-    &attention::Attention,
-    &spill_cost::SpillCost,
+pub const ALL: &[Motif] = &[
+    unroll::UNROLL,
+    product::TILE,
+    rows::REDUCTION,
+    matmul::MATMUL,
+    specialised::SPECIALISED,
+    rows::SOFTMAX,
+    attention::ATTENTION,
+    spill_cost::SPILL_COST,
 ];
 
-pub fn find(name: &str) -> Option<&'static dyn Motif> {
-    ALL.iter().copied().find(|motif| motif.name() == name)
+pub fn find(name: &str) -> Option<&'static Motif> {
+    ALL.iter().find(|motif| motif.name == name)
 }
 
 /// The problem of a built-in motif, if the parameters are valid. Stored ones may be anything.
@@ -40,10 +40,10 @@ pub fn problem(name: &str, params: &Params) -> Option<Problem> {
     let motif = find(name)?;
     let mut shared_axes =
         vec![params::SIZE, params::THREADS, params::NUM_WARPS, params::NUM_WORKER_WARPS, params::NUM_CTAS];
-    shared_axes.retain(|shared| motif.axes().iter().all(|own| own.name != shared.name));
-    if !params.within(&shared_axes) || !params.within(motif.axes()) {
+    shared_axes.retain(|shared| motif.axes.iter().all(|own| own.name != shared.name));
+    if !params.within(&shared_axes) || !params.within(motif.axes) {
         return None;
     }
-    motif.check_size(params, Shapes::PerThread).ok()?;
-    Some(motif.problem(params))
+    (motif.check_size)(params, Shapes::PerThread).ok()?;
+    Some((motif.problem)(params))
 }

@@ -3,7 +3,7 @@
 use crate::params::{ACCESS, SMEM_SPILLING};
 use crate::problem::{Motif, Shapes};
 use crate::product::{self, K, M, MAX_ACCUMULATORS, N, TileShape};
-use crate::{Axis, Params, Problem};
+use crate::{Params, Problem};
 use tilespill_core::workload::element::Element;
 use tilespill_ptx::{Arch, motifs::stage_bytes};
 
@@ -16,41 +16,38 @@ const THREAD_COUNTS: [u32; 3] = [64, 128, 256];
 /// The most shared memory that a block gets on the RTX 5090 and GB10.
 const LEAST_SHARED_BYTES: u32 = 99 * 1024;
 
-pub struct Matmul;
+pub const MATMUL: Motif = Motif {
+    name: "matmul",
+    axes: &[M, N, K, ACCESS],
+    check_size,
+    target_of_own_kernels,
+    elements_through_memory: None,
+    problem: matmul_problem,
+};
 
-impl Motif for Matmul {
-    fn name(&self) -> &'static str {
-        "matmul"
+fn check_size(params: &Params, shapes: Shapes) -> Result<(), String> {
+    let threads = params.nominal_threads();
+    if shapes == Shapes::PerThread && !params.size().is_power_of_two() {
+        return check_warp_tiles(params.size(), threads);
     }
+    product::check_power_of_two(params)?;
+    if params.size() * threads > 512 * 512 {
+        return Err("a block's tile is at most 512 × 512".into());
+    }
+    Ok(())
+}
 
-    fn axes(&self) -> &'static [Axis] {
-        &[M, N, K, ACCESS]
+fn target_of_own_kernels(params: &Params, arch: Arch) -> Result<Arch, String> {
+    if arch.sm < 80 {
+        return Err("its matrix instruction and its asynchronous copies need sm_80".into());
     }
+    check_spilling(params)?;
+    check_warp_tiles(params.size(), params.nominal_threads())?;
+    Ok(arch)
+}
 
-    fn check_size(&self, params: &Params, shapes: Shapes) -> Result<(), String> {
-        let threads = params.nominal_threads();
-        if shapes == Shapes::PerThread && !params.size().is_power_of_two() {
-            return check_warp_tiles(params.size(), threads);
-        }
-        product::check_power_of_two(params)?;
-        if params.size() * threads > 512 * 512 {
-            return Err("a block's tile is at most 512 × 512".into());
-        }
-        Ok(())
-    }
-
-    fn target_of_own_kernels(&self, params: &Params, arch: Arch) -> Result<Arch, String> {
-        if arch.sm < 80 {
-            return Err("its matrix instruction and its asynchronous copies need sm_80".into());
-        }
-        check_spilling(params)?;
-        check_warp_tiles(params.size(), params.nominal_threads())?;
-        Ok(arch)
-    }
-
-    fn problem(&self, params: &Params) -> Problem {
-        problem(params, params.nominal_threads(), 64)
-    }
+fn matmul_problem(params: &Params) -> Problem {
+    problem(params, params.nominal_threads(), 64)
 }
 
 /// At a power of two it is square, or twice as tall as wide. Below one, it has the same rows and fewer columns.

@@ -14,27 +14,18 @@ pub enum Shapes {
 }
 
 /// A computation with one pressure knob.
-pub trait Motif: Sync {
-    fn name(&self) -> &'static str;
-
+pub struct Motif {
+    pub name: &'static str,
     /// Its own axes, and those of `approx`, `ftz` and `access` that change its code.
-    fn axes(&self) -> &'static [Axis];
-
+    pub axes: &'static [Axis],
     /// Whether the size is valid, and if not, which sizes are.
-    fn check_size(&self, params: &Params, shapes: Shapes) -> Result<(), String>;
-
+    pub check_size: fn(&Params, Shapes) -> Result<(), String>,
     /// The target for which TileSpill's own kernels for one thread are built at a valid size, or why they cannot be.
-    fn target_of_own_kernels(&self, _params: &Params, arch: Arch) -> Result<Arch, String> {
-        Ok(arch)
-    }
-
+    pub target_of_own_kernels: fn(&Params, Arch) -> Result<Arch, String>,
     /// The axis that says how many elements it reads and writes, if memory is what bounds it.
-    fn elements_through_memory(&self) -> Option<Axis> {
-        None
-    }
-
+    pub elements_through_memory: Option<Axis>,
     /// The problem at a valid size.
-    fn problem(&self, params: &Params) -> Problem;
+    pub problem: fn(&Params) -> Problem,
 }
 
 /// A motif at one size: all that is the same in every front end. With a front end's way of launching its

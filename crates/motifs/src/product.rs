@@ -91,49 +91,46 @@ fn columns(params: &Params) -> u32 {
     if params.flag(ROLLED) { 16 } else { 8 }
 }
 
-pub struct Tile;
+pub const TILE: Motif = Motif {
+    name: "tile",
+    axes: TILE_AXES,
+    check_size,
+    target_of_own_kernels: |_, arch| Ok(arch),
+    elements_through_memory: None,
+    problem: tile_problem,
+};
 
-impl Motif for Tile {
-    fn name(&self) -> &'static str {
-        "tile"
-    }
-
-    fn axes(&self) -> &'static [Axis] {
-        TILE_AXES
-    }
-
-    fn check_size(&self, params: &Params, shapes: Shapes) -> Result<(), String> {
-        if shapes == Shapes::Tiles {
-            if params.flag(ROLLED) {
-                return Err("`rolled` is for the kernels that are written for one thread".into());
-            }
-            check_power_of_two(params)?;
+fn check_size(params: &Params, shapes: Shapes) -> Result<(), String> {
+    if shapes == Shapes::Tiles {
+        if params.flag(ROLLED) {
+            return Err("`rolled` is for the kernels that are written for one thread".into());
         }
-        // Two stages of the shallowest step must fit in static shared memory.
-        let most_rows = STATIC_SHARED_FLOATS / (2 * 8) - TILE_BLOCK_N;
-        let most = (most_rows * TILE_BLOCK_N / params.nominal_threads()).min(MAX_ACCUMULATORS);
-        let columns = columns(params);
-        if !params.size().is_multiple_of(columns) || params.size() > most {
-            return Err(format!("with this many threads, tile has multiples of {columns} up to {most}"));
-        }
-        Ok(())
+        check_power_of_two(params)?;
     }
+    // Two stages of the shallowest step must fit in static shared memory.
+    let most_rows = STATIC_SHARED_FLOATS / (2 * 8) - TILE_BLOCK_N;
+    let most = (most_rows * TILE_BLOCK_N / params.nominal_threads()).min(MAX_ACCUMULATORS);
+    let columns = columns(params);
+    if !params.size().is_multiple_of(columns) || params.size() > most {
+        return Err(format!("with this many threads, tile has multiples of {columns} up to {most}"));
+    }
+    Ok(())
+}
 
-    fn problem(&self, params: &Params) -> Problem {
-        let m = params.size() * params.nominal_threads() / TILE_BLOCK_N;
-        let is_rolled = params.flag(ROLLED);
-        let mut tile = TileShape { m, n: TILE_BLOCK_N, k: if is_rolled { 32 } else { 16 } };
-        while tile.k > 8 && tile.staged() > STATIC_SHARED_FLOATS {
-            tile.k /= 2;
-        }
-        // TF32 products would be off by about 4e-4.
-        let mut problem = problem(params, Element::F32, tile, 5e-5);
-        problem.constants.extend([
-            ("ROWS", params.size() / columns(params)),
-            ("COLUMNS", columns(params)),
-            ("STAGED", tile.staged()),
-            ("ROLLED", is_rolled.into()),
-        ]);
-        problem
+fn tile_problem(params: &Params) -> Problem {
+    let m = params.size() * params.nominal_threads() / TILE_BLOCK_N;
+    let is_rolled = params.flag(ROLLED);
+    let mut tile = TileShape { m, n: TILE_BLOCK_N, k: if is_rolled { 32 } else { 16 } };
+    while tile.k > 8 && tile.staged() > STATIC_SHARED_FLOATS {
+        tile.k /= 2;
     }
+    // TF32 products would be off by about 4e-4.
+    let mut problem = problem(params, Element::F32, tile, 5e-5);
+    problem.constants.extend([
+        ("ROWS", params.size() / columns(params)),
+        ("COLUMNS", columns(params)),
+        ("STAGED", tile.staged()),
+        ("ROLLED", is_rolled.into()),
+    ]);
+    problem
 }

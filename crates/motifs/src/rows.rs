@@ -56,52 +56,30 @@ fn problem(params: &Params, values: Uniform, formula: Formula) -> Problem {
     }
 }
 
-pub struct Reduction;
+pub const REDUCTION: Motif = Motif {
+    name: "reduction",
+    axes: AXES,
+    check_size,
+    target_of_own_kernels: |_, arch| Ok(arch),
+    elements_through_memory: Some(ELEMENTS),
+    problem: reduction_problem,
+};
 
-impl Motif for Reduction {
-    fn name(&self) -> &'static str {
-        "reduction"
-    }
-
-    fn axes(&self) -> &'static [Axis] {
-        AXES
-    }
-
-    fn check_size(&self, params: &Params, shapes: Shapes) -> Result<(), String> {
-        check_size(params, shapes)
-    }
-
-    fn elements_through_memory(&self) -> Option<Axis> {
-        Some(ELEMENTS)
-    }
-
-    fn problem(&self, params: &Params) -> Problem {
-        // A mean far from zero, so that a kernel which skips part of the sum is found out.
-        let values = Uniform { stream: 0, low: -0.5, width: 2.0 };
-        problem(params, values, Formula::LayerNorm { x: "x".into(), epsilon: EPSILON })
-    }
+fn reduction_problem(params: &Params) -> Problem {
+    // A mean far from zero, so that a kernel which skips part of the sum is found out.
+    let values = Uniform { stream: 0, low: -0.5, width: 2.0 };
+    problem(params, values, Formula::LayerNorm { x: "x".into(), epsilon: EPSILON })
 }
 
-pub struct Softmax;
+pub const SOFTMAX: Motif = Motif {
+    name: "softmax",
+    axes: AXES,
+    check_size,
+    target_of_own_kernels: |_, arch| Ok(arch),
+    elements_through_memory: Some(ELEMENTS),
+    problem: softmax_problem,
+};
 
-impl Motif for Softmax {
-    fn name(&self) -> &'static str {
-        "softmax"
-    }
-
-    fn axes(&self) -> &'static [Axis] {
-        AXES
-    }
-
-    fn check_size(&self, params: &Params, shapes: Shapes) -> Result<(), String> {
-        check_size(params, shapes)
-    }
-
-    fn elements_through_memory(&self) -> Option<Axis> {
-        Some(ELEMENTS)
-    }
-
-    fn problem(&self, params: &Params) -> Problem {
-        problem(params, Uniform { stream: 0, low: -4.0, width: 8.0 }, Formula::Softmax { x: "x".into() })
-    }
+fn softmax_problem(params: &Params) -> Problem {
+    problem(params, Uniform { stream: 0, low: -4.0, width: 8.0 }, Formula::Softmax { x: "x".into() })
 }

@@ -18,40 +18,37 @@ const CONSUMER_REGS: Axis =
 const PRODUCER_REGS: Axis =
     Axis::optional("producer_regs", LEAST, EVEN_SHARE, Steps::MultiplesOf(STEP), None);
 
-pub struct Specialised;
+pub const SPECIALISED: Motif = Motif {
+    name: "specialised",
+    axes: &[M, N, K, THREADS, CONSUMER_REGS, PRODUCER_REGS],
+    check_size,
+    target_of_own_kernels,
+    elements_through_memory: None,
+    problem,
+};
 
-impl Motif for Specialised {
-    fn name(&self) -> &'static str {
-        "specialised"
+fn check_size(params: &Params, shapes: Shapes) -> Result<(), String> {
+    if shapes == Shapes::Tiles {
+        return Err("a compiler of tiles chooses its own split, so this is written only for `ptx`".into());
     }
+    matmul::check_warp_tiles(params.size(), CONSUMERS)
+}
 
-    fn axes(&self) -> &'static [Axis] {
-        &[M, N, K, THREADS, CONSUMER_REGS, PRODUCER_REGS]
+fn target_of_own_kernels(params: &Params, arch: Arch) -> Result<Arch, String> {
+    if arch.sm < 90 {
+        return Err("`setmaxnreg` needs sm_90".into());
     }
+    matmul::check_spilling(params)?;
+    let suffix = if arch.suffix == Suffix::Plain { Suffix::Specific } else { arch.suffix };
+    Ok(Arch { suffix, ..arch })
+}
 
-    fn check_size(&self, params: &Params, shapes: Shapes) -> Result<(), String> {
-        if shapes == Shapes::Tiles {
-            return Err("a compiler of tiles chooses its own split, so this is written only for `ptx`".into());
-        }
-        matmul::check_warp_tiles(params.size(), CONSUMERS)
-    }
-
-    fn target_of_own_kernels(&self, params: &Params, arch: Arch) -> Result<Arch, String> {
-        if arch.sm < 90 {
-            return Err("`setmaxnreg` needs sm_90".into());
-        }
-        matmul::check_spilling(params)?;
-        let suffix = if arch.suffix == Suffix::Plain { Suffix::Specific } else { arch.suffix };
-        Ok(Arch { suffix, ..arch })
-    }
-
-    fn problem(&self, params: &Params) -> Problem {
-        let consumer = params.number(CONSUMER_REGS);
-        let left_over = (BLOCK * EVEN_SHARE).saturating_sub(CONSUMERS * consumer) / PRODUCERS;
-        let producer = params.get(PRODUCER_REGS).unwrap_or(left_over.max(LEAST));
-        let mut problem = matmul::problem(params, CONSUMERS, DEPTH);
-        problem.constants.extend([("PRODUCER_REGS", producer), ("CONSUMER_REGS", consumer)]);
-        problem.producer_warps = PRODUCERS / 32;
-        problem
-    }
+fn problem(params: &Params) -> Problem {
+    let consumer = params.number(CONSUMER_REGS);
+    let left_over = (BLOCK * EVEN_SHARE).saturating_sub(CONSUMERS * consumer) / PRODUCERS;
+    let producer = params.get(PRODUCER_REGS).unwrap_or(left_over.max(LEAST));
+    let mut problem = matmul::problem(params, CONSUMERS, DEPTH);
+    problem.constants.extend([("PRODUCER_REGS", producer), ("CONSUMER_REGS", consumer)]);
+    problem.producer_warps = PRODUCERS / 32;
+    problem
 }

@@ -26,7 +26,72 @@ const WORKING_REGISTERS: u32 = 28;
 /// Their offsets in bytes must fit an instruction's operand.
 const MAX_INPUT_FLOATS: u64 = 1 << 29;
 
-pub struct SpillCost;
+pub const SPILL_COST: Motif = Motif {
+    name: NAME,
+    axes: &[PATTERN, SPACE, WIDTH, STEPS, WORDS_MOVED, IDLE_SHARED_KIB, ELEMENTS],
+    check_size,
+    target_of_own_kernels: |_, arch| Ok(arch),
+    elements_through_memory: None,
+    problem,
+};
+
+fn check_size(params: &Params, shapes: Shapes) -> Result<(), String> {
+    if shapes == Shapes::Tiles {
+        return Err("it lays out a thread's frame itself, so it is written only for `ptx`".into());
+    }
+    if !params.size().is_multiple_of(CHAINS_IN_REGISTERS) || params.size() > MAX_WORDS {
+        return Err(format!("frames here have multiples of {CHAINS_IN_REGISTERS} words, up to {MAX_WORDS}"));
+    }
+    let plan = Geometry::of(params);
+    if plan.trips > MAX_TRIPS {
+        return Err(format!("its chains would take over {MAX_TRIPS} steps; lower `words_moved` or `steps`"));
+    }
+    if plan.input_floats(params.number(ELEMENTS)) > MAX_INPUT_FLOATS {
+        return Err("its input would pass 2 GiB; lower `elements`".into());
+    }
+    Ok(())
+}
+
+fn problem(params: &Params) -> Problem {
+    let plan = Geometry::of(params);
+    let Geometry { pattern, chains, ballast, stride, passes, trips } = plan;
+    let words = params.size();
+    let threads = params.nominal_threads();
+    let elements = params.number(ELEMENTS);
+    let is_in_shared = params.word(SPACE) == Some("shared");
+    let frames_in_shared = if is_in_shared { 4 * words * threads } else { 0 };
+    let [a, b] = factor_and_addend(trips);
+    Problem {
+        arrays: starts_and_sums(plan.input_floats(elements) as u32, elements, threads),
+        scalars: vec![Scalar::Random(a), Scalar::Random(b), Scalar::Count(passes), Scalar::Count(0)],
+        constants: [
+            ("PATTERN", pattern as u32),
+            ("IN_SHARED", is_in_shared.into()),
+            ("WORDS", words),
+            ("WIDTH", params.number(WIDTH) / 4),
+            ("STEPS", params.number(STEPS)),
+            ("CHAINS", chains),
+            ("BALLAST", ballast),
+            ("STRIDE", stride),
+            ("THREADS", threads),
+        ]
+        .into(),
+        grid: [elements / threads, 1],
+        block_values: (words + ballast) * threads,
+        producer_warps: 0,
+        dynamic_shared_bytes: frames_in_shared + 1024 * params.number(IDLE_SHARED_KIB),
+        has_frames_in_shared: is_in_shared,
+        trips: match pattern {
+            Pattern::Once => Trips::NoLoop,
+            _ => Trips::Beside { trips: passes, other_products: ballast },
+        },
+        flops: 2 * u64::from(elements) * u64::from(chains) * u64::from(trips),
+        loaded_bytes: 4 * u64::from(elements) * u64::from(chains + ballast),
+        limit: None,
+        formula: Formula::FmaChains { x: "x".into(), a, b, chains, stride, trips, block: threads },
+        tolerance: TOLERANCE,
+    }
+}
 
 /// What follows from the parameters of one kernel.
 struct Geometry {
@@ -64,77 +129,5 @@ impl Geometry {
 
     fn input_floats(&self, elements: u32) -> u64 {
         u64::from(elements) + u64::from(self.chains + self.ballast - 1) * u64::from(self.stride)
-    }
-}
-
-impl Motif for SpillCost {
-    fn name(&self) -> &'static str {
-        NAME
-    }
-
-    fn axes(&self) -> &'static [Axis] {
-        &[PATTERN, SPACE, WIDTH, STEPS, WORDS_MOVED, IDLE_SHARED_KIB, ELEMENTS]
-    }
-
-    fn check_size(&self, params: &Params, shapes: Shapes) -> Result<(), String> {
-        if shapes == Shapes::Tiles {
-            return Err("it lays out a thread's frame itself, so it is written only for `ptx`".into());
-        }
-        if !params.size().is_multiple_of(CHAINS_IN_REGISTERS) || params.size() > MAX_WORDS {
-            return Err(format!(
-                "frames here have multiples of {CHAINS_IN_REGISTERS} words, up to {MAX_WORDS}"
-            ));
-        }
-        let plan = Geometry::of(params);
-        if plan.trips > MAX_TRIPS {
-            return Err(format!(
-                "its chains would take over {MAX_TRIPS} steps; lower `words_moved` or `steps`"
-            ));
-        }
-        if plan.input_floats(params.number(ELEMENTS)) > MAX_INPUT_FLOATS {
-            return Err("its input would pass 2 GiB; lower `elements`".into());
-        }
-        Ok(())
-    }
-
-    fn problem(&self, params: &Params) -> Problem {
-        let plan = Geometry::of(params);
-        let Geometry { pattern, chains, ballast, stride, passes, trips } = plan;
-        let words = params.size();
-        let threads = params.nominal_threads();
-        let elements = params.number(ELEMENTS);
-        let is_in_shared = params.word(SPACE) == Some("shared");
-        let frames_in_shared = if is_in_shared { 4 * words * threads } else { 0 };
-        let [a, b] = factor_and_addend(trips);
-        Problem {
-            arrays: starts_and_sums(plan.input_floats(elements) as u32, elements, threads),
-            scalars: vec![Scalar::Random(a), Scalar::Random(b), Scalar::Count(passes), Scalar::Count(0)],
-            constants: [
-                ("PATTERN", pattern as u32),
-                ("IN_SHARED", is_in_shared.into()),
-                ("WORDS", words),
-                ("WIDTH", params.number(WIDTH) / 4),
-                ("STEPS", params.number(STEPS)),
-                ("CHAINS", chains),
-                ("BALLAST", ballast),
-                ("STRIDE", stride),
-                ("THREADS", threads),
-            ]
-            .into(),
-            grid: [elements / threads, 1],
-            block_values: (words + ballast) * threads,
-            producer_warps: 0,
-            dynamic_shared_bytes: frames_in_shared + 1024 * params.number(IDLE_SHARED_KIB),
-            has_frames_in_shared: is_in_shared,
-            trips: match pattern {
-                Pattern::Once => Trips::NoLoop,
-                _ => Trips::Beside { trips: passes, other_products: ballast },
-            },
-            flops: 2 * u64::from(elements) * u64::from(chains) * u64::from(trips),
-            loaded_bytes: 4 * u64::from(elements) * u64::from(chains + ballast),
-            limit: None,
-            formula: Formula::FmaChains { x: "x".into(), a, b, chains, stride, trips, block: threads },
-            tolerance: TOLERANCE,
-        }
     }
 }

@@ -39,60 +39,57 @@ pub fn starts_and_sums(starts: u32, sums: u32, threads: u32) -> Vec<Array> {
     vec![array("x", starts, Some(STARTS)), array("y", sums, None)]
 }
 
-pub struct Unroll;
+pub const UNROLL: Motif = Motif {
+    name: "unroll",
+    axes: AXES,
+    check_size,
+    target_of_own_kernels: |_, arch| Ok(arch),
+    elements_through_memory: None,
+    problem,
+};
 
-impl Motif for Unroll {
-    fn name(&self) -> &'static str {
-        "unroll"
+fn check_size(params: &Params, shapes: Shapes) -> Result<(), String> {
+    if params.size() > MAX_CHAINS {
+        return Err(format!("unroll has sizes from 1 to {MAX_CHAINS}"));
     }
-
-    fn axes(&self) -> &'static [Axis] {
-        AXES
+    let steps = params.number(STEPS);
+    if steps > 1 && shapes == Shapes::Tiles {
+        return Err("`steps` is for the kernels that are written for one thread".into());
     }
-
-    fn check_size(&self, params: &Params, shapes: Shapes) -> Result<(), String> {
-        if params.size() > MAX_CHAINS {
-            return Err(format!("unroll has sizes from 1 to {MAX_CHAINS}"));
-        }
-        let steps = params.number(STEPS);
-        if steps > 1 && shapes == Shapes::Tiles {
-            return Err("`steps` is for the kernels that are written for one thread".into());
-        }
-        if !params.number(TRIPS).is_multiple_of(steps) {
-            return Err("`trips` must be a multiple of `steps`".into());
-        }
-        Ok(())
+    if !params.number(TRIPS).is_multiple_of(steps) {
+        return Err("`trips` must be a multiple of `steps`".into());
     }
+    Ok(())
+}
 
-    fn problem(&self, params: &Params) -> Problem {
-        let chains = params.size();
-        let threads = params.nominal_threads();
-        let trips = params.number(TRIPS);
-        let elements = params.number(ELEMENTS);
-        let [a, b] = factor_and_addend(trips);
-        Problem {
-            arrays: starts_and_sums(elements + chains * CHAIN_STRIDE, elements, threads),
-            scalars: vec![Scalar::Random(a), Scalar::Random(b), Scalar::Count(trips)],
-            constants: [("CHAINS", chains), ("THREADS", threads), ("STEPS", params.number(STEPS))].into(),
-            grid: [elements / threads, 1],
-            block_values: chains * threads,
-            producer_warps: 0,
-            dynamic_shared_bytes: 0,
-            has_frames_in_shared: false,
-            trips: Trips::Always(trips),
-            flops: 2 * u64::from(elements) * u64::from(chains) * u64::from(trips),
-            loaded_bytes: 4 * u64::from(elements) * u64::from(chains),
-            limit: Some(Limit::Fp32Peak),
-            formula: Formula::FmaChains {
-                x: "x".into(),
-                a,
-                b,
-                chains,
-                stride: CHAIN_STRIDE,
-                trips,
-                block: threads,
-            },
-            tolerance: TOLERANCE,
-        }
+fn problem(params: &Params) -> Problem {
+    let chains = params.size();
+    let threads = params.nominal_threads();
+    let trips = params.number(TRIPS);
+    let elements = params.number(ELEMENTS);
+    let [a, b] = factor_and_addend(trips);
+    Problem {
+        arrays: starts_and_sums(elements + chains * CHAIN_STRIDE, elements, threads),
+        scalars: vec![Scalar::Random(a), Scalar::Random(b), Scalar::Count(trips)],
+        constants: [("CHAINS", chains), ("THREADS", threads), ("STEPS", params.number(STEPS))].into(),
+        grid: [elements / threads, 1],
+        block_values: chains * threads,
+        producer_warps: 0,
+        dynamic_shared_bytes: 0,
+        has_frames_in_shared: false,
+        trips: Trips::Always(trips),
+        flops: 2 * u64::from(elements) * u64::from(chains) * u64::from(trips),
+        loaded_bytes: 4 * u64::from(elements) * u64::from(chains),
+        limit: Some(Limit::Fp32Peak),
+        formula: Formula::FmaChains {
+            x: "x".into(),
+            a,
+            b,
+            chains,
+            stride: CHAIN_STRIDE,
+            trips,
+            block: threads,
+        },
+        tolerance: TOLERANCE,
     }
 }

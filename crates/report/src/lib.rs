@@ -2,7 +2,7 @@
 //!
 //! This crate is internal to TileSpill: its items may change in any release.
 
-pub mod canvas;
+mod canvas;
 mod charts;
 pub mod comparison;
 mod destination;

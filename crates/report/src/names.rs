@@ -42,10 +42,10 @@ fn known_axes(point: &Point) -> Vec<&'static Axis> {
     if let Some(frontend) = frontend::find(&point.frontend)
         && !frontend.builds_users_code()
     {
-        axes.extend(frontend.axes());
+        axes.extend(frontend.axes);
     }
     if let Some(motif) = tilespill_motifs::find(&point.motif) {
-        axes.extend(motif.axes());
+        axes.extend(motif.axes);
     }
     axes
 }
@@ -76,7 +76,7 @@ pub fn label(words: &[&str]) -> String {
 
 /// Front ends in the order of their list, which also fixes their colours. Unknown ones come last.
 pub fn frontend_rank(name: &str) -> usize {
-    frontend::ALL.iter().position(|frontend| frontend.name() == name).unwrap_or(frontend::ALL.len())
+    frontend::ALL.iter().position(|frontend| frontend.name == name).unwrap_or(frontend::ALL.len())
 }
 
 /// A front end as a table's column, which sorts in the order of the front ends.

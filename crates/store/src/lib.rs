@@ -14,7 +14,7 @@ pub mod journal;
 mod manifest;
 pub mod merge;
 pub mod onset;
-pub mod point;
+mod point;
 pub mod predict;
 pub mod pricing;
 mod row;

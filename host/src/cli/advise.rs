@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 use tilespill_check::advise::{self, AdviseOptions, Advised, Delivery, Report};
 use tilespill_check::walk::format::{FileContent, InputFormat};
 use tilespill_check::walk::selection::each_gpu;
-use tilespill_core::toolchain::PINNED_CUDA;
-use tilespill_core::{Assembler, Error, Toolchain, build::flags::Flags, files};
+use tilespill_core::{Assembler, Error, Toolchain, build::flags::Flags, files, toolchain::PINNED_CUDA};
 use tilespill_ptx::Arch;
 use tilespill_store::formats::listing::Listing;
 

@@ -33,7 +33,7 @@ pub fn setup(args: &SetupArgs, tools: &Toolchain) -> Result<Outcome> {
         }
     }
     for frontend in args.frontend.iter().filter_map(|name| frontend::find(name)) {
-        frontend.set_up(tools)?;
+        (frontend.set_up)(tools)?;
     }
     let mut ready = tools.versions();
     if ready.contains_key("rustc") {

@@ -155,7 +155,7 @@ fn default_folder(manifest: &Manifest) -> PathBuf {
 
 /// All front ends are, but for one that hardly anyone has. `named` are those of `--frontend`, which count in any case.
 pub fn is_required(name: &str, named: &[String], tools: &Toolchain) -> bool {
-    named.iter().any(|it| it == name) || frontend::find(name).is_none_or(|it| !it.is_optional(&tools.choices))
+    named.iter().any(|it| it == name) || !frontend::is_optional(name, &tools.choices)
 }
 
 /// A missing tool is an error even if the other points were built.

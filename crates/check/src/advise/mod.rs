@@ -6,7 +6,7 @@ mod effects;
 mod ranking;
 mod search;
 mod track_record;
-pub mod variant_builder;
+mod variant_builder;
 mod verdict;
 pub mod view;
 

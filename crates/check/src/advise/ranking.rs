@@ -1,8 +1,7 @@
 //! Which variants help, and which is best.
 
 use super::track_record::is_known_to_win;
-use crate::variants::variant::BuiltVariant;
-use crate::variants::{change::BuildStep, rounding::Rounding, subject::Subject};
+use crate::variants::{change::BuildStep, rounding::Rounding, subject::Subject, variant::BuiltVariant};
 use std::cmp::Reverse;
 use tilespill_core::Kernel;
 

@@ -3,7 +3,7 @@
 mod catalogue;
 mod codes;
 mod computed;
-pub mod explanation;
+mod explanation;
 mod messages;
 mod output;
 mod ptx;
@@ -19,8 +19,7 @@ use crate::walk::{entry_named_by, format_at};
 use crate::{inspect, inspect::reader::KernelReader, inspect::rebuild::job::RebuildOptions};
 use explanation::Request;
 use std::path::Path;
-use tilespill_core::triton_cache::rebuilder::Rebuilder;
-use tilespill_core::{Error, Result, Toolchain, files, pattern, triton};
+use tilespill_core::{Error, Result, Toolchain, files, pattern, triton, triton_cache::rebuilder::Rebuilder};
 use tilespill_ptx::Arch;
 
 pub use crate::diagnostics::Severity;

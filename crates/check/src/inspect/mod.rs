@@ -2,11 +2,11 @@
 
 mod export;
 pub mod log;
-pub mod neighbours;
+mod neighbours;
 pub mod reader;
 pub mod reading;
 pub mod rebuild;
-pub mod row;
+mod row;
 pub mod short_configs;
 pub mod view;
 

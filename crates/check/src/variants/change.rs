@@ -3,9 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 use tilespill_core::build::{Assembly, Recipe};
+use tilespill_core::triton_cache::entry::Entry;
 use tilespill_core::triton_cache::rebuilder::{CompileRequest, Rebuilder, lower};
-use tilespill_core::{Error, Failure, build::flags::Flag, tile_bytecode::Bytecode};
-use tilespill_core::{toolchain::ptxas::Ptxas, triton_cache::entry::Entry};
+use tilespill_core::{Error, Failure, build::flags::Flag, tile_bytecode::Bytecode, toolchain::ptxas::Ptxas};
 use tilespill_ptx::edit::{self, Tuning};
 use tilespill_ptx::{scan::Bounds, setmaxnreg, unroll};
 

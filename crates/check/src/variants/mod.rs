@@ -9,4 +9,4 @@ pub mod rounding;
 pub mod safety;
 pub mod subject;
 pub mod variant;
-pub mod wording;
+mod wording;

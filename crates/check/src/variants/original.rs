@@ -6,9 +6,9 @@ use std::sync::Arc;
 use tilespill_core::build::flags::{self, Flag, Flags};
 use tilespill_core::build::{Assembly, Recipe};
 use tilespill_core::triton_cache::rebuilder::{CompileRequest, Rebuilder};
+use tilespill_core::triton_cache::{entry::Entry, release::TritonOutput};
 use tilespill_core::{Error, Failure, Kernel, Result, Stated, Toolchain, kernel, pattern};
-use tilespill_core::{tile_bytecode::Bytecode, toolchain::ptxas::Ptxas, toolchain::published};
-use tilespill_core::{triton, triton_cache::entry::Entry, triton_cache::release::TritonOutput};
+use tilespill_core::{tile_bytecode::Bytecode, toolchain::ptxas::Ptxas, toolchain::published, triton};
 use tilespill_cubin::Cubin;
 use tilespill_ptx::scan::Module;
 

@@ -2,9 +2,8 @@
 
 use super::{change::Site, language::Language, rounding::Rounding};
 use std::sync::{Arc, OnceLock};
-use tilespill_core::triton_cache::rebuilder::Rebuilder;
-use tilespill_core::{Kernel, Toolchain, build::Recipe, build::flags::Flags};
-use tilespill_core::{toolchain::ptxas::Ptxas, triton_cache::entry::Entry};
+use tilespill_core::triton_cache::{entry::Entry, rebuilder::Rebuilder};
+use tilespill_core::{Kernel, Toolchain, build::Recipe, build::flags::Flags, toolchain::ptxas::Ptxas};
 use tilespill_ptx::edit::Tuning;
 use tilespill_ptx::scan::{self, Module};
 

@@ -7,7 +7,7 @@ pub mod format;
 pub mod module;
 pub mod part;
 pub mod selection;
-pub mod wheel;
+mod wheel;
 
 pub use file::{Findings, Walker, format_at};
 

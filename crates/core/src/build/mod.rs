@@ -1,7 +1,7 @@
 //! The builder: from a recipe to a cubin and its kernels, for sweeps, caches, advice and tuning alike.
 
 mod assembler;
-pub mod assembly;
+mod assembly;
 mod failure;
 pub mod flags;
 pub mod ptxas;

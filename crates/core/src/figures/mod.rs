@@ -11,8 +11,7 @@ use crate::occupancy::{
 use crate::stored::{HasFigures, Visit};
 use crate::{Figure, Stated, files, text::percent};
 use serde::{Deserialize, Serialize};
-use tilespill_cubin::tensor_memory::virtual_resources_held;
-use tilespill_cubin::{DynamicShared, Kernel, Origin, Space, Traffic};
+use tilespill_cubin::{DynamicShared, Kernel, Origin, Space, Traffic, tensor_memory::virtual_resources_held};
 use tilespill_ptx::Arch;
 
 /// A kernel that spills with no more registers than this, and no cap, may have collapsed.

@@ -2,8 +2,7 @@
 
 use super::python::{Python, sources_digest};
 use super::variables;
-use crate::text::both_ends;
-use crate::{Failure, Scratch, Toolchain, files, pattern, process::Worker, sync::lock};
+use crate::{Failure, Scratch, Toolchain, files, pattern, process::Worker, sync::lock, text::both_ends};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};

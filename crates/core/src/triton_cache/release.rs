@@ -3,8 +3,8 @@
 use super::{options::CompileOptions, spelling};
 use crate::toolchain::python::{Packages, Python, Requirement};
 use crate::toolchain::python_worker::{Task, Workers};
-use crate::{Error, Failure, Result, Stated, Toolchain, build::Assembly, build::flags::Flags};
-use crate::{pattern, sync::lock, toolchain::interpreter::Versions, toolchain::ptxas::Ptxas};
+use crate::{Error, Failure, Result, Stated, Toolchain, build::Assembly, build::flags::Flags, pattern};
+use crate::{sync::lock, toolchain::interpreter::Versions, toolchain::ptxas::Ptxas};
 use serde::Deserialize;
 use serde_json::json;
 use std::collections::HashMap;

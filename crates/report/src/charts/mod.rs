@@ -6,5 +6,5 @@ mod curve;
 mod metric;
 mod panel;
 pub mod plots;
-pub mod style;
+mod style;
 mod svg;

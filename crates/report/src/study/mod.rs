@@ -5,7 +5,7 @@ mod drawing;
 mod evidence;
 mod folder;
 mod questions;
-pub mod records;
+mod records;
 mod render;
 mod scores;
 mod section;

@@ -1,96 +1,75 @@
 //! `command`: the user's own build, run once for each point and never through a shell.
 
 use super::interface::{Compiled, Context, Emitted, Frontend, Invocation, Order, run_compiler};
-use super::settings::{CommandTable, Tables, Writes, fill_in, placeholders_in};
+use super::settings::{CommandTable, Writes, fill_in, placeholders_in};
 use super::source::workload::with_files_beside;
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use tilespill_core::{Assembler, Failure, Scratch, files, workload::Workload};
+use tilespill_core::{Failure, Scratch, files, workload::Workload};
 use tilespill_cubin::is_cubin;
-use tilespill_motifs::{launch::Launch, params};
+use tilespill_motifs::{launch::Launch, params, problem::Shapes};
 use tilespill_ptx::{Arch, scan::Module};
-use tilespill_store::point::COMMAND_FRONTEND;
+use tilespill_store::COMMAND_FRONTEND;
 
-pub struct UsersCommand;
+const NAME: &str = COMMAND_FRONTEND;
 
-impl Frontend for UsersCommand {
-    fn name(&self) -> &'static str {
-        COMMAND_FRONTEND
-    }
+pub const FRONTEND: Frontend = Frontend {
+    name: NAME,
+    axes: &[params::THREADS],
+    shapes: Shapes::PerThread,
+    ends_in_tileiras: false,
+    set_up: |_| Ok(()),
+    emit,
+    for_sources: None,
+};
 
-    fn axes(&self) -> &'static [params::Axis] {
-        &[params::THREADS]
-    }
+/// What a user's build reads is unknown, so it is never cached. ptxas's work on its output is.
+fn emit(context: &Context<'_>, order: &Order<'_>) -> Result<Emitted, Failure> {
+    let table = order.tables.command.as_ref().expect("a sweep without the table is refused");
+    let scratch = Scratch::new()?;
+    let output = scratch.join(if table.writes == Writes::Ptx { "output.ptx" } else { "output.cubin" });
+    let values = placeholder_values(order, &output.display().to_string());
+    let words: Vec<String> = table.run.iter().map(|word| fill_in(word, &values)).collect();
+    let program =
+        if words[0].contains('/') { table.folder.join(&words[0]) } else { PathBuf::from(&words[0]) };
+    let compiler = program.file_name().map_or(NAME.into(), OsStr::to_string_lossy).into_owned();
 
-    fn free_axes<'a>(&self, tables: &'a Tables) -> Vec<&'a str> {
-        tables.command.as_ref().map(CommandTable::placeholders).unwrap_or_default()
-    }
+    let mut command = Command::new(&program);
+    command.args(&words[1..]).current_dir(&table.folder);
+    let printed = run_compiler(&compiler, &mut command, context.tools)?;
+    let writes_a_file = table.run.iter().flat_map(|word| placeholders_in(word)).any(|name| name == "output");
+    let bytes = if writes_a_file {
+        files::read(&output).map_err(|_| Failure::Build(format!("{compiler} wrote nothing to {{output}}")))?
+    } else {
+        printed.into_bytes()
+    };
+    let compiled = interpret(bytes, table.writes, order.arch, &compiler).map_err(Failure::Build)?;
 
-    fn missing_table(&self, tables: &Tables) -> Option<&'static str> {
-        tables.command.is_none().then_some("command")
-    }
-
-    fn builds_users_code(&self) -> bool {
-        true
-    }
-
-    fn own_assembler(&self, tables: &Tables) -> Option<Assembler> {
-        let writes_cubins = tables.command.as_ref().is_some_and(|table| table.writes == Writes::Cubin);
-        writes_cubins.then_some(Assembler::Command)
-    }
-
-    /// What a user's build reads is unknown, so it is never cached. ptxas's work on its output is.
-    fn emit(&self, context: &Context<'_>, order: &Order<'_>) -> Result<Emitted, Failure> {
-        let table = order.tables.command.as_ref().expect("a sweep without the table is refused");
-        let scratch = Scratch::new()?;
-        let output = scratch.join(if table.writes == Writes::Ptx { "output.ptx" } else { "output.cubin" });
-        let values = placeholder_values(order, &output.display().to_string());
-        let words: Vec<String> = table.run.iter().map(|word| fill_in(word, &values)).collect();
-        let program =
-            if words[0].contains('/') { table.folder.join(&words[0]) } else { PathBuf::from(&words[0]) };
-        let compiler = program.file_name().map_or(self.name().into(), OsStr::to_string_lossy).into_owned();
-
-        let mut command = Command::new(&program);
-        command.args(&words[1..]).current_dir(&table.folder);
-        let printed = run_compiler(&compiler, &mut command, context.tools)?;
-        let writes_a_file =
-            table.run.iter().flat_map(|word| placeholders_in(word)).any(|name| name == "output");
-        let bytes = if writes_a_file {
-            files::read(&output)
-                .map_err(|_| Failure::Build(format!("{compiler} wrote nothing to {{output}}")))?
-        } else {
-            printed.into_bytes()
-        };
-        let compiled = interpret(bytes, table.writes, order.arch, &compiler).map_err(Failure::Build)?;
-
-        let stated_dynamic_shared = dynamic_shared(table, &values)?;
-        let invocation = match (&table.workload, order.problem) {
-            (Some(file), _) => {
-                Invocation::Own(Box::new(read_workload(&table.folder, &fill_in(file, &values))?))
-            }
-            (None, Some(problem)) => {
-                // The symbol is filled in once the cubin has been read.
-                let mut launch = Launch::plain("", problem, order.params.nominal_threads());
-                launch.dynamic_shared_bytes = stated_dynamic_shared.unwrap_or(0);
-                Invocation::OnProblem(launch)
-            }
-            (None, None) => Invocation::Unknown,
-        };
-        let portable = placeholder_values(order, "{output}");
-        let flags = table.run[1..].iter().map(|word| fill_in(word, &portable)).collect();
-        Ok(Emitted {
-            compiled,
-            symbol: table.kernel.clone(),
-            invocation,
-            stated_dynamic_shared,
-            compiler,
-            flags,
-            ttir_hash: None,
-            warnings: Vec::new(),
-        })
-    }
+    let stated_dynamic_shared = dynamic_shared(table, &values)?;
+    let invocation = match (&table.workload, order.problem) {
+        (Some(file), _) => Invocation::Own(Box::new(read_workload(&table.folder, &fill_in(file, &values))?)),
+        (None, Some(problem)) => {
+            // The symbol is filled in once the cubin has been read.
+            let mut launch = Launch::plain("", problem, order.params.nominal_threads());
+            launch.dynamic_shared_bytes = stated_dynamic_shared.unwrap_or(0);
+            Invocation::OnProblem(launch)
+        }
+        (None, None) => Invocation::Unknown,
+    };
+    let portable = placeholder_values(order, "{output}");
+    let flags = table.run[1..].iter().map(|word| fill_in(word, &portable)).collect();
+    Ok(Emitted {
+        compiled,
+        symbol: table.kernel.clone(),
+        invocation,
+        stated_dynamic_shared,
+        compiler,
+        flags,
+        ttir_hash: None,
+        warnings: Vec::new(),
+    })
 }
 
 fn placeholder_values<'a>(order: &Order<'a>, output: &str) -> BTreeMap<&'a str, String> {

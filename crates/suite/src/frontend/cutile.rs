@@ -1,14 +1,13 @@
 //! `tileir`: cuTile, and then tileiras.
 
-use super::interface::{BuildsSources, Compiled, Context, Emitted, Frontend, Order};
-use super::language::python::{Importer, PythonFrontend};
-use super::{settings::Tables, source::order::SourceOrder, source::signature::Type, tiled};
+use super::interface::{Compiled, Context, Emitted, Frontend, Order, SourceBuilder};
+use super::{language::SourceLanguage, language::python::Importer, source::order::SourceOrder};
+use super::{source::signature::Type, tiled};
 use serde_json::json;
 use std::sync::Arc;
-use tilespill_core::toolchain::{python::Python, python_worker::Task, tileiras};
-use tilespill_core::workload::Workload;
 use tilespill_core::workload::argument::{Argument, Content, Field};
-use tilespill_core::{Assembler, Failure, Toolchain, toolchain::interpreter::Versions};
+use tilespill_core::{Failure, Toolchain, toolchain::interpreter::Versions, toolchain::python::Python};
+use tilespill_core::{toolchain::python_worker::Task, toolchain::tileiras, workload::Workload};
 use tilespill_motifs::{Axis, launch::Arg, params as axis, problem::Shapes};
 use tilespill_ptx::Suffix;
 
@@ -19,81 +18,66 @@ const OPTIONS: [(&str, Axis); 3] = [
     ("num_ctas", axis::NUM_CTAS),
 ];
 
-pub struct CuTile;
+const NAME: &str = "tileir";
+const AXES: &[Axis] = &[axis::NUM_WORKER_WARPS, axis::OCCUPANCY_HINT, axis::NUM_CTAS];
 
-impl CuTile {
-    fn python(&self, tools: &Toolchain) -> tilespill_core::Result<Arc<Python>> {
-        let mut pins = PINNED.map(String::from).to_vec();
-        pins.extend(tileiras::pins());
-        tiled::stock_python(tools, self.name(), pins, Versions::OF_CUTILE)
-    }
+pub const FRONTEND: Frontend = Frontend {
+    name: NAME,
+    axes: AXES,
+    shapes: Shapes::Tiles,
+    ends_in_tileiras: true,
+    set_up: |tools| python(tools).map(drop),
+    emit,
+    for_sources: Some(SourceBuilder {
+        language: SourceLanguage::Python(importer),
+        axes: AXES,
+        emit: emit_source,
+    }),
+};
+
+fn python(tools: &Toolchain) -> tilespill_core::Result<Arc<Python>> {
+    let mut pins = PINNED.map(String::from).to_vec();
+    pins.extend(tileiras::pins());
+    tiled::stock_python(tools, NAME, pins, Versions::OF_CUTILE)
 }
 
-impl Frontend for CuTile {
-    fn name(&self) -> &'static str {
-        "tileir"
-    }
+fn emit(context: &Context<'_>, order: &Order<'_>) -> Result<Emitted, Failure> {
+    let problem = order.problem.ok_or_else(|| order.not_written_for(NAME))?;
+    tiled::check_target(NAME, order, &[Suffix::Plain])?;
+    let python = python(context.tools)?;
+    let mut request = tiled::request(order, problem, &OPTIONS);
+    // In cuTile, each operation says whether it flushes denormals.
+    request["constants"]["FTZ"] = json!(order.params.flag(axis::FTZ));
+    let task = Task { name: NAME, python: &python, variables: Vec::new(), request };
+    let (built, cubin) = context.workers.compile(&task, context.tools)?;
 
-    fn axes(&self) -> &'static [Axis] {
-        &[axis::NUM_WORKER_WARPS, axis::OCCUPANCY_HINT, axis::NUM_CTAS]
+    // An array is its pointer, its sides and its strides, with descriptors or without.
+    let mut args = Vec::new();
+    for (index, array) in problem.arrays.iter().enumerate() {
+        args.push(Arg::Array(index));
+        args.extend(array.shape.iter().copied().map(Arg::U32));
+        args.extend(array.strides().into_iter().map(Arg::U32));
     }
-
-    fn shapes(&self) -> Shapes {
-        Shapes::Tiles
-    }
-
-    fn own_assembler(&self, _: &Tables) -> Option<Assembler> {
-        Some(Assembler::TileIrAs)
-    }
-
-    fn set_up(&self, tools: &Toolchain) -> tilespill_core::Result<()> {
-        self.python(tools).map(drop)
-    }
-
-    fn for_sources(&self) -> Option<&dyn BuildsSources> {
-        Some(self)
-    }
-
-    fn emit(&self, context: &Context<'_>, order: &Order<'_>) -> Result<Emitted, Failure> {
-        let problem = order.problem.ok_or_else(|| order.not_written_for(self))?;
-        tiled::check_target(self.name(), order, &[Suffix::Plain])?;
-        let python = self.python(context.tools)?;
-        let mut request = tiled::request(order, problem, &OPTIONS);
-        // In cuTile, each operation says whether it flushes denormals.
-        request["constants"]["FTZ"] = json!(order.params.flag(axis::FTZ));
-        let task = Task { name: self.name(), python: &python, variables: Vec::new(), request };
-        let (built, cubin) = context.workers.compile(&task, context.tools)?;
-
-        // An array is its pointer, its sides and its strides, with descriptors or without.
-        let mut args = Vec::new();
-        for (index, array) in problem.arrays.iter().enumerate() {
-            args.push(Arg::Array(index));
-            args.extend(array.shape.iter().copied().map(Arg::U32));
-            args.extend(array.strides().into_iter().map(Arg::U32));
-        }
-        Ok(tiled::from_tileiras(built, cubin, problem, args, &python))
-    }
+    Ok(tiled::from_tileiras(built, cubin, problem, args, &python))
 }
 
-impl PythonFrontend for CuTile {
-    fn importer(&self, tools: &Toolchain) -> tilespill_core::Result<Importer> {
-        Ok(Importer { name: self.name(), python: self.python(tools)?, options: &OPTIONS })
-    }
+fn importer(tools: &Toolchain) -> tilespill_core::Result<Importer> {
+    Ok(Importer { name: NAME, python: python(tools)?, options: &OPTIONS })
+}
 
-    fn emit_imported(&self, context: &Context<'_>, order: &SourceOrder<'_>) -> Result<Emitted, Failure> {
-        tiled::check_arch(self.name(), order.arch, &order.knobs, &[Suffix::Plain])?;
-        let importer = self.importer(context.tools)?;
-        let (built, cubin) = importer.compile(context, importer.request(order)?)?;
+fn emit_source(context: &Context<'_>, order: &SourceOrder<'_>) -> Result<Emitted, Failure> {
+    tiled::check_arch(NAME, order.arch, &order.knobs, &[Suffix::Plain])?;
+    let importer = importer(context.tools)?;
+    let (built, cubin) = importer.compile(context, importer.request(order)?)?;
 
-        let mut workload = tiled::tile_ir_workload(order)?;
-        if let Some(workload) = &mut workload {
-            workload.arguments = with_array_shapes(workload, &built.arguments, order)?;
-        }
-        let compiler = importer.python.version.clone();
-        let flags = tiled::tileiras_flags(&built);
-        let emitted = Emitted::of_source(Compiled::Cubin(cubin), &built.symbol, workload, compiler, flags);
-        Ok(Emitted { stated_dynamic_shared: Some(0), ..emitted })
+    let mut workload = tiled::tile_ir_workload(order)?;
+    if let Some(workload) = &mut workload {
+        workload.arguments = with_array_shapes(workload, &built.arguments, order)?;
     }
+    let compiler = importer.python.version.clone();
+    let flags = tiled::tileiras_flags(&built);
+    let emitted = Emitted::of_source(Compiled::Cubin(cubin), &built.symbol, workload, compiler, flags);
+    Ok(Emitted { stated_dynamic_shared: Some(0), ..emitted })
 }
 
 /// A user's workload passes an array as a pointer to a buffer. The kernel wants its sides and strides after that.

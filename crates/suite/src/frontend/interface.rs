@@ -1,88 +1,63 @@
 //! What a front end is given, and what it gives back.
 
-use super::source::table::SourceTable;
-use super::{settings::Tables, source::order::SourceOrder, source::outline::Outline};
+use super::settings::{CommandTable, Tables, Writes};
+use super::{language::SourceLanguage, source::order::SourceOrder};
 use std::path::Path;
 use std::sync::OnceLock;
-use tilespill_core::toolchain::{ToolChoices, python_worker::Workers, store::Store};
-use tilespill_core::workload::Workload;
 use tilespill_core::{Assembler, Failure, Scratch, Toolchain, process, text::last_lines};
+use tilespill_core::{toolchain::python_worker::Workers, toolchain::store::Store, workload::Workload};
 use tilespill_motifs::{Axis, Params, Problem, launch::Launch, problem::Shapes};
 use tilespill_ptx::Arch;
+use tilespill_store::COMMAND_FRONTEND;
 
-pub trait Frontend: Sync {
-    fn name(&self) -> &'static str;
-
+pub struct Frontend {
+    pub name: &'static str,
     /// The axes that it honours, besides the motif's.
-    fn axes(&self) -> &'static [Axis];
+    pub axes: &'static [Axis],
+    pub shapes: Shapes,
+    /// Otherwise it ends in PTX, or is the user's command.
+    pub ends_in_tileiras: bool,
+    /// Fetches its tools, so that they are there later with no network.
+    pub set_up: fn(&Toolchain) -> tilespill_core::Result<()>,
+    pub emit: fn(&Context<'_>, &Order<'_>) -> Result<Emitted, Failure>,
+    /// How it builds a `[source]`, if it does.
+    pub for_sources: Option<SourceBuilder>,
+}
+
+impl Frontend {
+    /// Whether it runs the user's command. Then the motif may have any name, no math mode or limit
+    /// is applied to the code or expected of it, and its flags are no controls of an experiment.
+    pub fn builds_users_code(&self) -> bool {
+        self.name == COMMAND_FRONTEND
+    }
+
+    fn command<'a>(&self, tables: &'a Tables) -> Option<&'a CommandTable> {
+        tables.command.as_ref().filter(|_| self.builds_users_code())
+    }
 
     /// The axes that its table in the sweep file brings, which may have any name and any values.
-    fn free_axes<'a>(&self, _tables: &'a Tables) -> Vec<&'a str> {
-        Vec::new()
+    pub fn free_axes<'a>(&self, tables: &'a Tables) -> Vec<&'a str> {
+        self.command(tables).map(CommandTable::placeholders).unwrap_or_default()
     }
 
     /// The name of a table that it needs, if `tables` lacks that.
-    fn missing_table(&self, _tables: &Tables) -> Option<&'static str> {
-        None
-    }
-
-    fn shapes(&self) -> Shapes {
-        Shapes::PerThread
-    }
-
-    /// Whether it builds the user's own code. Then the motif may have any name, no math mode or limit
-    /// is applied to the code or expected of it, and its flags are no controls of an experiment.
-    fn builds_users_code(&self) -> bool {
-        false
-    }
-
-    /// Whether most people lack its tools and this user has named none. A sweep that merely lists it is then not
-    /// held to have failed for lack of them.
-    fn is_optional(&self, _choices: &ToolChoices) -> bool {
-        false
+    pub fn missing_table(&self, tables: &Tables) -> Option<&'static str> {
+        (self.builds_users_code() && tables.command.is_none()).then_some("command")
     }
 
     /// The assembler that it brings, if it does not end in PTX.
-    fn own_assembler(&self, _tables: &Tables) -> Option<Assembler> {
-        None
-    }
-
-    /// Fetches its tools, so that they are there later with no network.
-    fn set_up(&self, _tools: &Toolchain) -> tilespill_core::Result<()> {
-        Ok(())
-    }
-
-    fn emit(&self, context: &Context<'_>, order: &Order<'_>) -> Result<Emitted, Failure>;
-
-    /// Itself, if it builds a `[source]` too.
-    fn for_sources(&self) -> Option<&dyn BuildsSources> {
-        None
+    pub fn own_assembler(&self, tables: &Tables) -> Option<Assembler> {
+        let writes_cubins = self.command(tables).is_some_and(|table| table.writes == Writes::Cubin);
+        self.ends_in_tileiras.then_some(Assembler::TileIrAs).or(writes_cubins.then_some(Assembler::Command))
     }
 }
 
 /// A front end's way with a user's own source. A failure's message may end in `; fix: …`.
-pub trait BuildsSources {
-    /// If the source is not in its language, what it does take.
-    fn wants_instead(&self, table: &SourceTable) -> Option<&'static str>;
-
+pub struct SourceBuilder {
+    pub language: SourceLanguage,
     /// The axes that it honours. None has a default, so that the code is built as it was written.
-    fn source_axes(&self) -> &'static [Axis];
-
-    /// Reads what the source declares, which may run the user's code. `first` has a value of each axis.
-    fn outline(
-        &self,
-        context: &Context<'_>,
-        table: &SourceTable,
-        first: &Params,
-        arch: Arch,
-    ) -> Result<Outline, Failure>;
-
-    /// Tries one point far enough to find the mistakes that would fail every point.
-    fn rehearse(&self, _context: &Context<'_>, _order: &SourceOrder<'_>) -> Result<(), Failure> {
-        Ok(())
-    }
-
-    fn emit_source(&self, context: &Context<'_>, order: &SourceOrder<'_>) -> Result<Emitted, Failure>;
+    pub axes: &'static [Axis],
+    pub emit: fn(&Context<'_>, &SourceOrder<'_>) -> Result<Emitted, Failure>,
 }
 
 /// What the builds of one sweep share.
@@ -123,8 +98,8 @@ pub struct Order<'a> {
 }
 
 impl Order<'_> {
-    pub(super) fn not_written_for(&self, frontend: &dyn Frontend) -> Failure {
-        Failure::Unsupported(format!("{} is not written for {}", self.motif, frontend.name()))
+    pub(super) fn not_written_for(&self, frontend: &str) -> Failure {
+        Failure::Unsupported(format!("{} is not written for {}", self.motif, frontend))
     }
 }
 

@@ -1,69 +1,45 @@
 //! `rust`: the const-generic kernels, through LLVM's NVPTX back end.
 
-use super::interface::{BuildsSources, Context, Emitted, Frontend, Order, run_compiler};
+use super::interface::{Context, Emitted, Frontend, Order, SourceBuilder, run_compiler};
 use super::language::rust::{OPTIMISE, UNROLL_FULLY};
-use super::language::{self, per_thread};
-use super::source::{order::SourceOrder, outline::Outline, table::SourceTable};
-use super::tuning;
+use super::language::{self, SourceLanguage, per_thread};
+use super::{source::order::SourceOrder, tuning};
 use tilespill_core::{Failure, Scratch, Toolchain, files, workload::element::Element};
 use tilespill_kernels::{RUST_FILES, RUST_KERNELS};
-use tilespill_motifs::{Axis, Params, Problem, problem::Scalar};
+use tilespill_motifs::Problem;
+use tilespill_motifs::problem::{Scalar, Shapes};
 use tilespill_ptx::Arch;
 
 pub const CODEGEN_FLAGS: [&str; 4] = [OPTIMISE[0], OPTIMISE[1], UNROLL_FULLY[0], UNROLL_FULLY[1]];
 
-pub struct Rust;
+const NAME: &str = "rust";
 
-impl Frontend for Rust {
-    fn name(&self) -> &'static str {
-        "rust"
-    }
+pub const FRONTEND: Frontend = Frontend {
+    name: NAME,
+    axes: tuning::PER_THREAD_AXES,
+    shapes: Shapes::PerThread,
+    ends_in_tileiras: false,
+    set_up: |tools| tools.rustc().map(drop),
+    emit,
+    for_sources: Some(SourceBuilder {
+        language: SourceLanguage::Rust,
+        axes: language::rust::AXES,
+        emit: emit_source,
+    }),
+};
 
-    fn axes(&self) -> &'static [Axis] {
-        tuning::PER_THREAD_AXES
-    }
-
-    fn set_up(&self, tools: &Toolchain) -> tilespill_core::Result<()> {
-        tools.rustc().map(drop)
-    }
-
-    fn for_sources(&self) -> Option<&dyn BuildsSources> {
-        Some(self)
-    }
-
-    fn emit(&self, context: &Context<'_>, order: &Order<'_>) -> Result<Emitted, Failure> {
-        let (root, problem) = crate_root(order).ok_or_else(|| order.not_written_for(self))?;
-        let ptx = compile(context.tools, &root, order.arch, "asm")?;
-        let compiler = format!("rustc {}", context.tools.rustc()?.version);
-        tuning::finish(&ptx, order, problem, compiler, CODEGEN_FLAGS.map(String::from).into())
-    }
+fn emit(context: &Context<'_>, order: &Order<'_>) -> Result<Emitted, Failure> {
+    let (root, problem) = crate_root(order).ok_or_else(|| order.not_written_for(NAME))?;
+    let ptx = compile(context.tools, &root, order.arch, "asm")?;
+    let compiler = format!("rustc {}", context.tools.rustc()?.version);
+    tuning::finish(&ptx, order, problem, compiler, CODEGEN_FLAGS.map(String::from).into())
 }
 
-impl BuildsSources for Rust {
-    fn wants_instead(&self, table: &SourceTable) -> Option<&'static str> {
-        language::rust::wants_instead(table)
-    }
-
-    fn source_axes(&self) -> &'static [Axis] {
-        language::rust::AXES
-    }
-
-    fn outline(
-        &self,
-        context: &Context<'_>,
-        table: &SourceTable,
-        first: &Params,
-        arch: Arch,
-    ) -> Result<Outline, Failure> {
-        language::rust::outline(context, table, first, arch)
-    }
-
-    fn emit_source(&self, context: &Context<'_>, order: &SourceOrder<'_>) -> Result<Emitted, Failure> {
-        let code = language::rust::compile(context, order)?;
-        let (ptx, symbol) = language::rust::tidy(&code, order.table)?;
-        let compiler = format!("rustc {}", context.tools.rustc()?.version);
-        per_thread::finish(&ptx, &symbol, order, compiler, code.flags)
-    }
+fn emit_source(context: &Context<'_>, order: &SourceOrder<'_>) -> Result<Emitted, Failure> {
+    let code = language::rust::compile(context, order)?;
+    let (ptx, symbol) = language::rust::tidy(&code, order.table)?;
+    let compiler = format!("rustc {}", context.tools.rustc()?.version);
+    per_thread::finish(&ptx, &symbol, order, compiler, code.flags)
 }
 
 /// The source of a crate whose one entry instantiates the motif, if the motif is written in Rust.

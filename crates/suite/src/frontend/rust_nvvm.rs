@@ -1,74 +1,51 @@
 //! `rust-nvvm`: the Rust kernels as LLVM IR, and from there through libnvvm.
 
-use super::interface::{BuildsSources, Context, Emitted, Frontend, Order, run_compiler};
-use super::language::{self, per_thread};
-use super::tuning;
-use super::{rust, source::order::SourceOrder, source::outline::Outline, source::table::SourceTable};
+use super::interface::{Context, Emitted, Frontend, Order, SourceBuilder, run_compiler};
+use super::language::{self, SourceLanguage, per_thread};
+use super::{rust, source::order::SourceOrder, tuning};
 use tilespill_core::{Failure, Scratch, Toolchain, files, pattern, process, toolchain::PINNED_NVVM};
 use tilespill_gpu::nvvm;
-use tilespill_motifs::{Axis, Params};
+use tilespill_motifs::problem::Shapes;
 use tilespill_ptx::Arch;
 
 const OPTIMISE: &str = "-opt=3";
 
-pub struct RustNvvm;
+const NAME: &str = "rust-nvvm";
 
-impl Frontend for RustNvvm {
-    fn name(&self) -> &'static str {
-        "rust-nvvm"
-    }
-
-    fn axes(&self) -> &'static [Axis] {
-        tuning::PER_THREAD_AXES
-    }
-
-    fn set_up(&self, tools: &Toolchain) -> tilespill_core::Result<()> {
+pub const FRONTEND: Frontend = Frontend {
+    name: NAME,
+    axes: tuning::PER_THREAD_AXES,
+    shapes: Shapes::PerThread,
+    ends_in_tileiras: false,
+    set_up: |tools| {
         tools.rustc()?;
         tools.libnvvm().map(drop)
-    }
+    },
+    emit,
+    for_sources: Some(SourceBuilder {
+        language: SourceLanguage::Rust,
+        axes: language::rust::AXES,
+        emit: emit_source,
+    }),
+};
 
-    fn for_sources(&self) -> Option<&dyn BuildsSources> {
-        Some(self)
-    }
-
-    fn emit(&self, context: &Context<'_>, order: &Order<'_>) -> Result<Emitted, Failure> {
-        let tools = context.tools;
-        let (root, problem) = rust::crate_root(order).ok_or_else(|| order.not_written_for(self))?;
-        check_arch(order.arch)?;
-        let ir = rust::compile(tools, &root, order.arch, "llvm-ir")?;
-        let ptx = through_nvvm(tools, &for_nvvm(&ir), order.arch)?;
-        let flags = rust::CODEGEN_FLAGS.into_iter().chain([OPTIMISE]).map(String::from).collect();
-        tuning::finish(&ptx, order, problem, compiler(tools)?, flags)
-    }
+fn emit(context: &Context<'_>, order: &Order<'_>) -> Result<Emitted, Failure> {
+    let tools = context.tools;
+    let (root, problem) = rust::crate_root(order).ok_or_else(|| order.not_written_for(NAME))?;
+    check_arch(order.arch)?;
+    let ir = rust::compile(tools, &root, order.arch, "llvm-ir")?;
+    let ptx = through_nvvm(tools, &for_nvvm(&ir), order.arch)?;
+    let flags = rust::CODEGEN_FLAGS.into_iter().chain([OPTIMISE]).map(String::from).collect();
+    tuning::finish(&ptx, order, problem, compiler(tools)?, flags)
 }
 
-impl BuildsSources for RustNvvm {
-    fn wants_instead(&self, table: &SourceTable) -> Option<&'static str> {
-        language::rust::wants_instead(table)
-    }
-
-    fn source_axes(&self) -> &'static [Axis] {
-        language::rust::AXES
-    }
-
-    fn outline(
-        &self,
-        context: &Context<'_>,
-        table: &SourceTable,
-        first: &Params,
-        arch: Arch,
-    ) -> Result<Outline, Failure> {
-        language::rust::outline(context, table, first, arch)
-    }
-
-    fn emit_source(&self, context: &Context<'_>, order: &SourceOrder<'_>) -> Result<Emitted, Failure> {
-        check_arch(order.arch)?;
-        let mut code = language::rust::compile(context, order)?;
-        code.ptx = through_nvvm(context.tools, &for_nvvm(&code.ir), order.arch)?;
-        let (ptx, symbol) = language::rust::tidy(&code, order.table)?;
-        let flags = [code.flags, vec![OPTIMISE.into()]].concat();
-        per_thread::finish(&ptx, &symbol, order, compiler(context.tools)?, flags)
-    }
+fn emit_source(context: &Context<'_>, order: &SourceOrder<'_>) -> Result<Emitted, Failure> {
+    check_arch(order.arch)?;
+    let mut code = language::rust::compile(context, order)?;
+    code.ptx = through_nvvm(context.tools, &for_nvvm(&code.ir), order.arch)?;
+    let (ptx, symbol) = language::rust::tidy(&code, order.table)?;
+    let flags = [code.flags, vec![OPTIMISE.into()]].concat();
+    per_thread::finish(&ptx, &symbol, order, compiler(context.tools)?, flags)
 }
 
 fn check_arch(arch: Arch) -> Result<(), Failure> {

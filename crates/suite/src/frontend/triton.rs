@@ -1,16 +1,16 @@
 //! `triton`: stock Triton as far as PTX, which then goes through the sweep's assemblers.
 
-use super::interface::{BuildsSources, Compiled, Context, Emitted, Frontend, Order};
-use super::language::python::{Importer, PythonFrontend};
-use super::{source::order::SourceOrder, source::workload, tiled, tuning};
+use super::interface::{Compiled, Context, Emitted, Frontend, Order, SourceBuilder};
+use super::{language::SourceLanguage, language::python::Importer, source::order::SourceOrder};
+use super::{source::workload, tiled, tuning};
 use serde_json::{Value, json};
 use std::sync::Arc;
 use tilespill_core::toolchain::python_worker::{Task, WorkerOutput, without_folders};
-use tilespill_core::toolchain::{interpreter::Versions, python::Python};
 use tilespill_core::workload::argument::{Content, Pointer};
 use tilespill_core::workload::buffer::{Buffer, Role};
-use tilespill_core::workload::{Workload, element::Element};
+use tilespill_core::workload::element::Element;
 use tilespill_core::{Failure, Toolchain, files, occupancy::register_budget};
+use tilespill_core::{toolchain::interpreter::Versions, toolchain::python::Python, workload::Workload};
 use tilespill_motifs::launch::{Arg, Launch};
 use tilespill_motifs::params::{self as axis, Steps};
 use tilespill_motifs::{Axis, Params, Problem, problem::Shapes};
@@ -22,99 +22,79 @@ const OPTIONS: [(&str, Axis); 3] =
     [("num_warps", axis::NUM_WARPS), ("num_ctas", axis::NUM_CTAS), ("num_stages", NUM_STAGES)];
 const SUFFIXES: [Suffix; 2] = [Suffix::Plain, Suffix::Specific];
 
-pub struct Triton;
+const NAME: &str = "triton";
+const AXES: &[Axis] =
+    &[axis::NUM_WARPS, axis::MAX_REGS, axis::MIN_BLOCKS_UNSET, axis::NUM_CTAS, axis::OWN_FLAGS, NUM_STAGES];
+
+pub const FRONTEND: Frontend = Frontend {
+    name: NAME,
+    axes: AXES,
+    shapes: Shapes::Tiles,
+    ends_in_tileiras: false,
+    set_up: |tools| python(tools, NAME).map(drop),
+    emit,
+    for_sources: Some(SourceBuilder {
+        language: SourceLanguage::Python(importer),
+        axes: AXES,
+        emit: emit_source,
+    }),
+};
+
+fn emit(context: &Context<'_>, order: &Order<'_>) -> Result<Emitted, Failure> {
+    let problem = order.problem.ok_or_else(|| order.not_written_for(NAME))?;
+    let params = order.params;
+    tiled::check_target(NAME, order, &SUFFIXES)?;
+    let python = python(context.tools, NAME)?;
+    let task = Task { name: NAME, python: &python, variables: Vec::new(), request: request(order, problem) };
+    let (built, ptx) = context.workers.compile(&task, context.tools)?;
+    tiled::check_tensor_memory(&built)?;
+
+    let mut text = without_folders(&files::decode(&ptx));
+    let target = target_of(&text)?;
+    // Triton has no switch for `min_blocks` or `ftz`. Its own `maxnreg` has already been applied.
+    if params.get(axis::MIN_BLOCKS).is_some() || params.flag(axis::FTZ) {
+        text = tuning::with_limits(&text, params, order.arch)?;
+    }
+    let launch = launch(&built, problem, params);
+    let ptxas_flags = if params.flag(axis::OWN_FLAGS) { built.flags } else { Vec::new() };
+    let compiled = Compiled::Ptx { text, target, ptxas_flags };
+    let emitted = Emitted::of_motif(compiled, launch, python.version.clone(), Vec::new());
+    Ok(Emitted { ttir_hash: built.ttir_hash, ..emitted })
+}
+
+fn importer(tools: &Toolchain) -> tilespill_core::Result<Importer> {
+    Ok(Importer { name: NAME, python: python(tools, NAME)?, options: &OPTIONS })
+}
+
+fn emit_source(context: &Context<'_>, order: &SourceOrder<'_>) -> Result<Emitted, Failure> {
+    let knobs = &order.knobs;
+    tiled::check_arch(NAME, order.arch, knobs, &SUFFIXES)?;
+    let importer = importer(context.tools)?;
+    let mut request = importer.request(order)?;
+    add_register_cap(&mut request, knobs);
+    let (built, ptx) = importer.compile(context, request)?;
+    tiled::check_tensor_memory(&built)?;
+
+    let ptx = without_folders(&files::decode(&ptx));
+    // Triton has no switch for `min_blocks`. Its own `maxnreg` has already been applied.
+    let not_yet_applied = knobs.clone().without(axis::MAX_REGS.name);
+    let text = tuning::with_named_limits(&ptx, &built.symbol, &not_yet_applied, order.arch)?;
+    let has_own_flags = !knobs.has(axis::OWN_FLAGS) || knobs.flag(axis::OWN_FLAGS);
+    let ptxas_flags = if has_own_flags { built.flags.clone() } else { Vec::new() };
+    let compiled = Compiled::Ptx { target: target_of(&text)?, text, ptxas_flags };
+
+    let mut workload = workload::read(order, Some(32 * built.warps))?;
+    if let Some(workload) = &mut workload {
+        complete(workload, &built, knobs.number(axis::NUM_CTAS));
+    }
+    let compiler = importer.python.version.clone();
+    let emitted = Emitted::of_source(compiled, &built.symbol, workload, compiler, Vec::new());
+    Ok(Emitted { ttir_hash: built.ttir_hash, stated_dynamic_shared: Some(built.shared_bytes), ..emitted })
+}
 
 /// Stock Triton, for the front end of this name.
 pub fn python(tools: &Toolchain, frontend: &'static str) -> tilespill_core::Result<Arc<Python>> {
     tiled::stock_python(tools, frontend, vec![PINNED.into()], Versions::OF_PINNED_TRITON)
-}
-
-impl Frontend for Triton {
-    fn name(&self) -> &'static str {
-        "triton"
-    }
-
-    fn axes(&self) -> &'static [Axis] {
-        &[
-            axis::NUM_WARPS,
-            axis::MAX_REGS,
-            axis::MIN_BLOCKS_UNSET,
-            axis::NUM_CTAS,
-            axis::OWN_FLAGS,
-            NUM_STAGES,
-        ]
-    }
-
-    fn shapes(&self) -> Shapes {
-        Shapes::Tiles
-    }
-
-    fn set_up(&self, tools: &Toolchain) -> tilespill_core::Result<()> {
-        python(tools, self.name()).map(drop)
-    }
-
-    fn for_sources(&self) -> Option<&dyn BuildsSources> {
-        Some(self)
-    }
-
-    fn emit(&self, context: &Context<'_>, order: &Order<'_>) -> Result<Emitted, Failure> {
-        let problem = order.problem.ok_or_else(|| order.not_written_for(self))?;
-        let params = order.params;
-        tiled::check_target(self.name(), order, &SUFFIXES)?;
-        let python = python(context.tools, self.name())?;
-        let task = Task {
-            name: self.name(),
-            python: &python,
-            variables: Vec::new(),
-            request: request(order, problem),
-        };
-        let (built, ptx) = context.workers.compile(&task, context.tools)?;
-        tiled::check_tensor_memory(&built)?;
-
-        let mut text = without_folders(&files::decode(&ptx));
-        let target = target_of(&text)?;
-        // Triton has no switch for `min_blocks` or `ftz`. Its own `maxnreg` has already been applied.
-        if params.get(axis::MIN_BLOCKS).is_some() || params.flag(axis::FTZ) {
-            text = tuning::with_limits(&text, params, order.arch)?;
-        }
-        let launch = launch(&built, problem, params);
-        let ptxas_flags = if params.flag(axis::OWN_FLAGS) { built.flags } else { Vec::new() };
-        let compiled = Compiled::Ptx { text, target, ptxas_flags };
-        let emitted = Emitted::of_motif(compiled, launch, python.version.clone(), Vec::new());
-        Ok(Emitted { ttir_hash: built.ttir_hash, ..emitted })
-    }
-}
-
-impl PythonFrontend for Triton {
-    fn importer(&self, tools: &Toolchain) -> tilespill_core::Result<Importer> {
-        Ok(Importer { name: self.name(), python: python(tools, self.name())?, options: &OPTIONS })
-    }
-
-    fn emit_imported(&self, context: &Context<'_>, order: &SourceOrder<'_>) -> Result<Emitted, Failure> {
-        let knobs = &order.knobs;
-        tiled::check_arch(self.name(), order.arch, knobs, &SUFFIXES)?;
-        let importer = self.importer(context.tools)?;
-        let mut request = importer.request(order)?;
-        add_register_cap(&mut request, knobs);
-        let (built, ptx) = importer.compile(context, request)?;
-        tiled::check_tensor_memory(&built)?;
-
-        let ptx = without_folders(&files::decode(&ptx));
-        // Triton has no switch for `min_blocks`. Its own `maxnreg` has already been applied.
-        let not_yet_applied = knobs.clone().without(axis::MAX_REGS.name);
-        let text = tuning::with_named_limits(&ptx, &built.symbol, &not_yet_applied, order.arch)?;
-        let has_own_flags = !knobs.has(axis::OWN_FLAGS) || knobs.flag(axis::OWN_FLAGS);
-        let ptxas_flags = if has_own_flags { built.flags.clone() } else { Vec::new() };
-        let compiled = Compiled::Ptx { target: target_of(&text)?, text, ptxas_flags };
-
-        let mut workload = workload::read(order, Some(32 * built.warps))?;
-        if let Some(workload) = &mut workload {
-            complete(workload, &built, knobs.number(axis::NUM_CTAS));
-        }
-        let compiler = importer.python.version.clone();
-        let emitted = Emitted::of_source(compiled, &built.symbol, workload, compiler, Vec::new());
-        Ok(Emitted { ttir_hash: built.ttir_hash, stated_dynamic_shared: Some(built.shared_bytes), ..emitted })
-    }
 }
 
 fn target_of(ptx: &str) -> Result<Arch, Failure> {

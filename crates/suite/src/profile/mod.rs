@@ -6,8 +6,8 @@ pub mod ncu;
 use crate::measure::check_same_gpu;
 use crate::measure::job::{job_for, runs_on};
 use ncu::Ncu;
-use tilespill_core::tool_output::{ncu::Profiled, ncu_release::Release};
-use tilespill_core::{Figure, GpuInfo, Result, Toolchain, tool_output::metrics};
+use tilespill_core::tool_output::ncu_release::Release;
+use tilespill_core::{Figure, GpuInfo, Result, Toolchain, tool_output::metrics, tool_output::ncu::Profiled};
 use tilespill_gpu::device::{KernelJob, Settings};
 use tilespill_store::{Folder, Row, environment::Stage};
 

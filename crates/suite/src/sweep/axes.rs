@@ -12,10 +12,10 @@ use toml::de::{DeTable, DeValue};
 
 /// Those of every front end and every motif.
 pub fn built_in() -> impl Iterator<Item = &'static Axis> {
-    let of_frontends = frontend::ALL.iter().flat_map(|frontend| frontend.axes());
-    let of_motifs = tilespill_motifs::ALL.iter().flat_map(|motif| motif.axes());
-    let for_sources = frontend::ALL.iter().filter_map(|frontend| frontend.for_sources());
-    let of_sources = for_sources.flat_map(|builder| builder.source_axes());
+    let of_frontends = frontend::ALL.iter().flat_map(|frontend| frontend.axes);
+    let of_motifs = tilespill_motifs::ALL.iter().flat_map(|motif| motif.axes);
+    let for_sources = frontend::ALL.iter().filter_map(|frontend| frontend.for_sources.as_ref());
+    let of_sources = for_sources.flat_map(|builder| builder.axes);
     [&SIZE].into_iter().chain(of_frontends).chain(of_motifs).chain(of_sources)
 }
 
@@ -32,7 +32,7 @@ pub fn read(
 ) -> Result<Vec<Value>> {
     let name = key.get_ref().as_ref();
     let motif = tilespill_motifs::find(&part.motif);
-    let motifs_own = motif.map_or(&[][..], |motif| motif.axes());
+    let motifs_own = motif.map_or(&[][..], |motif| motif.axes);
     let mut rule = motifs_own.iter().chain(built_in()).find(|axis| axis.name == name).copied();
     if part.tables.source.is_some() {
         // Any other name is held against the source's constants once that has been read.

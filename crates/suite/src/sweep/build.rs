@@ -5,8 +5,8 @@ use crate::frontend::interface::{Compiled, Context, Emitted, Invocation, Order};
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 use tilespill_core::build::{Assembled, Assembly};
-use tilespill_core::{Assembler, Failure, Result, build::flags::Flags, events::Progress, files};
-use tilespill_core::{sync::lock, toolchain::ptxas::Ptxas};
+use tilespill_core::toolchain::ptxas::Ptxas;
+use tilespill_core::{Assembler, Failure, Result, build::flags::Flags, events::Progress, files, sync::lock};
 use tilespill_motifs::{params::SMEM_SPILLING, problem::Shapes};
 use tilespill_store::{Folder, Point, Row, Samples, Status};
 
@@ -102,7 +102,7 @@ impl<'a> Builder<'a> {
         let tools = self.context.tools;
         let frontend = frontend_named(&point.frontend);
         if let Some(motif) = tilespill_motifs::find(&point.motif) {
-            motif.check_size(&point.params, frontend.shapes()).map_err(Failure::Unsupported)?;
+            (motif.check_size)(&point.params, frontend.shapes).map_err(Failure::Unsupported)?;
         }
         let ptxas = self.ptxas_for(point)?;
         let emitted = self.emit(part, point)?;
@@ -130,12 +130,12 @@ impl<'a> Builder<'a> {
     fn emit(&self, part: &SweepPart, point: &Point) -> Result<Emitted, Failure> {
         let frontend = frontend_named(&point.frontend);
         if let Some(source) = part.source_in(frontend) {
-            return source.builder.emit_source(&self.context, &source.order(&point.params, point.arch)?);
+            return (source.builder.emit)(&self.context, &source.order(&point.params, point.arch)?);
         }
         let mut arch = point.arch;
-        let is_for_one_thread = frontend.shapes() == Shapes::PerThread && !frontend.builds_users_code();
+        let is_for_one_thread = frontend.shapes == Shapes::PerThread && !frontend.builds_users_code();
         if let Some(motif) = tilespill_motifs::find(&point.motif).filter(|_| is_for_one_thread) {
-            arch = motif.target_of_own_kernels(&point.params, arch).map_err(Failure::Unsupported)?;
+            arch = (motif.target_of_own_kernels)(&point.params, arch).map_err(Failure::Unsupported)?;
         }
         let problem = point.problem();
         let order = Order {
@@ -145,7 +145,7 @@ impl<'a> Builder<'a> {
             arch,
             tables: &part.tables,
         };
-        frontend.emit(&self.context, &order)
+        (frontend.emit)(&self.context, &order)
     }
 
     /// The point's ptxas, if it goes through one, provided that this release can build it.

@@ -27,11 +27,11 @@ pub fn examine(part: &mut SweepPart, context: &Context<'_>, warnings: &mut Vec<S
     let _waiting = context.tools.listener.begin(&format!("reading {}", table.location), None);
     part.in_expressions.extend(table.templates().into_iter().flat_map(expression::names_in));
     part.in_expressions.extend(workload::names_in(&table));
-    let mut frontends: Vec<&dyn Frontend> = part.each_frontend().collect();
+    let mut frontends: Vec<&Frontend> = part.each_frontend().collect();
     frontends.retain(|frontend| !frontend.builds_users_code());
     for &frontend in &frontends {
         let outline = Examiner { part, table: &table }.outline(frontend, context)?;
-        part.outlines.insert(frontend.name().into(), outline);
+        part.outlines.insert(frontend.name.into(), outline);
     }
 
     let examiner = Examiner { part, table: &table };
@@ -81,33 +81,38 @@ impl Examiner<'_> {
         params
     }
 
-    fn outline(&self, frontend: &dyn Frontend, context: &Context<'_>) -> Result<Outline> {
+    fn outline(&self, frontend: &Frontend, context: &Context<'_>) -> Result<Outline> {
         let table = self.table;
         if table.path().is_some_and(|path| !path.exists()) {
             let fix = "give its path from the sweep file's folder; for an installed module, write `module` in place of `file`";
             return Err(self.error("source", format!("there is no {}", table.location), fix));
         }
-        let name = frontend.name();
-        let Some(builder) = frontend.for_sources() else {
+        let name = frontend.name;
+        let Some(builder) = frontend.for_sources.as_ref() else {
             return Err(self.error(
                 "source",
                 format!("`{name}` builds no [source]"),
                 self.fitting_frontends(),
             ));
         };
-        if let Some(wanted) = builder.wants_instead(table) {
+        if let Some(wanted) = builder.language.wants_instead(table) {
             let problem = format!("`{name}` takes {wanted}, and {} is none", table.location);
             return Err(self.error("source", problem, self.fitting_frontends()));
         }
-        let outline = builder.outline(context, table, &self.first_point(Params::default()), self.arch());
+        let outline =
+            builder.language.outline(context, table, &self.first_point(Params::default()), self.arch());
         outline.map_err(|failure| self.failure(failure, "mend the source, or its `flags`"))
     }
 
     fn fitting_frontends(&self) -> String {
         let mut names = Vec::new();
         for frontend in frontend::ALL {
-            if frontend.for_sources().is_some_and(|builder| builder.wants_instead(self.table).is_none()) {
-                names.push(frontend.name());
+            if frontend
+                .for_sources
+                .as_ref()
+                .is_some_and(|builder| builder.language.wants_instead(self.table).is_none())
+            {
+                names.push(frontend.name);
             }
         }
         if names.is_empty() {
@@ -173,7 +178,7 @@ impl Examiner<'_> {
     /// With each config, every constant must have a value and every argument a type.
     fn check_points(
         &self,
-        frontend: &'static dyn Frontend,
+        frontend: &'static Frontend,
         source: &Source<'_>,
         context: &Context<'_>,
     ) -> Result<()> {
@@ -202,7 +207,7 @@ impl Examiner<'_> {
                 return Err(self.error("source", problem, fix));
             }
             if index == 0 {
-                let rehearsal = source.builder.rehearse(context, &order);
+                let rehearsal = source.builder.language.rehearse(context, &order);
                 rehearsal.map_err(|failure| {
                     self.failure(failure, &self.signature_to_fill_in(source.outline, &order.values))
                 })?;
@@ -294,8 +299,8 @@ impl Examiner<'_> {
 
 /// Whether some front end takes it for a source. One that `--frontend` leaves out is then no misspelling.
 fn is_a_knob(name: &str) -> bool {
-    let builders = frontend::ALL.iter().filter_map(|frontend| frontend.for_sources());
-    builders.flat_map(|builder| builder.source_axes()).any(|axis| axis.name == name)
+    let builders = frontend::ALL.iter().filter_map(|frontend| frontend.for_sources.as_ref());
+    builders.flat_map(|builder| builder.axes).any(|axis| axis.name == name)
 }
 
 fn listed(outline: &Outline) -> String {

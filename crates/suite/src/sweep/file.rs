@@ -55,7 +55,7 @@ impl Sweep {
             }
             for frontend in part.each_frontend() {
                 if let Some(table) = frontend.missing_table(&part.tables) {
-                    let fix = format!("add one, or leave `{}` out of --frontend", frontend.name());
+                    let fix = format!("add one, or leave `{}` out of --frontend", frontend.name);
                     return Err(Error::input(&self.source, format!("it has no [{table}] table"), fix));
                 }
             }

@@ -75,7 +75,7 @@ fn add_the_jits_own_ptxas(part: &mut SweepPart, default_ptxas: &str, gpu: &GpuIn
 }
 
 fn size_the_data(part: &mut SweepPart, gpu: &GpuInfo) -> Option<String> {
-    let axis = tilespill_motifs::find(&part.motif)?.elements_through_memory()?;
+    let axis = tilespill_motifs::find(&part.motif)?.elements_through_memory?;
     let elements = elements_for(axis, gpu);
     if part.axes.contains_key(axis.name) || elements == axis.default() {
         return None;

@@ -159,7 +159,7 @@ fn check_motif(reader: &Reader<'_>, part: &SweepPart, node: &Node<'_>) -> Result
     } else if is_users {
         ("is no plain name", "use up to 64 letters, digits, `_`, `.` and `-`".into())
     } else {
-        let choices = text::suggest(&part.motif, tilespill_motifs::ALL.iter().map(|motif| motif.name()));
+        let choices = text::suggest(&part.motif, tilespill_motifs::ALL.iter().map(|motif| motif.name));
         ("is not a motif", format!("{choices}; or add a [source] table"))
     };
     Err(reader.error(node.span(), format!("`{}` {problem}", part.motif), fix))

@@ -1,6 +1,6 @@
 //! A part of a sweep: one motif over one product of axes.
 
-use crate::frontend::interface::{BuildsSources, Frontend};
+use crate::frontend::interface::{Frontend, SourceBuilder};
 use crate::frontend::source::{outline::Outline, table::SourceTable};
 use crate::{frontend, frontend::settings::Tables, frontend::source::order::SourceOrder};
 use serde::Serialize;
@@ -35,47 +35,47 @@ pub struct SweepPart {
 
 /// A part's `[source]`, as one front end sees it.
 pub struct Source<'a> {
-    pub builder: &'static dyn BuildsSources,
+    pub builder: &'static SourceBuilder,
     pub table: &'a SourceTable,
     pub outline: &'a Outline,
 }
 
 impl<'a> Source<'a> {
     pub fn order(&self, params: &Params, arch: Arch) -> Result<SourceOrder<'a>, Failure> {
-        SourceOrder::new(self.table, self.outline, params, self.builder.source_axes(), arch)
+        SourceOrder::new(self.table, self.outline, params, self.builder.axes, arch)
     }
 }
 
 /// The front end of a name that has passed [`check_frontend`].
-pub fn frontend_named(name: &str) -> &'static dyn Frontend {
+pub fn frontend_named(name: &str) -> &'static Frontend {
     frontend::find(name).expect("front ends were checked")
 }
 
 impl SweepPart {
-    pub fn each_frontend(&self) -> impl Iterator<Item = &'static dyn Frontend> {
+    pub fn each_frontend(&self) -> impl Iterator<Item = &'static Frontend> {
         self.frontends.iter().map(|name| frontend_named(name))
     }
 
-    pub fn source_in(&self, frontend: &'static dyn Frontend) -> Option<Source<'_>> {
+    pub fn source_in(&self, frontend: &'static Frontend) -> Option<Source<'_>> {
         Some(Source {
-            builder: frontend.for_sources()?,
+            builder: frontend.for_sources.as_ref()?,
             table: self.tables.source.as_ref()?,
-            outline: self.outlines.get(frontend.name())?,
+            outline: self.outlines.get(frontend.name)?,
         })
     }
 
     /// The built-in axes that can shape its points in one front end.
-    fn axes_in(&self, frontend: &dyn Frontend) -> Vec<Axis> {
+    fn axes_in(&self, frontend: &Frontend) -> Vec<Axis> {
         let mut axes = vec![SIZE];
         let Some(motif) = tilespill_motifs::find(&self.motif) else {
             // Nothing is assumed about a kernel of the user's own.
-            let own = frontend.for_sources().map_or(frontend.axes(), |builder| builder.source_axes());
+            let own = frontend.for_sources.as_ref().map_or(frontend.axes, |builder| builder.axes);
             axes.extend(own.iter().map(|axis| axis.only_if_named()));
             return axes;
         };
-        axes.extend(frontend.axes());
-        for axis in motif.axes() {
-            let needs_tiles = axis.name == ACCESS.name && frontend.shapes() != Shapes::Tiles;
+        axes.extend(frontend.axes);
+        for axis in motif.axes {
+            let needs_tiles = axis.name == ACCESS.name && frontend.shapes != Shapes::Tiles;
             let needs_our_code = [APPROX.name, FTZ.name].contains(&axis.name) && frontend.builds_users_code();
             if !needs_tiles && !needs_our_code {
                 axes.push(*axis);
@@ -90,8 +90,8 @@ impl SweepPart {
     }
 
     /// Whether an axis of this name sets a constant of the source, or enters one of its expressions.
-    pub fn reaches_the_source(&self, frontend: &dyn Frontend, name: &str) -> bool {
-        let Some(outline) = self.outlines.get(frontend.name()) else { return false };
+    pub fn reaches_the_source(&self, frontend: &Frontend, name: &str) -> bool {
+        let Some(outline) = self.outlines.get(frontend.name) else { return false };
         outline.has_constant(name) || self.in_expressions.contains(name)
     }
 
@@ -101,7 +101,7 @@ impl SweepPart {
     }
 
     /// Each axis but `size` with its values in one front end, defaults filled in.
-    pub fn values_in(&self, frontend: &dyn Frontend) -> BTreeMap<String, Vec<Value>> {
+    pub fn values_in(&self, frontend: &Frontend) -> BTreeMap<String, Vec<Value>> {
         let mut values = BTreeMap::new();
         for axis in self.axes_in(frontend) {
             let given = self.axes.get(axis.name).cloned();
@@ -120,9 +120,9 @@ impl SweepPart {
     }
 
     /// What the kernel's own configs add to the axes, each once. With none, there is one that adds nothing.
-    pub fn configs_in(&self, frontend: &dyn Frontend) -> BTreeSet<Params> {
+    pub fn configs_in(&self, frontend: &Frontend) -> BTreeSet<Params> {
         let mut configs = BTreeSet::new();
-        if let (Some(table), Some(outline)) = (&self.tables.source, self.outlines.get(frontend.name()))
+        if let (Some(table), Some(outline)) = (&self.tables.source, self.outlines.get(frontend.name))
             && table.autotune
         {
             // Every config states its `num_ctas`, and few mean anything by it.
@@ -137,7 +137,7 @@ impl SweepPart {
     }
 
     /// The values of a config that mean something in this front end, and that the sweep file does not set.
-    fn left_open(&self, config: Params, table: &SourceTable, frontend: &dyn Frontend) -> Params {
+    fn left_open(&self, config: Params, table: &SourceTable, frontend: &Frontend) -> Params {
         let built_in = self.axes_in(frontend);
         let mut open = Params::default();
         for (name, value) in config.0 {
@@ -159,7 +159,7 @@ impl SweepPart {
         }
     }
 
-    pub fn assemblers_in(&self, frontend: &dyn Frontend) -> Vec<Assembler> {
+    pub fn assemblers_in(&self, frontend: &Frontend) -> Vec<Assembler> {
         if let Some(own) = frontend.own_assembler(&self.tables) {
             return vec![own];
         }
@@ -186,6 +186,6 @@ pub fn parse_arch(text: &str) -> Result<Arch, String> {
 pub fn check_frontend(name: &str) -> Result<String, String> {
     match frontend::find(name) {
         Some(_) => Ok(name.into()),
-        None => Err(text::suggest(name, frontend::ALL.iter().map(|frontend| frontend.name()))),
+        None => Err(text::suggest(name, frontend::ALL.iter().map(|frontend| frontend.name))),
     }
 }

@@ -63,7 +63,7 @@ impl<'a> Plan<'a> {
     }
 }
 
-fn count_points(part: &SweepPart, frontend: &dyn Frontend) -> usize {
+fn count_points(part: &SweepPart, frontend: &Frontend) -> usize {
     let sizes = part.axes.get(SIZE.name).map_or(1, Vec::len);
     let configs = part.configs_in(frontend).len();
     let mut lengths = vec![sizes, configs, part.archs.len(), part.assemblers_in(frontend).len()];
@@ -88,7 +88,7 @@ fn combinations(configs: BTreeSet<Params>, axes: &BTreeMap<String, Vec<Value>>) 
 fn add_families<'a>(
     families: &mut BTreeMap<Point, SeriesGroup<'a>>,
     part: &'a SweepPart,
-    frontend: &dyn Frontend,
+    frontend: &Frontend,
     source: &str,
 ) -> Result<()> {
     let assemblers = part.assemblers_in(frontend);
@@ -98,7 +98,7 @@ fn add_families<'a>(
         for &arch in &part.archs {
             let key = Point {
                 motif: part.motif.clone(),
-                frontend: frontend.name().into(),
+                frontend: frontend.name.into(),
                 arch,
                 assembler: Assembler::Jit,
                 params: params.clone(),

@@ -26,7 +26,7 @@ pub fn build(
     let problem = tilespill_motifs::problem(motif, &params);
     let (arch, tables) = (arch.parse().unwrap(), Default::default());
     let order = Order { motif, problem: problem.as_ref(), params: &params, arch, tables: &tables };
-    match frontend::find(frontend).unwrap().emit(&Context::new(tools), &order).unwrap().compiled {
+    match (frontend::find(frontend).unwrap().emit)(&Context::new(tools), &order).unwrap().compiled {
         Compiled::Cubin(cubin) => (cubin, String::new()),
         Compiled::Ptx { text, target, ptxas_flags } => {
             assemble(tools, &tools.ptxas(release).unwrap(), text.as_bytes(), target, &ptxas_flags)

@@ -5,8 +5,7 @@ use rayon::prelude::*;
 use std::collections::BTreeSet;
 use tilespill_check::inspect::rebuild::job::{BackEnd, RebuildJob, RebuildOptions};
 use tilespill_check::variants::change::Site;
-use tilespill_core::triton_cache::rebuilder::Rebuilder;
-use tilespill_core::{Failure, Figure, Result, Stated, Toolchain, files};
+use tilespill_core::{Failure, Figure, Result, Stated, Toolchain, files, triton_cache::rebuilder::Rebuilder};
 use tilespill_ptx::Arch;
 use tilespill_store::{Folder, Row, Status, environment::Stage};
 

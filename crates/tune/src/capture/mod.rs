@@ -1,16 +1,16 @@
 //! The capturing stage: runs a program, and records its kernels into a run folder.
 
 mod budget;
-pub mod buffer_store;
+mod buffer_store;
 mod code;
 pub mod destination;
 pub mod image;
 mod jit_cubins;
 mod nodes;
-pub mod pending;
+mod pending;
 mod process;
 mod rows;
-pub mod state;
+mod state;
 mod usage;
 
 use crate::program::{Ended, Program};

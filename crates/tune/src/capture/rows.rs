@@ -1,9 +1,9 @@
 //! From what was heard of a program to its rows and `capture.json`.
 
 use super::{state::CaptureState, usage::ShapeKey};
+use tilespill_core::text;
 use tilespill_core::workload::shape::{Attributes, Shape};
-use tilespill_core::{Assembler, Figure, Result, files, kernel::names::demangle};
-use tilespill_core::{statistics::significant, text};
+use tilespill_core::{Assembler, Figure, Result, files, kernel::names::demangle, statistics::significant};
 use tilespill_motifs::Params;
 use tilespill_motifs::params::{THREADS, Value};
 use tilespill_ptx::{Arch, scan::threads_in};

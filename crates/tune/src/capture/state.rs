@@ -1,9 +1,8 @@
 //! All that the processes of a program have in common while it is captured.
 
 use super::budget::{Budget, DISPLACED, STEADY_FROM, Spent};
-use super::pending::PendingRecording;
 use super::usage::{ProgramUsage, ShapeKey};
-use super::{buffer_store::BufferStore, code::CapturedModule, image::Unpacked};
+use super::{buffer_store::BufferStore, code::CapturedModule, image::Unpacked, pending::PendingRecording};
 use std::collections::HashMap;
 use tilespill_core::Error;
 use tilespill_ptx::Arch;

@@ -3,7 +3,7 @@
 pub mod baseline;
 pub mod memory_use;
 pub mod replayer;
-pub mod tensors;
+mod tensors;
 
 use memory_use::MemoryUse;
 use tensors::{WrittenTensor, extents};

@@ -1,9 +1,9 @@
 //! The tuning stage: replays each captured kernel under the variants of `advise`, and keeps what is really faster.
 
-pub mod candidates;
+mod candidates;
 mod kernel;
-pub mod rough_timing;
-pub mod variants;
+mod rough_timing;
+mod variants;
 mod verdict;
 
 use crate::replay::replayer;

@@ -3,8 +3,7 @@
 use crate::capture::image::Unpacked;
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
-use tilespill_core::kernel::substitution::digest_of_contents;
-use tilespill_core::{Error, Result, gpu_info::why_not_loading};
+use tilespill_core::{Error, Result, gpu_info::why_not_loading, kernel::substitution::digest_of_contents};
 use tilespill_cubin::Cubin;
 use tilespill_ptx::{Arch, scan::Module};
 use tilespill_record::protocol::{Loading, Wanted};

@@ -1,9 +1,9 @@
 //! The kinds of variant. Each proposes; what is safe and what helps is decided once they are built.
 
-pub mod assembler;
+mod assembler;
 mod bounds;
 pub mod compiler;
-pub mod ptx_edits;
+mod ptx_edits;
 
 use super::{subject::Subject, variant::Variant};
 

@@ -1,7 +1,7 @@
 //! Predicted against executed spill instructions, on each distinct spilling kernel that was profiled.
 
-use crate::study::{evidence::Evidence, section::StudySection};
-use crate::{findings::pairs::Counted, names::point_name, quantities::compact};
+use crate::study::section::StudySection;
+use crate::{findings::pairs::Counted, names::point_name, quantities::compact, study::evidence::Evidence};
 use std::collections::BTreeMap;
 use tilespill_core::text::{count, or_dash};
 use tilespill_core::{Table, tool_output::metrics};

@@ -1,10 +1,10 @@
 //! The study's questions, a file each. One that the rows hold nothing on is left out.
 
-pub mod advise;
+mod advise;
 mod back_ends;
 mod configs;
 mod counts;
-pub mod findings;
+mod findings;
 mod model;
 mod onsets;
 mod operators;
@@ -12,7 +12,7 @@ mod prices;
 mod second_card;
 mod settings;
 mod speed;
-pub mod tune;
+mod tune;
 mod variants;
 
 use super::{evidence::Evidence, section::StudySection};

@@ -5,9 +5,8 @@ use crate::study::drawing::{Strip, strips};
 use crate::study::{evidence::Evidence, section::StudySection};
 use crate::tables::onsets::{bracket_in_live_values, bracket_in_sizes, of_attempted_series};
 use std::collections::{BTreeMap, BTreeSet};
-use tilespill_core::table::markdown_text;
 use tilespill_core::text::{count, or_dash, percent};
-use tilespill_core::{Assembler, Table, occupancy::MAX_REGISTERS, statistics::Median};
+use tilespill_core::{Assembler, Table, occupancy::MAX_REGISTERS, statistics::Median, table::markdown_text};
 use tilespill_ptx::Arch;
 use tilespill_store::onset::{Onset, SUFFERS};
 use tilespill_store::{Point, Run};
@@ -237,7 +236,7 @@ fn by_subject(runs: &[&Run]) -> BTreeMap<Computation, OnsetsByFrontend> {
 
 /// The series with only what says what it computes, and with only what says how it is built.
 fn split(series: &Point) -> [Point; 2] {
-    let axes = frontend::find(&series.frontend).map_or(&[][..], |frontend| frontend.axes());
+    let axes = frontend::find(&series.frontend).map_or(&[][..], |frontend| frontend.axes);
     let steers_the_build = |name: &str| axes.iter().any(|axis| axis.name == name);
     let mut computation = series.through(Assembler::Ptxas(None));
     computation.params.0.retain(|name, _| !steers_the_build(name));

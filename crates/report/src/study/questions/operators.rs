@@ -2,10 +2,10 @@
 
 use crate::study::drawing::{Series, scatter};
 use crate::study::section::{Appendix, StudySection};
+use crate::tables::section::short_name;
 use crate::tables::{operators, side_by_side};
-use crate::{findings::pairs::RowPair, findings::tally::Tally, limits::OUR_LOWERING};
-use crate::{named_run::folder_name, quantities::compact, study::evidence::Evidence};
-use crate::{study::twins::spilling_in_words, tables::section::short_name};
+use crate::{findings::pairs::RowPair, findings::tally::Tally, limits::OUR_LOWERING, named_run::folder_name};
+use crate::{quantities::compact, study::evidence::Evidence, study::twins::spilling_in_words};
 use std::collections::BTreeSet;
 use tilespill_core::text::{count, or_dash};
 use tilespill_core::{Table, table::markdown_text, tool_output::metrics};

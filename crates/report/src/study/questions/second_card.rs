@@ -3,8 +3,7 @@
 use super::{back_ends, configs, model::Scores};
 use crate::findings::tally::{Conclusion, Tally};
 use crate::study::drawing::{Series, scatter};
-use crate::study::section::StudySection;
-use crate::{findings, findings::pairs::RowPair, study::evidence::Evidence};
+use crate::{findings, findings::pairs::RowPair, study::evidence::Evidence, study::section::StudySection};
 use tilespill_core::text::{count, percent};
 use tilespill_core::{Table, statistics::Median, table::markdown_text};
 use tilespill_store::Row;

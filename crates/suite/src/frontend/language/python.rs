@@ -1,56 +1,19 @@
 //! A user's Triton or cuTile kernel, which only a worker imports.
 
-use crate::frontend::interface::{BuildsSources, Context, Emitted, Frontend};
 use crate::frontend::source::table::{Location, SourceTable};
-use crate::frontend::{source::order::SourceOrder, source::outline::Outline, tiled};
+use crate::frontend::{interface::Context, source::order::SourceOrder, source::outline::Outline, tiled};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use std::sync::Arc;
 use tilespill_core::toolchain::python_worker::{Task, WorkerOutput};
-use tilespill_core::{Failure, Toolchain, toolchain::python::Python};
-use tilespill_motifs::{Axis, Params};
+use tilespill_core::{Failure, toolchain::python::Python};
+use tilespill_motifs::Axis;
 use tilespill_ptx::Arch;
 
-/// A front end that takes Python. They all read a source in one way, and differ in what they make of it.
-pub trait PythonFrontend: Frontend {
-    fn importer(&self, tools: &Toolchain) -> tilespill_core::Result<Importer>;
-
-    fn emit_imported(&self, context: &Context<'_>, order: &SourceOrder<'_>) -> Result<Emitted, Failure>;
-}
-
-impl<F: PythonFrontend> BuildsSources for F {
-    fn wants_instead(&self, table: &SourceTable) -> Option<&'static str> {
-        let is_python =
-            table.path().is_none_or(|path| path.extension().is_some_and(|extension| extension == "py"));
-        (!is_python).then_some("a .py file or a `module`")
-    }
-
-    fn source_axes(&self) -> &'static [Axis] {
-        self.axes()
-    }
-
-    fn outline(
-        &self,
-        context: &Context<'_>,
-        table: &SourceTable,
-        _: &Params,
-        arch: Arch,
-    ) -> Result<Outline, Failure> {
-        let importer = self.importer(context.tools)?;
-        let task = importer.task(json!({"source": location(table, arch.sm)}));
-        let outline = context.workers.ask_about_source(&task, "outline", context.tools)?;
-        Ok(Outline { imported_for: arch.sm, ..outline })
-    }
-
-    fn rehearse(&self, context: &Context<'_>, order: &SourceOrder<'_>) -> Result<(), Failure> {
-        let importer = self.importer(context.tools)?;
-        let task = importer.task(importer.request(order)?);
-        context.workers.ask_about_source(&task, "rehearse", context.tools).map(|_: IgnoredAny| ())
-    }
-
-    fn emit_source(&self, context: &Context<'_>, order: &SourceOrder<'_>) -> Result<Emitted, Failure> {
-        self.emit_imported(context, order)
-    }
+pub fn wants_instead(table: &SourceTable) -> Option<&'static str> {
+    let is_python =
+        table.path().is_none_or(|path| path.extension().is_some_and(|extension| extension == "py"));
+    (!is_python).then_some("a .py file or a `module`")
 }
 
 /// One front end's compiler.
@@ -74,6 +37,22 @@ impl Importer {
 
     pub fn compile(&self, context: &Context<'_>, request: Value) -> Result<(WorkerOutput, Vec<u8>), Failure> {
         context.workers.compile_source(&self.task(request), context.tools)
+    }
+
+    pub fn outline(
+        &self,
+        context: &Context<'_>,
+        table: &SourceTable,
+        arch: Arch,
+    ) -> Result<Outline, Failure> {
+        let task = self.task(json!({"source": location(table, arch.sm)}));
+        let outline = context.workers.ask_about_source(&task, "outline", context.tools)?;
+        Ok(Outline { imported_for: arch.sm, ..outline })
+    }
+
+    pub fn rehearse(&self, context: &Context<'_>, order: &SourceOrder<'_>) -> Result<(), Failure> {
+        let task = self.task(self.request(order)?);
+        context.workers.ask_about_source(&task, "rehearse", context.tools).map(|_: IgnoredAny| ())
     }
 
     fn task(&self, request: Value) -> Task<'_> {
