@@ -2,6 +2,8 @@
 //!
 //! `TILESPILL_RUN` names a built run folder to use in place of the `bench` sweep.
 
+#![allow(clippy::print_stdout, clippy::print_stderr)]
+
 use criterion::{Criterion, SamplingMode, Throughput};
 use std::{path::Path, process::ExitCode, time::Duration};
 use tilespill::bench::{Bench, is_missing_gpu};

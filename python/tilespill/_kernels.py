@@ -25,7 +25,7 @@ def inspect(
 def advise(
     code: Code,
     *,
-    arch: str | None = None,
+    arch: str | Sequence[str] | None = None,
     kernel: str | None = None,
     threads: int | None = None,
     dynamic_shared: int | None = None,

@@ -2,7 +2,6 @@
 
 use Severity::{Error, Note, Warning};
 use serde::{Deserialize, Serialize};
-use std::fmt;
 use tilespill_core::occupancy::TENSOR_MEMORY_COLUMNS;
 use tilespill_core::{Kernel, figures::launchable::starvation, kernel::Callee};
 use tilespill_ptx::setmaxnreg::Fit;
@@ -16,11 +15,7 @@ pub enum Severity {
     Note,
 }
 
-impl fmt::Display for Severity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Serialize::serialize(self, f)
-    }
-}
+tilespill_core::display_as_stored!(Severity);
 
 pub struct Diagnostic {
     /// A stable name for its kind.

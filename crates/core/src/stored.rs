@@ -89,3 +89,34 @@ impl<T: HasFigures> Stored<T> {
         self.record
     }
 }
+
+/// For `#[serde(with)]` on a list of records.
+pub mod each {
+    use super::{HasFigures, Stored};
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub fn serialize<T: HasFigures + Clone + Serialize, S: Serializer>(
+        records: &[T],
+        to: S,
+    ) -> Result<S::Ok, S::Error> {
+        to.collect_seq(records.iter().cloned().map(Stored::new))
+    }
+
+    pub fn deserialize<'de, T: HasFigures + Deserialize<'de>, D: Deserializer<'de>>(
+        from: D,
+    ) -> Result<Vec<T>, D::Error> {
+        Ok(Vec::<Stored<T>>::deserialize(from)?.into_iter().map(Stored::into_record).collect())
+    }
+}
+
+/// Displays each variant of an enum by the word that is stored for it.
+#[macro_export]
+macro_rules! display_as_stored {
+    ($name:ty) => {
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                serde::Serialize::serialize(self, f)
+            }
+        }
+    };
+}

@@ -3,7 +3,7 @@
 use crate::formats::Format;
 use serde::{Deserialize, Serialize};
 use std::path::Path;
-use tilespill_core::stored::{HasFigures, Stored, Visit};
+use tilespill_core::stored::{HasFigures, Visit};
 use tilespill_core::workload::argument::{Argument, Content};
 use tilespill_core::workload::buffer::{Buffer, Expectation, Fill, Reference, Role};
 use tilespill_core::workload::{element::Element, shape::Shape};
@@ -23,21 +23,16 @@ pub fn through_tile_ir(change: &str) -> String {
     format!("tile_ir+{change}")
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Capture {
     /// Those that took most time first.
+    #[serde(with = "tilespill_core::stored::each")]
     pub kernels: Vec<CapturedKernel>,
     /// The time of kernels whose launch was not seen, such as those that the GPU launches itself.
     pub other_us: f64,
     /// Why the disk did not take all that was to be recorded. Such a capture may be made again.
-    pub cut_short: Option<String>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct StoredCapture {
-    kernels: Vec<Stored<CapturedKernel>>,
-    other_us: f64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    cut_short: Option<String>,
+    pub cut_short: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -179,18 +174,11 @@ impl Capture {
     /// `None` for a run folder that holds none.
     pub fn read(root: &Path) -> Result<Option<Self>> {
         let fix = "restore it, or capture the program again into a new folder";
-        let stored: Option<StoredCapture> = Format::Capture.read(&root.join(CAPTURE), fix)?;
-        Ok(stored.map(|stored| Self {
-            kernels: stored.kernels.into_iter().map(Stored::into_record).collect(),
-            other_us: stored.other_us,
-            cut_short: stored.cut_short,
-        }))
+        Format::Capture.read(&root.join(CAPTURE), fix)
     }
 
     pub fn write(&self, root: &Path) -> Result<()> {
-        let kernels = self.kernels.iter().cloned().map(Stored::new).collect();
-        let stored = StoredCapture { kernels, other_us: self.other_us, cut_short: self.cut_short.clone() };
-        Format::Capture.write(&root.join(CAPTURE), &stored)
+        Format::Capture.write(&root.join(CAPTURE), self)
     }
 
     /// A kernel's part of all the time that kernels are known to have taken.

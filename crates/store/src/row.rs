@@ -2,7 +2,6 @@
 
 use crate::{point::Point, timing::Timing};
 use serde::{Deserialize, Serialize};
-use std::fmt;
 use tilespill_core::stored::{HasFigures, Visit};
 use tilespill_core::tool_output::metrics::{self, Profile};
 use tilespill_core::tool_output::ptxas_log::Notice;
@@ -33,11 +32,7 @@ impl Status {
     }
 }
 
-impl fmt::Display for Status {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
+tilespill_core::display_as_stored!(Status);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Row {

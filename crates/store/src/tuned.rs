@@ -2,7 +2,6 @@
 
 use crate::{artifacts::Artifacts, captured::Identity, formats::Format};
 use serde::{Deserialize, Serialize};
-use std::fmt;
 use std::path::Path;
 use tilespill_core::stored::{HasFigures, Stored, Visit};
 use tilespill_core::{Error, Figure, Figures, Result};
@@ -21,7 +20,7 @@ pub struct Tuned {
     /// The time of all the program's kernels, over what it should be with the winners in place.
     pub expected_gain: Figure<f64>,
     /// Those that took most time first.
-    #[serde(with = "each_stored")]
+    #[serde(with = "tilespill_core::stored::each")]
     pub kernels: Vec<TunedKernel>,
     /// If an earlier release chose its winners, so that they should be chosen again: those that are not sure to be safe, with the reason.
     #[serde(skip)]
@@ -42,11 +41,7 @@ pub enum Verdict {
     Failed,
 }
 
-impl fmt::Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
+tilespill_core::display_as_stored!(Verdict);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct TunedKernel {
@@ -127,19 +122,6 @@ impl HasFigures for TunedKernel {
 impl HasFigures for Tuned {
     fn each_figure(&mut self, visit: &mut Visit<'_>) {
         visit("expected_gain", &mut self.expected_gain);
-    }
-}
-
-mod each_stored {
-    use super::{Stored, TunedKernel};
-    use serde::{Deserialize, Deserializer, Serializer};
-
-    pub fn serialize<S: Serializer>(kernels: &[TunedKernel], to: S) -> Result<S::Ok, S::Error> {
-        to.collect_seq(kernels.iter().cloned().map(Stored::new))
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<TunedKernel>, D::Error> {
-        Ok(Vec::<Stored<TunedKernel>>::deserialize(from)?.into_iter().map(Stored::into_record).collect())
     }
 }
 

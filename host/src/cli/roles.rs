@@ -1,7 +1,7 @@
 //! The hidden commands by which this program serves as its own child process, or as the Python module's.
 
 use super::run::{WINNER_ROLE, write_winner};
-use super::terminal::print_error;
+use super::terminal::{print, print_error};
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
@@ -18,7 +18,9 @@ pub fn play() -> Option<ExitCode> {
     let played = match (role.to_str()?, arguments) {
         (isolated::ROLE, []) => isolated::serve().map_err(|error| error.to_string()),
         (probe::ROLE, []) => process::serve(probe::run).map_err(|error| error.to_string()),
-        (ncu::ROLE, [list]) => ncu::launch_all(Path::new(list), || println!("{}", ncu::LAUNCHED)),
+        (ncu::ROLE, [list]) => {
+            ncu::launch_all(Path::new(list), || drop(print(format!("{}\n", ncu::LAUNCHED))))
+        }
         (nvvm::ROLE, [library, input, options @ ..]) => {
             compile_with_nvvm(Path::new(library), Path::new(input), options)
         }
@@ -45,6 +47,5 @@ fn gpu_and_cuda(words: &[OsString]) -> Option<(Gpu, u32)> {
 fn compile_with_nvvm(library: &Path, input: &Path, options: &[OsString]) -> Result<(), String> {
     let options: Vec<String> = options.iter().map(|option| option.to_string_lossy().into_owned()).collect();
     let ir = files::read(input).map_err(|error| error.one_line())?;
-    print!("{}", nvvm::compile(library, &ir, &options)?);
-    Ok(())
+    print(nvvm::compile(library, &ir, &options)?).map_err(|error| error.to_string())
 }

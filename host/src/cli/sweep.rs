@@ -91,7 +91,7 @@ pub fn carry_out(
     let manifest = sweep.manifest(shard, tools);
     let root = out.map_or_else(|| default_folder(&manifest), Path::to_path_buf);
     let mut folder = Folder::create(&root, manifest)?;
-    Terminal.note(&format!("building {} into {}", count(plan.len(), "point"), root.display()));
+    Terminal.note(&format!("building {} into {}", count(plan.point_count(), "point"), root.display()));
     sweep::run_in(context, &plan, &mut folder)?;
     if how.live_registers {
         live_registers::add(&folder, tools)?;

@@ -135,6 +135,7 @@ fn a_cudarc_program_is_sped_up() {
 #[test]
 #[ignore = "needs a GPU and nvcc"]
 #[allow(unsafe_code)]
+#[allow(clippy::print_stdout, clippy::print_stderr, reason = "the test runs this as a program")]
 fn cudarc_gives_the_same_words_twice() {
     const COUNT: u32 = 1 << 20;
     let ptx =

@@ -4,7 +4,6 @@ use super::judgement::Judgement;
 use crate::inspect::short_configs::ShortConfigs;
 use serde::{Serialize, Serializer};
 use std::collections::BTreeSet;
-use std::fmt;
 use tilespill_core::{Kernel, Prices, Skipped, statistics::significant, stored::Stored};
 use tilespill_ptx::Arch;
 use tilespill_store::formats::listing::Listed;
@@ -23,11 +22,7 @@ pub enum ChangeStatus {
     Removed,
 }
 
-impl fmt::Display for ChangeStatus {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
+tilespill_core::display_as_stored!(ChangeStatus);
 
 #[derive(Serialize)]
 pub struct KernelChange {

@@ -50,9 +50,8 @@ mod tests {
     use tilespill_ptx::Arch;
 
     fn build(origin: Origin, threads: u32, spill_stores: u32) -> Kernel {
-        let mut kernel = Kernel::default();
-        kernel.rebuilt =
-            Some(Rebuilt { cached_arch: Arch::plain(90), by: None, compiles: Some(true), message: None });
+        let rebuilt = Rebuilt { cached_arch: Arch::plain(90), by: None, compiles: Some(true), message: None };
+        let mut kernel = Kernel { rebuilt: Some(rebuilt), ..Kernel::default() };
         kernel.figures.origin = Known(origin);
         kernel.figures.threads = Known(threads);
         kernel.figures.spill_store_bytes = Known(spill_stores);

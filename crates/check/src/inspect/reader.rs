@@ -60,7 +60,7 @@ impl KernelReader<'_> {
             Holds::Cubin(cubin) => kernel::read::of_cubin(cubin, source, |_| stated).into(),
             Holds::Ptx(text) => self.ptx(text, place)?.into(),
             Holds::TileIr(bytecode) => {
-                self.build(&Recipe::of_tile_ir(bytecode, source, gpu)?, source)?.into()
+                Recipe::of_tile_ir(bytecode, source, gpu)?.build_input(source, self.tools)?.kernels.into()
             }
             Holds::Ttir => {
                 return Err(Error::input(
@@ -80,11 +80,6 @@ impl KernelReader<'_> {
         })
     }
 
-    fn build(self, recipe: &Recipe, source: &str) -> Result<Vec<Kernel>> {
-        let built = recipe.build(source, self.tools);
-        Ok(built.map_err(|failure| failure.into_error(source, recipe.fix()))?.kernels)
-    }
-
     fn ptx(self, text: &str, place: &Place<'_>) -> Result<Vec<Kernel>> {
         let mut assembly =
             Assembly::of_users_ptx(text, place.source, self.selection.arch, self.tools.ptxas(None)?)?;
@@ -96,7 +91,7 @@ impl KernelReader<'_> {
                 assembly.ptxas.version
             ));
         }
-        let mut kernels = self.build(&Recipe::Ptx(assembly), place.source)?;
+        let mut kernels = Recipe::Ptx(assembly).build_input(place.source, self.tools)?.kernels;
         let written_for = Module::new(text).target();
         kernels.iter_mut().for_each(|kernel| kernel.ptx_target = written_for);
         Ok(kernels)

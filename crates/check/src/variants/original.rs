@@ -80,9 +80,7 @@ impl<'a> Reproducer<'a> {
     }
 
     fn build(&self, recipe: Recipe, language: Language, theirs: Option<Vec<Kernel>>) -> Result<Original> {
-        let source = &self.module.source;
-        let built =
-            recipe.build(source, self.tools).map_err(|failure| failure.into_error(source, recipe.fix()))?;
+        let built = recipe.build_input(&self.module.source, self.tools)?;
         Ok(Original { recipe, language, cubin: built.cubin, kernels: built.kernels, theirs })
     }
 

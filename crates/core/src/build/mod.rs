@@ -2,6 +2,7 @@
 
 mod assembler;
 mod assembly;
+pub mod compiler;
 mod failure;
 pub mod flags;
 pub mod ptxas;
@@ -49,12 +50,11 @@ impl Recipe {
         })
     }
 
-    /// What to do about a module that does not build.
-    pub fn fix(&self) -> &'static str {
-        match self {
-            Self::Ptx(_) => ptxas::FIX,
-            Self::TileIr { .. } => "check --arch, or name your own tileiras with --tileiras",
-        }
+    /// As [`Self::build`], where a failure is an error of the user's input.
+    pub fn build_input(&self, source: &str, tools: &Toolchain) -> crate::Result<Built> {
+        let fix =
+            self.assembly().map_or("check --arch, or name your own tileiras with --tileiras", |_| ptxas::FIX);
+        self.build(source, tools).map_err(|failure| failure.into_error(source, fix))
     }
 
     /// The whole module. `source` names its input.

@@ -1,15 +1,14 @@
 //! One call of ptxas.
 
-use crate::{Error, Failure, Scratch, Toolchain, pattern, process, text, toolchain::ptxas::Ptxas};
+use super::compiler;
+use crate::{Error, Failure, Toolchain, pattern, text, toolchain::ptxas::Ptxas};
 use std::process::Command;
 use tilespill_cubin::Cubin;
 use tilespill_ptx::Arch;
 
 pub const FIX: &str = "run `tilespill explain` on the file, or try another ptxas with --ptxas";
-/// The name under which ptxas sees its input, so that its messages carry no folder.
-const INPUT_NAME: &str = "input.ptx";
 
-const OUTPUT_NAME: &str = "output.cubin";
+const INPUT_NAME: &str = "input.ptx";
 
 /// A refusal is a result too.
 pub struct PtxasOutput {
@@ -67,12 +66,10 @@ fn run_ptxas(
     ptx: &[u8],
     arguments: &[String],
 ) -> Result<(String, Vec<u8>), Uncached> {
-    let scratch = Scratch::new()?;
-    scratch.write(INPUT_NAME, ptx)?;
     let mut command = Command::new(&ptxas.path);
-    command.current_dir(scratch.path()).args(arguments).args([INPUT_NAME, "-o", OUTPUT_NAME]);
-    let output = process::run(&mut command, tools.compile_limit())
-        .map_err(|error| Uncached::Failed(Failure::of("ptxas", &error)))?;
+    command.args(arguments).args([INPUT_NAME, "-o", compiler::OUTPUT]);
+    let (output, cubin) =
+        compiler::run("ptxas", &mut command, &[(INPUT_NAME, ptx)], tools).map_err(Uncached::Failed)?;
     let log = output.all();
     if !output.success && blames_the_input(&log) {
         return Ok((log, Vec::new()));
@@ -80,7 +77,7 @@ fn run_ptxas(
     if !output.success && pattern!(r"ptxas.*(?:error|fatal)").is_match(&log) {
         return Err(Uncached::Refused { log });
     }
-    let cubin = std::fs::read(scratch.join(OUTPUT_NAME)).unwrap_or_default();
+
     if !output.success || Cubin::parse(&cubin).is_err() {
         let problem = format!("ptxas wrote no readable cubin: {}", text::last_lines(&log, 3));
         return Err(Uncached::Failed(Failure::Build(problem)));

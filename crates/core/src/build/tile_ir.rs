@@ -1,13 +1,13 @@
 //! From TTIR to a cubin, through TileSpill's lowering and NVIDIA's tileiras.
 
-use crate::{Failure, Scratch, Toolchain, process, text, toolchain::tileiras::TileIrAs};
+use super::compiler;
+use crate::{Failure, Toolchain, text};
 use tilespill_cubin::Cubin;
 use tilespill_ttir::{Error, Lowered, Options};
 
 /// Triton's cubins have line information too. It does not change the code.
 pub const FLAGS: [&str; 2] = ["-O3", "--lineinfo"];
 const INPUT_NAME: &str = "input.tilebc";
-const OUTPUT_NAME: &str = "output.cubin";
 
 pub struct LoweredCubin {
     pub symbol: String,
@@ -38,26 +38,14 @@ pub fn assemble(tools: &Toolchain, bytecode: &[u8], sm: u32) -> Result<Vec<u8>, 
     let joined = arguments.join("\0");
     let program = tileiras.path.as_os_str().as_encoded_bytes();
     let key = [b"tileiras", program, tileiras.version.as_bytes(), joined.as_bytes(), bytecode];
-    let ((), cubin) = tools.store().get_or(&key, || run(tools, &tileiras, bytecode, &arguments))?;
+    let ((), cubin) = tools.store().get_or(&key, || {
+        let mut command = tileiras.command();
+        command.args(arguments).args([INPUT_NAME, "-o", compiler::OUTPUT]);
+        let (output, cubin) = compiler::run("tileiras", &mut command, &[(INPUT_NAME, bytecode)], tools)?;
+        if !output.success || Cubin::parse(&cubin).is_err() {
+            return Err(Failure::Build(format!("tileiras failed: {}", text::both_ends(&output.all(), 2))));
+        }
+        Ok(((), cubin))
+    })?;
     Ok(cubin)
-}
-
-fn run(
-    tools: &Toolchain,
-    tileiras: &TileIrAs,
-    bytecode: &[u8],
-    arguments: &[&str],
-) -> Result<((), Vec<u8>), Failure> {
-    let scratch = Scratch::new()?;
-    scratch.write(INPUT_NAME, bytecode)?;
-    let mut command = tileiras.command();
-    command.current_dir(scratch.path()).env("TMPDIR", scratch.path());
-    command.args(arguments).args([INPUT_NAME, "-o", OUTPUT_NAME]);
-    let output =
-        process::run(&mut command, tools.compile_limit()).map_err(|error| Failure::of("tileiras", &error))?;
-    let cubin = std::fs::read(scratch.join(OUTPUT_NAME)).unwrap_or_default();
-    if !output.success || Cubin::parse(&cubin).is_err() {
-        return Err(Failure::Build(format!("tileiras failed: {}", text::both_ends(&output.all(), 2))));
-    }
-    Ok(((), cubin))
 }

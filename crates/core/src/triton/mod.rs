@@ -22,12 +22,13 @@ pub fn with_metadata(stated: Stated, kernel_file: &Path) -> Stated {
     }
     let text = files::read_text(&path).unwrap_or_default();
     let Ok(metadata) = serde_json::from_str::<LaunchMetadata>(&text) else { return stated };
-    let recorded = Stated {
-        threads: metadata.num_warps.map(|warps| warps.saturating_mul(32)),
-        dynamic_shared_bytes: Some(metadata.shared),
-        tensor_memory_columns: metadata.tmem_size,
-    };
-    overridden(recorded, stated)
+    overridden(launch(metadata.num_warps, metadata.shared, metadata.tmem_size), stated)
+}
+
+/// From the numbers that Triton gives.
+pub fn launch(warps: Option<u32>, shared_bytes: u32, tensor_memory_columns: Option<u32>) -> Stated {
+    let threads = warps.map(|warps| warps.saturating_mul(32));
+    Stated { threads, dynamic_shared_bytes: Some(shared_bytes), tensor_memory_columns }
 }
 
 /// What Triton says of a launch, but for what the user says of it.

@@ -1,7 +1,7 @@
 //! One entry: the files that Triton wrote for one kernel, config and GPU.
 
 use super::{config::Config, options::CompileOptions};
-use crate::{Result, Scratch, Stated, files, pattern};
+use crate::{Result, Scratch, Stated, files, pattern, triton};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use std::path::{Path, PathBuf};
@@ -95,11 +95,7 @@ impl Entry {
             release: metadata.triton_version,
             sm: metadata.target.arch,
             options,
-            stated: Stated {
-                threads: Some(metadata.num_warps.saturating_mul(32)),
-                dynamic_shared_bytes: Some(metadata.shared),
-                tensor_memory_columns: metadata.tmem_size,
-            },
+            stated: triton::launch(Some(metadata.num_warps), metadata.shared, metadata.tmem_size),
             scratch_bytes: metadata.global_scratch_size.unwrap_or(0),
             config: Config::default(),
             outside_input: metadata.ir_override.or(other_file),

@@ -3,8 +3,8 @@
 use super::{options::CompileOptions, spelling};
 use crate::toolchain::python::{Packages, Python, Requirement};
 use crate::toolchain::python_worker::{Task, Workers};
-use crate::{Error, Failure, Result, Stated, Toolchain, build::Assembly, build::flags::Flags, pattern};
-use crate::{sync::lock, toolchain::interpreter::Versions, toolchain::ptxas::Ptxas};
+use crate::{Error, Failure, Result, Toolchain, build::Assembly, build::flags::Flags, pattern, sync::lock};
+use crate::{toolchain::interpreter::Versions, toolchain::ptxas::Ptxas, triton};
 use serde::Deserialize;
 use serde_json::json;
 use std::collections::HashMap;
@@ -125,11 +125,7 @@ impl TritonRelease {
         let (_, outcome) = self.workers.compile(&task, tools)?;
         match serde_json::from_slice(&outcome).map_err(|error| Error::tool(WORKER, error, FIX))? {
             WorkerReply::Compiled { ptx, ptxas, flags, warps, shared_bytes, tensor_memory_columns } => {
-                let stated = Stated {
-                    threads: Some(warps.saturating_mul(32)),
-                    dynamic_shared_bytes: Some(shared_bytes),
-                    tensor_memory_columns: Some(tensor_memory_columns),
-                };
+                let stated = triton::launch(Some(warps), shared_bytes, Some(tensor_memory_columns));
                 let (target, ptxas) = (target_of(&ptx)?, self.ptxas_at(&ptxas, tools)?);
                 let assembly =
                     Assembly { stated, ..Assembly::new(ptx, target, ptxas, Flags::passed(&flags)) };
@@ -166,6 +162,6 @@ impl TritonRelease {
     }
 }
 
-pub(super) fn target_of(ptx: &str) -> Result<Arch, Failure> {
+pub fn target_of(ptx: &str) -> Result<Arch, Failure> {
     Module::new(ptx).target().ok_or(Failure::Build("its PTX has no .target".into()))
 }

@@ -16,11 +16,7 @@ pub enum ToolName {
     Python,
 }
 
-impl fmt::Display for ToolName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
+tilespill_core::display_as_stored!(ToolName);
 
 /// Who keeps a folder of Python packages.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -32,11 +28,7 @@ pub enum PackageOwner {
     Python,
 }
 
-impl fmt::Display for PackageOwner {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
+tilespill_core::display_as_stored!(PackageOwner);
 
 /// How a copy of a tool was come upon.
 #[derive(Clone, Copy, PartialEq)]

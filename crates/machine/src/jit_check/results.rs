@@ -3,7 +3,6 @@
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use serde::Serialize;
 use std::collections::BTreeMap;
-use std::fmt;
 use tilespill_check::explain::{self, Explanation};
 use tilespill_core::text::{or_dash, printable};
 use tilespill_core::{GpuInfo, Table};
@@ -18,11 +17,7 @@ pub enum CheckedThrough {
     Cust,
 }
 
-impl fmt::Display for CheckedThrough {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
+tilespill_core::display_as_stored!(CheckedThrough);
 
 /// One case through one tool.
 #[derive(Serialize)]

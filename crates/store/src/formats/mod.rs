@@ -1,6 +1,7 @@
 //! The formats that TileSpill stores and prints: their numbers, and the way from each earlier one to today's types.
 //!
-//! No other module knows of an earlier format. Sweep files and workloads have only ever gained keys, and state no number.
+//! Other modules see only those types, in which whatever an earlier release did not record is unknown.
+//! Sweep files and workloads have only ever gained keys, and state no number.
 
 pub mod listing;
 pub mod prices;

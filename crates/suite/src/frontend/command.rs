@@ -61,14 +61,8 @@ fn emit(context: &Context<'_>, order: &Order<'_>) -> Result<Emitted, Failure> {
     let portable = placeholder_values(order, "{output}");
     let flags = table.run[1..].iter().map(|word| fill_in(word, &portable)).collect();
     Ok(Emitted {
-        compiled,
-        symbol: table.kernel.clone(),
-        invocation,
         stated_dynamic_shared,
-        compiler,
-        flags,
-        ttir_hash: None,
-        warnings: Vec::new(),
+        ..Emitted::new(compiled, table.kernel.clone(), invocation, compiler, flags)
     })
 }
 

@@ -1,9 +1,9 @@
 //! `cuda`: CUDA C++, through nvcc as far as PTX.
 
-use super::interface::{Context, Emitted, Frontend, Order, SourceBuilder, run_compiler};
+use super::interface::{Context, Emitted, Frontend, Order, SourceBuilder, compile_once};
 use super::language::{self, SourceLanguage, per_thread};
 use super::{source::order::SourceOrder, tuning};
-use tilespill_core::{Failure, Scratch, Toolchain, files, ptx_text::within_version, toolchain::variables};
+use tilespill_core::{Failure, build::compiler::OUTPUT, ptx_text::within_version, toolchain::variables};
 use tilespill_kernels::CUDA_FILES;
 use tilespill_motifs::problem::Shapes;
 use tilespill_ptx::PtxVersion;
@@ -32,10 +32,14 @@ fn emit(context: &Context<'_>, order: &Order<'_>) -> Result<Emitted, Failure> {
     let (Some((_, source)), Some(problem)) = (file, order.problem) else {
         return Err(order.not_written_for(NAME));
     };
-    let mut arguments = vec!["-ptx".into(), format!("-arch={}", order.arch)];
-    arguments.extend(problem.constants.iter().map(|(name, value)| format!("-D{name}={value}")));
-    let (ptx, _) = within_version(&compile(context.tools, source, &arguments)?, Some(PORTABLE_PTX));
-    let compiler = format!("nvcc {}", context.tools.nvcc()?.version);
+    let nvcc = context.tools.nvcc()?;
+    let mut command = nvcc.command();
+    command.args(["-ptx", &format!("-arch={}", order.arch), "kernel.cu", "-o", OUTPUT]);
+    command.args(problem.constants.iter().map(|(name, value)| format!("-D{name}={value}")));
+    let settings = format!("{} {:?}", nvcc.version, variables::of_compilers());
+    let ptx = compile_once("nvcc", command, &settings, &[("kernel.cu", source.as_bytes())], context.tools)?;
+    let (ptx, _) = within_version(&ptx, Some(PORTABLE_PTX));
+    let compiler = format!("nvcc {}", nvcc.version);
     tuning::finish(&ptx, order, problem, compiler, Vec::new())
 }
 
@@ -43,19 +47,4 @@ fn emit_source(context: &Context<'_>, order: &SourceOrder<'_>) -> Result<Emitted
     let (ptx, symbol) = language::cuda::compile(context, order)?;
     let compiler = format!("nvcc {}", context.tools.nvcc()?.version);
     per_thread::finish(&ptx, &symbol, order, compiler, order.table.flags.clone())
-}
-
-fn compile(tools: &Toolchain, source: &str, arguments: &[String]) -> Result<String, Failure> {
-    let nvcc = tools.nvcc()?;
-    let settings = format!("nvcc {} {arguments:?} {:?}", nvcc.version, variables::of_compilers());
-    let ((), ptx) =
-        tools.store().get_or(&[settings.as_bytes(), source.as_bytes()], || -> Result<_, Failure> {
-            let scratch = Scratch::new()?;
-            scratch.write("kernel.cu", source)?;
-            let mut command = nvcc.command();
-            command.current_dir(scratch.path()).args(arguments).arg("kernel.cu");
-            run_compiler("nvcc", &mut command, tools)?;
-            Ok(((), files::read(&scratch.join("kernel.ptx"))?))
-        })?;
-    Ok(files::decode(&ptx))
 }

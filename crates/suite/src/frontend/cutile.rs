@@ -43,7 +43,7 @@ fn python(tools: &Toolchain) -> tilespill_core::Result<Arc<Python>> {
 
 fn emit(context: &Context<'_>, order: &Order<'_>) -> Result<Emitted, Failure> {
     let problem = order.problem.ok_or_else(|| order.not_written_for(NAME))?;
-    tiled::check_target(NAME, order, &[Suffix::Plain])?;
+    tiled::check_arch(NAME, order.arch, order.params, &[Suffix::Plain])?;
     let python = python(context.tools)?;
     let mut request = tiled::request(order, problem, &OPTIONS);
     // In cuTile, each operation says whether it flushes denormals.

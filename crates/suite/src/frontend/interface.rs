@@ -3,9 +3,11 @@
 use super::settings::{CommandTable, Tables, Writes};
 use super::{language::SourceLanguage, source::order::SourceOrder};
 use std::path::Path;
+use std::process::Command;
 use std::sync::OnceLock;
-use tilespill_core::{Assembler, Failure, Scratch, Toolchain, process, text::last_lines};
-use tilespill_core::{toolchain::python_worker::Workers, toolchain::store::Store, workload::Workload};
+use tilespill_core::workload::Workload;
+use tilespill_core::{Assembler, Failure, Scratch, Toolchain, build::compiler, files, process};
+use tilespill_core::{text::last_lines, toolchain::python_worker::Workers, toolchain::store::Store};
 use tilespill_motifs::{Axis, Params, Problem, launch::Launch, problem::Shapes};
 use tilespill_ptx::Arch;
 use tilespill_store::COMMAND_FRONTEND;
@@ -139,19 +141,28 @@ pub struct Emitted {
 }
 
 impl Emitted {
-    /// A motif's kernel.
-    pub(super) fn of_motif(compiled: Compiled, launch: Launch, compiler: String, flags: Vec<String>) -> Self {
-        let symbol = Some(launch.symbol.clone());
+    pub(super) fn new(
+        compiled: Compiled,
+        symbol: Option<String>,
+        invocation: Invocation,
+        compiler: String,
+        flags: Vec<String>,
+    ) -> Self {
         Self {
             compiled,
             symbol,
-            invocation: Invocation::OnProblem(launch),
+            invocation,
             stated_dynamic_shared: None,
             compiler,
             flags,
             ttir_hash: None,
             warnings: Vec::new(),
         }
+    }
+
+    /// A motif's kernel.
+    pub(super) fn of_motif(compiled: Compiled, launch: Launch, compiler: String, flags: Vec<String>) -> Self {
+        Self::new(compiled, Some(launch.symbol.clone()), Invocation::OnProblem(launch), compiler, flags)
     }
 
     /// A kernel of a user's source.
@@ -162,28 +173,39 @@ impl Emitted {
         compiler: String,
         flags: Vec<String>,
     ) -> Self {
-        Self {
-            compiled,
-            symbol: Some(symbol.into()),
-            invocation: workload.map_or(Invocation::Unknown, |workload| Invocation::Own(Box::new(workload))),
-            stated_dynamic_shared: None,
-            compiler,
-            flags,
-            ttir_hash: None,
-            warnings: Vec::new(),
-        }
+        let invocation = workload.map_or(Invocation::Unknown, |workload| Invocation::Own(Box::new(workload)));
+        Self::new(compiled, Some(symbol.into()), invocation, compiler, flags)
     }
 }
 
 /// The standard output of a compiler that succeeded.
-pub(super) fn run_compiler(
-    tool: &str,
-    command: &mut std::process::Command,
-    tools: &Toolchain,
-) -> Result<String, Failure> {
+pub(super) fn run_compiler(tool: &str, command: &mut Command, tools: &Toolchain) -> Result<String, Failure> {
     let output = process::run(command, tools.compile_limit()).map_err(|error| Failure::of(tool, &error))?;
+    accepted(tool, output)
+}
+
+fn accepted(tool: &str, output: process::Output) -> Result<String, Failure> {
     if !output.success {
         return Err(Failure::Build(format!("{tool} failed: {}", last_lines(&output.all(), 8))));
     }
     Ok(output.stdout)
+}
+
+/// What a compiler makes of these files alone. It is stored under them, its arguments and `settings`.
+pub(super) fn compile_once(
+    tool: &str,
+    mut command: Command,
+    settings: &str,
+    inputs: &[(&str, &[u8])],
+    tools: &Toolchain,
+) -> Result<String, Failure> {
+    let settings = format!("{tool} {settings} {:?}", Vec::from_iter(command.get_args()));
+    let key = Vec::from_iter(inputs.iter().map(|&(_, content)| content).chain([settings.as_bytes()]));
+    let ((), code) = tools.store().get_or(&key, || {
+        let (output, written) = compiler::run(tool, &mut command, inputs, tools)?;
+        // libnvvm's child prints its code.
+        accepted(tool, output)
+            .map(|printed| ((), if written.is_empty() { printed.into_bytes() } else { written }))
+    })?;
+    Ok(files::decode(&code))
 }

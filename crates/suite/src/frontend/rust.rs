@@ -1,10 +1,10 @@
 //! `rust`: the const-generic kernels, through LLVM's NVPTX back end.
 
-use super::interface::{Context, Emitted, Frontend, Order, SourceBuilder, run_compiler};
+use super::interface::{Context, Emitted, Frontend, Order, SourceBuilder, compile_once};
 use super::language::rust::{OPTIMISE, UNROLL_FULLY};
 use super::language::{self, SourceLanguage, per_thread};
 use super::{source::order::SourceOrder, tuning};
-use tilespill_core::{Failure, Scratch, Toolchain, files, workload::element::Element};
+use tilespill_core::{Failure, Toolchain, build::compiler::OUTPUT, workload::element::Element};
 use tilespill_kernels::{RUST_FILES, RUST_KERNELS};
 use tilespill_motifs::Problem;
 use tilespill_motifs::problem::{Scalar, Shapes};
@@ -78,28 +78,16 @@ pub fn crate_root<'a>(order: &Order<'a>) -> Option<(String, &'a Problem)> {
 /// What rustc writes for `--emit`: `asm` is PTX.
 pub fn compile(tools: &Toolchain, root: &str, arch: Arch, emit: &str) -> Result<String, Failure> {
     let rustc = tools.rustc()?;
-    let mut arguments = CODEGEN_FLAGS.map(String::from).to_vec();
-    arguments.extend([
-        format!("-Ctarget-cpu={arch}"),
-        format!("--emit={emit}=output"),
-        "--cap-lints=allow".into(),
-    ]);
-    if arch.sm < 80 {
-        arguments.push("--cfg=no_async_copy".into());
-    }
-    let joined = arguments.join("\0");
-    let mut key = vec![rustc.version.as_bytes(), joined.as_bytes(), root.as_bytes()];
-    key.extend(RUST_FILES.iter().map(|(_, text)| text.as_bytes()));
-    let ((), output) = tools.store().get_or(&key, || -> Result<_, Failure> {
-        let scratch = Scratch::new()?;
-        scratch.write("kernel.rs", root)?;
-        for (name, text) in RUST_FILES {
-            scratch.write(&format!("device/{name}"), text)?;
-        }
-        let mut command = rustc.command();
-        command.current_dir(scratch.path()).args(&arguments).arg("kernel.rs");
-        run_compiler("rustc", &mut command, tools)?;
-        Ok(((), files::read(&scratch.join("output"))?))
-    })?;
-    Ok(files::decode(&output))
+    let mut command = rustc.command();
+    command.args(CODEGEN_FLAGS).arg(format!("-Ctarget-cpu={arch}")).arg(format!("--emit={emit}={OUTPUT}"));
+    command.args((arch.sm < 80).then_some("--cfg=no_async_copy")).args(["--cap-lints=allow", "kernel.rs"]);
+    let modules = Vec::from_iter(RUST_FILES.iter().map(|(name, text)| (format!("device/{name}"), text)));
+    let modules = modules.iter().map(|(path, text)| (path.as_str(), text.as_bytes()));
+    compile_once(
+        "rustc",
+        command,
+        &rustc.version,
+        &Vec::from_iter(modules.chain([("kernel.rs", root.as_bytes())])),
+        tools,
+    )
 }

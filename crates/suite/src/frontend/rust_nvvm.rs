@@ -1,9 +1,9 @@
 //! `rust-nvvm`: the Rust kernels as LLVM IR, and from there through libnvvm.
 
-use super::interface::{Context, Emitted, Frontend, Order, SourceBuilder, run_compiler};
+use super::interface::{Context, Emitted, Frontend, Order, SourceBuilder, compile_once};
 use super::language::{self, SourceLanguage, per_thread};
 use super::{rust, source::order::SourceOrder, tuning};
-use tilespill_core::{Failure, Scratch, Toolchain, files, pattern, process, toolchain::PINNED_NVVM};
+use tilespill_core::{Failure, Toolchain, pattern, process, toolchain::PINNED_NVVM};
 use tilespill_gpu::nvvm;
 use tilespill_motifs::problem::Shapes;
 use tilespill_ptx::Arch;
@@ -76,16 +76,8 @@ fn for_nvvm(ir: &str) -> String {
 }
 
 fn through_nvvm(tools: &Toolchain, ir: &str, arch: Arch) -> Result<String, Failure> {
-    let library = tools.libnvvm()?;
-    let options = [format!("-arch={}", arch.to_string().replace("sm_", "compute_")), OPTIMISE.into()];
-    let joined = options.join("\0");
-    let key = [b"nvvm", PINNED_NVVM.as_bytes(), joined.as_bytes(), ir.as_bytes()];
-    let ((), ptx) = tools.store().get_or(&key, || -> Result<_, Failure> {
-        let scratch = Scratch::new()?;
-        let input = scratch.write("kernel.ll", ir)?;
-        let mut child = process::myself(nvvm::ROLE).map_err(|error| Failure::of("libnvvm", &error.into()))?;
-        child.arg(library).arg(input).args(&options);
-        Ok(((), run_compiler("libnvvm", &mut child, tools)?.into_bytes()))
-    })?;
-    Ok(files::decode(&ptx))
+    let mut child = process::myself(nvvm::ROLE).map_err(|error| Failure::of("libnvvm", &error.into()))?;
+    let target = format!("-arch={}", arch.to_string().replace("sm_", "compute_"));
+    child.arg(tools.libnvvm()?).args(["kernel.ll", &target, OPTIMISE]);
+    compile_once("libnvvm", child, PINNED_NVVM, &[("kernel.ll", ir.as_bytes())], tools)
 }

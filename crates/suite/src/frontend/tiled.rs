@@ -30,10 +30,6 @@ pub fn stock_python(
 }
 
 /// `suffixes` are those that the compiler lets a sweep ask for.
-pub fn check_target(name: &str, order: &Order<'_>, suffixes: &[Suffix]) -> Result<(), Failure> {
-    check_arch(name, order.arch, order.params, suffixes)
-}
-
 pub fn check_arch(name: &str, arch: Arch, params: &Params, suffixes: &[Suffix]) -> Result<(), Failure> {
     let sm = arch.sm;
     let problem = if sm < 80 {

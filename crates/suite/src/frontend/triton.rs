@@ -6,15 +6,15 @@ use super::{source::workload, tiled, tuning};
 use serde_json::{Value, json};
 use std::sync::Arc;
 use tilespill_core::toolchain::python_worker::{Task, WorkerOutput, without_folders};
+use tilespill_core::toolchain::{interpreter::Versions, python::Python};
 use tilespill_core::workload::argument::{Content, Pointer};
 use tilespill_core::workload::buffer::{Buffer, Role};
-use tilespill_core::workload::element::Element;
 use tilespill_core::{Failure, Toolchain, files, occupancy::register_budget};
-use tilespill_core::{toolchain::interpreter::Versions, toolchain::python::Python, workload::Workload};
+use tilespill_core::{triton_cache::release::target_of, workload::Workload, workload::element::Element};
 use tilespill_motifs::launch::{Arg, Launch};
 use tilespill_motifs::params::{self as axis, Steps};
 use tilespill_motifs::{Axis, Params, Problem, problem::Shapes};
-use tilespill_ptx::{Arch, Suffix, scan::Module};
+use tilespill_ptx::Suffix;
 
 const PINNED: &str = "triton==3.9.0";
 pub const NUM_STAGES: Axis = Axis::number("num_stages", 0, 16, Steps::MultiplesOf(1), 3).only_if_named();
@@ -43,7 +43,7 @@ pub const FRONTEND: Frontend = Frontend {
 fn emit(context: &Context<'_>, order: &Order<'_>) -> Result<Emitted, Failure> {
     let problem = order.problem.ok_or_else(|| order.not_written_for(NAME))?;
     let params = order.params;
-    tiled::check_target(NAME, order, &SUFFIXES)?;
+    tiled::check_arch(NAME, order.arch, order.params, &SUFFIXES)?;
     let python = python(context.tools, NAME)?;
     let task = Task { name: NAME, python: &python, variables: Vec::new(), request: request(order, problem) };
     let (built, ptx) = context.workers.compile(&task, context.tools)?;
@@ -95,10 +95,6 @@ fn emit_source(context: &Context<'_>, order: &SourceOrder<'_>) -> Result<Emitted
 /// Stock Triton, for the front end of this name.
 pub fn python(tools: &Toolchain, frontend: &'static str) -> tilespill_core::Result<Arc<Python>> {
     tiled::stock_python(tools, frontend, vec![PINNED.into()], Versions::OF_PINNED_TRITON)
-}
-
-fn target_of(ptx: &str) -> Result<Arch, Failure> {
-    Module::new(ptx).target().ok_or_else(|| Failure::Build("Triton wrote no PTX".into()))
 }
 
 fn add_register_cap(request: &mut Value, params: &Params) {

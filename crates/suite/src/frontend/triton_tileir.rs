@@ -41,7 +41,7 @@ fn python(tools: &Toolchain) -> tilespill_core::Result<Arc<Python>> {
 
 fn emit(context: &Context<'_>, order: &Order<'_>) -> Result<Emitted, Failure> {
     let problem = order.problem.ok_or_else(|| order.not_written_for(NAME))?;
-    tiled::check_target(NAME, order, &[Suffix::Plain])?;
+    tiled::check_arch(NAME, order.arch, order.params, &[Suffix::Plain])?;
     let python = python(context.tools)?;
     // This back end takes its math mode from the environment.
     let switch = |axis| if order.params.flag(axis) { "1" } else { "0" };

@@ -56,7 +56,7 @@ pub const FRONTEND: Frontend = Frontend {
 
 fn emit(context: &Context<'_>, order: &Order<'_>) -> Result<Emitted, Failure> {
     let problem = order.problem.ok_or_else(|| order.not_written_for(NAME))?;
-    tiled::check_target(NAME, order, &[Suffix::Plain])?;
+    tiled::check_arch(NAME, order.arch, order.params, &[Suffix::Plain])?;
     let python = triton::python(context.tools, NAME)?;
     let request = tiled::request(order, problem, &OPTIONS);
     let task = Task { name: NAME, python: &python, variables: Vec::new(), request };

@@ -38,7 +38,7 @@ pub fn run_in(context: Context<'_>, plan: &Plan<'_>, folder: &mut Folder) -> Res
 }
 
 fn build_all(context: Context<'_>, plan: &Plan<'_>, folder: &Folder) -> Result<()> {
-    let progress = context.tools.listener.begin("building", Some(plan.len()));
+    let progress = context.tools.listener.begin("building", Some(plan.point_count()));
     let builder = build::Builder::new(context, folder, &*progress);
     // In the order of their hashes, slow points spread out and those that share a build seldom meet.
     let mut points = plan.points();

@@ -58,7 +58,7 @@ impl<'a> Plan<'a> {
         points
     }
 
-    pub fn len(&self) -> usize {
+    pub fn point_count(&self) -> usize {
         self.families.iter().flat_map(|family| family.series.values()).map(BTreeSet::len).sum()
     }
 }
