@@ -8,6 +8,7 @@ mod arch;
 pub mod builder;
 pub mod cases;
 pub mod edit;
+pub mod locations;
 pub mod memory;
 pub mod motifs;
 pub mod rounding;

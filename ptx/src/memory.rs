@@ -22,6 +22,36 @@ pub fn variables_used(module: &Module<'_>, entry: &Entry) -> Vec<String> {
     declared.filter(|name| used.contains(name.as_str()) && !is_the_compilers.is_match(name)).collect()
 }
 
+/// One of the variables that a function keeps in local memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct LocalObject {
+    /// From the first of them.
+    pub offset: u32,
+    /// It is the array in which libdevice's sine, cosine and tangent reduce a large angle.
+    pub reduces_an_angle: bool,
+}
+
+/// Those of the function with this symbol, in order. LLVM declares one array, and adds each variable's offset to `%SP` or `%SPL`.
+/// Lines may end in NUL, as inside a cubin.
+pub fn local_objects(module: &Module<'_>, symbol: &str) -> Vec<LocalObject> {
+    let Some(body) = module.body_of(symbol) else { return Vec::new() };
+    let code = &module.code[body];
+    let Some(depot) = pattern!(r"\.local\b[^;\[]*\[\s*([0-9]+)\s*\]").captures(code) else {
+        return Vec::new();
+    };
+    let added =
+        pattern!(r"%SPL?\s*,\s*([0-9]+)\s*;").captures_iter(code).filter_map(|found| found[1].parse().ok());
+    let starts = Vec::from_iter(BTreeSet::from_iter(added.chain([0])));
+    let ends = starts.iter().skip(1).copied().chain(depot[1].parse().ok());
+    // It has seven words, and the next variable may be aligned.
+    let has_a_reduction = code.contains("__cudart_i2opi_f");
+    let object = |(&offset, end): (&u32, u32)| LocalObject {
+        offset,
+        reduces_an_angle: has_a_reduction && matches!(end.saturating_sub(offset), 28 | 32),
+    };
+    starts.iter().zip(ends).map(object).collect()
+}
+
 /// Whether its blocks may wait for each other. That takes a way to hear from them, and a loop to wait in.
 pub fn may_wait_for_other_blocks(module: &Module<'_>, entry: &Entry) -> bool {
     let code = module.code_reached(entry);

@@ -127,6 +127,17 @@ impl<'a> Module<'a> {
         entries
     }
 
+    /// That of the entry or the function with this symbol.
+    pub(crate) fn body_of(&self, symbol: &str) -> Option<Range<usize>> {
+        let opens_a_body = pattern!(r"\A[\s\x00]*\((?:\.pragma[\s,]*;|[^{;])*\{");
+        let mut ends = self.code.match_indices(symbol).filter_map(|(at, _)| {
+            let starts_a_word = self.code[..at].ends_with([' ', '\t', '\n', '\0', ')']);
+            Some(at + symbol.len()).filter(|_| starts_a_word)
+        });
+        let open = ends.find_map(|end| Some(end + opens_a_body.find(&self.code[end..])?.end() - 1))?;
+        Some(open..self.closing_brace(open))
+    }
+
     /// The body of `entry`, and those of the functions that it may call, in the module's order.
     pub(crate) fn bodies_reached(&self, entry: &Entry) -> Vec<Range<usize>> {
         let header =

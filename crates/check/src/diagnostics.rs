@@ -1,10 +1,14 @@
 //! What there is to say of a kernel, worded once for `inspect`, `explain`, `advise` and SARIF.
 
+use crate::why::Reserved;
 use Severity::{Error, Note, Warning};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use tilespill_core::occupancy::TENSOR_MEMORY_COLUMNS;
 use tilespill_core::{Kernel, figures::launchable::starvation, kernel::Callee};
 use tilespill_ptx::setmaxnreg::Fit;
+use tilespill_why::frame::{Kind, Part};
+use tilespill_why::{Content, SourceLine};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -23,14 +27,18 @@ pub struct Diagnostic {
     pub severity: Severity,
     /// A clause that calls the kernel "it".
     pub says: String,
-    pub fix: &'static str,
+    pub fix: String,
+    pub at: SourceLine,
 }
+
+pub const ARRAY_IN_LOOP: &str = "local-array-in-loop";
+pub const FRAME_IS_NOT_SPILL: &str = "frame-is-not-spill";
 
 /// Gives its diagnostic for a kernel to which that applies.
 pub type Diagnose = fn(&Kernel) -> Option<Diagnostic>;
 
-fn found(id: &'static str, severity: Severity, says: impl ToString, fix: &'static str) -> Option<Diagnostic> {
-    Some(Diagnostic { id, severity, says: says.to_string(), fix })
+fn found(id: &'static str, severity: Severity, says: impl ToString, fix: &str) -> Option<Diagnostic> {
+    Some(Diagnostic { id, severity, says: says.to_string(), fix: fix.into(), at: SourceLine::default() })
 }
 
 pub fn does_not_compile(kernel: &Kernel) -> Option<Diagnostic> {
@@ -85,41 +93,99 @@ pub fn spills(kernel: &Kernel) -> Option<Diagnostic> {
     } else {
         format!("it executed {} spills", kernel.executed_spills().filter(|&(_, count)| count > 0.0)?.1)
     };
-    found(
-        "spills",
-        Note,
-        says,
-        "that is no error; run `tilespill advise` on its PTX to see whether it matters, and what helps",
-    )
+    let says = [says].into_iter().chain(spilled_values(kernel)).collect::<Vec<_>>().join("; ");
+    let fix = "that is no error; `tilespill why` shows what it holds, and `tilespill advise` whether it matters and what helps";
+    found("spills", Note, says, fix)
 }
 
-pub fn array_in_loop(kernel: &Kernel) -> Option<Diagnostic> {
-    let bytes = kernel.figures.has_array_in_loop().is_true().then_some(&kernel.figures.loop_array_bytes)?;
-    let says = format!(
-        "an array lives in local memory inside a loop ({bytes} bytes a pass), which is as bad as a spill"
-    );
-    let fix = "more registers will not remove it; unroll every loop that indexes it, so that each index is a constant";
-    found("local-array-in-loop", Note, says, fix)
+pub fn is_more_than_spills(part: &Part) -> bool {
+    part.kind != Kind::Spill
 }
 
-pub fn doubt_about_an_array(kernel: &Kernel) -> Option<Diagnostic> {
-    let says = format!("an array may live in local memory inside a loop, as {}", kernel.array_doubt()?);
-    found("local-array-unknown", Note, says, "if so, unroll every loop that indexes it")
-}
-
-pub fn frame_is_not_spill(kernel: &Kernel) -> Option<Diagnostic> {
-    let figures = &kernel.figures;
-    if !kernel.local_array_or_call.is_true()
-        || !figures.spills().is_false()
-        || figures.has_array_in_loop().is_true()
-    {
-        return None;
+/// One for each thing but spills that its local memory holds, those in loops first.
+pub fn of_the_frame(kernel: &Kernel) -> Vec<Diagnostic> {
+    let mut parts = Vec::from_iter(kernel.frame.iter().filter(|part| is_more_than_spills(part)));
+    if parts.iter().all(|part| part.kind == Kind::Unknown) {
+        return Vec::from_iter(of_an_unread_frame(kernel));
     }
-    let says =
-        format!("its {}-byte frame is a local array or a call frame; nothing spilled", figures.stack_bytes);
-    let fix =
-        "more registers will not remove it; index the array with constants only to keep it in registers";
-    found("frame-is-not-spill", Note, says, fix)
+    parts.sort_by_key(|part| !part.in_loop);
+    parts.into_iter().map(of_a_part).collect()
+}
+
+fn of_a_part(part: &Part) -> Diagnostic {
+    let Part { kind, bytes, name, at, in_loop, cause, cure } = part;
+    let name = name.as_ref().map(|name| format!("`{name}`"));
+    let called = |noun: &str| {
+        name.as_ref().map_or(format!("a{noun}"), |name| format!("the{} {name}", noun.trim_start_matches('n')))
+    };
+    let what = match kind {
+        Kind::Array => format!("{} of {bytes} bytes lives in local memory", called("n array")),
+        Kind::ParameterCopy => format!("{bytes} bytes of its frame are a copy of {}", called(" parameter")),
+        Kind::Call if *bytes > 0 => format!(
+            "{bytes} bytes of its frame are for a call{}",
+            name.map_or(String::new(), |it| format!(", through {it}"))
+        ),
+        Kind::Call | Kind::Helper if *bytes == 0 => format!("it calls {}", called(" hidden helper")),
+        Kind::Call | Kind::Helper => {
+            format!("{bytes} bytes of its frame are for {}", called(" hidden helper"))
+        }
+        Kind::Spill | Kind::Unknown => format!("{bytes} bytes of its frame are not accounted for"),
+    };
+    let inside = if *in_loop { " inside a loop" } else { "" };
+    let place = at.label().map_or(String::new(), |label| format!(", at {label}"));
+    let id = match kind {
+        Kind::Array if *in_loop => ARRAY_IN_LOOP,
+        _ => FRAME_IS_NOT_SPILL,
+    };
+    let says = format!("{what}{inside}{place}, as {cause}");
+    Diagnostic { id, severity: Note, says, fix: cure.clone(), at: at.clone() }
+}
+
+/// From its figures alone.
+fn of_an_unread_frame(kernel: &Kernel) -> Option<Diagnostic> {
+    let figures = &kernel.figures;
+    let fix = "more registers will not remove it; `tilespill why` on its code or its source tells what it is, and what does";
+    if figures.has_array_in_loop().is_true() {
+        let bytes = &figures.loop_array_bytes;
+        let says = format!(
+            "an array lives in local memory inside a loop ({bytes} bytes a pass), which is as bad as a spill"
+        );
+        found(ARRAY_IN_LOOP, Note, says, fix)
+    } else if let Some(why) = kernel.array_doubt() {
+        found(
+            "local-array-unknown",
+            Note,
+            format!("an array may live in local memory inside a loop, as {why}"),
+            fix,
+        )
+    } else if !kernel.local_array_or_call.is_true() {
+        None
+    } else if figures.spills().is_false() {
+        let says = format!(
+            "its {}-byte frame is a local array or a call frame; nothing spilled",
+            figures.stack_bytes
+        );
+        found(FRAME_IS_NOT_SPILL, Note, says, fix)
+    } else {
+        found(FRAME_IS_NOT_SPILL, Note, "its frame also holds a local array or a call frame", fix)
+    }
+}
+
+/// The values that are spilled at its tightest peak, if it was followed.
+pub fn spilled_values(kernel: &Kernel) -> Option<String> {
+    let peak = kernel.pressure.known()?.peaks.first()?;
+    let mut spilled = BTreeMap::new();
+    for variable in peak.values.iter().filter(|it| it.spilled > 0) {
+        let what = match (variable.kind, &variable.name, variable.made_at.label()) {
+            (Content::Address, ..) => "addresses and masks".into(),
+            (_, Some(name), Some(line)) => format!("`{name}` ({line})"),
+            (_, _, Some(line)) => format!("what {line} makes"),
+            _ => continue,
+        };
+        *spilled.entry(what).or_insert(0) += variable.spilled;
+    }
+    let (what, words) = spilled.into_iter().max_by_key(|&(_, words)| words)?;
+    Some(format!("of the {} words that are spilled at its peak, {words} are of {what}", peak.spilled))
 }
 
 pub fn callee_spills(kernel: &Kernel) -> Option<Diagnostic> {
@@ -160,13 +226,10 @@ pub fn unknown_registers(kernel: &Kernel) -> Option<Diagnostic> {
 pub fn remarks(kernel: &Kernel) -> Vec<String> {
     let figures = &kernel.figures;
     let mut remarks = Vec::from_iter(cannot_launch(kernel).map(|it| it.says));
-    let of_its_frame =
-        array_in_loop(kernel).or_else(|| doubt_about_an_array(kernel)).or_else(|| frame_is_not_spill(kernel));
-    let holds_more = kernel
-        .local_array_or_call
-        .is_true()
-        .then(|| "its frame also holds a local array or a call frame".into());
-    remarks.extend(of_its_frame.map(|it| it.says).or(holds_more));
+    let with_its_cure =
+        |it: Diagnostic| if kernel.frame.is_empty() { it.says } else { format!("{}; {}", it.says, it.fix) };
+    remarks.extend(of_the_frame(kernel).into_iter().map(with_its_cure));
+    remarks.extend(Reserved::of(kernel).map(|it| it.to_string()));
     if figures.call_stack_bytes.least() > figures.stack_bytes.least() {
         remarks.push(format!("with its callees, its stack is {} bytes", figures.call_stack_bytes));
     }

@@ -11,3 +11,4 @@ pub mod prune;
 pub mod sarif;
 pub mod variants;
 pub mod walk;
+pub mod why;

@@ -4,6 +4,10 @@ use crate::Malformed;
 use crate::bytes::{u16_at, u32_at};
 
 pub const MAX_THREADS: u8 = 0x05;
+/// Where the parameters start in constant bank 0.
+pub const PARAM_CBANK: u8 = 0x0a;
+/// The symbols of the functions that the driver or the linker must supply.
+pub const EXTERNS: u8 = 0x0f;
 pub const REQNTID: u8 = 0x10;
 pub const FRAME_SIZE: u8 = 0x11;
 /// The frames of an entry and of its deepest chain of calls, once it is linked.
@@ -11,6 +15,7 @@ pub const MIN_STACK_SIZE: u8 = 0x12;
 pub const KPARAM_INFO: u8 = 0x17;
 pub const MAXREG_COUNT: u8 = 0x1b;
 pub const REGCOUNT: u8 = 0x2f;
+pub const INDIRECT_BRANCH_TARGETS: u8 = 0x34;
 pub const CTA_PER_CLUSTER: u8 = 0x3d;
 pub const EXPLICIT_CLUSTER: u8 = 0x3e;
 pub const MAX_CLUSTER_RANK: u8 = 0x3f;
@@ -40,6 +45,10 @@ impl Attribute<'_> {
     /// One 32-bit word of a sized record.
     pub fn word(self, index: usize) -> Option<u32> {
         u32_at(self.payload, 4 * index)
+    }
+
+    pub fn words(self) -> impl Iterator<Item = u32> {
+        (0..).map_while(move |index| self.word(index))
     }
 
     pub fn sides(self) -> Option<[u32; 3]> {

@@ -34,6 +34,8 @@ pub struct Function<'a> {
 pub struct Elf<'a> {
     sections: HashMap<&'a str, Section<'a>>,
     pub functions: BTreeMap<Symbol, Function<'a>>,
+    /// The names of the functions that are only declared.
+    pub undefined: HashMap<Symbol, &'a str>,
     /// The functions of each section, in order of address.
     by_section: HashMap<usize, Vec<Symbol>>,
     /// The attributes of `.nv.info`, each of which gives one figure of one function.
@@ -46,11 +48,13 @@ impl<'a> Elf<'a> {
         let file = ElfFile64::<LittleEndian>::parse(bytes)?;
         let mut elf = Self {
             sections: sections(&file)?,
-            functions: functions(&file)?,
+            functions: BTreeMap::new(),
+            undefined: HashMap::new(),
             by_section: HashMap::new(),
             figures: HashMap::new(),
             calls: HashMap::new(),
         };
+        elf.read_functions(&file)?;
         for (&symbol, function) in &elf.functions {
             elf.by_section.entry(function.section).or_default().push(symbol);
         }
@@ -64,6 +68,23 @@ impl<'a> Elf<'a> {
         }
         elf.read_call_graph();
         Ok(elf)
+    }
+
+    fn read_functions(&mut self, file: &ElfFile64<'a, LittleEndian>) -> Result<(), Malformed> {
+        for symbol in file.symbols() {
+            let (name, index) = (symbol.name()?, symbol.index().0 as Symbol);
+            match (symbol.kind(), symbol.section_index()) {
+                (SymbolKind::Text, Some(section)) => {
+                    let range =
+                        symbol.address() as u32..symbol.address().saturating_add(symbol.size()) as u32;
+                    let is_entry = symbol.elf_symbol().st_other.0 & ENTRY != 0;
+                    self.functions.insert(index, Function { name, section: section.0, range, is_entry });
+                }
+                (SymbolKind::Text, None) => _ = self.undefined.insert(index, name),
+                _ => {}
+            }
+        }
+        Ok(())
     }
 
     /// The graph is pairs of symbols. A callee of -2 or less starts a list of another kind.
@@ -128,21 +149,4 @@ fn section_data<'a>(section: &ElfSection64<'a, '_, LittleEndian>) -> Result<&'a 
     let starts_empty =
         pattern!(r"^(?:\.nv\.merc)?\.nv(?:_debug)?\.(?:shared|local|global$)").is_match(section.name()?);
     if starts_empty { Ok(&[]) } else { Ok(section.data()?) }
-}
-
-fn functions<'a>(file: &ElfFile64<'a, LittleEndian>) -> Result<BTreeMap<Symbol, Function<'a>>, Malformed> {
-    let mut functions = BTreeMap::new();
-    for symbol in file.symbols() {
-        let name = symbol.name()?;
-        let (SymbolKind::Text, Some(section)) = (symbol.kind(), symbol.section_index()) else { continue };
-        let end = symbol.address().saturating_add(symbol.size());
-        let function = Function {
-            name,
-            section: section.0,
-            range: symbol.address() as u32..end as u32,
-            is_entry: symbol.elf_symbol().st_other.0 & ENTRY != 0,
-        };
-        functions.insert(symbol.index().0 as Symbol, function);
-    }
-    Ok(functions)
 }

@@ -31,7 +31,7 @@ pub struct Loop {
     pub depth: u32,
 }
 
-/// The control flow of one function. Indirect branches are not followed.
+/// The control flow of one function.
 pub struct Flow {
     /// In order of address.
     pub blocks: Vec<BasicBlock>,
@@ -40,10 +40,34 @@ pub struct Flow {
 }
 
 impl Flow {
-    /// Finds the blocks and loops of `body`.
+    /// The blocks and loops of `body`, without its indirect branches. Triton hands each warp its role through one
+    /// of those, and goes back to it in a loop that repeats no work.
     pub fn of(body: &Body<'_>) -> Self {
-        let starts = block_starts(body);
-        let blocks = (1..starts.len()).map(|next| basic_block(body, &starts, next - 1)).collect();
+        Self::following(body, &[])
+    }
+
+    /// Every path through `body`.
+    pub fn with_indirect_branches(body: &Body<'_>) -> Self {
+        Self::following(body, &body.jump_tables)
+    }
+
+    fn following(body: &Body<'_>, jump_tables: &[(u32, Vec<u32>)]) -> Self {
+        let mut starts = block_starts(body);
+        for (branch, targets) in jump_tables {
+            let ends = targets.iter().copied().chain(branch.checked_add(INSTRUCTION_BYTES));
+            starts.extend(ends.filter(|&offset| is_an_instruction_of(body, offset)));
+        }
+        let starts = Vec::from_iter(starts);
+        let mut blocks = Vec::from_iter((1..starts.len()).map(|next| basic_block(body, &starts, next - 1)));
+        for (branch, targets) in jump_tables.iter().filter(|(branch, _)| is_an_instruction_of(body, *branch))
+        {
+            let successors = &mut blocks[starts.partition_point(|start| start <= branch) - 1].successors;
+            if body.code.at(*branch).is_some_and(|it| it.guard().is_none()) {
+                successors.clear();
+            }
+            let inside = &starts[..starts.len() - 1];
+            successors.extend(targets.iter().filter_map(|target| inside.binary_search(target).ok()));
+        }
         let mut flow = Self { blocks, loops: Vec::new() };
         let all: Vec<usize> = (0..flow.blocks.len()).collect();
         flow.find_loops(&all, None);
@@ -114,18 +138,22 @@ fn jump_target(body: &Body<'_>, transfer: Transfer) -> Option<u32> {
         Transfer::Branch(target) | Transfer::Call(target) => target,
         Transfer::Leave => return None,
     };
-    (body.range.contains(&target) && target.is_multiple_of(INSTRUCTION_BYTES)).then_some(target)
+    is_an_instruction_of(body, target).then_some(target)
+}
+
+fn is_an_instruction_of(body: &Body<'_>, offset: u32) -> bool {
+    body.range.contains(&offset) && offset.is_multiple_of(INSTRUCTION_BYTES)
 }
 
 /// The offset at which each block starts, and last the function's end.
-fn block_starts(body: &Body<'_>) -> Vec<u32> {
+fn block_starts(body: &Body<'_>) -> BTreeSet<u32> {
     let mut starts = BTreeSet::from([body.range.start, body.range.end]);
     for (offset, instruction) in body.instructions() {
         let Some((transfer, _)) = instruction.transfer(offset) else { continue };
         starts.extend(jump_target(body, transfer));
         starts.insert(body.range.end.min(offset + INSTRUCTION_BYTES));
     }
-    starts.into_iter().collect()
+    starts
 }
 
 fn basic_block(body: &Body<'_>, starts: &[u32], index: usize) -> BasicBlock {

@@ -98,8 +98,11 @@ pub struct Kernel<'a> {
     pub max_regs: Option<u32>,
     /// The size of each parameter, in order.
     pub parameter_bytes: Vec<u32>,
-    /// The index of its code's section, by which source lines are looked up.
-    pub section: usize,
+    /// Where each starts in constant bank 0.
+    pub parameter_offsets: Vec<u32>,
+    /// The functions that it calls and that the cubin does not hold, such as `vprintf`.
+    pub externs: Vec<&'a str>,
+
     /// Its own code, without that of its callees.
     pub body: Body<'a>,
     /// Every function that it can reach.
@@ -142,10 +145,14 @@ pub struct Callee<'a> {
 pub struct Body<'a> {
     /// The section that holds it. Offsets count from its start.
     pub code: MachineCode<'a>,
+    /// The index of that section, by which source lines are looked up.
+    pub section: usize,
     /// Where in the section it lies.
     pub range: Range<u32>,
     /// The loads and stores that the register allocator added.
     pub spills: Result<Vec<Access>, Unmarked>,
+    /// For each indirect branch of the section, its offset and where it may lead.
+    pub(crate) jump_tables: Vec<(u32, Vec<u32>)>,
 }
 
 impl<'a> Body<'a> {

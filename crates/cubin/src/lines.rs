@@ -1,19 +1,23 @@
-//! Source lines from a cubin's DWARF line table, which `-lineinfo` adds.
+//! Source lines from a cubin's DWARF line tables, which `-lineinfo` adds.
 
+use gimli::{AttributeValue, LineInstruction, LineRow};
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationTarget};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use tilespill_ptx::locations::{MOST_INLINED, Position};
 
 /// Each section is given this much room in one address space, so that its rows can be told apart.
 const SECTION_SHIFT: u32 = 32;
+/// NVIDIA's extension. Its first number is the row of the call that the next rows were inlined at, from 1 in each sequence.
+const INLINED_CALL: gimli::DwLne = gimli::DwLne(0x90);
 
 /// Where a new source line starts.
 struct LineStart {
     offset: u32,
-    /// An index into [`Lines::files`].
-    file: usize,
-    line: u64,
+    position: Position,
+    /// An index into [`Lines::rows`], of an earlier one.
+    inlined_at: Option<usize>,
 }
 
 struct SourceFile {
@@ -33,67 +37,126 @@ pub struct Line {
 #[derive(Default)]
 pub struct Lines {
     files: Vec<SourceFile>,
-    /// For each code section, by offset.
-    starts: HashMap<usize, Vec<LineStart>>,
+    rows: Vec<LineStart>,
+    /// The rows of each code section, by offset.
+    by_section: HashMap<usize, Vec<usize>>,
 }
 
 impl Lines {
     /// A cubin with no table, or a damaged one, has no lines.
     pub fn of(cubin: &[u8]) -> Self {
+        Self::of_table(cubin, ".debug_line")
+    }
+
+    /// The lines of the PTX that it was assembled from.
+    pub fn in_ptx(cubin: &[u8]) -> Self {
+        Self::of_table(cubin, ".nv_debug_line_sass")
+    }
+
+    fn of_table(cubin: &[u8], name: &str) -> Self {
         let mut lines = Self::default();
-        let Some(table) = relocated_table(cubin) else { return lines };
+        let Some(table) = relocated_table(cubin, name) else { return lines };
         let mut offset = 0;
         while let Some(length) = lines.read_program(&table, offset) {
             offset += length;
         }
-        for starts in lines.starts.values_mut() {
-            starts.sort_by_key(|start| start.offset);
+        for rows in lines.by_section.values_mut() {
+            rows.sort_by_key(|&row| lines.rows[row].offset);
         }
         lines
     }
 
-    /// That of the instruction at `offset` of a section.
+    /// The files that positions count, as the compiler recorded them.
+    pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
+        self.files.iter().map(SourceFile::path)
+    }
+
+    /// Those of all its rows.
+    pub fn positions(&self) -> impl Iterator<Item = Position> {
+        self.rows.iter().map(|row| row.position)
+    }
+
+    /// The rows that begin at `offset` or before, the nearest first.
+    fn rows_before(&self, section: usize, offset: u32) -> impl Iterator<Item = &LineStart> {
+        let rows = self.by_section.get(&section).map_or(&[][..], Vec::as_slice);
+        let begun = rows.partition_point(|&row| self.rows[row].offset <= offset);
+        rows[..begun].iter().rev().map(|&row| &self.rows[row])
+    }
+
+    /// That of the instruction at `offset` of a section. One that has none takes that of the code before it.
     pub fn at(&self, section: usize, offset: u32) -> Option<Line> {
-        let starts = self.starts.get(&section)?;
-        let begun = starts.partition_point(|start| start.offset <= offset);
-        let start = starts[..begun].last()?;
-        let SourceFile { folder, name } = &self.files[start.file];
-        Some(Line { label: format!("{name}:{}", start.line), path: Path::new(folder).join(name) })
+        let Position { file, line } =
+            self.rows_before(section, offset).find(|row| row.position.line > 0)?.position;
+        let file = &self.files[file];
+        Some(Line { label: format!("{}:{line}", file.name), path: file.path() })
+    }
+
+    /// The position of an instruction, and then those of the calls through which it was inlined.
+    pub fn chain(&self, section: usize, offset: u32) -> impl Iterator<Item = Position> {
+        let own = self.rows_before(section, offset).next();
+        let rows = std::iter::successors(own, |inner| inner.inlined_at.map(|call| &self.rows[call]));
+        rows.map(|row| row.position).take(MOST_INLINED)
     }
 
     /// Reads the line program at `offset`, and returns its length.
     fn read_program(&mut self, table: &[u8], offset: usize) -> Option<usize> {
         let section = gimli::DebugLine::new(table, gimli::LittleEndian);
-        let program = section.program(gimli::DebugLineOffset(offset), 8, None, None).ok()?;
-        let header = program.header();
-        let length = header.unit_length() + usize::from(header.format().initial_length_size());
-
+        let mut program = section.program(gimli::DebugLineOffset(offset), 8, None, None).ok()?;
+        let header = program.header().clone();
         let mut known_files = HashMap::new();
-        let mut rows = program.rows();
-        while let Ok(Some((header, row))) = rows.next_row() {
-            let path = row.file(header).map(gimli::FileEntry::path_name);
-            let Some(gimli::AttributeValue::String(name)) = path else { continue };
-            let Some(line) = row.line().filter(|_| !row.end_sequence()) else { continue };
-            let file = *known_files.entry(row.file_index()).or_insert(self.files.len());
-            if file == self.files.len() {
-                let folder = match row.file(header).and_then(|file| file.directory(header)) {
-                    Some(gimli::AttributeValue::String(folder)) => folder.to_string_lossy().into_owned(),
-                    _ => String::new(),
-                };
-                self.files.push(SourceFile { folder, name: name.to_string_lossy().into_owned() });
+
+        let mut row = LineRow::new(&header);
+        let (mut sequence_start, mut inlined_at) = (self.rows.len(), None);
+        let mut instructions = header.instructions();
+        while let Ok(Some(instruction)) = instructions.next_instruction(&header) {
+            if let LineInstruction::UnknownExtended(INLINED_CALL, mut numbers) = instruction {
+                let call =
+                    gimli::leb128::read::unsigned(&mut numbers).ok().and_then(|row| row.checked_sub(1));
+                let call = call.and_then(|call| sequence_start.checked_add(call as usize));
+                inlined_at = call.filter(|&call| call < self.rows.len());
             }
-            let section = (row.address() >> SECTION_SHIFT) as usize;
-            let start = LineStart { offset: row.address() as u32, file, line: line.get() };
-            self.starts.entry(section).or_default().push(start);
+            if !row.execute(instruction, &mut program).ok()? {
+                continue;
+            }
+            if row.end_sequence() {
+                (sequence_start, inlined_at) = (self.rows.len(), None);
+            } else {
+                let file = *known_files.entry(row.file_index()).or_insert(self.files.len());
+                if file == self.files.len() {
+                    let text = |value| match value {
+                        Some(AttributeValue::<gimli::EndianSlice<'_, _>>::String(text)) => {
+                            text.to_string_lossy().into_owned()
+                        }
+                        _ => String::new(),
+                    };
+                    let entry = row.file(&header);
+                    let folder = text(entry.and_then(|entry| entry.directory(&header)));
+                    self.files
+                        .push(SourceFile { folder, name: text(entry.map(gimli::FileEntry::path_name)) });
+                }
+                let position = Position { file, line: row.line().map_or(0, |line| line.get() as u32) };
+                self.by_section
+                    .entry((row.address() >> SECTION_SHIFT) as usize)
+                    .or_default()
+                    .push(self.rows.len());
+                self.rows.push(LineStart { offset: row.address() as u32, position, inlined_at });
+            }
+            row.reset(&header);
         }
-        Some(length)
+        Some(header.unit_length() + usize::from(header.format().initial_length_size()))
+    }
+}
+
+impl SourceFile {
+    fn path(&self) -> PathBuf {
+        Path::new(&self.folder).join(&self.name)
     }
 }
 
 /// The line table, with each function's address filled in.
-fn relocated_table(cubin: &[u8]) -> Option<Vec<u8>> {
+fn relocated_table(cubin: &[u8], name: &str) -> Option<Vec<u8>> {
     let file = ElfFile64::<LittleEndian>::parse(cubin).ok()?;
-    let section = file.section_by_name(".debug_line")?;
+    let section = file.section_by_name(name)?;
     let mut table = section.data().ok()?.to_vec();
     for (at, relocation) in section.relocations() {
         let RelocationTarget::Symbol(symbol) = relocation.target() else { continue };

@@ -64,7 +64,9 @@ struct Reader<'r, 'a> {
 /// A code section, with the spills of all the functions in it.
 struct MarkedCode<'a> {
     code: MachineCode<'a>,
+    section: usize,
     marks: Result<Vec<Access>, Unmarked>,
+    jump_tables: Vec<(u32, Vec<u32>)>,
 }
 
 impl<'a> MarkedCode<'a> {
@@ -82,15 +84,19 @@ impl<'a> MarkedCode<'a> {
                 if clean { Ok(Vec::new()) } else { Err(*why) }
             }
         };
-        Body { code: self.code, range, spills }
+        Body { code: self.code, section: self.section, range, spills, jump_tables: self.jump_tables.clone() }
     }
 }
 
 impl<'a> Reader<'_, 'a> {
-    fn marked_code(&self, function: &str) -> Result<MarkedCode<'a>, Malformed> {
+    fn marked_code(
+        &self,
+        &Function { name: function, section, .. }: &Function<'a>,
+    ) -> Result<MarkedCode<'a>, Malformed> {
         let code = MachineCode::new(self.elf.data(&format!(".text.{function}")), self.header.target.sm);
         let attributes = self.elf.attributes(&format!(".nv.info.{function}"))?;
-        Ok(MarkedCode { code, marks: marks::read(code, &attributes, self.header.marks_spills) })
+        let marks = marks::read(code, &attributes, self.header.marks_spills);
+        Ok(MarkedCode { code, section, marks, jump_tables: jump_tables(&attributes) })
     }
 
     fn kernel(&self, symbol: Symbol, may_be_dynamic: bool) -> Result<Kernel<'a>, Malformed> {
@@ -106,15 +112,13 @@ impl<'a> Reader<'_, 'a> {
         let old_barriers = (text.flags >> 20 & 0x1f) as u32;
         let registers = self.elf.figure(attributes::REGCOUNT, symbol).or(old_registers);
         // A Tile IR kernel that calls a subroutine of libdevice lists PTX too, and first. tileiras 13.2 lists only PTX.
-        let lists_tile_ir = |languages: Attribute<'_>| {
-            (0..).map_while(|index| languages.word(index)).any(|language| language == LANGUAGE_TILE_IR)
-        };
+        let lists_tile_ir = |languages: Attribute<'_>| languages.words().any(|it| it == LANGUAGE_TILE_IR);
         let is_tile_ir = attribute(attributes::LANGUAGE).is_some_and(lists_tile_ir)
             || self.elf.section(".nv.host").is_some();
         let frame_bytes = self.frame_bytes(symbol);
         let static_shared_bytes = self.static_shared_bytes(name);
 
-        let section = self.marked_code(name)?;
+        let section = self.marked_code(entry)?;
         let subroutines = self.elf.compiled_with(entry);
         let own_end = subroutines.first().map_or(section.code.size(), |first| first.range.start);
         let mut body = section.body(0..own_end.min(section.code.size()), static_shared_bytes > 0);
@@ -123,6 +127,8 @@ impl<'a> Reader<'_, 'a> {
             body.spills = Ok(Vec::new());
         }
 
+        let (parameter_offsets, parameter_bytes) = parameters(&own_attributes);
+        let externs = attribute(attributes::EXTERNS).into_iter().flat_map(Attribute::words);
         let mut kernel = Kernel {
             name,
             origin: if is_tile_ir { Origin::TileIr } else { Origin::Ptx },
@@ -138,8 +144,9 @@ impl<'a> Reader<'_, 'a> {
             required_block: attribute(attributes::REQNTID).and_then(Attribute::sides),
             max_threads: attribute(attributes::MAX_THREADS).and_then(Attribute::sides).map(threads_in),
             max_regs: attribute(attributes::MAXREG_COUNT).and_then(Attribute::short),
-            parameter_bytes: parameter_bytes(&own_attributes),
-            section: entry.section,
+            parameter_bytes,
+            parameter_offsets,
+            externs: externs.filter_map(|symbol| self.elf.undefined.get(&symbol).copied()).collect(),
             body,
             callees: Vec::new(),
             recursive: false,
@@ -204,11 +211,11 @@ impl<'a> Reader<'_, 'a> {
             for &symbol in self.elf.called_by(caller) {
                 kernel.recursive |= symbol == caller;
                 let function = &self.elf.functions[&symbol];
-                if !seen.insert(symbol) || function.section == kernel.section {
+                if !seen.insert(symbol) || function.section == kernel.body.section {
                     continue;
                 }
                 // Separate compilation forbids spilling to shared memory.
-                let section = self.marked_code(function.name)?;
+                let section = self.marked_code(function)?;
                 let body = section.body(0..section.code.size(), false);
                 kernel.callees.push(Callee { name: function.name, body });
                 waiting.push(symbol);
@@ -238,19 +245,32 @@ fn dynamic_shared(kernel: &Kernel<'_>, may_be_dynamic: bool) -> DynamicShared {
     }
 }
 
-/// The size of each parameter, in order.
-fn parameter_bytes(own_attributes: &[Attribute<'_>]) -> Vec<u32> {
+/// The offset and the size of each, in order.
+fn parameters(own_attributes: &[Attribute<'_>]) -> (Vec<u32>, Vec<u32>) {
+    let bank = own_attributes.iter().find(|attribute| attribute.id == attributes::PARAM_CBANK);
+    let first = bank.and_then(|bank| u16_at(bank.payload, 4)).map_or(0, u32::from);
     let mut parameters = Vec::new();
     for attribute in own_attributes {
-        let (Some(ordinal), Some(packed)) = (u16_at(attribute.payload, 4), attribute.word(2)) else {
-            continue;
-        };
+        let (Some(place), Some(packed)) = (attribute.word(1), attribute.word(2)) else { continue };
+        let (ordinal, offset) = (place & 0xffff, first + (place >> 16));
         match attribute.id {
-            attributes::KPARAM_INFO => parameters.push((ordinal, packed >> 18)),
-            attributes::KPARAM_INFO_V2 => parameters.push((ordinal, packed & 0xffff)),
+            attributes::KPARAM_INFO => parameters.push((ordinal, offset, packed >> 18)),
+            attributes::KPARAM_INFO_V2 => parameters.push((ordinal, offset, packed & 0xffff)),
             _ => {}
         }
     }
     parameters.sort_unstable();
-    parameters.into_iter().map(|(_, bytes)| bytes).collect()
+    parameters.into_iter().map(|(_, offset, bytes)| (offset, bytes)).unzip()
+}
+
+/// Each is a branch's offset, a word of flags, a count, and so many targets.
+fn jump_tables(attributes: &[Attribute<'_>]) -> Vec<(u32, Vec<u32>)> {
+    let mut tables = Vec::new();
+    for attribute in attributes.iter().filter(|it| it.id == attributes::INDIRECT_BRANCH_TARGETS) {
+        let mut words = attribute.words();
+        while let (Some(branch), Some(count)) = (words.next(), words.nth(1)) {
+            tables.push((branch, words.by_ref().take(count as usize).collect()));
+        }
+    }
+    tables
 }

@@ -89,6 +89,10 @@ impl PlotAxis {
         Self { title: String::new(), scale: Scale::Amounts, range: 0.0..top, ticks: 6 }
     }
 
+    pub fn titled(self, title: &str) -> Self {
+        Self { title: title.into(), ..self }
+    }
+
     /// For `count` lines with no scale, of which the first is at the top.
     pub fn of_lines(count: usize) -> Self {
         Self { title: String::new(), scale: Scale::WholeNumbers, range: count as f64 - 0.5..-0.5, ticks: 0 }

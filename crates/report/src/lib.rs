@@ -11,6 +11,7 @@ mod limits;
 mod named_run;
 mod names;
 mod page;
+pub mod pressure_page;
 mod quantities;
 pub mod study;
 mod tables;

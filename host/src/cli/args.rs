@@ -3,7 +3,7 @@
 use super::shared_flags::{self, GpuArgs};
 use super::{advise::AdviseArgs, backends::BackendsArgs, capture::CaptureArgs, diff::DiffArgs};
 use super::{explain::ExplainArgs, inspect::InspectArgs, lower::LowerArgs, prune::PruneArgs};
-use super::{reproduce::ReproduceArgs, run::RunArgs, sweep::SweepArgs, tune::TuneArgs};
+use super::{reproduce::ReproduceArgs, run::RunArgs, sweep::SweepArgs, tune::TuneArgs, why::WhyArgs};
 use clap::{Args, Parser, Subcommand};
 use std::path::PathBuf;
 use tilespill_ptx::Arch;
@@ -18,7 +18,8 @@ use tilespill_suite::sweep;
 Examples:
   tilespill sweep quick               spill onsets and curves; timed too if there is a GPU
   tilespill inspect libmine.so        registers and spills of your own kernels
-  tilespill advise kernel.ptx         changes that were tried, best first
+    tilespill why kernel.cu             the variables that fill the registers
+  tilespill advise kernel.ptx          changes that were tried, best first
   tilespill tune -- python train.py   faster kernels, checked and timed on its own data
   make 2>&1 | tilespill explain       what a ptxas or driver error means
 
@@ -66,6 +67,9 @@ pub enum Command {
     /// Show the registers, spills and occupancy of your own kernels
     #[command(args = shared_flags::of_builds())]
     Inspect(InspectArgs),
+    /// Name the values that fill a kernel's registers and its frame, and say what to change
+    #[command(args = [shared_flags::ptxas(), shared_flags::tileiras(), shared_flags::python(), shared_flags::compile_timeout(), shared_flags::jobs()])]
+    Why(WhyArgs),
     /// Build your kernels again under other settings, and show those that helped
     #[command(args = shared_flags::of_builds())]
     Advise(AdviseArgs),
@@ -152,7 +156,7 @@ pub struct ProfileArgs {
     /// Let ncu hold the GPU at its base clock
     #[arg(long)]
     pub lock_clocks: bool,
-    /// Add peak live registers from nvdisasm (about a second a point)
+    /// Add the most words that a thread holds at once, in registers or spilled
     #[arg(long)]
     pub live_registers: bool,
     /// With --live-registers: add only those

@@ -4,9 +4,10 @@ use super::kernels::{CompilerArgs, LaunchArgs, read, require_an_answer, warn_of_
 use super::{outcome::Outcome, terminal::print};
 use anyhow::{Result, bail};
 use clap::{Args, value_parser};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use tilespill_check::diff::{self, NamedGpus, Thresholds};
 use tilespill_check::{inspect, inspect::rebuild::job::RebuildOptions, sarif};
+use tilespill_check::{walk::selection::Selection, why::analysis::Depth};
 use tilespill_core::files::{self, pretty_json};
 use tilespill_core::{Error, Toolchain, triton_cache::rebuilder::Rebuilder};
 use tilespill_ptx::Arch;
@@ -62,14 +63,11 @@ pub struct DiffArgs {
 }
 
 pub fn run(args: &DiffArgs, tools: &Toolchain) -> Result<Outcome> {
-    let options = args.launch.selection();
+    let at = |depth| Selection { depth, ..args.launch.selection() };
+    let options = at(Depth::Figures);
     let rebuilder = Rebuilder::new(tools);
-    let old = read(
-        &args.old,
-        &options,
-        &RebuildOptions { gpus: args.arch.iter().copied().collect(), ..RebuildOptions::default() },
-        &rebuilder,
-    )?;
+    let as_it_was = RebuildOptions { gpus: args.arch.iter().copied().collect(), ..RebuildOptions::default() };
+    let old = read(&args.old, &options, &as_it_was, &rebuilder)?;
     let new_path = args.new.as_ref().unwrap_or(&args.old);
     let gpus = NamedGpus {
         old: &args.arch,
@@ -93,7 +91,20 @@ pub fn run(args: &DiffArgs, tools: &Toolchain) -> Result<Outcome> {
         ..Thresholds::strict(&tools.prices)
     };
     let read_all = || Ok(inspect::read(new_path, &options, tools)?.kernels);
-    let diff = diff::compare(old, new, gpus, read_all, thresholds, &tools.prices)?;
+    let mut diff = diff::compare(old, new, gpus, read_all, thresholds, &tools.prices)?;
+    let read_again = |path: &Path, wanted, depth| {
+        // A pipe can be read only once.
+        let is_there = path.is_file() || path.is_dir();
+        Ok(if is_there {
+            inspect::read_for(path, &at(depth), wanted, &rebuilder)?.kernels
+        } else {
+            Vec::new()
+        })
+    };
+    diff.add_growth(
+        |depth| read_again(&args.old, &as_it_was, depth),
+        |depth| read_again(new_path, &wanted, depth),
+    )?;
     print(if args.json {
         Format::Answer.json(&diff)
     } else if args.sarif {

@@ -4,7 +4,10 @@ use super::args::Cli;
 use clap::{Command, CommandFactory};
 
 const JOBS: [(&str, &[&str]); 5] = [
-    ("Look at your own kernels, with no GPU", &["inspect", "advise", "diff", "prune", "explain", "lower"]),
+    (
+        "Look at your own kernels, with no GPU",
+        &["inspect", "why", "advise", "diff", "prune", "explain", "lower"],
+    ),
     ("Speed up a program", &["tune", "run", "capture", "backends"]),
     ("Find where a kernel starts to spill", &["sweep", "measure", "profile", "merge", "report"]),
     ("Repeat the study", &["reproduce", "study"]),

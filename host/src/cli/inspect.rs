@@ -7,8 +7,8 @@ use clap::Args;
 use std::path::PathBuf;
 use tilespill_check::inspect::reading::{Reading, worst_first};
 use tilespill_check::inspect::{self, rebuild};
-use tilespill_check::sarif;
 use tilespill_check::{diff, inspect::rebuild::job::RebuildOptions, inspect::short_configs::ShortConfigs};
+use tilespill_check::{sarif, walk::selection::Selection, why::analysis::Depth};
 use tilespill_core::triton_cache::rebuilder::Rebuilder;
 use tilespill_core::{Prices, Toolchain, files::pretty_json, text::one_line};
 use tilespill_ptx::Arch;
@@ -19,7 +19,7 @@ use tilespill_store::formats::listing::{Listed, Listing, Totals};
     after_help = "Examples:\n  tilespill inspect kernel.ptx --arch sm_100\n  tilespill inspect libmine.so --spilling\n  tilespill inspect ~/.triton/cache --arch sm_100,sm_120\n  make 2>&1 | tilespill inspect -"
 )]
 pub struct InspectArgs {
-    /// PTX, cubins, fatbins, objects, programs, libraries, wheels, folders, build logs or ncu exports; - for standard input
+    /// PTX, .cu or .rs files, cubins, fatbins, objects, programs, libraries, wheels, folders, build logs or ncu exports; - for standard input
     #[arg(required = true, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     /// The GPUs to ask about. PTX and Triton caches are built for them, and binaries read for them [default: each file's own]
@@ -62,9 +62,11 @@ fn read_all(
     rebuilder: &Rebuilder<'_>,
 ) -> tilespill_core::Result<Reading> {
     let mut reading = Reading::default();
+    let depth = if args.sarif { Depth::Spills } else { Depth::Frames };
+    let selection = Selection { depth, ..args.launch.selection() };
     let mut without_code = Vec::new();
     for path in &args.paths {
-        match read(path, &args.launch.selection(), wanted, rebuilder) {
+        match read(path, &selection, wanted, rebuilder) {
             Ok(found) => reading.add(found),
             Err(error) if error.is_for_lack_of_code() => without_code.push((path, error)),
             Err(error) => return Err(error),
@@ -91,8 +93,9 @@ fn render(args: &InspectArgs, wanted: &RebuildOptions, reading: Reading, prices:
     worst_first(&mut kernels);
     let configs = ShortConfigs::among(&kernels);
     if args.sarif {
-        let kernels =
-            chosen(args, &kernels, |kernel| kernel.may_spill() || kernel.figures.launches.is_false());
+        let kernels = chosen(args, &kernels, |kernel| {
+            kernel.may_spill() || kernel.figures.launches.is_false() || !kernel.frame.is_empty()
+        });
         return Ok(pretty_json(&sarif::of_kernels(&kernels, &configs, &skipped, &std::env::current_dir()?)));
     }
     let totals = Totals::of(kernels.iter());

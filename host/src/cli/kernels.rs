@@ -2,11 +2,12 @@
 
 use anyhow::{Result, bail};
 use clap::{Args, value_parser};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use tilespill_check::inspect::rebuild::job::{BackEnd, RebuildOptions};
 use tilespill_check::{inspect, inspect::reading::Reading, walk::selection::Selection};
 use tilespill_core::triton_cache::release::numbers_of;
 use tilespill_core::{Assembler, Error, Skipped, Stated, triton_cache::rebuilder::Rebuilder};
+use tilespill_core::{build::source::SourceOptions, pattern};
 use tilespill_ptx::Arch;
 
 /// What a file may leave unsaid about its kernels.
@@ -21,6 +22,17 @@ pub struct LaunchArgs {
     /// Only kernels whose name, mangled or not, contains this
     #[arg(long, value_name = "TEXT")]
     kernel: Option<String>,
+    /// For a .cu file, a macro; for a .rs file, a `cfg`
+    #[arg(short = 'D', long = "define", value_name = "NAME[=VALUE]", value_parser = definition)]
+    defines: Vec<String>,
+    /// For a .cu file, a folder of headers; for a .rs file, one of libraries
+    #[arg(short = 'I', long = "include", value_name = "DIR")]
+    includes: Vec<PathBuf>,
+}
+
+fn definition(text: &str) -> Result<String, &'static str> {
+    let is_one = pattern!(r"\A[A-Za-z_]\w*(?:\([\w, .]*\))?(?:=[^\n\r]*[^\n\r\\]|=)?\z").is_match(text);
+    if is_one { Ok(text.into()) } else { Err("write NAME or NAME=VALUE, on one line") }
 }
 
 impl LaunchArgs {
@@ -30,7 +42,8 @@ impl LaunchArgs {
             dynamic_shared_bytes: self.dynamic_shared,
             tensor_memory_columns: None,
         };
-        Selection { arch: None, stated, name: self.kernel.clone() }
+        let source = SourceOptions { defines: self.defines.clone(), includes: self.includes.clone() };
+        Selection { stated, name: self.kernel.clone(), source, ..Selection::default() }
     }
 }
 

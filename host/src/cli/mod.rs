@@ -22,6 +22,7 @@ mod stages;
 mod sweep;
 mod terminal;
 mod tune;
+mod why;
 
 use args::{Cli, Command};
 use clap::FromArgMatches;
@@ -94,6 +95,7 @@ fn dispatch(cli: Cli, matches: &clap::ArgMatches) -> anyhow::Result<Outcome> {
         Command::Study(args) => stages::study(&args),
         Command::Reproduce(args) => reproduce::run(&args, &tools),
         Command::Inspect(args) => inspect::run(&args, &tools),
+        Command::Why(args) => why::run(&args, &tools),
         Command::Advise(args) => advise::run(&args, &tools),
         Command::Prune(args) => prune::run(&args, &tools),
         Command::Tune(args) => tune::run(&args, &tools),

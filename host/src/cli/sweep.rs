@@ -45,7 +45,7 @@ pub struct HowToSweep {
     /// Only compile, even if there is a GPU
     #[arg(long)]
     pub no_gpu: bool,
-    /// Add peak live registers from nvdisasm (about a second a point)
+    /// Add the most words that a thread holds at once, in registers or spilled
     #[arg(long)]
     pub live_registers: bool,
     #[command(flatten)]

@@ -1,13 +1,14 @@
 //! What is said of one kernel, as `advise --json` prints it.
 
 use super::{effects, track_record::is_known_to_win, verdict};
+use crate::variants::subject::Subject;
 use crate::variants::variant::{BuiltVariant, Variant};
-use crate::variants::{language::Language, subject::Subject};
 use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 use tilespill_core::stored::{HasFigures, Stored, Visit};
 use tilespill_core::{Figures, Kernel, statistics::significant};
 use tilespill_store::formats::listing::Listed;
+use tilespill_why::Language;
 
 const OTHER_ORDER: &str = "it may round differently, since the order of sums may change";
 const OTHER_FUSION: &str = "it may round differently, since ptxas may fuse other products";
@@ -145,7 +146,7 @@ impl Advised {
         let mut verdict = if leave_it {
             verdict::LEAVE_IT.into()
         } else {
-            verdict::in_words(&kernel, subject.language, !advice.is_empty(), tried)
+            verdict::in_words(&kernel, !advice.is_empty(), tried)
         };
         if is_another_build {
             verdict.insert_str(0, "your build could not be reproduced; as it is built here, ");

@@ -5,7 +5,7 @@ use super::ranking::{self, Delivery};
 use super::search::Search;
 use crate::variants::original::{Original, Reproducer};
 use crate::variants::subject::{Subject, VariantScope};
-use crate::variants::{change::BuildStep, language::Language, rounding::Rounding};
+use crate::variants::{change::BuildStep, rounding::Rounding};
 use crate::walk::module::{Code, UserModule};
 use rayon::prelude::*;
 use std::sync::{Arc, OnceLock};
@@ -15,6 +15,7 @@ use tilespill_core::{Kernel, Result, Toolchain, build::flags::Flags, build::ptxa
 use tilespill_core::{ptx_text::embedded_in, toolchain::ptxas::Ptxas, toolchain::published};
 use tilespill_cubin::Cubin;
 use tilespill_ptx::{edit::Tuning, memory, scan::Module};
+use tilespill_why::Language;
 
 const HINT_AS_A_CAP: &str =
     "the hint `occupancy` was tried as the cap that it sets; give the bytecode to try every hint";
@@ -44,7 +45,8 @@ impl<'a> Advisor<'a> {
     /// For [`Delivery::PtxFile`], also gives the user's module with each kernel's first choice applied.
     pub(super) fn on_module(&self, module: &UserModule) -> Result<(Vec<Advised>, Option<String>)> {
         let options = self.options;
-        let original = self.reproduce(module)?;
+        let mut original = self.reproduce(module)?;
+        original.analyse(module);
         let subjects = self.subjects(module, &original, VariantScope::Readable);
         let advise_on = |subject| self.on_kernel(subject, &original);
         let kernels: Vec<Advised> = subjects.par_iter().map(advise_on).collect::<Result<_>>()?;

@@ -40,7 +40,7 @@ pub fn advise(
 ) -> Result<Report> {
     let mut report = Report::default();
     let mut modules = Vec::new();
-    for part in module::find(path, selections)? {
+    for part in module::find(path, selections, tools)? {
         match part {
             Ok(input) => modules.push(input),
             Err(skipped) => report.skipped.push(skipped),

@@ -2,12 +2,13 @@
 
 use super::{advice::Advice, advisor::Advisor, ranking::Delivery, search::Search};
 use crate::variants::subject::{Subject, VariantScope};
-use crate::variants::{language::Language, original::Original, rounding::Rounding};
+use crate::variants::{original::Original, rounding::Rounding};
 use crate::walk::module::{self, UserModule};
 use crate::walk::selection::Selection;
 use std::path::Path;
 use tilespill_core::{Error, Kernel, Result, build::Recipe, figures::digest};
 use tilespill_cubin::{Cubin, contents};
+use tilespill_why::Language;
 
 /// A kernel as a program launches it.
 pub struct Launched<'a> {
@@ -49,7 +50,8 @@ impl Advisor<'_> {
         let lacks_it = || {
             Error::input(source.display(), format!("it has no kernel {symbol}"), "capture the program again")
         };
-        let found = module::find(source, std::slice::from_ref(options))?.pop().ok_or_else(lacks_it)?;
+        let found =
+            module::find(source, std::slice::from_ref(options), self.tools)?.pop().ok_or_else(lacks_it)?;
         let module =
             UserModule { cubin: Some(cubin.to_vec()), ..found.map_err(|skipped| skipped.as_error())? };
         let original = self.reproduce(&module)?;

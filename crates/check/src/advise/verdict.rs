@@ -1,6 +1,6 @@
 //! What is wrong with a kernel, in one sentence.
 
-use crate::{diagnostics, variants::language::Language};
+use crate::{diagnostics, why::changes};
 use tilespill_core::{Kernel, Prices, cost::model::shared_bytes_per_local, text::count};
 
 /// Spills are few if their stores and loads come to no more than this share of the bytes in a thread's
@@ -19,21 +19,18 @@ pub fn is_best_left(kernel: &Kernel, prices: &Prices) -> bool {
         .is_some_and(|all| all.weighted_bytes(shared_per_local) <= FEW * in_registers);
     let spills_only_outside_loops =
         figures.spills().is_true() && kernel.spills_from_depth(1).is_some_and(|deep| deep.instructions == 0);
-    let has_another_fault = figures.launches.is_false() || !figures.has_array_in_loop().is_false();
+    let has_another_fault = figures.launches.is_false()
+        || !figures.has_array_in_loop().is_false()
+        || !diagnostics::of_the_frame(kernel).is_empty();
     are_few && spills_only_outside_loops && kernel.callees.is_empty() && !has_another_fault
 }
 
 /// For a kernel that is not best left. `has_advice` says whether any of the `tried` variants helped.
-pub fn in_words(kernel: &Kernel, language: Language, has_advice: bool, tried: usize) -> String {
-    let cure = language.cure_for_an_array();
-    let faults = [
-        diagnostics::cannot_launch(kernel).map(|it| it.says),
-        diagnostics::array_in_loop(kernel).map(|it| format!("{}: {cure}", it.says)),
-        diagnostics::doubt_about_an_array(kernel).map(|it| format!("{}; if so, {cure}", it.says)),
-        diagnostics::unknown_spills(kernel).map(|it| it.says),
-        kernel.spills().is_true().then(|| how_it_spills(kernel, has_advice, tried)),
-    ];
-    let faults = Vec::from_iter(faults.into_iter().flatten());
+pub fn in_words(kernel: &Kernel, has_advice: bool, tried: usize) -> String {
+    let mut faults = Vec::from_iter(diagnostics::cannot_launch(kernel).map(|it| it.says));
+    faults.extend(diagnostics::of_the_frame(kernel).into_iter().map(|it| format!("{}: {}", it.says, it.fix)));
+    faults.extend(diagnostics::unknown_spills(kernel).map(|it| it.says));
+    faults.extend(kernel.spills().is_true().then(|| how_it_spills(kernel, has_advice, tried)));
     match (faults.is_empty(), has_advice) {
         (false, _) => faults.join("; "),
         (true, false) => "nothing to do: it does not spill".into(),
@@ -46,10 +43,9 @@ pub fn in_words(kernel: &Kernel, language: Language, has_advice: bool, tried: us
 
 fn how_it_spills(kernel: &Kernel, has_advice: bool, tried: usize) -> String {
     if !has_advice {
-        format!(
-            "it spills, and none of {} was safe and helped: give each thread fewer values to keep",
-            count(tried, "change")
-        )
+        let of_its_source = kernel.pressure.known().and_then(|it| changes::of(kernel, it).into_iter().next());
+        let cure = of_its_source.map_or("give each thread fewer values to keep".into(), |it| it.change);
+        format!("it spills, and none of {} was safe and helped: {cure}", count(tried, "change"))
     } else if kernel.has_collapsed() {
         "it spills with far fewer registers than it could have".into()
     } else if kernel.spills_from_depth(1).is_some_and(|deep| deep.instructions > 0) {

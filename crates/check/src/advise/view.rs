@@ -1,6 +1,7 @@
 //! Advice as the terminal shows it.
 
 use super::advice::{Advice, Advised, Build};
+use crate::diagnostics;
 use tilespill_core::text::{or_dash, percent};
 use tilespill_core::{Figures, Skipped};
 
@@ -29,6 +30,10 @@ fn of_kernel(advised: &Advised) -> String {
     }
     shown += &of_build(build);
     shown += &format!("  now: {}\n", in_brief(&kernel.figures));
+    shown.extend(
+        diagnostics::spilled_values(kernel)
+            .map(|spilled| format!("  why: {spilled}; `tilespill why` has the rest\n")),
+    );
     for note in kernel.notes.iter().map(String::as_str).chain(kernel.figures.occupancy.why()) {
         shown += &format!("  note: {note}\n");
     }

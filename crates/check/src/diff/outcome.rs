@@ -2,11 +2,15 @@
 
 use super::judgement::Judgement;
 use crate::inspect::short_configs::ShortConfigs;
+use crate::why::{ReadAgain, follow_later, growth, growth::Growth};
 use serde::{Serialize, Serializer};
 use std::collections::BTreeSet;
-use tilespill_core::{Kernel, Prices, Skipped, statistics::significant, stored::Stored};
+use tilespill_core::{Kernel, Prices, Result, Skipped, statistics::significant, stored::Stored};
 use tilespill_ptx::Arch;
 use tilespill_store::formats::listing::Listed;
+
+/// Following a kernel takes milliseconds, and a new compiler may change thousands.
+const MOST_FOLLOWED: usize = 100;
 
 /// In the order in which changes are listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -33,6 +37,8 @@ pub struct KernelChange {
     pub regressions: Vec<String>,
     /// Each that may have been.
     pub doubts: Vec<String>,
+    /// For a regression, the variables that hold more at the peak.
+    pub grew: Vec<Growth>,
     #[serde(serialize_with = "as_stored")]
     pub old: Option<Kernel>,
     #[serde(serialize_with = "as_stored")]
@@ -73,11 +79,17 @@ impl KernelChange {
             status,
             regressions,
             doubts,
+            grew: Vec::new(),
             old,
             new,
             spills_unknown,
             loops_unseen,
         }
+    }
+
+    /// Its regressions, its doubts and what grew.
+    pub fn why(&self) -> String {
+        [&self.regressions[..], &self.doubts, growth::in_words(&self.grew).as_slice()].concat().join("; ")
     }
 
     /// The rise that is known, by which changes are ranked.
@@ -135,6 +147,19 @@ impl Diff {
             change.loops_unseen && matches!(change.status, ChangeStatus::Changed | ChangeStatus::Improved),
         );
         self.kernels.push(change);
+    }
+
+    /// Finds what grew in the kernels that regressed most. Each side's closure reads its input again, this deep.
+    pub fn add_growth(&mut self, read_old: impl ReadAgain, read_new: impl ReadAgain) -> Result<()> {
+        let has_regressed =
+            |change: &&mut KernelChange| change.status == ChangeStatus::Regressed && change.new.is_some();
+        let mut due = Vec::from_iter(self.kernels.iter_mut().filter(has_regressed).take(MOST_FOLLOWED));
+        follow_later(due.iter_mut().filter_map(|change| change.new.as_mut()), false, read_new)?;
+        follow_later(due.iter_mut().filter_map(|change| change.old.as_mut()), false, read_old)?;
+        for KernelChange { old, new, grew, .. } in due {
+            grew.extend(new.iter().flat_map(|new| growth::between(old.as_ref(), new)));
+        }
+        Ok(())
     }
 
     /// Whether something may have regressed unseen.

@@ -48,7 +48,7 @@ fn row(change: &KernelChange, configs: &ShortConfigs, cell_bytes: usize) -> Vec<
         Some(config) => format!("{name}  [{}]", shortened(&config, cell_bytes)),
         None => name,
     });
-    cells.push(shortened(&[&change.regressions[..], &change.doubts].concat().join("; "), cell_bytes));
+    cells.push(shortened(&change.why(), cell_bytes.saturating_mul(2)));
     cells
 }
 

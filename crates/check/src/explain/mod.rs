@@ -15,7 +15,8 @@ mod tests;
 
 use crate::walk::format::{FileContent, InputFormat, ToolReport};
 use crate::walk::selection::Selection;
-use crate::walk::{entry_named_by, format_at};
+use crate::walk::{entry_named_by, has_many_parts, is_a_source};
+use crate::why::analysis::Depth;
 use crate::{inspect, inspect::reader::KernelReader, inspect::rebuild::job::RebuildOptions};
 use explanation::Request;
 use std::path::Path;
@@ -36,18 +37,22 @@ pub struct Question<'a> {
 
 impl Question<'_> {
     fn options(&self) -> Selection {
-        Selection { arch: self.gpu, ..Selection::default() }
+        Selection { arch: self.gpu, depth: Depth::Spills, ..Selection::default() }
     }
 
     /// Anything that `inspect` reads, or any tool's output. No explanation means that no fault was found.
     pub fn about_path(&self, path: &Path) -> Result<Vec<Explanation>> {
         let mut options = self.options();
-        let has_many_parts =
-            path.is_dir() || matches!(format_at(path)?, Some(InputFormat::HostFile | InputFormat::Wheel));
-        if has_many_parts || entry_named_by(path).is_some() {
+        if has_many_parts(path)? || entry_named_by(path).is_some() || is_a_source(path) {
+            // Of the many that a library may have, only the worst is told of.
+            let depth = if has_many_parts(path)? { Depth::Frames } else { Depth::Spills };
             let wanted = RebuildOptions { gpus: self.gpu.into_iter().collect(), ..RebuildOptions::default() };
-            let reading =
-                inspect::read_for(path, &Selection::default(), &wanted, &Rebuilder::new(self.tools))?;
+            let reading = inspect::read_for(
+                path,
+                &Selection { depth, ..Selection::default() },
+                &wanted,
+                &Rebuilder::new(self.tools),
+            )?;
             return Ok(resources::of_reading(&reading, self.gpu));
         }
         options.stated = triton::with_metadata(options.stated, path);

@@ -4,10 +4,12 @@ use super::explanation::{Explanation, MessageContext, Request};
 use super::{messages, repair::Prover, resources, targets};
 use crate::diagnostics::Severity::{Error, Warning};
 use crate::walk::format::FileContent;
+use crate::why::analysis::Build;
 use tilespill_core::build::flags::{self, Flag, Flags};
 use tilespill_core::build::ptxas::{FIX, assemble};
+use tilespill_core::kernel::read::{of_assembly, parse};
 use tilespill_core::ptx_text::{modules, target_for};
-use tilespill_core::{Kernel, Result, kernel::read::of_assembly, text::last_lines};
+use tilespill_core::{Kernel, Result, text::last_lines};
 use tilespill_ptx::{Arch, scan::Module};
 
 pub fn explain(
@@ -68,7 +70,9 @@ fn explain_module(
         if module.target().is_some_and(|stated| stated.sm > wanted.sm) {
             explanations.push(targets::target_above_gpu(&context));
         }
-        let kernels = of_assembly(text, cubin, &assembled.log, source, options.stated)?;
+        let mut kernels = of_assembly(text, cubin, &assembled.log, source, options.stated)?;
+        Build::of(&parse(cubin, source)?, source)
+            .analyse(&mut kernels, options, || Some((text.into(), source.into())));
         resources::add(&mut explanations, &kernels);
         explanations.extend(non_ascii_comment(text));
         explanations.extend(maxrregcount.and_then(|cap| ignored_cap(&module, &kernels, cap)));

@@ -14,8 +14,10 @@ const KINDS: [Diagnose; 11] = [
     |kernel| diagnostics::cannot_launch(kernel).filter(|_| diagnostics::starved_split(kernel).is_none()),
     diagnostics::collapse,
     |kernel| diagnostics::spills(kernel).filter(|_| !kernel.has_collapsed()),
-    diagnostics::array_in_loop,
-    diagnostics::frame_is_not_spill,
+    |kernel| diagnostics::of_the_frame(kernel).into_iter().find(|it| it.id == diagnostics::ARRAY_IN_LOOP),
+    |kernel| {
+        diagnostics::of_the_frame(kernel).into_iter().find(|it| it.id == diagnostics::FRAME_IS_NOT_SPILL)
+    },
     diagnostics::callee_spills,
     diagnostics::recursion,
     diagnostics::unknown_spills,
@@ -59,7 +61,7 @@ pub fn add(explanations: &mut Vec<Explanation>, kernels: &[Kernel]) {
         let affected: Vec<_> = kernels.iter().filter_map(|kernel| Some((kernel, kind(kernel)?))).collect();
         let others = affected.len().saturating_sub(1);
         let worst = affected.into_iter().max_by_key(|(kernel, _)| kernel.all_spill_bytes().least());
-        let Some((kernel, Diagnostic { id, severity, says, fix })) = worst else { continue };
+        let Some((kernel, Diagnostic { id, severity, says, fix, .. })) = worst else { continue };
         let mut explanation = Explanation::new(id, severity, format!("{}: {says}", kernel.demangled), fix);
         if others > 0 {
             explanation.cause += &format!(" (likewise {})", count(others, "more kernel"));

@@ -21,7 +21,7 @@ use tilespill_core::{Result, Toolchain, triton_cache::rebuilder::Rebuilder};
 
 /// The kernels of a file or folder as they are, or of standard input for `-`.
 pub fn read(path: &Path, selection: &Selection, tools: &Toolchain) -> Result<Reading> {
-    let input = Input::open(path, selection)?;
+    let input = Input::open(path, selection, tools)?;
     finish(KernelReader { selection, tools }.read(|walker| input.walk(walker))?, path, selection)
 }
 
@@ -32,7 +32,7 @@ pub fn read_for(
     wanted: &RebuildOptions,
     rebuilder: &Rebuilder<'_>,
 ) -> Result<Reading> {
-    let mut input = Input::open(path, selection)?;
+    let mut input = Input::open(path, selection, rebuilder.tools)?;
     let mut reading = rebuild::read(&input.take_entries(), selection, wanted, rebuilder)?;
     let mut others = Reading::default();
     for gpu in each_gpu(&wanted.gpus) {

@@ -2,8 +2,11 @@
 
 use super::reading::Reading;
 use crate::walk::part::Place;
+use crate::why::analysis::Ptx;
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use tilespill_core::{Kernel, Skipped, files, triton_cache::entry::Entry};
+use tilespill_cubin::Cubin;
 
 /// The PTX beside a cubin that lies among other files. Triton loads only an entry's cubin, and compiles anew for another GPU.
 pub fn ptx_that_may_be_loaded(place: &Place<'_>) -> Option<PathBuf> {
@@ -55,4 +58,21 @@ pub fn is_covered_by(of_the_cubin: &[Kernel], of_ptx: &Kernel) -> bool {
                 && ptx.whole_stack().least() <= cubin.whole_stack().least()
                 && of_ptx.static_shared_bytes() <= kernel.static_shared_bytes())
     })
+}
+
+/// What a cubin with line information may have been assembled from.
+pub fn ptx_of(cubin: &Cubin<'_>, place: &Place<'_>) -> Ptx<'static> {
+    let (bytes, name) = match place.fatbin {
+        _ if cubin.embedded_ptx.is_empty() => return None,
+        Some((container, member)) => {
+            (container.ptx_for(member.target)?.unpack().ok()?.into_owned(), place.source.into())
+        }
+        None => (
+            files::read(&place.beside("ptx")?).ok()?,
+            Path::new(place.source).with_extension("ptx").display().to_string(),
+        ),
+    };
+    // The lines of a fatbin's own PTX are nothing that a user could look up.
+    Some((files::decode(&bytes).into(), name))
+        .filter(|(text, _): &(Cow<'_, str>, _)| place.fatbin.is_none() || text.contains(".loc"))
 }

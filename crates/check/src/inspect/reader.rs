@@ -5,11 +5,12 @@ use crate::walk::format::{FileContent, ToolReport};
 use crate::walk::part::{Holds, Part, Place};
 use crate::walk::selection::Selection;
 use crate::walk::{Findings, Walker};
+use crate::why::analysis::{Build, analyse_built};
 use std::path::{Path, PathBuf};
-use tilespill_core::build::flags::{Flag, REG_ALLOC};
-use tilespill_core::build::{Assembly, Recipe};
+use tilespill_core::build::flags::{Flag, LINE_INFO, REG_ALLOC};
+use tilespill_core::build::{Assembly, Built, Recipe};
 use tilespill_core::{Error, Kernel, Result, Skipped, Toolchain, files, kernel, text::count};
-use tilespill_cubin::fatbin::Kind;
+use tilespill_cubin::{Cubin, fatbin::Kind};
 use tilespill_ptx::scan::Module;
 use tilespill_store::formats::listing;
 
@@ -57,10 +58,10 @@ impl KernelReader<'_> {
             Holds::Cubin(cubin) if gpu.is_some_and(|gpu| !cubin.target.cubin_loads_on(gpu)) => {
                 not_loadable(cubin.target)
             }
-            Holds::Cubin(cubin) => kernel::read::of_cubin(cubin, source, |_| stated).into(),
+            Holds::Cubin(cubin) => self.cubin(cubin, place).into(),
             Holds::Ptx(text) => self.ptx(text, place)?.into(),
             Holds::TileIr(bytecode) => {
-                Recipe::of_tile_ir(bytecode, source, gpu)?.build_input(source, self.tools)?.kernels.into()
+                self.build(&Recipe::of_tile_ir(bytecode, source, gpu)?, &[], place)?.into()
             }
             Holds::Ttir => {
                 return Err(Error::input(
@@ -69,7 +70,7 @@ impl KernelReader<'_> {
                     "name a GPU with --arch",
                 ));
             }
-            Holds::Row(run, row) => row::read(run, row, source),
+            Holds::Row(run, row) => row::read(run, row, source, self.selection),
             Holds::Report(ToolReport::Listing, content) => self.listing(content, source)?,
             Holds::Report(ToolReport::Export, content) => {
                 self.reported(export::kernels(content.text(), source, gpu, stated)?)
@@ -78,6 +79,20 @@ impl KernelReader<'_> {
                 self.reported(log::kernels(content.text(), source, gpu, stated))
             }
         })
+    }
+
+    fn cubin(self, cubin: &Cubin<'_>, place: &Place<'_>) -> Vec<Kernel> {
+        let mut kernels = kernel::read::of_cubin(cubin, place.source, |_| place.stated);
+        Build::of(cubin, place.source)
+            .analyse(&mut kernels, self.selection, || neighbours::ptx_of(cubin, place));
+        kernels
+    }
+
+    /// If `entries` names any, only those are built.
+    fn build(self, recipe: &Recipe, entries: &[&str], place: &Place<'_>) -> Result<Vec<Kernel>> {
+        let Built { cubin, mut kernels } = recipe.build_input_entries(entries, place.source, self.tools)?;
+        analyse_built(&mut kernels, &cubin, recipe, place.source, place.compiled.is_some(), self.selection);
+        Ok(kernels)
     }
 
     fn ptx(self, text: &str, place: &Place<'_>) -> Result<Vec<Kernel>> {
@@ -91,8 +106,23 @@ impl KernelReader<'_> {
                 assembly.ptxas.version
             ));
         }
-        let mut kernels = Recipe::Ptx(assembly).build_input(place.source, self.tools)?.kernels;
-        let written_for = Module::new(text).target();
+        assembly.notes.extend(place.compiled.map(String::from));
+        let module = Module::new(text);
+        let mut entries = Vec::new();
+        if self.selection.depth.is_for_peaks() {
+            // It leaves the code as it is, and leads from each instruction to its line of the PTX.
+            assembly.flags.set(Flag::switch(LINE_INFO));
+            if self.selection.name.is_some() {
+                entries = module.entries();
+                entries.retain(|entry| self.selection.wants_symbol(&entry.name));
+                if entries.is_empty() {
+                    return Ok(Vec::new());
+                }
+            }
+        }
+        let entries = Vec::from_iter(entries.iter().map(|entry| entry.name.as_str()));
+        let mut kernels = self.build(&Recipe::Ptx(assembly), &entries, place)?;
+        let written_for = module.target();
         kernels.iter_mut().for_each(|kernel| kernel.ptx_target = written_for);
         Ok(kernels)
     }

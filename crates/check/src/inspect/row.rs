@@ -1,13 +1,14 @@
 //! Run folders. Each point is a kernel, named by its parameters.
 
 use super::reading::Reading;
-use crate::walk::part::name_of;
+use crate::walk::{part::name_of, selection::Selection};
+use crate::why::analysis::Build;
 use tilespill_core::{Kernel, Skipped, files, kernel::Form};
 use tilespill_cubin::{Cubin, lines::Lines};
 use tilespill_motifs::params::MAX_REGS;
 use tilespill_store::{Row, Run, Status};
 
-pub fn read(run: &Run, row: &Row, source: &str) -> Reading {
+pub fn read(run: &Run, row: &Row, source: &str, selection: &Selection) -> Reading {
     let point = &row.point;
     // Artifacts are named by their content.
     let outcome = files::json_line(&(&row.id, row.status, &row.cubin, &row.ptx));
@@ -38,19 +39,32 @@ pub fn read(run: &Run, row: &Row, source: &str) -> Reading {
     }
     if has_figures {
         kernel.figures = row.figures.clone();
-        add_loops(&mut kernel, run, row);
+        add_what_its_cubin_shows(&mut kernel, run, row, selection);
     }
     kernel.find_limits(0);
     vec![kernel].into()
 }
 
-/// A row does not say where it spills, but its cubin does, if the folder has it.
-fn add_loops(kernel: &mut Kernel, run: &Run, row: &Row) {
-    if row.figures.spills().is_true()
-        && let Some(bytes) = row.cubin.as_ref().and_then(|stored| run.artifacts().intact(stored))
-        && let Ok(parsed) = Cubin::parse(&bytes)
-        && let Some(found) = row.symbol.as_ref().and_then(|symbol| parsed.kernel(symbol))
+/// A row does not say where it spills or what it holds, but its cubin does, if the folder has it.
+fn add_what_its_cubin_shows(kernel: &mut Kernel, run: &Run, row: &Row, selection: &Selection) {
+    let intact = |stored: &Option<String>| run.artifacts().intact(stored.as_ref()?);
+    let uses_memory = row.figures.spills().is_true() || row.figures.whole_stack().least() > 0;
+    if (uses_memory || (selection.depth.is_for_peaks() && selection.wants(kernel)))
+        && let (Some(bytes), Some(stored)) = (intact(&row.cubin), &row.cubin)
+        && let Ok(cubin) = Cubin::parse(&bytes)
+        && let Some(code) = row.symbol.as_ref().and_then(|symbol| cubin.kernel(symbol))
     {
-        kernel.add_places(found, &Lines::of(&bytes));
+        if row.figures.spills().is_true() {
+            kernel.add_places(code, &Lines::of(&bytes));
+        }
+        kernel.outline_its_frame(code);
+        let path = |stored: &str| run.root.join(stored).display().to_string();
+        let ptx = || Some((files::decode(&intact(&row.ptx)?).into(), path(row.ptx.as_ref()?)));
+        let source = path(stored);
+        Build { symbol: Some(code.name), ..Build::of(&cubin, &source) }.analyse(
+            std::slice::from_mut(kernel),
+            selection,
+            ptx,
+        );
     }
 }

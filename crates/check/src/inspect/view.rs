@@ -159,6 +159,9 @@ fn where_it_spills(kernel: &Kernel) -> String {
     let mut shown = places("loop depth", &by_depth) + &places("source line", &by_line);
     if by_line.is_empty() && !by_depth.is_empty() {
         shown += "Build with -lineinfo to see the source lines.\n";
+    } else if !by_line.is_empty() {
+        shown +=
+            "These are the lines of the spill code. `tilespill why` names the values that are spilled.\n";
     }
     shown
 }

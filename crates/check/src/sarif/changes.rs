@@ -36,10 +36,8 @@ pub fn of_diff(diff: &Diff, root: &Path) -> Value {
 
 fn alert_of(change: &KernelChange, configs: &ShortConfigs) -> Option<Alert> {
     let (rule, says) = match change.status {
-        ChangeStatus::Regressed => {
-            (&REGRESSION, format!("it has regressed: {}", change.regressions.join("; ")))
-        }
-        ChangeStatus::Unknown => (&IN_DOUBT, format!("it may have regressed: {}", change.doubts.join("; "))),
+        ChangeStatus::Regressed => (&REGRESSION, format!("it has regressed: {}", change.why())),
+        ChangeStatus::Unknown => (&IN_DOUBT, format!("it may have regressed: {}", change.why())),
         ChangeStatus::Changed | ChangeStatus::Improved | ChangeStatus::Added | ChangeStatus::Removed => {
             return None;
         }

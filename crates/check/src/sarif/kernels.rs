@@ -6,19 +6,25 @@ use crate::diagnostics::{self, Diagnostic};
 use crate::inspect::short_configs::ShortConfigs;
 use serde_json::Value;
 use std::path::Path;
-use tilespill_core::{Kernel, Skipped, kernel::Spilled};
+use tilespill_core::{Kernel, Skipped};
 
 const SPILL: SarifRule = SarifRule {
     id: "spill",
     level: "warning",
     meaning: "A kernel keeps values in memory for lack of registers",
-    help: "`tilespill advise` tries changes that reduce it. Build with -lineinfo to see the source lines.",
+    help: "`tilespill why` shows all that it holds, and `tilespill advise` tries changes. Build with -lineinfo to see the source lines.",
 };
 const ARRAY_IN_LOOP: SarifRule = SarifRule {
     id: "array-in-loop",
     level: "warning",
     meaning: "An array lives in local memory inside a loop",
-    help: "That costs as much as a spill. Index it by constants alone, as by unrolling its loops.",
+    help: "That costs as much as a spill. The message says why it is there, and what ends that.",
+};
+const FRAME: SarifRule = SarifRule {
+    id: "frame",
+    level: "note",
+    meaning: "Local memory holds an array, a copy of a parameter, or what a call needs",
+    help: "More registers will not remove it. The message says why it is there, and what ends that.",
 };
 const CANNOT_LAUNCH: SarifRule = SarifRule {
     id: "cannot-launch",
@@ -40,7 +46,7 @@ pub fn of_kernels(kernels: &[&Kernel], configs: &ShortConfigs, skipped: &[Skippe
         .map(Alert::unread)
         .chain(kernels.iter().flat_map(|kernel| alerts_of(kernel, configs)))
         .collect();
-    log::of(&[&SPILL, &ARRAY_IN_LOOP, &CANNOT_LAUNCH, &UNKNOWN, &UNREAD], alerts, root)
+    log::of(&[&SPILL, &ARRAY_IN_LOOP, &FRAME, &CANNOT_LAUNCH, &UNKNOWN, &UNREAD], alerts, root)
 }
 
 fn alerts_of(kernel: &Kernel, configs: &ShortConfigs) -> Vec<Alert> {
@@ -54,16 +60,16 @@ fn alerts_of(kernel: &Kernel, configs: &ShortConfigs) -> Vec<Alert> {
     let spills = diagnostics::spills(kernel).or_else(|| diagnostics::callee_spills(kernel));
     let of_the_whole = [
         at_its_file(&CANNOT_LAUNCH, diagnostics::cannot_launch(kernel)),
-        at_its_file(&ARRAY_IN_LOOP, diagnostics::array_in_loop(kernel)),
         at_its_file(&SPILL, spills.filter(|_| lines.is_empty())),
         at_its_file(&UNKNOWN, diagnostics::unknown_spills(kernel)),
     ];
-    let at_its_line = |(place, Spilled { traffic, .. })| {
-        let (stores, loads, in_all) = (traffic.store_bytes, traffic.load_bytes, kernel.all_spill_bytes());
-        let says = format!(
-            "it spills here: {stores} bytes of stores and {loads} of loads, out of {in_all} in each thread"
-        );
-        Alert::about(kernel, configs, &SPILL, &says, place)
-    };
-    of_the_whole.into_iter().flatten().chain(lines.into_iter().map(at_its_line)).collect()
+    let of_the_frame =
+        diagnostics::of_the_frame(kernel).into_iter().map(|Diagnostic { id, says, fix, at, .. }| {
+            let place =
+                SarifLocation::of_line(&at).unwrap_or_else(|| SarifLocation::of_input(&kernel.source));
+            let rule = if id == diagnostics::ARRAY_IN_LOOP { &ARRAY_IN_LOOP } else { &FRAME };
+            Alert::about(kernel, configs, rule, &format!("{says}; {fix}"), place)
+        });
+    let of_lines = lines.into_iter().map(|(place, says)| Alert::about(kernel, configs, &SPILL, &says, place));
+    of_the_whole.into_iter().flatten().chain(of_the_frame).chain(of_lines).collect()
 }

@@ -1,7 +1,8 @@
 //! The build that the user runs, made again here. Only then does a variant differ from it by its change alone.
 
-use super::language::Language;
 use crate::walk::module::{Code, UserModule};
+use crate::walk::selection::Selection;
+use crate::why::analysis::{Depth, analyse_built};
 use std::sync::Arc;
 use tilespill_core::build::flags::{self, Flag, Flags};
 use tilespill_core::build::{Assembly, Recipe};
@@ -11,6 +12,7 @@ use tilespill_core::{Error, Failure, Kernel, Result, Stated, Toolchain, kernel, 
 use tilespill_core::{tile_bytecode::Bytecode, toolchain::ptxas::Ptxas, toolchain::published, triton};
 use tilespill_cubin::Cubin;
 use tilespill_ptx::scan::Module;
+use tilespill_why::Language;
 
 pub struct Original {
     pub recipe: Recipe,
@@ -30,6 +32,17 @@ impl Original {
 
     pub fn their(&self, kernel: &Kernel) -> Option<&Kernel> {
         self.theirs.as_ref()?.iter().find(|theirs| theirs.name == kernel.name)
+    }
+
+    /// Finds what is in the frames of its kernels, and what those that spill hold.
+    pub fn analyse(&mut self, module: &UserModule) {
+        let UserModule { source, compiled, .. } = module;
+        let selection = Selection { depth: Depth::Spills, ..module.selection.clone() };
+        // PTX from inside a cubin has no line information, so where the code is the same, the user's cubin says more.
+        let is_theirs = self.kernels_reproduced() == self.kernels.len() && module.runs_its_cubin();
+        let cubin = module.cubin.as_ref().filter(|_| is_theirs).unwrap_or(&self.cubin);
+        analyse_built(&mut self.kernels, cubin, &self.recipe, source, compiled.is_some(), &selection);
+        self.kernels.iter_mut().for_each(|kernel| kernel.notes.extend(compiled.clone()));
     }
 
     fn with_note(mut self, note: Option<String>) -> Self {
@@ -108,7 +121,7 @@ impl<'a> Reproducer<'a> {
         triton: Option<&Assembly>,
         cubin: Option<&Cubin<'_>>,
     ) -> Result<Original> {
-        let language = Language::of_module(self.module, ptx);
+        let language = super::language::of_module(self.module, ptx);
         let clues = BuildClues { reproducer: self, ptx, language, stated, triton, cubin };
         let why_not = match clues.their_ptxas() {
             None => None,

@@ -1,11 +1,12 @@
 //! A kernel as it is built now, of which variants are made.
 
-use super::{change::Site, language::Language, rounding::Rounding};
+use super::{change::Site, rounding::Rounding};
 use std::sync::{Arc, OnceLock};
 use tilespill_core::triton_cache::{entry::Entry, rebuilder::Rebuilder};
 use tilespill_core::{Kernel, Toolchain, build::Recipe, build::flags::Flags, toolchain::ptxas::Ptxas};
 use tilespill_ptx::edit::Tuning;
 use tilespill_ptx::scan::{self, Module};
+use tilespill_why::Language;
 
 /// Which variants are proposed.
 #[derive(Clone, Copy, PartialEq)]

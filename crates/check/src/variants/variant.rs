@@ -1,12 +1,13 @@
 //! A variant: one other way to build a kernel, made of one change or several.
 
 use super::change::{BuildStep, Change};
-use super::language::{Language, Step};
+use super::language::Step;
 use super::rounding::{Rounding, code_of};
 use super::{subject::Subject, wording};
 use std::collections::BTreeSet;
 use tilespill_core::build::{Assembly, Recipe};
 use tilespill_core::{Failure, Kernel, Result, build::flags::Flags};
+use tilespill_why::Language;
 
 #[derive(Clone)]
 pub struct Variant(Vec<Change>);
@@ -130,6 +131,6 @@ impl Variant {
     }
 
     pub fn in_words(&self, subject: &Subject<'_>, language: Language) -> String {
-        language.sentence(self.steps(subject, language), &subject.ptx_options())
+        super::language::sentence(language, self.steps(subject, language), &subject.ptx_options())
     }
 }

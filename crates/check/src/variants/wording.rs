@@ -1,15 +1,19 @@
 //! How a user of each language makes a change.
 
 use super::change::Change;
-use super::language::{Language, Step};
+use super::language::Step;
 use super::subject::{Subject, VariantScope};
 use tilespill_core::build::flags::{Flag, OPT_LEVEL, REG_ALLOC};
 use tilespill_ptx::{edit::Tuning, scan::Bounds};
+use tilespill_why::Language;
 
 pub fn steps(change: &Change, subject: &Subject<'_>, language: Language) -> Vec<Step> {
     // Triton and Tile IR give no way to write what is only in the PTX.
-    let by_hand =
-        if matches!(language, Language::Ptx | Language::Cuda) { Step::Write } else { Step::OutOfReach };
+    let by_hand = if matches!(language, Language::Ptx | Language::Rust | Language::Cuda) {
+        Step::Write
+    } else {
+        Step::OutOfReach
+    };
     vec![match (change, language) {
         (Change::TritonOption(..), Language::Triton) | (Change::Hint(..), Language::TileIr) => {
             Step::Keyword(change.to_string())
@@ -58,7 +62,7 @@ pub fn caveat(change: &Change) -> Option<&'static str> {
 fn of_bounds(new: Bounds, blocks: u32, subject: &Subject<'_>, language: Language) -> Vec<Step> {
     let old = subject.tuning.bounds;
     match language {
-        Language::Ptx => in_ptx(old, new).into_iter().map(Step::Write).collect(),
+        Language::Ptx | Language::Rust => in_ptx(old, new).into_iter().map(Step::Write).collect(),
         Language::Cuda => in_cuda(old, new).into_iter().map(Step::Write).collect(),
         Language::Triton => {
             new.max_regs.map(|cap| Step::Keyword(format!("maxnreg={cap}"))).into_iter().collect()
@@ -103,7 +107,7 @@ fn in_cuda(old: Bounds, new: Bounds) -> Vec<String> {
 fn of_shared_spilling(has_dynamic_shared: bool, subject: &Subject<'_>, language: Language) -> Vec<String> {
     let pragma = r#".pragma "enable_smem_spilling";"#;
     let mut steps = vec![match language {
-        Language::Ptx => format!("start its body with `{pragma}`"),
+        Language::Ptx | Language::Rust => format!("start its body with `{pragma}`"),
         Language::Cuda => format!("start its body with `asm volatile({pragma:?});`"),
         Language::Triton | Language::TileIr => format!("start the body of its PTX with `{pragma}`"),
     }];

@@ -11,8 +11,8 @@ use tilespill_core::triton_cache::entry::Entry;
 use tilespill_core::{Error, Result, Skipped, error::At, files, kernel, ptx_text, triton};
 use tilespill_ptx::scan::Module;
 
-const KINDS: &str = "give PTX, a cubin, a fatbin, an object, program or library with device code, a wheel, a Triton or \
-                     Inductor cache, Tile IR bytecode, a build log made with `-Xptxas -v`, or an `ncu --csv` export";
+const KINDS: &str = "give PTX, a .cu or .rs file, a cubin, a fatbin, an object, program or library with device code, a wheel, \
+                     a Triton or Inductor cache, Tile IR bytecode, a build log made with `-Xptxas -v`, or an `ncu --csv` export";
 
 /// What a visitor made of each part, and the parts that were skipped, in the order of the input.
 pub type Findings<T> = Vec<Result<T, Skipped>>;

@@ -1,4 +1,4 @@
-//! The walker: it finds the device code in any path, and gives it part by part to a command's visitor. Nothing is run.
+//! The walker: it finds the device code in any path, and gives it part by part to a command's visitor. Nothing of it is run.
 
 mod fatbin;
 mod file;
@@ -7,17 +7,19 @@ pub mod format;
 pub mod module;
 pub mod part;
 pub mod selection;
+mod source;
 mod wheel;
 
 pub use file::{Findings, Walker, format_at};
+pub use source::is_one as is_a_source;
 
 use folder::FolderContents;
-use format::FileContent;
+use format::{FileContent, InputFormat};
 use part::{Holds, Place};
 use rayon::prelude::*;
 use selection::Selection;
 use std::path::Path;
-use tilespill_core::{Result, Skipped, files, triton_cache::entry::Entry};
+use tilespill_core::{Result, Skipped, Toolchain, files, triton_cache::entry::Entry};
 use tilespill_store::{MANIFEST, Run};
 
 /// Naming one of these files of a cache entry names the entry. Its PTX is read as any other PTX is.
@@ -29,12 +31,14 @@ pub enum Input<'a> {
     Run(Box<Run>),
     /// A folder, or one entry of a Triton cache.
     Folder(FolderContents),
+    Source(&'a Path, &'a Toolchain),
     File(&'a Path),
 }
 
 impl<'a> Input<'a> {
     /// `-` is standard input.
-    pub fn open(path: &'a Path, selection: &Selection) -> Result<Self> {
+    pub fn open(path: &'a Path, selection: &Selection, tools: &'a Toolchain) -> Result<Self> {
+        source::refuse_python(path)?;
         Ok(if path == Path::new("-") {
             Self::StandardInput(files::read_all(std::io::stdin(), path)?)
         } else if path.join(MANIFEST).is_file() {
@@ -43,6 +47,8 @@ impl<'a> Input<'a> {
             Self::Folder(FolderContents::in_folder(path, selection)?)
         } else if let Some(entry) = entry_named_by(path) {
             Self::Folder(FolderContents { entries: vec![entry], ..FolderContents::default() })
+        } else if source::is_one(path) {
+            Self::Source(path, tools)
         } else {
             Self::File(path)
         })
@@ -64,12 +70,18 @@ impl<'a> Input<'a> {
             }
             Self::Run(run) => Ok(walk_run(run, walker)),
             Self::Folder(found) => Ok(found.walk(walker)),
+            Self::Source(path, tools) => source::walk(path, tools, walker),
             Self::File(path) => {
                 let (source, entry) = (path.display().to_string(), Entry::beside(path));
                 walker.file(path, Place { entry: entry.as_ref(), is_named: true, ..walker.place(&source) })
             }
         }
     }
+}
+
+/// A folder, a library or a wheel.
+pub fn has_many_parts(path: &Path) -> Result<bool> {
+    Ok(path.is_dir() || matches!(format_at(path)?, Some(InputFormat::HostFile | InputFormat::Wheel)))
 }
 
 pub fn entry_named_by(path: &Path) -> Option<Entry> {

@@ -5,12 +5,12 @@ use super::{Findings, Input, Walker, selection::Selection};
 use std::path::Path;
 use tilespill_core::kernel::read::{damaged, parse};
 use tilespill_core::ptx_text::{embedded_in, modules};
-use tilespill_core::{Error, Result, Skipped, Stated, files, triton_cache::entry::Entry};
+use tilespill_core::{Error, Result, Skipped, Stated, Toolchain, files, triton_cache::entry::Entry};
 use tilespill_cubin::Cubin;
 use tilespill_ptx::scan::Module;
 use tilespill_store::{MANIFEST, Row, Run, Status, captured::KERNELS};
 
-const KINDS: &str = "give PTX, a Triton or Inductor cache, a cubin made with -lineinfo, a binary that embeds PTX, \
+const KINDS: &str = "give PTX, a .cu or .rs file, a Triton or Inductor cache, a cubin made with -lineinfo, a binary that embeds PTX, \
                      a run folder, or Tile IR bytecode, which `tilespill lower --bytecode` makes of TTIR";
 
 pub enum Code {
@@ -27,6 +27,8 @@ pub struct UserModule {
     pub cubin: Option<Vec<u8>>,
     pub entry: Option<Entry>,
     pub is_from_a_fatbin: bool,
+    /// How its source was compiled, if that was done here.
+    pub compiled: Option<String>,
     /// For a row of a run: its kernel's symbol, and the name that it goes by.
     pub row: Option<(String, String)>,
     /// What it was found under, with all that is stated of its launch.
@@ -34,11 +36,11 @@ pub struct UserModule {
 }
 
 /// Those of each selection in turn. A cubin that serves several is found once.
-pub fn find(path: &Path, selections: &[Selection]) -> Result<Findings<UserModule>> {
+pub fn find(path: &Path, selections: &[Selection], tools: &Toolchain) -> Result<Findings<UserModule>> {
     // A capture keeps the files that its kernels came with.
     let of_a_capture = path.join(KERNELS);
     let path = if path.join(MANIFEST).is_file() && of_a_capture.is_dir() { &of_a_capture } else { path };
-    let input = Input::open(path, &selections[0])?;
+    let input = Input::open(path, &selections[0], tools)?;
 
     let mut found: Findings<UserModule> = Vec::new();
     for selection in selections {
@@ -81,6 +83,7 @@ impl UserModule {
             cubin,
             entry: place.entry.cloned(),
             is_from_a_fatbin: place.fatbin.is_some(),
+            compiled: place.compiled.map(String::from),
             row: None,
             selection: Selection { stated: place.stated, ..selection.clone() },
         };
@@ -144,8 +147,9 @@ impl UserModule {
             cubin: Some(bytes),
             entry: None,
             is_from_a_fatbin: false,
+            compiled: None,
             row: Some((symbol.clone(), name)),
-            selection: Selection { arch: None, stated, name: None },
+            selection: Selection { arch: None, stated, name: None, ..selection.clone() },
         }))
     }
 

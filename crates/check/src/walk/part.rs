@@ -36,6 +36,8 @@ pub struct Place<'a> {
     pub file: Option<&'a Path>,
     /// The user named that very file.
     pub is_named: bool,
+    /// How its source was compiled, if that was done here.
+    pub compiled: Option<&'a str>,
     /// The other files of a folder that have the same content.
     pub copies: &'a [PathBuf],
     /// The object that holds it, if the file is an archive.

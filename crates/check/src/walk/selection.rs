@@ -1,16 +1,21 @@
 //! Which kernels the user asks about.
 
+use crate::why::analysis::Depth;
 use std::collections::BTreeSet;
+use tilespill_core::build::source::SourceOptions;
 use tilespill_core::{Kernel, Stated, kernel::names::demangle};
 use tilespill_ptx::Arch;
 
-/// With what the user says of their launches.
+/// With what the user says of their builds and launches, and how much is wanted of each.
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
     pub arch: Option<Arch>,
     pub stated: Stated,
     /// Keeps the kernels whose name contains this.
     pub name: Option<String>,
+    /// For a source file.
+    pub source: SourceOptions,
+    pub depth: Depth,
 }
 
 impl Selection {

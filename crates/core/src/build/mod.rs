@@ -6,6 +6,7 @@ pub mod compiler;
 mod failure;
 pub mod flags;
 pub mod ptxas;
+pub mod source;
 pub mod tile_ir;
 
 pub use assembler::Assembler;
@@ -52,9 +53,19 @@ impl Recipe {
 
     /// As [`Self::build`], where a failure is an error of the user's input.
     pub fn build_input(&self, source: &str, tools: &Toolchain) -> crate::Result<Built> {
+        self.build_input_entries(&[], source, tools)
+    }
+
+    /// If `entries` names any, only those are built.
+    pub fn build_input_entries(
+        &self,
+        entries: &[&str],
+        source: &str,
+        tools: &Toolchain,
+    ) -> crate::Result<Built> {
         let fix =
             self.assembly().map_or("check --arch, or name your own tileiras with --tileiras", |_| ptxas::FIX);
-        self.build(source, tools).map_err(|failure| failure.into_error(source, fix))
+        self.build_entries(entries, source, tools).map_err(|failure| failure.into_error(source, fix))
     }
 
     /// The whole module. `source` names its input.

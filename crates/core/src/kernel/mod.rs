@@ -15,8 +15,10 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 use tilespill_cubin::{Space, Traffic, sass::Access};
 use tilespill_ptx::{Arch, setmaxnreg::Split};
+use tilespill_why::{Pressure, frame};
 
 /// Before Maxwell, the limits on registers were others.
 const FIRST_MODERN_SM: u32 = 50;
@@ -76,6 +78,8 @@ pub struct Kernel {
     pub figures: Figures,
     /// Whether the frame holds something other than spills: a local array or a call's arguments.
     pub local_array_or_call: Figure<bool>,
+    /// The parts of its local memory, the largest first. It is empty too where the input does not hold its code.
+    pub frame: Vec<frame::Part>,
     /// Functions that it calls, and that are known to spill.
     pub callees: Vec<Callee>,
     /// Callees whose local accesses are not marked: saved registers, or arrays. Only a log tells which.
@@ -94,6 +98,9 @@ pub struct Kernel {
     pub profile: Option<Profile>,
     pub notices: Vec<Notice>,
     pub notes: Vec<String>,
+    /// What it holds at its peaks, if a command asked.
+    #[serde(skip)]
+    pub pressure: Figure<Arc<Pressure>>,
     /// Its `setmaxnreg` trades, if it makes any and its block size is known.
     #[serde(skip)]
     pub split: Option<Split>,

@@ -10,6 +10,7 @@ use std::collections::HashMap;
 use tilespill_cubin::{Cubin, Kernel as KernelCode, Malformed, Traffic, flow::Flow, lines::Lines};
 use tilespill_ptx::scan::{Entry, Module};
 use tilespill_ptx::{Arch, setmaxnreg::Split};
+use tilespill_why::frame;
 
 pub fn parse<'a>(bytes: &'a [u8], source: &str) -> Result<Cubin<'a>> {
     Cubin::parse(bytes).map_err(|problem| damaged(source, problem))
@@ -74,6 +75,7 @@ impl Kernel {
         kernel.split = split_of(code, kernel.figures.threads.value());
         kernel.add_callees(code);
         kernel.add_places(code, lines);
+        kernel.outline_its_frame(code);
         kernel.find_limits(code.barriers);
         if let (Some(largest), Some(compiled_for)) = (&mut kernel.largest_block, code.threads()) {
             *largest = compiled_for.min(*largest);
@@ -94,6 +96,17 @@ impl Kernel {
         }
     }
 
+    /// As far as that shows without following its code.
+    pub fn outline_its_frame(&mut self, code: &KernelCode<'_>) {
+        let (bytes, in_loop) =
+            (code.call_stack_bytes, self.spills_from_depth(1).is_some_and(|it| it.instructions > 0));
+        self.frame = Vec::from_iter(if frame::holds_only_spills(code) {
+            (bytes > 0).then(|| frame::Part::of_spills(bytes, in_loop))
+        } else {
+            Some(frame::Part::unknown(bytes, "its code was not followed"))
+        });
+    }
+
     /// Where in its loops and in its source the kernel spills.
     pub fn add_places(&mut self, code: &KernelCode<'_>, lines: &Lines) {
         self.assumed_traffic = Assumed::of(code);
@@ -108,7 +121,7 @@ impl Kernel {
             let depth = flow.depth_at(spill.offset);
             self.spills_by_loop_depth.entry(depth.to_string()).or_default().add(spill);
             self.memory_by_depth.entry(depth).or_default().add(spill);
-            if let Some(line) = lines.at(code.section, spill.offset) {
+            if let Some(line) = lines.at(body.section, spill.offset) {
                 self.spills_by_line.entry(line.label.clone()).or_default().add(spill);
                 self.paths_of_lines.insert(line.label, line.path);
             }

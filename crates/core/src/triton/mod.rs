@@ -40,14 +40,10 @@ pub fn overridden(tritons: Stated, users: Stated) -> Stated {
     }
 }
 
-/// Whether the PTX has the name of Triton's shared memory, or line information from a Python file.
-pub fn has_its_marks(ptx: &str) -> bool {
-    pattern!(r#"global_smem|\.file\s+[0-9]+\s+"[^"\n]*\.py""#).is_match(ptx)
-}
-
 /// Whether the PTX comes straight from Triton. Numba's is from Python too, but through NVVM.
 pub fn wrote(ptx: &str) -> bool {
-    ptx[..ptx.floor_char_boundary(256)].contains("LLVM NVPTX Back-End") && has_its_marks(ptx)
+    ptx[..ptx.floor_char_boundary(256)].contains("LLVM NVPTX Back-End")
+        && tilespill_why::has_tritons_marks(ptx)
 }
 
 /// Of a module's one entry, in a form that survives being embedded in a cubin.

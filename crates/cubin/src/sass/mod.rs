@@ -1,9 +1,11 @@
 //! Just enough of the 16-byte machine instructions of sm_70 and later.
 
 mod constants;
+mod operands;
 mod word;
 
 pub(crate) use constants::Constants;
+pub use operands::{Guard, Operands, Register, STACK_POINTER, Work};
 use std::ops::Range;
 use tilespill_ptx::setmaxnreg::Trade;
 
@@ -18,7 +20,8 @@ pub struct MachineCode<'a> {
 }
 
 impl<'a> MachineCode<'a> {
-    pub(crate) fn new(bytes: &'a [u8], sm: u32) -> Self {
+    /// Code for this architecture, as the 90 of sm_90.
+    pub fn new(bytes: &'a [u8], sm: u32) -> Self {
         Self { bytes, sm }
     }
 

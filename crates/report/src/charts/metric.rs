@@ -87,7 +87,7 @@ impl Metric {
             Self::TheoreticalOccupancy => "Theoretical occupancy, %",
             Self::PredictedSpills => "Spill instructions",
             Self::PredictedSlowdown => "Slowdown, ×",
-            Self::PeakLiveRegisters => "Peak live registers",
+            Self::PeakLiveRegisters => "Live words at the peak",
             Self::Throughput => "Throughput",
             Self::Time => "Time, µs",
             Self::ExecutedSpills => "Executed spill instructions",

@@ -8,6 +8,7 @@ use tilespill_core::kernel::names::demangle;
 use tilespill_core::stored::{HasFigures, Stored, Visit};
 use tilespill_core::{Error, Figure, Kernel, Result, Skipped, figures::plausible_registers};
 use tilespill_ptx::Arch;
+use tilespill_why::Pressure;
 
 #[derive(Serialize, Deserialize)]
 pub struct Listing<K> {
@@ -118,7 +119,11 @@ fn kernel_of(fields: Value) -> serde_json::Result<Kernel> {
     let [stores_at_most, loads_at_most] = ["spill_store_bytes_at_most", "spill_load_bytes_at_most"]
         .map(|field| Option::<u32>::deserialize(&fields[field]));
     let (stores_at_most, loads_at_most) = (stores_at_most?, loads_at_most?);
+    let peaks = Option::deserialize(&fields["peaks"])?;
     let mut kernel = Stored::<Kernel>::deserialize(fields)?.into_record();
+    if let Some(peaks) = peaks {
+        kernel.pressure = Figure::Known(Pressure { peaks, ..Pressure::default() }.into());
+    }
 
     kernel.demangled = demangle(&kernel.name);
     let figures = &mut kernel.figures;

@@ -1,9 +1,9 @@
 //! `rust`: the const-generic kernels, through LLVM's NVPTX back end.
 
 use super::interface::{Context, Emitted, Frontend, Order, SourceBuilder, compile_once};
-use super::language::rust::{OPTIMISE, UNROLL_FULLY};
 use super::language::{self, SourceLanguage, per_thread};
 use super::{source::order::SourceOrder, tuning};
+use tilespill_core::build::source::{OPTIMISE, UNROLL_FULLY};
 use tilespill_core::{Failure, Toolchain, build::compiler::OUTPUT, workload::element::Element};
 use tilespill_kernels::{RUST_FILES, RUST_KERNELS};
 use tilespill_motifs::Problem;

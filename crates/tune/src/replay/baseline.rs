@@ -122,7 +122,7 @@ impl Baseline<'_> {
             source: &folder.artifacts().locate(source.unwrap_or_default())?,
             symbol: &self.replay.job.symbol,
             cubin: &folder.artifacts().read(&self.replay.job.cubin)?,
-            options: Selection { arch: Some(self.row.point.arch), stated, name: None },
+            options: Selection { arch: Some(self.row.point.arch), stated, ..Selection::default() },
             is_cooperative: launches().any(|launch| launch.attributes.cooperative),
         };
         advisor.with_variant_builder(&launched, scope, work)

@@ -27,6 +27,7 @@ pub struct RebuildJob<'a> {
 pub struct Rebuild {
     pub kernel: Kernel,
     pub cubin: Vec<u8>,
+    pub recipe: Recipe,
     /// The compilers, with their releases.
     pub by: String,
 }
@@ -58,7 +59,7 @@ impl RebuildJob<'_> {
             let lowered = lower(self.entry, self.sm, false)?;
             let mut recipe = Recipe::TileIr { bytecode: lowered.bytecode, sm: self.sm };
             change(&mut recipe)?;
-            let mut rebuild = self.finish(&recipe, "TTIR", LOWERING)?;
+            let mut rebuild = self.finish(recipe, "TTIR", LOWERING)?;
             let Kernel { figures, notes, .. } = &mut rebuild.kernel;
             notes.push(CAVEAT.into());
             notes.extend(lowered.warnings);
@@ -90,7 +91,7 @@ impl RebuildJob<'_> {
             ));
         }
         let (ptx_digest, version) = (triton::digest_of_ptx(&assembly.ptx), assembly.ptxas.version.clone());
-        let rebuild = self.finish(&Recipe::Ptx(assembly), input, &format!("Triton {release} and"));
+        let rebuild = self.finish(Recipe::Ptx(assembly), input, &format!("Triton {release} and"));
         let mut rebuild = rebuild.map_err(|failure| in_brief(failure, &version))?;
         rebuild.kernel.ptx_digest = ptx_digest;
         Ok(rebuild)
@@ -126,12 +127,12 @@ impl RebuildJob<'_> {
     }
 
     /// `input` is what it starts from, and `compiler` the words before the assembler's name.
-    fn finish(&self, recipe: &Recipe, input: &str, compiler: &str) -> Result<Rebuild, Failure> {
+    fn finish(&self, recipe: Recipe, input: &str, compiler: &str) -> Result<Rebuild, Failure> {
         let tools = self.rebuilder.tools;
         let (mut kernel, cubin) = recipe.build(&self.entry.source(), tools)?.take(&self.entry.name)?;
         let by = format!("{compiler} {}", recipe.assembler(tools)?);
         kernel.notes.insert(0, format!("built again for sm_{} from the cache's {input}, by {by}", self.sm));
-        Ok(Rebuild { kernel, cubin, by })
+        Ok(Rebuild { kernel, cubin, recipe, by })
     }
 
     fn build_an_empty_kernel(&self, order: &CompileRequest, wanted: &RebuildOptions) -> Result<(), Failure> {

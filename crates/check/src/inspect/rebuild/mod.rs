@@ -5,7 +5,8 @@ pub mod view;
 
 use super::{reader::KernelReader, reading::Reading};
 use crate::walk::selection::Selection;
-use job::{RebuildJob, RebuildOptions};
+use crate::why::analysis::{Depth, analyse_built};
+use job::{Rebuild, RebuildJob, RebuildOptions};
 use rayon::prelude::*;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -53,7 +54,7 @@ pub fn read(
         let mut reading = match step {
             ReadOrBuild::Read(entry) => read_entry(entry, selection, tools),
             ReadOrBuild::Build(job) => {
-                let kernel = build(job, wanted)?;
+                let kernel = build(job, wanted, selection)?;
                 if let Some(progress) = &progress {
                     progress.advance(1);
                 }
@@ -90,7 +91,8 @@ impl<'a> CachedConfig<'a> {
     fn of(mut entries: Vec<&'a Entry>, selection: &Selection, tools: &Toolchain) -> Self {
         entries.sort_by_key(|entry| entry.sm);
         let first = entries[0];
-        let Reading { kernels, skipped, .. } = read_entry(first, selection, tools);
+        let selection = Selection { depth: Depth::Figures, ..selection.clone() };
+        let Reading { kernels, skipped, .. } = read_entry(first, &selection, tools);
         let cached = kernels.into_iter().next().unwrap_or_else(|| {
             let why = skipped.first().map_or("it holds no kernel", |skipped| &skipped.why);
             without_figures(first, first.sm, Form::Cubin, &format!("the cached cubin was not read: {why}"))
@@ -125,14 +127,22 @@ impl<'a> CachedConfig<'a> {
 }
 
 /// A build that fails gives a kernel too, of which every figure is unknown.
-fn build(job: &RebuildJob<'_>, wanted: &RebuildOptions) -> Result<Kernel> {
+fn build(job: &RebuildJob<'_>, wanted: &RebuildOptions, selection: &Selection) -> Result<Kernel> {
     let RebuildJob { entry, sm, .. } = *job;
     let mut rebuilt = Rebuilt { cached_arch: Arch::plain(entry.sm), by: None, compiles: None, message: None };
     let mut kernel = match job.build(wanted) {
-        Ok(built) => {
-            rebuilt.by = Some(built.by);
+        Ok(Rebuild { mut kernel, cubin, recipe, by }) => {
+            rebuilt.by = Some(by);
             rebuilt.compiles = Some(true);
-            built.kernel
+            analyse_built(
+                std::slice::from_mut(&mut kernel),
+                &cubin,
+                &recipe,
+                &entry.source(),
+                false,
+                selection,
+            );
+            kernel
         }
 
         Err(Failure::Refused(why)) => {

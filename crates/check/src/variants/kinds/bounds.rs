@@ -1,9 +1,10 @@
 //! Launch bounds and caps, at the occupancy cliffs on either side of the kernel.
 
 use crate::variants::subject::{Subject, VariantScope};
-use crate::variants::{change::Change, language::Language, variant::Variant};
+use crate::variants::{change::Change, variant::Variant};
 use tilespill_core::occupancy::{MAX_REGISTERS, register_budget};
 use tilespill_ptx::scan::Bounds;
+use tilespill_why::Language;
 
 /// The block size at which cliffs are sought when the real one is not known.
 const USUAL_THREADS: u32 = 128;

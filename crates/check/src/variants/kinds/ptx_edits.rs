@@ -2,10 +2,11 @@
 
 use super::{assembler, bounds};
 use crate::variants::subject::{Subject, VariantScope};
-use crate::variants::{change::Change, language::Language, variant::Variant};
+use crate::variants::{change::Change, variant::Variant};
 use tilespill_core::toolchain::ptxas::Ptxas;
 use tilespill_ptx::memory;
 use tilespill_ptx::setmaxnreg::{Fit, LEAST, MOST, STEP};
+use tilespill_why::Language;
 
 /// A block has no more static shared memory than this, its spills included.
 const MOST_STATIC_BYTES: u32 = 48 * 1024;

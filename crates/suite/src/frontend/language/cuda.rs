@@ -5,15 +5,12 @@ use crate::frontend::source::outline::{Outline, nearest};
 use crate::frontend::source::table::SourceTable;
 use crate::frontend::{interface::Context, source::expression::Values, source::order::SourceOrder};
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use tilespill_core::build::source::{GENERATED_CUDA, first_errors_of_nvcc};
 use tilespill_core::{Failure, Scratch, Toolchain, files, pattern, process};
 use tilespill_motifs::params::{self as axis, Value};
 use tilespill_motifs::{Axis, Params};
 use tilespill_ptx::{Arch, scan::Module};
-
-const GENERATED: &str = "tilespill.cu";
-/// How many of nvcc's errors a row keeps.
-const ERRORS_SHOWN: usize = 3;
 
 pub const AXES: &[Axis] = &[per_thread::ANY_THREADS, axis::MAX_REGS, axis::MIN_BLOCKS, axis::SMEM_SPILLING];
 
@@ -132,21 +129,11 @@ fn nvcc(
     let output = scratch.join("output");
     let mut command = tools.nvcc()?.command();
     command.current_dir(&table.folder).args(arguments).args(&table.flags);
-    command.arg(scratch.write(GENERATED, source)?).arg("-o").arg(&output);
+    command.arg(scratch.write(GENERATED_CUDA, source)?).arg("-o").arg(&output);
     let ran =
         process::run(&mut command, tools.compile_limit()).map_err(|error| Failure::of("nvcc", &error))?;
     if !ran.success {
-        return Err(Failure::Build(format!("nvcc failed: {}", first_errors(&ran.all(), scratch.path()))));
+        return Err(Failure::Build(format!("nvcc failed: {}", first_errors_of_nvcc(&ran.all()))));
     }
     Ok(files::read_text(&output)?)
-}
-
-/// The later errors mostly follow from the first. The generated file's lines would mean nothing to the user.
-fn first_errors(log: &str, scratch: &Path) -> String {
-    let log = log.replace(&format!("{}/", scratch.display()), "");
-    let log = pattern!(r"(?m)^tilespill\.cu[(:][0-9:]+\)?: ").replace_all(&log, "");
-    let errors: Vec<&str> =
-        log.lines().filter(|line| pattern!(r"(?:error|fatal) *:").is_match(line)).collect();
-    let lines = if errors.is_empty() { log.lines().collect() } else { errors };
-    lines[..lines.len().min(ERRORS_SHOWN)].join(" | ")
 }

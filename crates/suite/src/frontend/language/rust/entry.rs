@@ -2,16 +2,9 @@
 
 use super::declaration::Declaration;
 use crate::frontend::{language::per_thread::POINTER, source::expression::Values};
+use tilespill_core::build::source::{HEADER, PANIC_HANDLER};
 
 pub const FILE: &str = "tilespill_entry.rs";
-
-/// How every crate begins that uses the user's library.
-pub const HEADER: &str =
-    "#![no_std]\n#![feature(abi_ptx, stdarch_nvptx, stmt_expr_attributes)]\nextern crate source;\n";
-
-/// A failed bounds check ends the launch, as an `assert` does in CUDA C++.
-pub const PANIC_HANDLER: &str =
-    "#[panic_handler]\nfn panic(_: &core::panic::PanicInfo) -> ! { unsafe { core::arch::nvptx::trap() } }\n";
 
 pub fn source(kernel: &Declaration, values: &Values, handles_panics: bool) -> Result<String, String> {
     let mut arguments = Vec::new();

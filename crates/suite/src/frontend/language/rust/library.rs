@@ -1,17 +1,12 @@
 //! A user's file or crate, built as a library for the GPU's target.
 
-use super::entry;
 use crate::frontend::interface::{Context, run_compiler};
 use crate::frontend::source::table::SourceTable;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use tilespill_core::build::source::{self, DUPLICATE_LANGUAGE_ITEM, EDITION_OF_A_FILE, NO_LINTS};
 use tilespill_core::{Failure, Toolchain, files, process, text::last_lines, toolchain::rustc::Rustc};
-
-/// Nearly all code of the 2024 edition is valid in this one too, and the reverse is not so.
-const EDITION_OF_A_FILE: &str = "--edition=2021";
-/// Warnings would crowd the errors out of a message.
-const NO_LINTS: &str = "--cap-lints=allow";
 
 #[derive(Serialize, Deserialize)]
 pub struct Library {
@@ -53,9 +48,7 @@ impl Library {
 
     /// rustc, set to compile a crate that knows this library as `source`.
     pub fn command_for_a_user(&self, rustc: &Rustc) -> Command {
-        let mut command = rustc.for_target();
-        command.args(["--edition=2024", "--error-format=short", NO_LINTS]);
-        command.arg(format!("--extern=source={}", self.rlib.display()));
+        let mut command = source::rustc_for_a_user_of(rustc, &self.rlib);
         for folder in &self.dependencies {
             command.arg(format!("-Ldependency={}", folder.display()));
         }
@@ -63,8 +56,7 @@ impl Library {
     }
 
     fn clashes_with_our_handler(&self, tools: &Toolchain, out: &Path) -> Result<bool, Failure> {
-        const DUPLICATE_LANGUAGE_ITEM: &str = "E0152";
-        files::write(&out.join("probe.rs"), [entry::HEADER, entry::PANIC_HANDLER].concat())?;
+        files::write(&out.join("probe.rs"), [source::HEADER, source::PANIC_HANDLER].concat())?;
         let mut command = self.command_for_a_user(&*tools.rustc()?);
         command.current_dir(out).args(["--crate-type=rlib", "--emit=metadata", "probe.rs"]);
         let ran = process::run(&mut command, tools.compile_limit())
@@ -81,19 +73,12 @@ fn of_file(
     out: &Path,
 ) -> Result<Library, Failure> {
     let rlib = out.join("libsource.rlib");
-    let mut command = tools.rustc()?.for_target();
+    let mut command = source::rustc_for_a_file(&*tools.rustc()?, file, &rlib);
     command.current_dir(&table.folder).args(flags).args(&table.flags);
     if !table.flags.iter().any(|flag| flag.starts_with("--edition")) {
         command.arg(EDITION_OF_A_FILE);
     }
-    command.args([
-        "--crate-type=rlib",
-        "--crate-name=source",
-        "-Zcrate-attr=no_std",
-        "--error-format=short",
-        NO_LINTS,
-    ]);
-    run_compiler("rustc", command.arg(file).arg("-o").arg(&rlib), tools)?;
+    run_compiler("rustc", &mut command, tools)?;
     Ok(Library {
         rlib,
         root: file.into(),

@@ -12,23 +12,13 @@ use crate::frontend::source::{order::SourceOrder, outline::Outline, table::Sourc
 use declaration::Declaration;
 use library::Library;
 use serde::{Deserialize, Serialize};
+use tilespill_core::build::source::{
+    KEEP_CONVERGENT, OPTIMISE, RUST_LINE_INFO, UNROLL_FULLY, needs_convergence,
+};
 use tilespill_core::{Failure, Scratch, files, pattern};
 use tilespill_motifs::params::{self as axis, Domain};
 use tilespill_motifs::{Axis, Params};
 use tilespill_ptx::{Arch, scan::Module};
-
-pub const OPTIMISE: [&str; 2] = ["-Copt-level=3", "-Ccodegen-units=1"];
-/// Each of these passes copies a barrier or a shuffle into both arms of a branch, which PTX leaves undefined where a warp diverges.
-/// Other code changes without them too, so they go only from a source that has such instructions. A test counts the motifs' barriers.
-const KEEP_CONVERGENT: [&str; 2] =
-    ["-Zmir-enable-passes=-JumpThreading", "-Cllvm-args=-simplifycfg-max-small-block-size=0"];
-/// The cure for local arrays.
-pub const UNROLL_FULLY: [&str; 2] = [
-    // An array stays in registers only if every loop over it is unrolled. LLVM's default gives up at 32.
-    "-Cllvm-args=-unroll-threshold=1000000",
-    // That threshold must not reach a loop whose trip count is an argument.
-    "-Cllvm-args=-unroll-runtime=false",
-];
 
 const UNROLL_ARRAYS: Axis = Axis::new("unroll_arrays", Domain::Flag { default: false });
 pub const AXES: &[Axis] =
@@ -53,7 +43,7 @@ fn flags(knobs: &Params) -> Vec<String> {
 fn all_flags(shaping: &[String], arch: Arch) -> Vec<String> {
     let mut all = shaping.to_vec();
     all.push(format!("-Ctarget-cpu={arch}"));
-    all.extend(["-Cdebuginfo=line-directives-only", "-Cembed-bitcode=yes"].map(String::from));
+    all.extend(RUST_LINE_INFO.into_iter().chain(["-Cembed-bitcode=yes"]).map(String::from));
     all
 }
 
@@ -84,9 +74,7 @@ pub struct RustcOutput {
 pub fn compile(context: &Context<'_>, order: &SourceOrder<'_>) -> Result<RustcOutput, Failure> {
     let mut shaping = flags(&order.knobs);
     let code = compile_with(context, order, &shaping)?;
-    if !pattern!(r"\b(?:bar|barrier|activemask)\.|\.(?:sync|aligned)\b")
-        .is_match(&Module::new(&code.ptx).code)
-    {
+    if !needs_convergence(&code.ptx) {
         return Ok(code);
     }
     shaping.extend(KEEP_CONVERGENT.map(String::from));
@@ -122,7 +110,7 @@ fn compile_with(
 
 /// The PTX with the user's own lines and the kernel's own name, and that name.
 pub fn tidy(code: &RustcOutput, table: &SourceTable) -> Result<(String, String), Failure> {
-    let (ptx, mangled) = per_thread::take_pointer(&lines::of_the_user(&code.ptx, &code.ir))?;
+    let (ptx, mangled) = per_thread::take_pointer(&lines::of_the_user(&code.ptx))?;
     let name = table.kernel.rsplit("::").next().unwrap_or_default();
     if is_a_callee(&ptx, name) {
         return Err(Failure::Build(format!(

@@ -1,0 +1,218 @@
+//! The one or two changes to a kernel's source that its peak supports. None was built, so none predicts its spills.
+
+use serde::Serialize;
+use std::cmp::Reverse;
+use tilespill_core::Kernel;
+use tilespill_core::occupancy::{MAX_THREADS, register_budget};
+use tilespill_why::{Content, Language, Life, Peak, Pressure, Variable};
+
+const MOST_CHANGES: usize = 2;
+/// Temporaries move by this much between two builds, so a change that frees less shows nothing.
+const LEAST_FREED: u32 = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ChangeKind {
+    MoreRegisters,
+    LoadLater,
+    LoadInTheLoop,
+    LoadAgain,
+    FinishEarlier,
+    KeepNarrow,
+    FewerAddresses,
+    SmallerTile,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct SourceChange {
+    pub kind: ChangeKind,
+    /// In the kernel's own language.
+    pub change: String,
+    /// Those that it takes out of the peak, or that it adds to the registers.
+    pub words: u32,
+}
+
+/// For the tightest peak, the best first.
+pub fn of(kernel: &Kernel, pressure: &Pressure) -> Vec<SourceChange> {
+    let Some(peak) = pressure.peaks.first() else { return Vec::new() };
+    let adviser = PeakAdviser { kernel, peak, language: pressure.language };
+    let mut changes =
+        Vec::from_iter(peak.values.iter().filter_map(|variable| adviser.shorter_life(variable)));
+    if kernel.spills().is_false() || (peak.spilled == 0 && !kernel.spills().is_true()) {
+        // All that it can gain is a step of occupancy.
+        let gap = kernel.next_cliff.filter(|_| !kernel.figures.warp_specialised.is_true());
+        let gap = gap.map_or(u32::MAX, |cliff| peak.registers.saturating_sub(cliff.registers));
+        changes.retain(|it| it.kind == ChangeKind::LoadLater && it.words >= gap.max(LEAST_FREED));
+        changes.truncate(1);
+        return changes;
+    }
+
+    let excess = peak.words.saturating_sub(peak.registers).max(peak.spilled);
+    changes.extend(adviser.fewer_addresses());
+    changes.retain(|it| it.words >= LEAST_FREED.max(excess / 4));
+    // Of those that free enough, the one that gives up least.
+    changes.sort_by_key(|it| (Reverse(it.words.min(excess)), it.kind as u8, Reverse(it.words)));
+    changes.truncate(MOST_CHANGES);
+    if let Some(more) = adviser.more_registers() {
+        let place = if more.words >= excess || kernel.has_collapsed() { 0 } else { changes.len().min(1) };
+        changes.insert(place, more);
+    }
+    changes.truncate(MOST_CHANGES);
+    if changes.iter().map(|it| it.words).sum::<u32>() < excess.max(1) || adviser.carried() >= peak.registers {
+        let place = if adviser.carried() >= peak.registers && !kernel.has_collapsed() {
+            0
+        } else {
+            changes.len().min(1)
+        };
+        changes.insert(place, adviser.smaller_tile());
+    }
+    let frees_enough = changes[0].words >= excess && changes[0].kind != ChangeKind::SmallerTile;
+    changes.truncate(if frees_enough && changes[0].kind != ChangeKind::MoreRegisters {
+        1
+    } else {
+        MOST_CHANGES
+    });
+    changes
+}
+
+struct PeakAdviser<'a> {
+    kernel: &'a Kernel,
+    peak: &'a Peak,
+    language: Language,
+}
+
+/// "`x`", or else its line.
+fn called(variable: &Variable) -> Option<String> {
+    let by_its_line = || Some(format!("what {} makes", variable.made_at.label()?));
+    variable.name.as_ref().map(|name| format!("`{name}`")).or_else(by_its_line)
+}
+
+impl PeakAdviser<'_> {
+    fn shorter_life(&self, variable: &Variable) -> Option<SourceChange> {
+        let Variable { traits, words, life, kind: Content::Data, .. } = variable else { return None };
+        let (it, is_in_a_loop) = (called(variable)?, self.peak.loop_depth > 0);
+        let before = traits.next_use.map(|line| format!("just before line {line}"));
+        let (kind, change) = match (life, traits.is_loaded, traits.is_used_meanwhile, before) {
+            (Life::Held, true, false, Some(before)) => {
+                let why = if is_in_a_loop { "the loop never uses it" } else { "nothing uses it until then" };
+                (ChangeKind::LoadLater, format!("load {it} later, {before}, since {why}"))
+            }
+            (Life::Held, true, true, Some(before)) if is_in_a_loop => (
+                ChangeKind::LoadInTheLoop,
+                format!("load {it} inside the loop, {before}, and not once before it"),
+            ),
+            (Life::Held, false, false, _) if is_in_a_loop => (
+                ChangeKind::FinishEarlier,
+                format!("store {it} before the loop, or compute it afterwards, since the loop never uses it"),
+            ),
+            (Life::Held | Life::Temporary, ..) if traits.widened_from.is_some() => {
+                let change =
+                    format!("keep {it} in {}, and convert it where it is used", traits.widened_from?);
+                return Some(SourceChange { kind: ChangeKind::KeepNarrow, change, words: words / 2 });
+            }
+            (Life::Held | Life::Temporary, true, true, Some(before)) if traits.crosses_a_barrier => {
+                let unmerged = match self.language {
+                    Language::Triton => {
+                        ", with another `eviction_policy` so that Triton does not merge the two loads"
+                    }
+                    _ => "",
+                };
+                (
+                    ChangeKind::LoadAgain,
+                    format!("load {it} again {before}{unmerged}, and do not keep it across the barrier"),
+                )
+            }
+            _ => return None,
+        };
+        Some(SourceChange { kind, change, words: *words })
+    }
+
+    /// If a cap, launch bounds or ptxas's own choice leave it fewer than one block could have.
+    fn more_registers(&self) -> Option<SourceChange> {
+        let threads = self
+            .kernel
+            .figures
+            .threads
+            .value()
+            .filter(|_| !self.kernel.figures.warp_specialised.is_true())?;
+        let (now, most) = (self.peak.registers, register_budget(threads, 1));
+        let how = match self.language {
+            Language::Triton => format!("launch with `maxnreg={most}`"),
+            Language::TileIr => "give it the hint `occupancy=1`".into(),
+            Language::Cuda => format!("declare it `__launch_bounds__({threads}, 1)`, with no other cap"),
+            Language::Rust | Language::Ptx => "give its entry `.minnctapersm 1`, and no other cap".into(),
+        };
+        let change =
+            format!("{how}: it has {now} registers, and at the cost of occupancy it could have {most}");
+        (most >= now + LEAST_FREED).then_some(SourceChange {
+            kind: ChangeKind::MoreRegisters,
+            change,
+            words: most.saturating_sub(now),
+        })
+    }
+
+    fn fewer_addresses(&self) -> Option<SourceChange> {
+        let addresses = || self.peak.values.iter().filter(|it| it.kind == Content::Address);
+        let (words, spilled) = addresses().fold((0, 0), |sums, it| (sums.0 + it.words, sums.1 + it.spilled));
+        let has_tma = self.kernel.arch.is_some_and(|arch| arch.sm >= 90);
+        let how = match self.language {
+            Language::Triton if has_tma => {
+                "load and store through tensor descriptors, which need no address for each element"
+            }
+            Language::Triton => "make the strides constants, and drop the masks that whole tiles do not need",
+            Language::TileIr => {
+                "load and store whole tiles in place of gathers, and state what the sizes are divisible by"
+            }
+            _ => "keep one pointer for each array, and reach its elements by constant offsets",
+        };
+        let largest = addresses().next().and_then(|it| it.made_at.label());
+        let largest = largest.map_or(String::new(), |line| format!(", most of all for {line}"));
+        let change = format!("addresses and masks take {words} words{largest}: {how}");
+        // Some are always needed.
+        (2 * spilled >= self.peak.spilled.max(1)).then_some(SourceChange {
+            kind: ChangeKind::FewerAddresses,
+            change,
+            words: words * 2 / 3,
+        })
+    }
+
+    fn data(&self) -> impl Iterator<Item = &Variable> {
+        self.peak.values.iter().filter(|it| it.kind == Content::Data)
+    }
+
+    fn carried(&self) -> u32 {
+        self.data().filter(|it| it.life == Life::Carried).map(|it| it.words).sum()
+    }
+
+    fn smaller_tile(&self) -> SourceChange {
+        let (registers, words) = (self.peak.registers, self.data().map(|it| it.words).sum::<u32>());
+        let largest = self.data().next().filter(|it| it.words >= registers * 3 / 4);
+        let what = match largest.and_then(|it| called(it).zip(Some(it.words))) {
+            Some((it, words)) => format!("{it} alone is {words} words"),
+            None if self.carried() >= registers * 3 / 4 => {
+                format!("the loop carries {} words", self.carried())
+            }
+            None => format!("its data take {words} words"),
+        };
+        // Twice the threads help only while the SM has registers left for them.
+        let doubled = self.kernel.figures.threads.value().map(|threads| 2 * threads).filter(|&doubled| {
+            doubled <= MAX_THREADS
+                && register_budget(doubled, 1) > registers * 3 / 4
+                && !self.kernel.figures.warp_specialised.is_true()
+        });
+        let how = match (self.language, doubled) {
+            (Language::Triton, Some(threads)) => {
+                format!("halve the tile, or launch with `num_warps={}`", threads / 32)
+            }
+            (Language::Triton | Language::TileIr, _) => {
+                "halve the tile, and go through it in two passes if it must cover a row".into()
+            }
+            (_, Some(threads)) => {
+                format!("give each thread half the elements, in more blocks or in blocks of {threads}")
+            }
+            (_, None) => "give each thread half the elements".into(),
+        };
+        let change = format!("{what}, and a thread has {registers} registers: {how}");
+        SourceChange { kind: ChangeKind::SmallerTile, change, words: words / 2 }
+    }
+}

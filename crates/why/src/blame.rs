@@ -1,0 +1,281 @@
+//! The line that makes a value, and the variable that holds it.
+//!
+//! A value belongs to the innermost call that holds its maker and all its readers, so a helper's result is the caller's
+//! variable. It is named only if the statement that makes it assigns that name, and one that reads it mentions it.
+
+use crate::code::usage::Usage;
+use crate::code::values::{Id, reach};
+use crate::source::positions::{Chain, Locator, wrapper_depth};
+use crate::source::{Sources, statements::Statement};
+use std::cell::RefCell;
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap};
+use tilespill_cubin::sass::Work;
+use tilespill_ptx::locations::Position;
+
+/// A value is followed through this many instructions of its own statement.
+const MOST_FOLLOWED: usize = 256;
+/// One with no line takes that of an instruction at most this far away.
+const MOST_HOPS: usize = 6;
+
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Blame {
+    pub position: Option<Position>,
+    pub name: Option<String>,
+}
+
+pub struct Blamer<'a> {
+    pub usage: Usage<'a>,
+    pub sources: &'a Sources,
+    /// For each step. That of a loop's head is empty.
+    chains: Vec<Chain>,
+    wrapper_depth: usize,
+    known: RefCell<HashMap<Id, Blame>>,
+}
+
+impl<'a> Blamer<'a> {
+    pub fn new(usage: Usage<'a>, locator: &'a Locator) -> Self {
+        let sources = &locator.sources;
+        let mut chains = locator.chains(usage.function);
+        let wrapper_depth = wrapper_depth(&chains);
+        for chain in &mut chains {
+            if let Some((_, calls)) = chain.split_last().filter(|(own, _)| sources.is_only_a_head(**own)) {
+                *chain = if calls.len() > wrapper_depth { calls.into() } else { Chain::default() };
+            }
+        }
+        Self { usage, sources, chains, wrapper_depth, known: RefCell::default() }
+    }
+
+    /// The user's line of a step, or of the nearest one that computes something and has one.
+    pub fn position_near(&self, step: usize) -> Option<Position> {
+        let steps = &self.usage.function.steps;
+        let computes = |&at: &usize| steps[at].work != Work::Move && !steps[at].is_spill;
+        let block = self.usage.function.steps_of(self.usage.function.block_of(step));
+        let nearest = (step..block.end).chain((0..step).rev()).chain(block.end..steps.len());
+        nearest.filter(computes).find_map(|at| self.chains[at].last().copied())
+    }
+
+    /// The line at which a step is seen from the call that holds `position`.
+    pub fn position_beside(&self, step: usize, position: Position) -> Option<Position> {
+        let function = self.sources.function_at(position).first().map(|head| &head.lines);
+        let is_beside = |it: &&Position| {
+            it.file == position.file
+                && self.sources.function_at(**it).first().map(|head| &head.lines) == function
+        };
+        self.chains[step].iter().find(is_beside).copied()
+    }
+
+    pub fn blame(&self, id: Id) -> Blame {
+        if let Some(known) = self.known.borrow().get(&id) {
+            return known.clone();
+        }
+        let blame = self.find(id);
+        self.known.borrow_mut().insert(id, blame.clone());
+        blame
+    }
+
+    fn find(&self, id: Id) -> Blame {
+        let Usage { function, values, .. } = &self.usage;
+        // A first value that is a constant says nothing, but what it turns into does.
+        let is_constant = self.usage.makers(id).is_empty();
+        let merge = values.all[id].merged_into.first().copied().filter(|_| is_constant);
+        let id = merge.unwrap_or(id);
+        let carrier = self.usage.carrier(id);
+
+        let mut makers = self.usage.makers(id);
+        makers.sort_by_key(|&step| Reverse((function.flow.depth_at(function.steps[step].offset), step)));
+        makers.extend(carrier.into_iter().flat_map(|carrier| self.usage.makers(carrier)));
+        let whole = [id].into_iter().chain(carrier.into_iter().flat_map(|carrier| values.sources(carrier)));
+        let whole = Vec::from_iter(whole.filter(|&it| it == id || self.usage.carrier(it).is_some()));
+        let readers = values.all_readers(whole.iter().copied());
+
+        let mut seen = BTreeSet::new();
+        makers.retain(|&step| !self.chains[step].is_empty() && seen.insert(&self.chains[step]));
+        let mut found = makers.iter().map(|&maker| self.blame_maker(maker, &readers, carrier.is_some()));
+        let Some(first) = found.next() else { return self.guess(id, &readers, carrier.is_some()) };
+        if first.name.is_some() { first } else { found.find(|blame| blame.name.is_some()).unwrap_or(first) }
+    }
+
+    fn blame_maker(&self, maker: usize, readers: &BTreeSet<usize>, is_carried: bool) -> Blame {
+        let chain = &self.chains[maker];
+        let shared_calls = |reader: &usize| {
+            let other = Some(&self.chains[*reader]).filter(|other| !other.is_empty())?;
+            Some(chain.iter().zip(other.iter()).take_while(|(one, other)| one == other).count())
+        };
+        // It may leave a helper only after a conversion, so what becomes of it counts too.
+        let users = self.users(maker, readers.clone(), chain.len() - 1, is_carried);
+        let depth =
+            users.as_ref().unwrap_or(readers).iter().filter_map(shared_calls).min().unwrap_or(usize::MAX);
+        let depth = depth.max(self.wrapper_depth).min(chain.len() - 1);
+
+        let mut users = self.users(maker, readers.clone(), depth, is_carried).unwrap_or_default();
+        users.retain(|&user| !self.chains[user].is_empty());
+        let candidates = self.assigned_by(&chain[depth..]);
+        let names = Vec::from_iter(candidates.iter().map(|(name, _)| name.as_str()));
+        let name = self.the_one_mentioned(&names, &users, depth);
+        let position =
+            candidates.iter().find(|(it, _)| Some(it.as_str()) == name).map(|&(_, position)| position);
+        Blame { position: Some(position.unwrap_or(chain[depth])), name: name.map(String::from) }
+    }
+
+    /// The steps of other statements that read the value, or what its own statement turns it into.
+    /// `None` if it is only a part of what that statement computes.
+    fn users(
+        &self,
+        maker: usize,
+        mut readers: BTreeSet<usize>,
+        depth: usize,
+        is_carried: bool,
+    ) -> Option<BTreeSet<usize>> {
+        let (values, chain) = (&self.usage.values, &self.chains[maker]);
+        let is_own = |step: &usize| {
+            let other = &self.chains[*step];
+            other.len() > depth
+                && other[..depth] == chain[..depth]
+                && self.sources.are_one_statement(chain[depth], other[depth])
+        };
+        for _ in 0..MOST_FOLLOWED {
+            let (own, others): (BTreeSet<usize>, BTreeSet<usize>) = readers.iter().partition(|it| is_own(it));
+            let has_lines = |steps: &BTreeSet<usize>| steps.iter().any(|&step| !self.chains[step].is_empty());
+            let computes = Vec::from_iter(own.iter().copied().filter(|&step| !self.only_tests(step)));
+            let adds_up = |&step: &usize| self.adds_up_with(maker, step, chain[depth]);
+            if has_lines(&others) {
+                return (is_carried || computes.iter().all(adds_up)).then_some(others);
+            }
+            let converts = |step: &usize| self.usage.only_input(*step).is_some() || adds_up(step);
+            if readers.is_empty() || !computes.iter().chain(&others).all(converts) {
+                return None;
+            }
+            let next = values
+                .all_readers(computes.iter().chain(&others).flat_map(|&step| values.results[step].clone()));
+            readers = Some(next).filter(|next| *next != readers)?;
+        }
+        None
+    }
+
+    /// A comparison, such as that by which `exp` scales a small argument.
+    fn only_tests(&self, step: usize) -> bool {
+        let step = &self.usage.function.steps[step];
+        step.writes.is_empty() && matches!(step.work, Work::Float | Work::Integer)
+    }
+
+    /// Whether both steps are terms of one sum, as in an unrolled `sum += x * y`.
+    fn adds_up_with(&self, maker: usize, reader: usize, position: Position) -> bool {
+        let [maker, reader] = [maker, reader].map(|step| &self.usage.function.steps[step]);
+        let updates = || self.sources.statements_at(position).iter().any(|statement| statement.updates);
+        maker.instruction.does_the_same_as(reader.instruction)
+            && (maker.work == Work::MatrixProduct || updates())
+    }
+
+    /// The variables that the statement at the start of `chain` may give a value to, each with the line that does so.
+    fn assigned_by(&self, chain: &[Position]) -> Vec<(String, Position)> {
+        let Some((&position, inner)) = chain.split_first() else { return Vec::new() };
+        let mut names = Vec::new();
+        for statement in self.sources.statements_at(position).iter().filter(|it| !it.opens_a_function) {
+            names.extend(statement.targets.iter().map(|name| (name.clone(), position)));
+            if let Some(call) = statement.call.as_ref().filter(|_| statement.targets.is_empty()) {
+                let in_callee = self.assigned_by(inner);
+                let arguments = match self.parameter_among(&in_callee, inner) {
+                    Some(index) => call.arguments.get(index..=index).unwrap_or_default(),
+                    None => &call.arguments,
+                };
+                let passed = arguments.iter().filter_map(|names| names.first()).chain(&call.receiver);
+                names.extend(passed.map(|name| (name.clone(), position)));
+                // A closure assigns its caller's variables under their own names.
+                let is_captured = |(name, at): &(String, Position)| {
+                    self.sources.statements_at(*at).iter().any(|it| it.updates && it.targets.contains(name))
+                        && self.sources.function_at(position).iter().any(|it| it.declares.contains(name))
+                };
+                names.splice(..0, in_callee.into_iter().filter(is_captured));
+            }
+        }
+        names
+    }
+
+    /// The index of the one parameter of a callee that is among what it assigns.
+    fn parameter_among(&self, assigned: &[(String, Position)], in_callee: &[Position]) -> Option<usize> {
+        let parameters = &self.sources.function_at(*in_callee.first()?).first()?.call.as_ref()?.arguments;
+        let is_assigned = |&index: &usize| assigned.iter().any(|(name, _)| parameters[index].contains(name));
+        only((0..parameters.len()).filter(is_assigned))
+    }
+
+    /// The one of `names` that every user mentions, of the users that mention any.
+    fn the_one_mentioned<'n>(
+        &self,
+        names: &[&'n str],
+        users: &BTreeSet<usize>,
+        depth: usize,
+    ) -> Option<&'n str> {
+        let mut common: Option<BTreeSet<&str>> = None;
+        for chain in BTreeSet::from_iter(users.iter().map(|&user| &self.chains[user])) {
+            // Within a callee the same name may mean another variable, so the outermost line that has one decides.
+            let mentioned = chain.iter().skip(depth).map(|&position| {
+                let is_read =
+                    |name: &&str| self.sources.statements_at(position).iter().any(|it| reads(it, name));
+                BTreeSet::from_iter(names.iter().copied().filter(is_read))
+            });
+            if let Some(mentioned) = mentioned.into_iter().find(|it| !it.is_empty()) {
+                common = Some(common.map_or(mentioned.clone(), |common| &common & &mentioned));
+            }
+        }
+        only(common?.into_iter())
+    }
+
+    /// For a value whose makers have no line: code that a compiler hoisted or merged, or a constant.
+    fn guess(&self, id: Id, readers: &BTreeSet<usize>, is_carried: bool) -> Blame {
+        if let Some(updated) = self.updated_variable(readers).filter(|_| is_carried && self.usage.is_data(id))
+        {
+            return updated;
+        }
+        let values = &self.usage.values;
+        let line_of = |step: &usize| {
+            let chain = &self.chains[*step];
+            chain.get(self.wrapper_depth.max(chain.len().saturating_sub(1))).or(chain.last()).copied()
+        };
+        // Of its inputs, the one that fewest others share says most about it.
+        let least_shared = |id: Id| {
+            let inputs = self.usage.makers(id).into_iter().flat_map(|step| values.inputs(step));
+            inputs.min_by_key(|&input| values.all[input].readers.len())
+        };
+        let from_inputs = || {
+            let inputs = std::iter::successors(least_shared(id), |&id| least_shared(id)).take(MOST_HOPS);
+            inputs.flat_map(|id| self.usage.makers(id)).find_map(|step| line_of(&step))
+        };
+        let from_readers = || {
+            let mut left = MOST_FOLLOWED;
+            let next = |step: usize| {
+                left = left.saturating_sub(1);
+                Vec::from_iter(values.all_readers(values.results[step].clone().filter(|_| left > 0)))
+            };
+            reach(readers.iter().copied(), next).iter().find_map(line_of)
+        };
+        // An address is known best by the access that it is for.
+        let position = if self.usage.is_data(id) {
+            from_inputs().or_else(from_readers)
+        } else {
+            from_readers().or_else(from_inputs)
+        };
+        Blame { position, name: None }
+    }
+
+    /// The one variable that the readers of a carried value mention, and that their function updates.
+    fn updated_variable(&self, readers: &BTreeSet<usize>) -> Option<Blame> {
+        let position = *readers.iter().rev().find_map(|&reader| self.chains[reader].last())?;
+        let updates = Vec::from_iter(self.sources.function_at(position).iter().filter(|it| it.updates));
+        let names = Vec::from_iter(updates.iter().flat_map(|it| &it.targets).map(String::as_str));
+        let name = self.the_one_mentioned(&names, readers, self.wrapper_depth)?;
+        let update = updates.iter().find(|it| it.targets.iter().any(|target| target == name))?;
+        Some(Blame {
+            position: Some(Position { line: *update.lines.start(), ..position }),
+            name: Some(name.into()),
+        })
+    }
+}
+
+fn reads(statement: &Statement, name: &str) -> bool {
+    !statement.opens_a_function && statement.reads.iter().any(|read| read == name)
+}
+
+pub fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
+    items.next().filter(|_| items.next().is_none())
+}

@@ -1,0 +1,224 @@
+//! The places where a thread holds most, and what it holds there.
+
+use crate::blame::{Blame, Blamer};
+use crate::code::usage::{Life, Usage};
+use crate::code::values::{Id, Word};
+use crate::source::SourceLine;
+use serde::{Deserialize, Serialize};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use tilespill_cubin::sass::Work;
+use tilespill_ptx::setmaxnreg::Trade;
+
+/// A loop is where pressure costs, so a place there is the peak unless another holds this many words more.
+const LEAD_OF_A_LOOP: u32 = 12;
+/// A warp that holds no more than this only waits.
+const IDLE_WORDS: u32 = 8;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Peak {
+    #[serde(flatten)]
+    pub at: SourceLine,
+    /// 32-bit words in a thread, in registers or spilled.
+    pub words: u32,
+    pub spilled: u32,
+    /// What a thread has there: the kernel's count, or that of the role's `setmaxnreg`.
+    pub registers: u32,
+    pub loop_depth: u32,
+    /// The symbol of the callee that it lies in.
+    pub function: Option<String>,
+    /// Most words first.
+    pub values: Vec<Variable>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Content {
+    Data,
+    /// Addresses, masks and counters.
+    Address,
+}
+
+/// The words that one line makes for one variable.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Variable {
+    /// `None` unless it is sure.
+    pub name: Option<String>,
+    #[serde(flatten)]
+    pub made_at: SourceLine,
+    pub words: u32,
+    pub spilled: u32,
+    pub life: Life,
+    pub kind: Content,
+    #[serde(skip)]
+    pub traits: Traits,
+}
+
+/// What holds for most of a variable's words, and decides what can be done about them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Traits {
+    /// They come from global memory, with no other value's help.
+    pub is_loaded: bool,
+    /// The type of 16 bits that they were loaded as.
+    pub widened_from: Option<&'static str>,
+    /// They are read inside the loop round the peak, or before the peak if there is none.
+    pub is_used_meanwhile: bool,
+    /// A barrier lies between their maker and their last reader.
+    pub crosses_a_barrier: bool,
+    /// The line that reads them next.
+    pub next_use: Option<u32>,
+}
+
+/// The code that runs under one count of registers.
+pub struct Role {
+    pub registers: u32,
+    /// The step after which it holds most.
+    pub peak: usize,
+    pub spills: bool,
+}
+
+/// For each step, the registers of the `setmaxnreg` that holds there, and that instruction's step.
+pub fn trades_in_force(usage: &Usage<'_>) -> Vec<Option<(u32, usize)>> {
+    let function = usage.function;
+    let mut in_force = vec![None; function.steps.len()];
+    for &block in &function.order {
+        let arriving =
+            function.predecessors[block].iter().map(|&before| in_force[function.steps_of(before).end - 1]);
+        let mut trade = arriving.max().flatten();
+        for at in function.steps_of(block) {
+            if let Some(Trade::RaiseTo(count) | Trade::LowerTo(count)) =
+                function.steps[at].instruction.register_trade()
+            {
+                trade = Some((count, at));
+            }
+            in_force[at] = trade;
+        }
+    }
+    in_force
+}
+
+/// `pressure` gives the words after each step, and `registers` is the count that the function starts with.
+pub fn roles(usage: &Usage<'_>, pressure: &[u32], registers: u32) -> Vec<Role> {
+    let function = usage.function;
+    let mut regions = BTreeMap::<_, Vec<usize>>::new();
+    for (at, trade) in trades_in_force(usage).into_iter().enumerate() {
+        regions.entry(trade).or_default().push(at);
+    }
+    let loop_of = |at: usize| function.flow.blocks[function.block_of(at)].in_loop;
+    let mut roles = Vec::new();
+    for (trade, steps) in &regions {
+        let spills = Vec::from_iter(steps.iter().copied().filter(|&at| function.steps[at].is_spill));
+        let spilling_loops =
+            std::collections::BTreeSet::from_iter(spills.iter().filter_map(|&at| loop_of(at)));
+        let is_hot =
+            |at| loop_of(at).is_some_and(|it| spilling_loops.is_empty() || spilling_loops.contains(&it));
+        let weight = |&&at: &&usize| (pressure[at] + LEAD_OF_A_LOOP * u32::from(is_hot(at)), Reverse(at));
+        let Some(&peak) = steps.iter().max_by_key(weight) else { continue };
+        let role =
+            Role { registers: trade.map_or(registers, |(count, _)| count), peak, spills: !spills.is_empty() };
+        // Before the first trade, all warps run the same prologue.
+        roles.push((role, trade.is_some() && loop_of(peak).is_some(), trade.is_some() || regions.len() == 1));
+    }
+    // A role may set its count again for its epilogue, or to wait.
+    roles.sort_by_key(|(role, has_a_loop, _)| Reverse((*has_a_loop, pressure[role.peak])));
+    let mut kept = Vec::<Role>::new();
+    for (role, has_a_loop, is_a_role) in roles {
+        let is_new = is_a_role && kept.iter().all(|other| other.registers != role.registers);
+        let is_busy = pressure[role.peak] > IDLE_WORDS;
+        if kept.is_empty() || role.spills || (is_busy && (has_a_loop || is_new)) {
+            kept.push(role);
+        }
+    }
+    kept
+}
+
+impl Peak {
+    /// `of_callers` is what they hold across the calls that lead here.
+    pub(crate) fn of(blamer: &Blamer<'_>, role: &Role, of_callers: &[Variable]) -> Self {
+        let Usage { function, values, .. } = &blamer.usage;
+        let mut variables = variables(blamer, role.peak, &values.words_after(function, role.peak));
+        variables.extend_from_slice(of_callers);
+        variables.sort_by_key(|variable| Reverse((variable.words, variable.spilled)));
+        Self {
+            at: blamer.sources.line(blamer.position_near(role.peak)),
+            words: variables.iter().map(|variable| variable.words).sum(),
+            spilled: variables.iter().map(|variable| variable.spilled).sum(),
+            registers: role.registers,
+            loop_depth: function.flow.depth_at(function.steps[role.peak].offset),
+            function: function.symbol.map(String::from),
+            values: variables,
+        }
+    }
+
+    /// The share of its registers that it needs, by which roles are ranked.
+    pub(crate) fn tightness(&self) -> (bool, u32) {
+        (self.spilled > 0, 1000 * self.words / self.registers.max(1))
+    }
+}
+
+/// Addresses go by their lines alone: `p` is seldom all that `p + offsets` holds.
+pub fn content_and_blame(blamer: &Blamer<'_>, id: Id) -> (Content, Blame) {
+    let blame = blamer.blame(id);
+    if blamer.usage.is_address_or_mask(id) {
+        (Content::Address, Blame { name: None, ..blame })
+    } else {
+        (Content::Data, blame)
+    }
+}
+
+/// The `words` that are held after a step, by variable.
+pub fn variables(blamer: &Blamer<'_>, at: usize, words: &[Word]) -> Vec<Variable> {
+    let mut groups = BTreeMap::<_, Vec<Word>>::new();
+    for &word in words {
+        let (kind, blame) = content_and_blame(blamer, word.value);
+        groups.entry((kind, blame, blamer.usage.life(word.value, at))).or_default().push(word);
+    }
+    let variable = |((kind, blame, life), words): ((Content, Blame, Life), Vec<Word>)| {
+        let mut votes = BTreeMap::new();
+        for word in words.iter().filter(|_| kind == Content::Data) {
+            *votes.entry(traits(blamer, word.value, at, &blame)).or_insert(0) += 1;
+        }
+        let of_most = votes.into_iter().find(|&(_, count)| 2 * count > words.len()).map(|(traits, _)| traits);
+        Variable {
+            name: blame.name,
+            made_at: blamer.sources.line(blame.position),
+            words: words.len() as u32,
+            spilled: words.iter().filter(|word| word.is_spilled).count() as u32,
+            life,
+            kind,
+            traits: of_most.unwrap_or_default(),
+        }
+    };
+    groups.into_iter().map(variable).collect()
+}
+
+fn traits(blamer: &Blamer<'_>, id: Id, at: usize, blame: &Blame) -> Traits {
+    let Usage { function, values, .. } = &blamer.usage;
+    let way = blamer.usage.way_from_memory(id).unwrap_or_default();
+    let works = || way.iter().map(|&step| function.steps[step].work);
+    let only_widens = works().all(|work| work != Work::Float);
+    let widened_from = works().filter(|_| only_widens).find_map(|work| match work {
+        Work::WidenF16 => Some("f16"),
+        Work::WidenBf16 => Some("bf16"),
+        _ => None,
+    });
+
+    let readers = values.all_readers([id]);
+    let in_loop = function.flow.blocks[function.block_of(at)].in_loop;
+    let is_meanwhile =
+        |&step: &usize| in_loop.map_or(step <= at, |it| function.is_in_loop(function.block_of(step), it));
+    let line_of = |&step: &usize| Some(blamer.position_beside(step, blame.position?)?.line);
+    let is_another = |line: &u32| blame.position.is_some_and(|made| made.line != *line);
+    // A conversion that ptxas has put off still has the line of the load.
+    let after_conversions =
+        values.all_readers(readers.range(at..).flat_map(|&step| values.results[step].clone()));
+    let upcoming = readers.range(at + 1..).chain(readers.range(..=at).filter(|step| is_meanwhile(step)));
+    Traits {
+        is_loaded: works().next_back() == Some(Work::Load(None)),
+        widened_from,
+        is_used_meanwhile: readers.iter().any(is_meanwhile),
+        crosses_a_barrier: blamer.usage.crosses_a_barrier(id),
+        next_use: upcoming.chain(&after_conversions).filter_map(line_of).find(is_another),
+    }
+}

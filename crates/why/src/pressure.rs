@@ -1,0 +1,143 @@
+//! All that is found of one kernel's registers.
+
+use crate::blame::Blamer;
+use crate::code::usage::{Life, Usage};
+use crate::code::{Function, step::Place};
+use crate::peak::{self, Peak, Variable};
+use crate::{Analyser, Language, curve::Curve};
+use std::cmp::Reverse;
+use tilespill_cubin::sass::Work;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Pressure {
+    /// One for each role, and one for each callee that spills or holds more. The tightest is first.
+    pub peaks: Vec<Peak>,
+    pub language: Language,
+    pub attribution: Attribution,
+    /// The stores of a uniform register into a general one. Only Blackwell's code tells them from other moves.
+    pub uniform_spills: Option<u32>,
+    /// The predicates that are packed into registers, only to be unpacked again.
+    pub predicate_spills: u32,
+    /// Instructions that the decoder does not know, and whose registers are not counted.
+    pub unread_instructions: u32,
+    pub curve: Option<Curve>,
+}
+
+/// What the values could be traced to.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Attribution {
+    #[default]
+    Source,
+    /// Lines of this file, which is not on this machine.
+    MissingFile(String),
+    /// Lines of the PTX, which has no line information.
+    Ptx,
+    Nothing,
+}
+
+/// A function, as one of its callers enters it.
+struct Visit {
+    function: usize,
+    registers: u32,
+    results: Vec<Place>,
+    of_callers: Vec<Variable>,
+}
+
+impl Pressure {
+    pub(crate) fn of(
+        functions: &[Function<'_>],
+        registers: u32,
+        analyser: &Analyser<'_>,
+        with_a_curve: bool,
+    ) -> Self {
+        let mut found = Self { language: analyser.language(), ..Self::default() };
+        let all_steps = || functions.iter().flat_map(|function| &function.steps);
+        found.unread_instructions = all_steps().filter(|step| !step.is_known).count() as u32;
+        found.uniform_spills =
+            all_steps().map(|step| step.instruction.spills_a_uniform().map(u32::from)).sum();
+
+        let unreached = |function| Visit { function, registers, results: Vec::new(), of_callers: Vec::new() };
+        let mut waiting = Vec::from_iter((0..functions.len()).rev().map(unreached));
+        let mut is_done = Vec::from_iter(functions.iter().map(Function::is_a_helper));
+        while let Some(visit) = waiting.pop() {
+            if std::mem::replace(&mut is_done[visit.function], true) {
+                continue;
+            }
+            let function = &functions[visit.function];
+            let blamer =
+                Blamer::new(Usage::of(function, function.values(&visit.results)), analyser.locator());
+            let pressure = blamer.usage.values.pressure(function);
+            found.add_peaks(&blamer, &pressure, &visit);
+            found.predicate_spills += predicate_spills(&blamer.usage);
+            if with_a_curve && visit.function == 0 {
+                found.curve = Some(Curve::of(&blamer, &pressure, registers));
+            }
+            waiting.extend(calls(&blamer, &pressure, &visit, &is_done));
+        }
+        found.peaks.sort_by_key(|peak| Reverse(peak.tightness()));
+        found.attribution = attribution(&found.peaks, analyser.locator().is_ptx_itself());
+        found
+    }
+
+    fn add_peaks(&mut self, blamer: &Blamer<'_>, pressure: &[u32], visit: &Visit) {
+        for role in peak::roles(&blamer.usage, pressure, visit.registers) {
+            let peak = Peak::of(blamer, &role, &visit.of_callers);
+            let is_known = |other: &Peak| {
+                let is_no_higher = visit.function > 0 && !role.spills && peak.words <= other.words;
+                other.registers == peak.registers
+                    && (is_no_higher || (other.at == peak.at && other.function == peak.function))
+            };
+            if !self.peaks.iter().any(is_known) {
+                self.peaks.push(peak);
+            }
+        }
+    }
+}
+
+/// The call of each callee across which most is held.
+fn calls(blamer: &Blamer<'_>, pressure: &[u32], caller: &Visit, is_done: &[bool]) -> Vec<Visit> {
+    let Usage { function, values, .. } = &blamer.usage;
+    let mut sites =
+        Vec::from_iter(function.steps.iter().enumerate().filter_map(|(at, step)| Some((step.callee?, at))));
+    sites.retain(|&(callee, _)| !is_done[callee]);
+    sites.sort_by_key(|&(callee, at)| (callee, Reverse(pressure[at])));
+    sites.dedup_by_key(|&mut (callee, _)| callee);
+    let trades = peak::trades_in_force(&blamer.usage);
+    let visit = |(callee, at): (usize, usize)| {
+        let mut across = values.words_after(function, at);
+        across.retain(|word| values.maker(word.value) != Some(at));
+        let held =
+            peak::variables(blamer, at, &across).into_iter().map(|it| Variable { life: Life::Held, ..it });
+        Visit {
+            function: callee,
+            registers: trades[at].map_or(caller.registers, |(count, _)| count),
+            results: values.results_of_call(function, at),
+            of_callers: held.chain(caller.of_callers.iter().cloned()).collect(),
+        }
+    };
+    sites.into_iter().map(visit).collect()
+}
+
+/// Code that computes with a mask of its predicates packs them too, and there they are data.
+fn predicate_spills(usage: &Usage<'_>) -> u32 {
+    let packs = usage
+        .function
+        .steps
+        .iter()
+        .zip(&usage.values.results)
+        .filter(|(step, _)| step.work == Work::PackPredicates);
+    let spills = packs.filter(|(_, results)| !Clone::clone(*results).any(|id| usage.is_data(id)));
+    spills.map(|(step, _)| step.instruction.packed_predicates()).sum()
+}
+
+fn attribution(peaks: &[Peak], is_ptx_itself: bool) -> Attribution {
+    let lines = Vec::from_iter(
+        peaks.iter().flat_map(|peak| peak.values.iter().map(|it| &it.made_at).chain([&peak.at])),
+    );
+    match lines.iter().find_map(|line| line.file.as_ref()) {
+        None => Attribution::Nothing,
+        Some(_) if is_ptx_itself => Attribution::Ptx,
+        Some(file) if lines.iter().all(|line| line.text.is_none()) => Attribution::MissingFile(file.clone()),
+        Some(_) => Attribution::Source,
+    }
+}

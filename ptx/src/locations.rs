@@ -1,0 +1,162 @@
+//! Where in its source each line of a module is from.
+
+use crate::pattern;
+use std::collections::HashMap;
+
+/// Calls are followed through this many levels of inlining.
+pub const MOST_INLINED: usize = 64;
+
+/// A line of a source file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Position {
+    /// An index into the paths of the table that gave it.
+    pub file: usize,
+    /// From 1. It is 0 for code that belongs to no one line.
+    pub line: u32,
+}
+
+/// A `.loc` directive.
+pub struct Location {
+    /// Its own line in the module, from 1.
+    pub ptx_line: u32,
+    /// The position that it states, and then those of the calls through which that was inlined.
+    pub chain: Vec<Position>,
+    /// Of the first of those. It is 0 if that is not known.
+    pub column: u32,
+}
+
+/// The line information of a module.
+#[derive(Default)]
+pub struct Locations {
+    /// The source files.
+    pub paths: Vec<String>,
+    /// The number that a `.file` directive gives each of them, if one does.
+    pub numbers: Vec<Option<u32>>,
+    /// In order.
+    pub all: Vec<Location>,
+}
+
+impl Locations {
+    /// NVIDIA's compilers give a call as `inlined_at`. LLVM before 23 gives it only in a comment, as `a.rs:1:2 @[ b.rs:3:4 ]`.
+    pub fn of(ptx: &str) -> Self {
+        let mut found = Self::default();
+        for file in pattern!(r#"\.file\s+([0-9]{1,9})\s+"([^"\n]*)""#).captures_iter(ptx) {
+            found.numbers.push(file[1].parse().ok());
+            found.paths.push(file[2].into());
+        }
+        // The latest directive with each file, line and column, since that is all that `inlined_at` says of a call.
+        let mut latest = HashMap::<[u32; 3], usize>::new();
+        let mut of_this_asm = None;
+        for (ptx_line, text) in (1..).zip(ptx.lines().map(str::trim_start)) {
+            if text.starts_with("//") && text.ends_with("inline asm") {
+                of_this_asm = text.contains("begin").then_some(0);
+            }
+            let Some(directive) = text.strip_prefix(".loc") else { continue };
+            let (directive, comment) = directive.split_once("//").unwrap_or((directive, ""));
+            let Some(stated) = three_numbers(directive) else { continue };
+            // Inside inline asm of several lines, LLVM counts on from the first as if they were lines of the source.
+            of_this_asm = of_this_asm.map(|count| count + 1);
+            if of_this_asm > Some(1) {
+                continue;
+            }
+            let mut chain = Vec::from_iter(found.position(stated));
+            match directive.split_once("inlined_at").and_then(|(_, call)| three_numbers(call)) {
+                Some(call) => match latest.get(&call) {
+                    Some(&index) => chain.extend(&found.all[index].chain),
+                    None => chain.extend(found.position(call)),
+                },
+                None => chain.extend(comment.split("@[").skip(1).filter_map(|call| found.commented(call))),
+            }
+            chain.truncate(MOST_INLINED);
+            latest.insert(stated, found.all.len());
+            found.all.push(Location { ptx_line, chain, column: stated[2] });
+        }
+        found
+    }
+
+    /// The index of the directive that holds at a line of the module.
+    pub fn in_force_at(&self, ptx_line: u32) -> Option<usize> {
+        self.all.partition_point(|location| location.ptx_line <= ptx_line).checked_sub(1)
+    }
+
+    fn position(&self, [number, line, _]: [u32; 3]) -> Option<Position> {
+        Some(Position { file: self.numbers.iter().position(|&known| known == Some(number))?, line })
+    }
+
+    /// A comment names a file without the folder that it was compiled in. One with no instruction of its own has no `.file`.
+    fn commented(&mut self, call: &str) -> Option<Position> {
+        let is_number = |(_, number): &(&str, &str)| number.parse::<u32>().is_ok();
+        let (rest, last) = call.trim_matches([' ', ']', '\r']).rsplit_once(':')?;
+        // A column of 0 is left out.
+        let (name, line) = rest.rsplit_once(':').filter(is_number).unwrap_or((rest, last));
+        let ends_in_it =
+            |path: &String| path.strip_suffix(name).is_some_and(|it| it.is_empty() || it.ends_with('/'));
+        let file = self.paths.iter().position(ends_in_it).unwrap_or_else(|| {
+            self.paths.push(name.into());
+            self.numbers.push(None);
+            self.paths.len() - 1
+        });
+        Some(Position { file, line: line.parse().ok()? })
+    }
+}
+
+fn three_numbers(text: &str) -> Option<[u32; 3]> {
+    let mut numbers = text.split([' ', '\t', ',', '\r']).filter(|word| !word.is_empty()).map(str::parse);
+    Some([numbers.next()?.ok()?, numbers.next()?.ok()?, numbers.next()?.ok()?])
+}
+
+/// Whether a file belongs to a compiler or to a library that comes with one, and so is not its user's own.
+pub fn is_a_library(path: &str) -> bool {
+    pattern!(concat!(
+        r"(?:^|/)(?:triton/(?:language|experimental|tools)|cuda/tile|_inductor/runtime|library/(?:core|alloc|std|stdarch)",
+        r"|bin/\.\./(?:targets/[^/]+/)?include|cuda(?:-[0-9.]+)?/(?:targets/[^/]+/)?include|nvidia/[^/]+/include",
+        r"|usr/include|include/(?:cute|cutlass|cub|thrust|c\+\+))/",
+    ))
+    .is_match(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn chains(ptx: &str) -> Vec<String> {
+        let found = Locations::of(ptx);
+        let label = |it: &Position| format!("{}:{}", found.paths[it.file], it.line);
+        found.all.iter().map(|it| Vec::from_iter(it.chain.iter().map(label)).join(" ")).collect()
+    }
+
+    #[test]
+    fn a_call_is_the_latest_directive_with_its_position() {
+        let ptx = ".loc 1 17 5\n.loc 2 5 1, function_name $L0, inlined_at 1 17 5\n.loc 1 20 5\n\
+                   .loc 2 5 1, function_name $L0, inlined_at 1 20 5\n.loc 2 9 3, function_name $L1, inlined_at 2 5 1\n\
+                   .local .b8 depot[8];\n.file 1 \"k.cu\"\n.file 2 \"h.h\", 1, 2\n";
+        assert_eq!(
+            chains(ptx),
+            ["k.cu:17", "h.h:5 k.cu:17", "k.cu:20", "h.h:5 k.cu:20", "h.h:9 h.h:5 k.cu:20"]
+        );
+    }
+
+    #[test]
+    fn a_comment_gives_the_calls_and_inline_asm_keeps_its_first_line() {
+        let ptx = ".loc 2 3 9 // lib.py:3:9 @[ mid.py:7 @[ k.py:12:4 ] ]\r\n// begin inline asm\n.loc 1 30 0\n.loc 1 31 0\n\
+                   // end inline asm\n.loc 1 32 0\n.file 1 \"/a/k.py\"\n.file 2 \"/b/lib.py\"\n";
+        assert_eq!(chains(ptx), ["/b/lib.py:3 mid.py:7 /a/k.py:12", "/a/k.py:30", "/a/k.py:32"]);
+    }
+
+    #[test]
+    fn a_users_own_include_folder_is_no_library() {
+        for path in [
+            "/usr/local/cuda-13.0/bin/../targets/x86_64-linux/include/cuda_fp16.hpp",
+            "/v/triton/language/standard.py",
+        ] {
+            assert!(is_a_library(path), "{path}");
+        }
+        for path in [
+            "/home/a/flash/include/softmax.h",
+            "ggml/src/ggml-cuda/include/mma.cuh",
+            "fla/ops/triton/chunk.py",
+        ] {
+            assert!(!is_a_library(path), "{path}");
+        }
+    }
+}
