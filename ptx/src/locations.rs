@@ -15,7 +15,7 @@ pub struct Position {
     pub line: u32,
 }
 
-/// A `.loc` directive.
+/// A `.loc` directive, or the start of a function, where the last one stops holding.
 pub struct Location {
     /// Its own line in the module, from 1.
     pub ptx_line: u32,
@@ -50,6 +50,12 @@ impl Locations {
         for (ptx_line, text) in (1..).zip(ptx.lines().map(str::trim_start)) {
             if text.starts_with("//") && text.ends_with("inline asm") {
                 of_this_asm = text.contains("begin").then_some(0);
+            }
+            if text.starts_with('.')
+                && !text.starts_with(".loc")
+                && pattern!(r"\.(?:entry|func)\b").is_match(text)
+            {
+                found.all.push(Location { ptx_line, chain: Vec::new(), column: 0 });
             }
             let Some(directive) = text.strip_prefix(".loc") else { continue };
             let (directive, comment) = directive.split_once("//").unwrap_or((directive, ""));

@@ -3,11 +3,12 @@
 use crate::Malformed;
 use crate::bytes::{u16_at, u32_at, u64_at};
 use std::borrow::Cow;
-use std::io::Read;
+use std::io::{BufRead, BufReader, Read};
 use std::ops::Range;
 use tilespill_ptx::{Arch, Suffix};
 
 const MAGIC: [u8; 4] = 0xBA55_ED50_u32.to_le_bytes();
+const ELF_HEADER_BYTES: usize = 64;
 const MEMBER_HEADER_BYTES: usize = 64;
 
 // The kinds of member.
@@ -220,6 +221,27 @@ impl<'a> Member<'a> {
     pub fn unpack(&self) -> Result<Cow<'a, [u8]>, Malformed> {
         let part = self.part.clone().unwrap_or(0..self.packed.unpacked_size);
         self.packed.unpack(part).ok_or_else(damaged)
+    }
+
+    /// The symbols of a cubin's functions, without unpacking the rest. `None` where that cannot be done.
+    pub fn functions(&self) -> Option<Vec<String>> {
+        if self.kind != Kind::Cubin || self.part.is_some() || self.packed.flags & ZSTD == 0 {
+            return None;
+        }
+        let start = zstd::Decoder::with_buffer(self.packed.bytes).ok()?.take(self.packed.unpacked_size);
+        let mut start = BufReader::new(start);
+        start.read_exact(&mut [0; ELF_HEADER_BYTES + 1]).ok()?;
+        // ptxas and nvlink put the sections' names first, and an empty one follows the last.
+        let mut names = start.split(0).map(Result::ok);
+        names.next()?.filter(|first| first == b".shstrtab")?;
+        let mut functions = Vec::new();
+        loop {
+            let name = String::from_utf8(names.next()??).ok()?;
+            if name.is_empty() {
+                return Some(functions).filter(|functions| !functions.is_empty());
+            }
+            functions.extend(name.strip_prefix(".text.").map(String::from));
+        }
     }
 
     /// Its bytes as they lie in the file; for a part of a bundle, the bundle's.

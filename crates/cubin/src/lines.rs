@@ -20,6 +20,9 @@ struct LineStart {
     inlined_at: Option<usize>,
 }
 
+type Bytes<'a> = gimli::EndianSlice<'a, gimli::LittleEndian>;
+
+#[derive(PartialEq)]
 struct SourceFile {
     folder: String,
     name: String,
@@ -91,11 +94,31 @@ impl Lines {
         Some(Line { label: format!("{}:{line}", file.name), path: file.path() })
     }
 
+    /// Whether a row begins with this instruction.
+    pub fn starts_at(&self, section: usize, offset: u32) -> bool {
+        self.rows_before(section, offset).next().is_some_and(|row| row.offset == offset)
+    }
+
     /// The position of an instruction, and then those of the calls through which it was inlined.
     pub fn chain(&self, section: usize, offset: u32) -> impl Iterator<Item = Position> {
         let own = self.rows_before(section, offset).next();
         let rows = std::iter::successors(own, |inner| inner.inlined_at.map(|call| &self.rows[call]));
         rows.map(|row| row.position).take(MOST_INLINED)
+    }
+
+    /// Its index. Each function's program may list a file again.
+    fn file_of(&mut self, row: &LineRow, header: &gimli::LineProgramHeader<Bytes<'_>>) -> usize {
+        let text = |value: Option<AttributeValue<Bytes<'_>>>| match value {
+            Some(AttributeValue::String(text)) => text.to_string_lossy().into_owned(),
+            _ => String::new(),
+        };
+        let entry = row.file(header);
+        let folder = text(entry.and_then(|entry| entry.directory(header)));
+        let file = SourceFile { folder, name: text(entry.map(gimli::FileEntry::path_name)) };
+        self.files.iter().position(|known| *known == file).unwrap_or_else(|| {
+            self.files.push(file);
+            self.files.len() - 1
+        })
     }
 
     /// Reads the line program at `offset`, and returns its length.
@@ -121,19 +144,8 @@ impl Lines {
             if row.end_sequence() {
                 (sequence_start, inlined_at) = (self.rows.len(), None);
             } else {
-                let file = *known_files.entry(row.file_index()).or_insert(self.files.len());
-                if file == self.files.len() {
-                    let text = |value| match value {
-                        Some(AttributeValue::<gimli::EndianSlice<'_, _>>::String(text)) => {
-                            text.to_string_lossy().into_owned()
-                        }
-                        _ => String::new(),
-                    };
-                    let entry = row.file(&header);
-                    let folder = text(entry.and_then(|entry| entry.directory(&header)));
-                    self.files
-                        .push(SourceFile { folder, name: text(entry.map(gimli::FileEntry::path_name)) });
-                }
+                let file =
+                    *known_files.entry(row.file_index()).or_insert_with(|| self.file_of(&row, &header));
                 let position = Position { file, line: row.line().map_or(0, |line| line.get() as u32) };
                 self.by_section
                     .entry((row.address() >> SECTION_SHIFT) as usize)

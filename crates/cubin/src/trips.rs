@@ -12,7 +12,12 @@ const OUTSIDE: usize = usize::MAX;
 
 /// For each of [`Flow::loops`], how often its body runs each time that it is entered, and 0 if it never is. `None` if that may vary.
 pub fn constant_trips(body: &Body<'_>, flow: &Flow) -> Vec<Option<u32>> {
-    let mut walk = Walk { body, flow, trips: BTreeMap::new(), steps_left: MAX_STEPS };
+    constant_trips_up_to(u32::MAX, body, flow)
+}
+
+/// The same, where a loop with more trips than `most_trips` has `None` too. That is much quicker to find.
+pub fn constant_trips_up_to(most_trips: u32, body: &Body<'_>, flow: &Flow) -> Vec<Option<u32>> {
+    let mut walk = Walk { body, flow, most_trips, trips: BTreeMap::new(), steps_left: MAX_STEPS };
     let is_followed = !body.instructions().any(|(_, instruction)| instruction.branches_indirectly());
     if flow.loops.is_empty() || !is_followed || walk.pass(None, 0, Constants::default()).is_none() {
         return vec![None; flow.loops.len()];
@@ -34,6 +39,7 @@ impl Arrivals {
 struct Walk<'a> {
     body: &'a Body<'a>,
     flow: &'a Flow,
+    most_trips: u32,
     /// For each loop that was reached.
     trips: BTreeMap<usize, Option<u32>>,
     steps_left: u32,
@@ -69,7 +75,7 @@ impl Walk<'_> {
             let mut leaving = self.pass(Some(index), entry, known.clone())?;
             let again = leaving.0.remove(&head);
             let is_decided = again.is_none() || leaving.0.is_empty();
-            trips = trips.filter(|_| is_decided).map(|trips| trips + 1);
+            trips = trips.filter(|&trips| is_decided && trips < self.most_trips).map(|trips| trips + 1);
             for (to, known) in leaving.0 {
                 exits.add(to, known);
             }

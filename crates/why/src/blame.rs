@@ -5,6 +5,7 @@
 
 use crate::code::usage::Usage;
 use crate::code::values::{Id, reach};
+use crate::counting::only;
 use crate::source::positions::{Chain, Locator, wrapper_depth};
 use crate::source::{Sources, statements::Statement};
 use std::cell::RefCell;
@@ -27,7 +28,7 @@ pub struct Blame {
 pub struct Blamer<'a> {
     pub usage: Usage<'a>,
     pub sources: &'a Sources,
-    /// For each step. That of a loop's head is empty.
+    /// For each step. That of a loop's or a condition's head is empty.
     chains: Vec<Chain>,
     wrapper_depth: usize,
     known: RefCell<HashMap<Id, Blame>>,
@@ -89,11 +90,41 @@ impl<'a> Blamer<'a> {
         let whole = Vec::from_iter(whole.filter(|&it| it == id || self.usage.carrier(it).is_some()));
         let readers = values.all_readers(whole.iter().copied());
 
+        if carrier.is_none() && makers.iter().all(|&step| self.chains[step].is_empty()) {
+            makers = self.makers_before_hoisting(id);
+        }
         let mut seen = BTreeSet::new();
+
         makers.retain(|&step| !self.chains[step].is_empty() && seen.insert(&self.chains[step]));
-        let mut found = makers.iter().map(|&maker| self.blame_maker(maker, &readers, carrier.is_some()));
-        let Some(first) = found.next() else { return self.guess(id, &readers, carrier.is_some()) };
-        if first.name.is_some() { first } else { found.find(|blame| blame.name.is_some()).unwrap_or(first) }
+        let mut first = None;
+        for maker in makers {
+            let blame = self.blame_maker(maker, &readers, carrier.is_some());
+            if blame.name.is_some() {
+                return blame;
+            }
+            first.get_or_insert(blame);
+        }
+        // The makers' lines are missing, or are not borne out.
+        let by_its_readers = match carrier {
+            _ if !self.usage.is_data(id) => None,
+            Some(carrier) => self.updated_variable(carrier, &readers),
+            None => self.usage.way_from_memory(id).and_then(|_| self.array_without_code(&readers)),
+        };
+        by_its_readers
+            .or(first)
+            .unwrap_or_else(|| Blame { position: self.position_of_a_neighbour(id, &readers), name: None })
+    }
+
+    /// A conversion or a scaling that was hoisted out of a loop has lost its line, and stands for what it has used up.
+    fn makers_before_hoisting(&self, id: Id) -> Vec<usize> {
+        let is_only_converted = |input: &Id| {
+            self.usage.values.all_readers([*input]).into_iter().all(|step| self.chains[step].is_empty())
+        };
+        let before =
+            |&id: &Id| self.usage.main_input(*self.usage.makers(id).first()?).filter(is_only_converted);
+        let mut makers =
+            std::iter::successors(Some(id), before).take(MOST_HOPS).map(|id| self.usage.makers(id));
+        makers.find(|steps| steps.iter().any(|&step| !self.chains[step].is_empty())).unwrap_or_default()
     }
 
     fn blame_maker(&self, maker: usize, readers: &BTreeSet<usize>, is_carried: bool) -> Blame {
@@ -103,13 +134,12 @@ impl<'a> Blamer<'a> {
             Some(chain.iter().zip(other.iter()).take_while(|(one, other)| one == other).count())
         };
         // It may leave a helper only after a conversion, so what becomes of it counts too.
-        let users = self.users(maker, readers.clone(), chain.len() - 1, is_carried);
+        let users = self.users(maker, readers, chain.len() - 1, is_carried);
         let depth =
             users.as_ref().unwrap_or(readers).iter().filter_map(shared_calls).min().unwrap_or(usize::MAX);
         let depth = depth.max(self.wrapper_depth).min(chain.len() - 1);
 
-        let mut users = self.users(maker, readers.clone(), depth, is_carried).unwrap_or_default();
-        users.retain(|&user| !self.chains[user].is_empty());
+        let users = self.users(maker, readers, depth, is_carried).unwrap_or_default();
         let candidates = self.assigned_by(&chain[depth..]);
         let names = Vec::from_iter(candidates.iter().map(|(name, _)| name.as_str()));
         let name = self.the_one_mentioned(&names, &users, depth);
@@ -123,34 +153,43 @@ impl<'a> Blamer<'a> {
     fn users(
         &self,
         maker: usize,
-        mut readers: BTreeSet<usize>,
+        readers: &BTreeSet<usize>,
         depth: usize,
         is_carried: bool,
     ) -> Option<BTreeSet<usize>> {
-        let (values, chain) = (&self.usage.values, &self.chains[maker]);
-        let is_own = |step: &usize| {
-            let other = &self.chains[*step];
-            other.len() > depth
-                && other[..depth] == chain[..depth]
-                && self.sources.are_one_statement(chain[depth], other[depth])
+        let (Usage { function, values, .. }, chain) = (&self.usage, &self.chains[maker]);
+        let is_another_statements = |&step: &usize| {
+            let other = &self.chains[step];
+            let is_beside = other.len() > depth && other[..depth] == chain[..depth];
+            !other.is_empty() && !(is_beside && self.sources.are_one_statement(chain[depth], other[depth]))
         };
-        for _ in 0..MOST_FOLLOWED {
-            let (own, others): (BTreeSet<usize>, BTreeSet<usize>) = readers.iter().partition(|it| is_own(it));
-            let has_lines = |steps: &BTreeSet<usize>| steps.iter().any(|&step| !self.chains[step].is_empty());
-            let computes = Vec::from_iter(own.iter().copied().filter(|&step| !self.only_tests(step)));
-            let adds_up = |&step: &usize| self.adds_up_with(maker, step, chain[depth]);
-            if has_lines(&others) {
-                return (is_carried || computes.iter().all(adds_up)).then_some(others);
+        let adds_up = |step: usize| self.adds_up_with(maker, step, chain[depth]);
+        let converts = |step: usize| self.usage.only_input(step).is_some();
+        // Such a step unpacks the other half of a word, or mends a special case.
+        let stays_the_same = |step: usize| {
+            let found = &function.steps[step];
+            converts(step) && (found.work != Work::Float || found.instruction.guard().is_some())
+        };
+
+        let (mut users, mut followed) = (BTreeSet::new(), BTreeSet::new());
+        let mut waiting = vec![readers.clone()];
+        while let Some(readers) = waiting.pop().filter(|_| followed.len() < MOST_FOLLOWED) {
+            let (others, mut own): (Vec<usize>, Vec<usize>) =
+                readers.into_iter().partition(is_another_statements);
+            own.retain(|&step| !self.only_tests(step));
+            if others.is_empty() {
+                own.iter().all(|&step| converts(step) || adds_up(step)).then_some(())?;
+                let next = own.into_iter().filter(|&step| followed.insert(step));
+                waiting.extend(next.map(|step| values.all_readers(values.results[step].clone())));
+            } else {
+                // Otherwise it is a part that the compiler shares between two statements.
+                let is_harmless =
+                    |&step: &usize| self.chains[step].is_empty() || adds_up(step) || stays_the_same(step);
+                (is_carried || own.iter().all(is_harmless)).then_some(())?;
+                users.extend(others);
             }
-            let converts = |step: &usize| self.usage.only_input(*step).is_some() || adds_up(step);
-            if readers.is_empty() || !computes.iter().chain(&others).all(converts) {
-                return None;
-            }
-            let next = values
-                .all_readers(computes.iter().chain(&others).flat_map(|&step| values.results[step].clone()));
-            readers = Some(next).filter(|next| *next != readers)?;
         }
-        None
+        Some(users).filter(|users| !users.is_empty())
     }
 
     /// A comparison, such as that by which `exp` scales a small argument.
@@ -210,8 +249,7 @@ impl<'a> Blamer<'a> {
         for chain in BTreeSet::from_iter(users.iter().map(|&user| &self.chains[user])) {
             // Within a callee the same name may mean another variable, so the outermost line that has one decides.
             let mentioned = chain.iter().skip(depth).map(|&position| {
-                let is_read =
-                    |name: &&str| self.sources.statements_at(position).iter().any(|it| reads(it, name));
+                let is_read = |name: &&str| self.sources.reads(position, name);
                 BTreeSet::from_iter(names.iter().copied().filter(is_read))
             });
             if let Some(mentioned) = mentioned.into_iter().find(|it| !it.is_empty()) {
@@ -222,11 +260,7 @@ impl<'a> Blamer<'a> {
     }
 
     /// For a value whose makers have no line: code that a compiler hoisted or merged, or a constant.
-    fn guess(&self, id: Id, readers: &BTreeSet<usize>, is_carried: bool) -> Blame {
-        if let Some(updated) = self.updated_variable(readers).filter(|_| is_carried && self.usage.is_data(id))
-        {
-            return updated;
-        }
+    fn position_of_a_neighbour(&self, id: Id, readers: &BTreeSet<usize>) -> Option<Position> {
         let values = &self.usage.values;
         let line_of = |step: &usize| {
             let chain = &self.chains[*step];
@@ -250,32 +284,50 @@ impl<'a> Blamer<'a> {
             reach(readers.iter().copied(), next).iter().find_map(line_of)
         };
         // An address is known best by the access that it is for.
-        let position = if self.usage.is_data(id) {
+        if self.usage.is_data(id) {
             from_inputs().or_else(from_readers)
         } else {
             from_readers().or_else(from_inputs)
-        };
-        Blame { position, name: None }
+        }
     }
 
-    /// The one variable that the readers of a carried value mention, and that their function updates.
-    fn updated_variable(&self, readers: &BTreeSet<usize>) -> Option<Blame> {
-        let position = *readers.iter().rev().find_map(|&reader| self.chains[reader].last())?;
-        let updates = Vec::from_iter(self.sources.function_at(position).iter().filter(|it| it.updates));
-        let names = Vec::from_iter(updates.iter().flat_map(|it| &it.targets).map(String::as_str));
-        let name = self.the_one_mentioned(&names, readers, self.wrapper_depth)?;
-        let update = updates.iter().find(|it| it.targets.iter().any(|target| target == name))?;
-        Some(Blame {
-            position: Some(Position { line: *update.lines.start(), ..position }),
-            name: Some(name.into()),
+    /// Compilers merge the updates of two accumulators into one line. What reads them after the loop tells them apart.
+    fn updated_variable(&self, carrier: Id, readers: &BTreeSet<usize>) -> Option<Blame> {
+        let Usage { function, values, .. } = &self.usage;
+        let carrying = function.flow.blocks[values.all[carrier].block].in_loop?;
+        let after =
+            readers.iter().copied().filter(|&step| !function.is_in_loop(function.block_of(step), carrying));
+        self.variable_among(&after.collect(), |statement, _| statement.updates)
+    }
+
+    /// rustc leaves some loads of `array::from_fn` with the line of whatever came before.
+    fn array_without_code(&self, readers: &BTreeSet<usize>) -> Option<Blame> {
+        self.variable_among(readers, |statement, at| {
+            let has_code = || {
+                self.chains
+                    .iter()
+                    .flat_map(|chain| chain.iter())
+                    .any(|&it| self.sources.are_one_statement(at, it))
+            };
+            !statement.declares.is_empty() && statement.reads.iter().any(|it| it == "from_fn") && !has_code()
         })
     }
-}
 
-fn reads(statement: &Statement, name: &str) -> bool {
-    !statement.opens_a_function && statement.reads.iter().any(|read| read == name)
-}
-
-pub fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
-    items.next().filter(|_| items.next().is_none())
+    /// The one variable that the readers mention, of those that such statements of their function assign.
+    fn variable_among(
+        &self,
+        readers: &BTreeSet<usize>,
+        is_such: impl Fn(&Statement, Position) -> bool,
+    ) -> Option<Blame> {
+        let chain = readers.iter().map(|&reader| &self.chains[reader]).rfind(|chain| !chain.is_empty())?;
+        let depth = self.wrapper_depth.min(chain.len() - 1);
+        let position = |statement: &Statement| Position { line: *statement.lines.start(), ..chain[depth] };
+        let statements = Vec::from_iter(
+            self.sources.function_at(chain[depth]).iter().filter(|it| is_such(it, position(it))),
+        );
+        let names = Vec::from_iter(statements.iter().flat_map(|it| &it.targets).map(String::as_str));
+        let name = self.the_one_mentioned(&names, readers, depth)?;
+        let assigning = only(statements.iter().filter(|it| it.targets.iter().any(|target| target == name)))?;
+        Some(Blame { position: Some(position(assigning)), name: Some(name.into()) })
+    }
 }

@@ -1,6 +1,7 @@
 //! The words that a thread holds along the whole kernel, for a figure.
 
 use crate::blame::Blamer;
+use crate::code::values::Count;
 use crate::peak::{Content, content_and_blame, trades_in_force};
 use crate::source::SourceLine;
 use std::collections::BTreeMap;
@@ -39,16 +40,18 @@ pub enum Band {
 }
 
 impl Curve {
-    pub(crate) fn of(blamer: &Blamer<'_>, pressure: &[u32], registers: u32) -> Self {
+    pub(crate) fn of(blamer: &Blamer<'_>, pressure: &[Count], registers: u32) -> Self {
         let (function, values) = (blamer.usage.function, &blamer.usage.values);
         let trades = trades_in_force(&blamer.usage);
-        let length = pressure.iter().rposition(|&words| words > 0).map_or(1, |last| last + 1);
+        let length = pressure.iter().rposition(|count| count.words > 0).map_or(1, |last| last + 1);
         let stride = length.div_ceil(MOST_SAMPLES);
         let mut curve = Self::default();
         for instructions in (0..length).step_by(stride).map(|start| start..length.min(start + stride)) {
-            let fullest = instructions.clone().max_by_key(|&at| pressure[at]).unwrap_or_default();
+            let fullest = instructions.clone().max_by_key(|&at| pressure[at].words).unwrap_or_default();
             let mut blamed = BTreeMap::new();
-            for word in values.words_after(function, fullest).into_iter().filter(|_| pressure[fullest] > 0) {
+            for word in
+                values.words_after(function, fullest).into_iter().filter(|_| pressure[fullest].words > 0)
+            {
                 *blamed.entry(content_and_blame(blamer, word.value)).or_insert(0) += 1;
             }
             let mut words = BTreeMap::new();
@@ -71,15 +74,14 @@ impl Curve {
             let registers = trades[fullest].map_or(registers, |(count, _)| count);
             curve.samples.push(Sample { instructions, at: blamer.sources.line(position), registers, words });
         }
-        for (index, found) in function.flow.loops.iter().enumerate() {
+        for (index, found) in blamer.usage.working_loops() {
             // ptxas puts the retry of a wait far behind the kernel, so a loop ends where its blocks first stop.
             let blocks = (found.head..function.flow.blocks.len())
                 .take_while(|&block| function.is_in_loop(block, index));
             let (start, end) =
                 (function.steps_of(found.head).start, blocks.last().map(|it| function.steps_of(it).end));
-            curve
-                .loops
-                .extend(end.filter(|_| start < length).map(|end| (start..end.min(length), found.depth)));
+            let depth = blamer.usage.loops_round(start).count() as u32;
+            curve.loops.extend(end.filter(|_| start < length).map(|end| (start..end.min(length), depth)));
         }
         curve
     }

@@ -5,6 +5,7 @@
 
 mod blame;
 mod code;
+mod counting;
 pub mod curve;
 pub mod frame;
 mod language;
@@ -45,7 +46,7 @@ impl Input<'_> {
 /// The most words that a thread holds anywhere in a kernel's own code. The error says why that cannot be followed.
 pub fn most_words(kernel: &Kernel<'_>) -> Result<u32, String> {
     let function = &code::functions(kernel)?[0];
-    Ok(function.values(&[]).pressure(function).into_iter().max().unwrap_or(0))
+    Ok(function.values(&[]).pressure(function).iter().map(|it| it.words).max().unwrap_or(0))
 }
 
 /// Answers for the kernels of one cubin. Its line tables and sources are read once, on first need.

@@ -2,16 +2,20 @@
 
 use crate::blame::{Blame, Blamer};
 use crate::code::usage::{Life, Usage};
-use crate::code::values::{Id, Word};
+use crate::code::values::{Count, Id, Word, reach};
+use crate::counting::commonest;
 use crate::source::SourceLine;
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use tilespill_cubin::sass::Work;
 use tilespill_ptx::setmaxnreg::Trade;
 
-/// A loop is where pressure costs, so a place there is the peak unless another holds this many words more.
-const LEAD_OF_A_LOOP: u32 = 12;
+/// A place in a loop is the peak unless another holds this many words more, since that is where pressure costs.
+/// So is one where something is spilled, since that is what needs explaining.
+const LEAD: u32 = 12;
+/// The search for a next use follows this many readers of each value.
+const MOST_BRANCHES: usize = 3;
 /// A warp that holds no more than this only waits.
 const IDLE_WORDS: u32 = 8;
 
@@ -58,7 +62,7 @@ pub struct Variable {
 /// What holds for most of a variable's words, and decides what can be done about them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Traits {
-    /// They come from global memory, with no other value's help.
+    /// Their line loads them from global memory, or converts what another has loaded.
     pub is_loaded: bool,
     /// The type of 16 bits that they were loaded as.
     pub widened_from: Option<&'static str>,
@@ -99,34 +103,36 @@ pub fn trades_in_force(usage: &Usage<'_>) -> Vec<Option<(u32, usize)>> {
 }
 
 /// `pressure` gives the words after each step, and `registers` is the count that the function starts with.
-pub fn roles(usage: &Usage<'_>, pressure: &[u32], registers: u32) -> Vec<Role> {
+pub fn roles(usage: &Usage<'_>, pressure: &[Count], registers: u32) -> Vec<Role> {
     let function = usage.function;
     let mut regions = BTreeMap::<_, Vec<usize>>::new();
     for (at, trade) in trades_in_force(usage).into_iter().enumerate() {
         regions.entry(trade).or_default().push(at);
     }
-    let loop_of = |at: usize| function.flow.blocks[function.block_of(at)].in_loop;
+    let loop_of = |at: usize| usage.loops_round(at).next();
     let mut roles = Vec::new();
     for (trade, steps) in &regions {
         let spills = Vec::from_iter(steps.iter().copied().filter(|&at| function.steps[at].is_spill));
-        let spilling_loops =
-            std::collections::BTreeSet::from_iter(spills.iter().filter_map(|&at| loop_of(at)));
+        let spilling_loops = BTreeSet::from_iter(spills.iter().filter_map(|&at| loop_of(at)));
         let is_hot =
             |at| loop_of(at).is_some_and(|it| spilling_loops.is_empty() || spilling_loops.contains(&it));
-        let weight = |&&at: &&usize| (pressure[at] + LEAD_OF_A_LOOP * u32::from(is_hot(at)), Reverse(at));
+        let leads = |at: usize| u32::from(is_hot(at)) + u32::from(pressure[at].spilled > 0);
+        let weight = |&&at: &&usize| (pressure[at].words + LEAD * leads(at), Reverse(at));
         let Some(&peak) = steps.iter().max_by_key(weight) else { continue };
         let role =
             Role { registers: trade.map_or(registers, |(count, _)| count), peak, spills: !spills.is_empty() };
-        // Before the first trade, all warps run the same prologue.
-        roles.push((role, trade.is_some() && loop_of(peak).is_some(), trade.is_some() || regions.len() == 1));
+        roles.push((role, trade.is_some()));
     }
-    // A role may set its count again for its epilogue, or to wait.
-    roles.sort_by_key(|(role, has_a_loop, _)| Reverse((*has_a_loop, pressure[role.peak])));
+    // A role may set its count again for its epilogue or to wait, and before the first trade all warps run one prologue.
+    roles.sort_by_key(|(role, _)| Reverse((loop_of(role.peak).is_some(), pressure[role.peak].words)));
+    let fullest = roles.iter().map(|(role, _)| pressure[role.peak].words).max().unwrap_or_default();
     let mut kept = Vec::<Role>::new();
-    for (role, has_a_loop, is_a_role) in roles {
-        let is_new = is_a_role && kept.iter().all(|other| other.registers != role.registers);
-        let is_busy = pressure[role.peak] > IDLE_WORDS;
-        if kept.is_empty() || role.spills || (is_busy && (has_a_loop || is_new)) {
+    for (role, has_traded) in roles {
+        let words = pressure[role.peak].words;
+        let is_new =
+            kept.iter().all(|other| other.registers != role.registers) && (has_traded || words == fullest);
+        if role.spills || loop_of(role.peak).is_some() || (is_new && (words > IDLE_WORDS || words == fullest))
+        {
             kept.push(role);
         }
     }
@@ -145,7 +151,7 @@ impl Peak {
             words: variables.iter().map(|variable| variable.words).sum(),
             spilled: variables.iter().map(|variable| variable.spilled).sum(),
             registers: role.registers,
-            loop_depth: function.flow.depth_at(function.steps[role.peak].offset),
+            loop_depth: blamer.usage.loops_round(role.peak).count() as u32,
             function: function.symbol.map(String::from),
             values: variables,
         }
@@ -172,14 +178,16 @@ pub fn variables(blamer: &Blamer<'_>, at: usize, words: &[Word]) -> Vec<Variable
     let mut groups = BTreeMap::<_, Vec<Word>>::new();
     for &word in words {
         let (kind, blame) = content_and_blame(blamer, word.value);
-        groups.entry((kind, blame, blamer.usage.life(word.value, at))).or_default().push(word);
+        // Without a name, only their lives tell a line's result from its temporaries.
+        let life = blame.name.is_none().then(|| blamer.usage.life(word.value, at));
+        groups.entry((kind, blame, life)).or_default().push(word);
     }
-    let variable = |((kind, blame, life), words): ((Content, Blame, Life), Vec<Word>)| {
-        let mut votes = BTreeMap::new();
-        for word in words.iter().filter(|_| kind == Content::Data) {
-            *votes.entry(traits(blamer, word.value, at, &blame)).or_insert(0) += 1;
-        }
-        let of_most = votes.into_iter().find(|&(_, count)| 2 * count > words.len()).map(|(traits, _)| traits);
+    let variable = |((kind, blame, _), words): ((Content, Blame, _), Vec<Word>)| {
+        let (life, _) = commonest(words.iter().map(|word| blamer.usage.life(word.value, at)))
+            .expect("a group has a word");
+        let of_data = words.iter().filter(|_| kind == Content::Data);
+        let traits = commonest(of_data.map(|word| traits(blamer, word.value, at, &blame)));
+        let of_most = traits.filter(|&(_, count)| 2 * count > words.len()).map(|(traits, _)| traits);
         Variable {
             name: blame.name,
             made_at: blamer.sources.line(blame.position),
@@ -205,20 +213,26 @@ fn traits(blamer: &Blamer<'_>, id: Id, at: usize, blame: &Blame) -> Traits {
     });
 
     let readers = values.all_readers([id]);
-    let in_loop = function.flow.blocks[function.block_of(at)].in_loop;
+    let in_loop = blamer.usage.loops_round(at).next();
     let is_meanwhile =
         |&step: &usize| in_loop.map_or(step <= at, |it| function.is_in_loop(function.block_of(step), it));
     let line_of = |&step: &usize| Some(blamer.position_beside(step, blame.position?)?.line);
+    let is_on_its_line = |step: &usize| line_of(step) == blame.position.map(|made| made.line);
     let is_another = |line: &u32| blame.position.is_some_and(|made| made.line != *line);
-    // A conversion that ptxas has put off still has the line of the load.
-    let after_conversions =
-        values.all_readers(readers.range(at..).flat_map(|&step| values.results[step].clone()));
     let upcoming = readers.range(at + 1..).chain(readers.range(..=at).filter(|step| is_meanwhile(step)));
+    // What the compiler has put off of a value's own statement still has that line.
+    let put_off = |step: usize| match line_of(&step).filter(is_another) {
+        Some(_) => Vec::new(),
+        None => {
+            Vec::from_iter(values.all_readers(values.results[step].clone()).into_iter().take(MOST_BRANCHES))
+        }
+    };
     Traits {
-        is_loaded: works().next_back() == Some(Work::Load(None)),
+        is_loaded: works().next_back() == Some(Work::Load(None))
+            && (only_widens || way.last().is_some_and(is_on_its_line)),
         widened_from,
         is_used_meanwhile: readers.iter().any(is_meanwhile),
         crosses_a_barrier: blamer.usage.crosses_a_barrier(id),
-        next_use: upcoming.chain(&after_conversions).filter_map(line_of).find(is_another),
+        next_use: reach(upcoming.copied(), put_off).iter().filter_map(line_of).find(is_another),
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::blame::Blamer;
 use crate::code::usage::{Life, Usage};
+use crate::code::values::Count;
 use crate::code::{Function, step::Place};
 use crate::peak::{self, Peak, Variable};
 use crate::{Analyser, Language, curve::Curve};
@@ -10,7 +11,7 @@ use tilespill_cubin::sass::Work;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pressure {
-    /// One for each role, and one for each callee that spills or holds more. The tightest is first.
+    /// One for each role, and one for each further callee that spills. The tightest is first.
     pub peaks: Vec<Peak>,
     pub language: Language,
     pub attribution: Attribution,
@@ -59,6 +60,7 @@ impl Pressure {
         let unreached = |function| Visit { function, registers, results: Vec::new(), of_callers: Vec::new() };
         let mut waiting = Vec::from_iter((0..functions.len()).rev().map(unreached));
         let mut is_done = Vec::from_iter(functions.iter().map(Function::is_a_helper));
+        let mut peaks = Vec::new();
         while let Some(visit) = waiting.pop() {
             if std::mem::replace(&mut is_done[visit.function], true) {
                 continue;
@@ -67,40 +69,48 @@ impl Pressure {
             let blamer =
                 Blamer::new(Usage::of(function, function.values(&visit.results)), analyser.locator());
             let pressure = blamer.usage.values.pressure(function);
-            found.add_peaks(&blamer, &pressure, &visit);
+            for role in peak::roles(&blamer.usage, &pressure, visit.registers) {
+                peaks.push((Peak::of(&blamer, &role, &visit.of_callers), role.spills));
+            }
             found.predicate_spills += predicate_spills(&blamer.usage);
             if with_a_curve && visit.function == 0 {
                 found.curve = Some(Curve::of(&blamer, &pressure, registers));
             }
             waiting.extend(calls(&blamer, &pressure, &visit, &is_done));
         }
-        found.peaks.sort_by_key(|peak| Reverse(peak.tightness()));
+        found.peaks = those_to_show(&peaks);
         found.attribution = attribution(&found.peaks, analyser.locator().is_ptx_itself());
         found
     }
+}
 
-    fn add_peaks(&mut self, blamer: &Blamer<'_>, pressure: &[u32], visit: &Visit) {
-        for role in peak::roles(&blamer.usage, pressure, visit.registers) {
-            let peak = Peak::of(blamer, &role, &visit.of_callers);
-            let is_known = |other: &Peak| {
-                let is_no_higher = visit.function > 0 && !role.spills && peak.words <= other.words;
-                other.registers == peak.registers
-                    && (is_no_higher || (other.at == peak.at && other.function == peak.function))
+/// A callee's peak holds all that its callers keep, so of one role only the highest is needed, and those of callees that spill.
+fn those_to_show(all: &[(Peak, bool)]) -> Vec<Peak> {
+    let is_needed = |&(index, (peak, spills)): &(usize, &(Peak, bool))| {
+        let mut of_its_role =
+            all.iter().enumerate().filter(|(_, (other, _))| other.registers == peak.registers);
+        let outranks_it =
+            |(place, (other, _)): (usize, &(Peak, bool))| match (&peak.function, &other.function) {
+                // Two warpgroups may each have a copy of one role.
+                (None, None) => place < index && other.at == peak.at,
+                (Some(_), _) if *spills => false,
+                _ => (other.words, Reverse(place)) > (peak.words, Reverse(index)),
             };
-            if !self.peaks.iter().any(is_known) {
-                self.peaks.push(peak);
-            }
-        }
-    }
+        !of_its_role.any(outranks_it)
+    };
+    let mut shown =
+        Vec::from_iter(all.iter().enumerate().filter(is_needed).map(|(_, (peak, _))| peak.clone()));
+    shown.sort_by_key(|peak| Reverse(peak.tightness()));
+    shown
 }
 
 /// The call of each callee across which most is held.
-fn calls(blamer: &Blamer<'_>, pressure: &[u32], caller: &Visit, is_done: &[bool]) -> Vec<Visit> {
+fn calls(blamer: &Blamer<'_>, pressure: &[Count], caller: &Visit, is_done: &[bool]) -> Vec<Visit> {
     let Usage { function, values, .. } = &blamer.usage;
     let mut sites =
         Vec::from_iter(function.steps.iter().enumerate().filter_map(|(at, step)| Some((step.callee?, at))));
     sites.retain(|&(callee, _)| !is_done[callee]);
-    sites.sort_by_key(|&(callee, at)| (callee, Reverse(pressure[at])));
+    sites.sort_by_key(|&(callee, at)| (callee, Reverse(pressure[at].words)));
     sites.dedup_by_key(|&mut (callee, _)| callee);
     let trades = peak::trades_in_force(&blamer.usage);
     let visit = |(callee, at): (usize, usize)| {

@@ -44,12 +44,10 @@ impl Question<'_> {
     pub fn about_path(&self, path: &Path) -> Result<Vec<Explanation>> {
         let mut options = self.options();
         if has_many_parts(path)? || entry_named_by(path).is_some() || is_a_source(path) {
-            // Of the many that a library may have, only the worst is told of.
-            let depth = if has_many_parts(path)? { Depth::Frames } else { Depth::Spills };
             let wanted = RebuildOptions { gpus: self.gpu.into_iter().collect(), ..RebuildOptions::default() };
             let reading = inspect::read_for(
                 path,
-                &Selection { depth, ..Selection::default() },
+                &Selection { depth: Depth::Spills, ..Selection::default() },
                 &wanted,
                 &Rebuilder::new(self.tools),
             )?;

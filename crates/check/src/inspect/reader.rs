@@ -14,6 +14,8 @@ use tilespill_cubin::{Cubin, fatbin::Kind};
 use tilespill_ptx::scan::Module;
 use tilespill_store::formats::listing;
 
+const SMALL_BINARY_BYTES: u64 = 4 << 20;
+
 #[derive(Clone, Copy)]
 pub struct KernelReader<'a> {
     pub selection: &'a Selection,
@@ -83,8 +85,10 @@ impl KernelReader<'_> {
 
     fn cubin(self, cubin: &Cubin<'_>, place: &Place<'_>) -> Vec<Kernel> {
         let mut kernels = kernel::read::of_cubin(cubin, place.source, |_| place.stated);
-        Build::of(cubin, place.source)
-            .analyse(&mut kernels, self.selection, || neighbours::ptx_of(cubin, place));
+        let is_small = || std::fs::metadata(place.source).is_ok_and(|it| it.len() <= SMALL_BINARY_BYTES);
+        let is_of_a_large_library = place.fatbin.is_some() && !is_small();
+        let build = Build { is_of_a_large_library, ..Build::of(cubin, place.source) };
+        build.analyse(&mut kernels, self.selection, || neighbours::ptx_of(cubin, place));
         kernels
     }
 

@@ -84,7 +84,12 @@ fn walk_member<T: Send>(member: &Member<'_>, place: Place<'_>, walker: Walker<'_
         Ok(vec![Err(Skipped { source: source.into(), why, fix: fix.into(), digest })])
     };
     let unpack = || member.unpack().map_err(|problem| damaged(source, problem));
+    let has_none_that_is_selected = || {
+        let functions = walker.selection.name.as_ref().and_then(|_| member.functions());
+        functions.is_some_and(|symbols| !symbols.iter().any(|symbol| walker.selection.wants_symbol(symbol)))
+    };
     match member.kind {
+        Kind::Cubin if has_none_that_is_selected() => Ok(Vec::new()),
         Kind::Cubin => {
             let bytes = unpack()?;
             let mut cubin = parse(&bytes, source)?;

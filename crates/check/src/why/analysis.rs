@@ -34,10 +34,10 @@ impl Depth {
         matches!(self, Self::Peaks { .. })
     }
 
-    fn wants_the_peaks_of(&self, kernel: &Kernel) -> bool {
+    fn wants_the_peaks_of(&self, kernel: &Kernel, has_lines: bool) -> bool {
         match self {
             Self::Figures | Self::Frames => false,
-            Self::Spills => kernel.spills().is_true(),
+            Self::Spills => has_lines && kernel.spills().is_true(),
             Self::Peaks { of, .. } => {
                 of.as_ref().is_none_or(|of| kernel.digest.as_ref().is_some_and(|it| of.contains(it)))
             }
@@ -45,13 +45,8 @@ impl Depth {
     }
 
     fn wants_the_frame_of(&self, kernel: &Kernel) -> bool {
-        let is_unread = kernel.frame.iter().any(|part| part.kind == Kind::Unknown);
-        is_unread
-            && if self.is_for_peaks() {
-                self.wants_the_peaks_of(kernel)
-            } else {
-                !matches!(self, Self::Figures)
-            }
+        matches!(self, Self::Frames | Self::Spills)
+            && kernel.frame.iter().any(|part| part.kind == Kind::Unknown)
     }
 }
 
@@ -65,20 +60,25 @@ pub struct Build<'a> {
     pub source: &'a str,
     /// The user's source was compiled just now.
     pub is_fresh: bool,
+    /// Following every frame there would take longer than all the rest.
+    pub is_of_a_large_library: bool,
     /// That of its one kernel, if the record goes by another name.
     pub symbol: Option<&'a str>,
 }
 
 impl<'a> Build<'a> {
     pub fn of(cubin: &'a Cubin<'a>, source: &'a str) -> Self {
-        Self { cubin, source, is_fresh: false, symbol: None }
+        Self { cubin, source, is_fresh: false, is_of_a_large_library: false, symbol: None }
     }
 
     /// `ptx` is asked only if there is something to follow.
     pub fn analyse<'p>(&self, kernels: &mut [Kernel], selection: &Selection, ptx: impl FnOnce() -> Ptx<'p>) {
-        let depth = &selection.depth;
+        let (depth, has_lines) = (&selection.depth, !self.cubin.embedded_ptx.is_empty());
+        let follows_frames = has_lines || selection.name.is_some() || !self.is_of_a_large_library;
         let is_due = |kernel: &&mut Kernel| {
-            (depth.wants_the_peaks_of(kernel) || depth.wants_the_frame_of(kernel)) && selection.wants(kernel)
+            let is_wanted = depth.wants_the_peaks_of(kernel, has_lines)
+                || (follows_frames && depth.wants_the_frame_of(kernel));
+            is_wanted && selection.wants(kernel)
         };
         let due = Vec::from_iter(kernels.iter_mut().filter(is_due));
         if due.is_empty() {
@@ -95,7 +95,15 @@ impl<'a> Build<'a> {
         });
         for kernel in due {
             if let Some(code) = self.cubin.kernel(self.symbol.unwrap_or(&kernel.name)) {
-                follow(kernel, code, &analyser, depth);
+                add_frame(kernel, code, &analyser);
+                if depth.wants_the_peaks_of(kernel, has_lines) {
+                    add_peaks(
+                        kernel,
+                        code,
+                        &analyser,
+                        matches!(depth, Depth::Peaks { with_curves: true, .. }),
+                    );
+                }
             }
         }
     }
@@ -115,18 +123,17 @@ pub fn analyse_built(
     Build { is_fresh, ..Build::of(&cubin, source) }.analyse(kernels, selection, ptx);
 }
 
-fn follow(kernel: &mut Kernel, code: &KernelCode<'_>, analyser: &Analyser<'_>, depth: &Depth) {
+fn add_frame(kernel: &mut Kernel, code: &KernelCode<'_>, analyser: &Analyser<'_>) {
     if !frame::holds_only_spills(code) {
         kernel.frame = analyser.frame(code);
         for part in kernel.frame.iter_mut().filter(|part| matches!(part.kind, Kind::Call | Kind::Helper)) {
             part.name = part.name.as_deref().map(demangle);
         }
     }
-    if !depth.wants_the_peaks_of(kernel) {
-        return;
-    }
-    let mut pressure = match analyser.pressure(code, matches!(depth, Depth::Peaks { with_curves: true, .. }))
-    {
+}
+
+fn add_peaks(kernel: &mut Kernel, code: &KernelCode<'_>, analyser: &Analyser<'_>, with_a_curve: bool) {
+    let mut pressure = match analyser.pressure(code, with_a_curve) {
         Ok(pressure) => pressure,
         Err(why) => return kernel.pressure = Figure::Unknown(why),
     };

@@ -36,42 +36,18 @@ pub struct SourceChange {
 pub fn of(kernel: &Kernel, pressure: &Pressure) -> Vec<SourceChange> {
     let Some(peak) = pressure.peaks.first() else { return Vec::new() };
     let adviser = PeakAdviser { kernel, peak, language: pressure.language };
-    let mut changes =
-        Vec::from_iter(peak.values.iter().filter_map(|variable| adviser.shorter_life(variable)));
-    if kernel.spills().is_false() || (peak.spilled == 0 && !kernel.spills().is_true()) {
-        // All that it can gain is a step of occupancy.
-        let gap = kernel.next_cliff.filter(|_| !kernel.figures.warp_specialised.is_true());
-        let gap = gap.map_or(u32::MAX, |cliff| peak.registers.saturating_sub(cliff.registers));
-        changes.retain(|it| it.kind == ChangeKind::LoadLater && it.words >= gap.max(LEAST_FREED));
-        changes.truncate(1);
-        return changes;
+    if peak.spilled == 0 && !kernel.figures.spills().is_true() {
+        return Vec::from_iter(adviser.for_a_step_of_occupancy());
     }
-
-    let excess = peak.words.saturating_sub(peak.registers).max(peak.spilled);
-    changes.extend(adviser.fewer_addresses());
-    changes.retain(|it| it.words >= LEAST_FREED.max(excess / 4));
-    // Of those that free enough, the one that gives up least.
-    changes.sort_by_key(|it| (Reverse(it.words.min(excess)), it.kind as u8, Reverse(it.words)));
-    changes.truncate(MOST_CHANGES);
-    if let Some(more) = adviser.more_registers() {
-        let place = if more.words >= excess || kernel.has_collapsed() { 0 } else { changes.len().min(1) };
-        changes.insert(place, more);
-    }
-    changes.truncate(MOST_CHANGES);
-    if changes.iter().map(|it| it.words).sum::<u32>() < excess.max(1) || adviser.carried() >= peak.registers {
-        let place = if adviser.carried() >= peak.registers && !kernel.has_collapsed() {
-            0
-        } else {
-            changes.len().min(1)
-        };
-        changes.insert(place, adviser.smaller_tile());
-    }
-    let frees_enough = changes[0].words >= excess && changes[0].kind != ChangeKind::SmallerTile;
-    changes.truncate(if frees_enough && changes[0].kind != ChangeKind::MoreRegisters {
-        1
+    let Some(more) = adviser.more_registers() else { return adviser.to_fit(peak.registers, peak.spilled) };
+    let with_more = peak.registers + more.words;
+    let mut changes = if peak.words > with_more {
+        adviser.to_fit(with_more, 0)
     } else {
-        MOST_CHANGES
-    });
+        adviser.to_fit(peak.registers, peak.spilled)
+    };
+    changes.insert(0, more);
+    changes.truncate(MOST_CHANGES);
     changes
 }
 
@@ -88,6 +64,35 @@ fn called(variable: &Variable) -> Option<String> {
 }
 
 impl PeakAdviser<'_> {
+    /// Only a change that gives nothing up is worth that.
+    fn for_a_step_of_occupancy(&self) -> Option<SourceChange> {
+        let cliff = self.kernel.next_cliff.filter(|_| !self.kernel.figures.warp_specialised.is_true())?;
+        let gap = self.peak.registers.saturating_sub(cliff.registers).max(LEAST_FREED);
+        let mut changes = self.peak.values.iter().filter_map(|variable| self.shorter_life(variable));
+        changes.find(|it| it.kind == ChangeKind::LoadLater && it.words >= gap)
+    }
+
+    /// ptxas may have `spilled` more than the peak exceeds its registers by.
+    fn to_fit(&self, registers: u32, spilled: u32) -> Vec<SourceChange> {
+        let excess = self.peak.words.saturating_sub(registers).max(spilled).max(1);
+        let mut changes =
+            Vec::from_iter(self.peak.values.iter().filter_map(|variable| self.shorter_life(variable)));
+        changes.extend(self.fewer_addresses());
+        changes.retain(|it| it.words >= LEAST_FREED.max(excess / 4));
+        // Of those that free enough, the one that gives up least.
+        changes.sort_by_key(|it| (Reverse(it.words.min(excess)), it.kind as u8, Reverse(it.words)));
+        changes.truncate(if changes.first().is_some_and(|it| it.words >= excess) { 1 } else { MOST_CHANGES });
+
+        let (is_enough, is_hopeless) =
+            (changes.iter().map(|it| it.words).sum::<u32>() >= excess, self.carried() >= registers);
+        if !is_enough || is_hopeless {
+            let place = if is_hopeless { 0 } else { changes.len().min(1) };
+            changes.splice(place..place, self.smaller_tile(registers));
+        }
+        changes.truncate(MOST_CHANGES);
+        changes
+    }
+
     fn shorter_life(&self, variable: &Variable) -> Option<SourceChange> {
         let Variable { traits, words, life, kind: Content::Data, .. } = variable else { return None };
         let (it, is_in_a_loop) = (called(variable)?, self.peak.loop_depth > 0);
@@ -184,8 +189,9 @@ impl PeakAdviser<'_> {
         self.data().filter(|it| it.life == Life::Carried).map(|it| it.words).sum()
     }
 
-    fn smaller_tile(&self) -> SourceChange {
-        let (registers, words) = (self.peak.registers, self.data().map(|it| it.words).sum::<u32>());
+    fn smaller_tile(&self, registers: u32) -> Option<SourceChange> {
+        let words =
+            Some(self.data().map(|it| it.words).sum::<u32>()).filter(|&words| 2 * words >= registers)?;
         let largest = self.data().next().filter(|it| it.words >= registers * 3 / 4);
         let what = match largest.and_then(|it| called(it).zip(Some(it.words))) {
             Some((it, words)) => format!("{it} alone is {words} words"),
@@ -213,6 +219,6 @@ impl PeakAdviser<'_> {
             (_, None) => "give each thread half the elements".into(),
         };
         let change = format!("{what}, and a thread has {registers} registers: {how}");
-        SourceChange { kind: ChangeKind::SmallerTile, change, words: words / 2 }
+        Some(SourceChange { kind: ChangeKind::SmallerTile, change, words: words / 2 })
     }
 }

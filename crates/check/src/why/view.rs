@@ -186,7 +186,7 @@ fn next_step(kernel: &Kernel) -> Option<String> {
 /// A heading, and a line for each change.
 pub fn what_to_do(explained: &Explained) -> Vec<String> {
     let of_the_frame =
-        diagnostics::of_the_frame(&explained.kernel).into_iter().map(|it| format!("{}: {}", it.says, it.fix));
+        diagnostics::of_the_frame(&explained.kernel).into_iter().map(|it| format!("{}; {}", it.says, it.fix));
     let all = Vec::from_iter(explained.changes.iter().map(|it| it.change.clone()).chain(of_the_frame));
     let heading = (!all.is_empty()).then(|| "What to do, and then time:".to_owned());
     heading

@@ -85,9 +85,8 @@ impl<'a> Function<'a> {
 
     fn convention(&self) -> Convention {
         let mut writes = Vec::from_iter(self.steps.iter().flat_map(|step| step.writes.iter().copied()));
-        writes.retain(|&place| {
-            !step::is_slot(place) && !self.steps.iter().any(|it| it.restores.contains(&place))
-        });
+        let restored = Vec::from_iter(self.steps.iter().flat_map(|step| &step.restores));
+        writes.retain(|place| !step::is_slot(*place) && !restored.contains(&place));
         writes.sort_unstable();
         writes.dedup();
         let reads =
@@ -157,10 +156,10 @@ fn resolve_calls(
             resolve_calls(functions, callee, conventions, callers);
         }
         let function = &mut functions[index];
-        let before = function.steps_of(function.block_of(at)).start..at;
+        let block = function.steps_of(function.block_of(at)).start;
         let known = callee.and_then(|callee| conventions[callee].clone());
         let Convention { reads, writes } =
-            known.unwrap_or_else(|| Convention::of_the_abi(&function.steps[before]));
+            known.unwrap_or_else(|| Convention::of_the_abi(&function.steps[..at], block));
         let step = &mut function.steps[at];
         (step.reads, step.writes, step.callee) = (reads.into(), writes.into(), callee);
     }

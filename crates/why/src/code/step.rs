@@ -49,9 +49,17 @@ pub struct Convention {
 }
 
 impl Convention {
-    /// Arguments and results are in R4 to R15, and the return address in R20 and R21. `before` is the code that sets them.
-    pub fn of_the_abi(before: &[Step]) -> Self {
-        let is_set = |place: &Place| before.iter().any(|step| step.writes.contains(place));
+    /// Arguments and results are in R4 to R15, and the return address in R20 and R21. An argument is what
+    /// the code `before` the call has set and not read again, or has set in the call's own block, which starts at `block`.
+    pub fn of_the_abi(before: &[Step], block: usize) -> Self {
+        let is_set = |place: &Place| {
+            let since_the_last_call =
+                before.iter().enumerate().rev().take_while(|(_, step)| step.work != Work::Call);
+            let touches = |&(at, step): &(usize, &Step)| {
+                step.writes.contains(place) || (at < block && step.inputs().any(|it| it == *place))
+            };
+            since_the_last_call.into_iter().find(touches).is_some_and(|(_, step)| step.writes.contains(place))
+        };
         Self { reads: (4..16).chain(20..22).filter(is_set).collect(), writes: (4..16).collect() }
     }
 }
@@ -60,11 +68,12 @@ impl Convention {
 pub fn decode(body: &Body<'_>, is_callee: bool) -> (Vec<Step>, usize) {
     let mut steps =
         Vec::from_iter(body.instructions().map(|(offset, instruction)| Step::new(offset, instruction)));
+
+    let marked =
+        body.spills.as_ref().map(|all| HashSet::<u32>::from_iter(all.iter().map(|spill| spill.offset)));
     if is_callee {
         hide_saved_registers(&mut steps);
     }
-    let marked =
-        body.spills.as_ref().map(|all| HashSet::<u32>::from_iter(all.iter().map(|spill| spill.offset)));
     let mut slots = HashMap::new();
     for step in &mut steps {
         let (Work::Load(Some(space)) | Work::Store(Some(space))) = step.work else { continue };
@@ -86,26 +95,31 @@ pub fn decode(body: &Body<'_>, is_callee: bool) -> (Vec<Step>, usize) {
     (steps, FIRST_SLOT + slots.len())
 }
 
-/// A callee stores a register that it has not written, and loads it back from there.
+/// A callee stores registers that it has not written, and loads them back from there for nothing but its return.
 fn hide_saved_registers(steps: &mut [Step]) {
     let mut written = HashSet::new();
-    let mut saved = HashSet::new();
-    for step in steps {
-        let place = step.instruction.displacement();
-        if step.is_at_a_fixed_place_in_the_frame() {
-            let is_the_callers = |register: &Place| *register >= 16 && !written.contains(register);
-            if !step.reads.is_empty() && step.reads.iter().all(is_the_callers) {
-                saved.insert((place, std::mem::take(&mut step.reads)));
-                step.keeps_a_callers = true;
-            } else if saved.contains(&(place, step.writes.clone())) {
-                step.restores = std::mem::take(&mut step.writes);
-                step.keeps_a_callers = true;
-            }
+    let mut saves = HashMap::new();
+    let mut restores = Vec::new();
+    for (at, step) in steps.iter().enumerate() {
+        if step.work != Work::Other {
+            restores.retain(|&(_, restore): &(usize, usize)| {
+                !step.inputs().any(|it| steps[restore].writes.contains(&it))
+            });
         }
-        if step.keeps_a_callers {
-            step.work = Work::Other;
+        if step.is_at_a_fixed_place_in_the_frame() {
+            let place = step.instruction.displacement();
+            if !step.reads.is_empty() && !step.reads.iter().any(|it| written.contains(it)) {
+                saves.insert((place, step.reads.clone()), at);
+            }
+            restores.extend(saves.get(&(place, step.writes.clone())).map(|&save| (save, at)));
         }
         written.extend(step.writes.iter().copied());
+    }
+    for at in restores.into_iter().flat_map(<[usize; 2]>::from) {
+        let step = &mut steps[at];
+        step.reads.clear();
+        step.restores.extend(step.writes.drain(..));
+        (step.work, step.keeps_a_callers) = (Work::Other, true);
     }
 }
 

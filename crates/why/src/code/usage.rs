@@ -1,7 +1,8 @@
 //! What each value is for, and how long it lives.
 
-use super::Function;
 use super::values::{Id, Values, reach};
+use super::{Function, step::is_general};
+use crate::counting::only;
 use fixedbitset::FixedBitSet;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -10,6 +11,10 @@ use tilespill_cubin::{flow::Loop, sass::Work};
 
 /// An accumulator may be updated this often in one trip of an unrolled loop.
 const LONGEST_RECURRENCE: usize = 1024;
+/// A loop that polls an mbarrier has at most this many instructions, even with a time limit.
+const LONGEST_WAIT: usize = 24;
+/// A value that so many steps read is applied to every element of something.
+const READERS_OF_A_SCALAR: usize = 8;
 /// A value is still the one that was loaded after this many conversions.
 const MOST_CONVERSIONS: usize = 8;
 
@@ -36,6 +41,8 @@ pub struct Usage<'a> {
     data: FixedBitSet,
     /// For each value that a loop carries, its merge at the head of the outermost such loop.
     carriers: Vec<Option<Id>>,
+    /// For each loop, whether it repeats work. One that only waits for a barrier or for registers does not.
+    does_work: Vec<bool>,
     /// Their steps.
     barriers: BTreeSet<usize>,
 }
@@ -45,7 +52,16 @@ impl<'a> Usage<'a> {
         let barriers =
             (0..function.steps.len()).filter(|&at| function.steps[at].work == Work::Barrier).collect();
         let (data, carriers) = (data(function, &values), carriers(function, &values));
-        Self { function, values, data, carriers, barriers }
+        Self { function, data, carriers, does_work: loops_that_work(function, &values), values, barriers }
+    }
+
+    /// The loops round a step that repeat work, from the innermost outwards.
+    pub fn loops_round(&self, step: usize) -> impl Iterator<Item = usize> {
+        self.function.flow.loops_round(self.function.block_of(step)).filter(|&it| self.does_work[it])
+    }
+
+    pub fn working_loops(&self) -> impl Iterator<Item = (usize, &Loop)> {
+        self.function.flow.loops.iter().enumerate().filter(|&(index, _)| self.does_work[index])
     }
 
     pub fn carrier(&self, id: Id) -> Option<Id> {
@@ -72,19 +88,36 @@ impl<'a> Usage<'a> {
         !self.data[id] && !self.makers(id).into_iter().any(|step| self.function.steps[step].loads_data())
     }
 
-    /// The one value of a thread that a step computes with, if it has no other.
-    pub fn only_input(&self, step: usize) -> Option<Id> {
-        let found = &self.function.steps[step];
+    /// What a step computes with, but for constants and what the whole warp shares.
+    fn own_inputs(&self, step: usize) -> Vec<Id> {
         let (data, _) = self.values.data_and_address(self.function, step);
         let of_the_thread =
-            found.reads.iter().zip(data).filter(|(place, _)| super::step::is_general(**place));
-        let mut inputs =
-            of_the_thread.filter_map(|(_, id)| *id).filter(|&id| self.is_more_than_a_constant(id));
-        let first = inputs.next().filter(|_| !found.writes.is_empty())?;
-        // The two words of an f64 come from one step.
-        let is_the_same =
-            |id| id == first || self.values.maker(id).is_some_and(|it| Some(it) == self.values.maker(first));
-        inputs.all(is_the_same).then_some(first)
+            self.function.steps[step].reads.iter().zip(data).filter(|(place, _)| is_general(**place));
+        let mut inputs = Vec::from_iter(
+            of_the_thread.filter_map(|(_, id)| *id).filter(|&id| self.is_more_than_a_constant(id)),
+        );
+        inputs.dedup();
+        inputs
+    }
+
+    /// The one value that a step computes with, if it has no other. An f64 or a pair counts as one.
+    pub fn only_input(&self, step: usize) -> Option<Id> {
+        let found = &self.function.steps[step];
+        match self.own_inputs(step)[..] {
+            _ if found.writes.is_empty() => None,
+            [only] => Some(only),
+            [low, _] if found.work == Work::Float && found.writes.len() == 2 => Some(low),
+            [low, high] => Some(low)
+                .filter(|_| self.values.maker(low).is_some_and(|it| Some(it) == self.values.maker(high))),
+            _ => None,
+        }
+    }
+
+    /// The one value that a step uses up, if all that it computes with besides are scalars.
+    pub fn main_input(&self, step: usize) -> Option<Id> {
+        let is_a_scalar = |id: &Id| self.values.all[*id].readers.len() >= READERS_OF_A_SCALAR;
+        self.only_input(step)
+            .or_else(|| only(self.own_inputs(step).into_iter().filter(|id| !is_a_scalar(id))))
     }
 
     fn is_more_than_a_constant(&self, id: Id) -> bool {
@@ -123,16 +156,34 @@ impl<'a> Usage<'a> {
         if self.carriers[id].and_then(loop_of).is_some_and(|carrying| function.is_in_loop(block, carrying)) {
             return Life::Carried;
         }
-        let is_held = match function.flow.blocks[block].in_loop {
+        let is_held = match self.loops_round(at).next() {
             Some(innermost) => !function.is_in_loop(values.all[id].block, innermost),
             None => {
                 let span = self.span(id);
-                let starts_inside = |it: &Loop| span.contains(&function.steps_of(it.head).start);
-                self.crosses_a_barrier(id) || function.flow.loops.iter().any(starts_inside)
+                let starts_inside =
+                    |(_, it): (usize, &Loop)| span.contains(&function.steps_of(it.head).start);
+                self.crosses_a_barrier(id) || self.working_loops().any(starts_inside)
             }
         };
         if is_held { Life::Held } else { Life::Temporary }
     }
+}
+
+fn loops_that_work(function: &Function<'_>, values: &Values) -> Vec<bool> {
+    let flow = &function.flow;
+    let mut carries = vec![false; flow.loops.len()];
+    for head in values.all.iter().filter(|value| value.heads_a_loop) {
+        flow.blocks[head.block].in_loop.into_iter().for_each(|it| carries[it] = true);
+    }
+    let (mut lengths, mut polls) = (vec![0; flow.loops.len()], vec![false; flow.loops.len()]);
+    for block in 0..flow.blocks.len() {
+        let steps = &function.steps[function.steps_of(block)];
+        for it in flow.loops_round(block) {
+            lengths[it] += steps.len();
+            polls[it] |= steps.iter().any(|step| step.instruction.uses_mbarrier());
+        }
+    }
+    (0..flow.loops.len()).map(|it| carries[it] && (!polls[it] || lengths[it] > LONGEST_WAIT)).collect()
 }
 
 fn data(function: &Function<'_>, values: &Values) -> FixedBitSet {

@@ -52,6 +52,13 @@ pub struct Word {
     pub is_spilled: bool,
 }
 
+#[derive(Clone, Copy, Default)]
+pub struct Count {
+    pub words: u32,
+    /// Of those.
+    pub spilled: u32,
+}
+
 impl Values {
     pub(super) fn of(function: &Function<'_>, liveness: Liveness) -> Self {
         let (steps, blocks) = (function.steps.len(), function.flow.blocks.len());
@@ -254,13 +261,13 @@ impl Values {
         }
     }
 
-    /// The words that a thread holds after each step. It is 0 for one that is never reached.
-    pub fn pressure(&self, function: &Function<'_>) -> Vec<u32> {
-        let mut pressure = vec![0; function.steps.len()];
+    /// What a thread holds after each step. That is nothing for one that is never reached.
+    pub fn pressure(&self, function: &Function<'_>) -> Vec<Count> {
+        let mut pressure = vec![Count::default(); function.steps.len()];
         let mut census = Census::new(function.places, self.all.len());
         for &block in &function.order {
             self.replay(function, block, function.steps_of(block).end, &mut census, |at, it| {
-                pressure[at] = it.words
+                pressure[at] = it.count
             });
         }
         pressure
@@ -308,19 +315,19 @@ struct Census {
     held: Vec<Option<Id>>,
     /// Of each value.
     copies: Vec<Copies>,
-    words: u32,
+    count: Count,
 }
 
 impl Census {
     fn new(places: usize, values: usize) -> Self {
-        Self { held: vec![None; places], copies: vec![Copies::default(); values], words: 0 }
+        Self { held: vec![None; places], copies: vec![Copies::default(); values], count: Count::default() }
     }
 
     fn clear(&mut self) {
         for id in self.held.iter_mut().filter_map(Option::take) {
             self.copies[id] = Copies::default();
         }
-        self.words = 0;
+        self.count = Count::default();
     }
 
     fn set(&mut self, place: Place, id: Option<Id>) {
@@ -329,10 +336,12 @@ impl Census {
         }
         for (id, change) in [(std::mem::replace(&mut self.held[place], id), -1), (id, 1)] {
             let Some(copies) = id.map(|id| &mut self.copies[id]) else { continue };
-            self.words -= copies.registers.max(copies.slots);
+            self.count.words -= copies.registers.max(copies.slots);
+            self.count.spilled -= copies.slots;
             let count = if step::is_slot(place) { &mut copies.slots } else { &mut copies.registers };
             *count = count.saturating_add_signed(change);
-            self.words += copies.registers.max(copies.slots);
+            self.count.words += copies.registers.max(copies.slots);
+            self.count.spilled += copies.slots;
         }
     }
 }

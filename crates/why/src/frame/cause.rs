@@ -43,8 +43,8 @@ pub fn is_a_hidden_helper(symbol: &str) -> bool {
     symbol.starts_with("__cuda_syscall")
 }
 
-const NOT_UNROLLING: &str = "unrolling cannot help: pick the element with a select or a branch for each constant index, \
-                             or keep the array in shared memory";
+const SELECT: &str =
+    "pick the element with a select or a branch for each constant index, or keep the array in shared memory";
 
 impl Cause {
     pub fn part(&self, bytes: u32, language: Language) -> Part {
@@ -59,8 +59,9 @@ impl Cause {
             }
             Self::Indexed(Index::OpenCounter) => (
                 Kind::Array,
-                "a loop whose count is not a constant indexes it",
-                "let that loop run over the whole array, with an `if` round its body; only then can each index become a constant",
+                "a loop whose count is no small constant indexes it",
+                "let that loop run over the whole array, with an `if` round its body, so that each index can become a constant; \
+                 keep an array that is too large for registers in shared memory",
             ),
             Self::Indexed(Index::Parameter) => (
                 Kind::Array,
@@ -68,9 +69,9 @@ impl Cause {
                 "make that argument a constant of the build, or pick the element with a select for each constant index",
             ),
             Self::Indexed(Index::Thread) => {
-                (Kind::Array, "its index comes from the thread's or the block's own", NOT_UNROLLING)
+                (Kind::Array, "its index comes from the thread's or the block's own", SELECT)
             }
-            Self::Indexed(Index::Data) => (Kind::Array, "its index comes from data", NOT_UNROLLING),
+            Self::Indexed(Index::Data) => (Kind::Array, "its index comes from data", SELECT),
             Self::Indexed(Index::Constant) | Self::Escapes => (
                 Kind::Array,
                 "it is reached through a pointer, or is volatile",
@@ -81,7 +82,7 @@ impl Cause {
             }
             Self::ParameterCopy => (
                 Kind::ParameterCopy,
-                "the parameter's address is taken or it is indexed at run time, so each thread copies it",
+                "its address is taken or it is indexed at run time",
                 match language {
                     Language::Cuda => "declare it `const __grid_constant__`",
                     Language::Rust => "pass a pointer to it in global memory",

@@ -4,8 +4,8 @@ use super::cause::{Cause, Index, is_a_hidden_helper};
 use super::pointers::{How, Pointers, Use};
 use super::{Kind, Part};
 use crate::Analyser;
-use crate::blame::only;
 use crate::code::{Function, step::Step};
+use crate::counting::only;
 use crate::source::Sources;
 use std::collections::{BTreeMap, BTreeSet};
 use tilespill_cubin::sass::Work;
@@ -122,7 +122,13 @@ impl<'a> FrameReader<'a, '_> {
             }
         }
         if let Some(start) = first_of(&saves) {
-            objects.entry(start).or_insert(Object::Saved(function));
+            // With no frame of its own, a callee has only spilled what its caller holds.
+            let object = if own_bytes(function) > 0 {
+                Object::Saved(function)
+            } else {
+                Object::Spills { in_loop: false }
+            };
+            objects.entry(start).or_insert(object);
         }
         if let Some(start) = first_of(&spills) {
             let in_loop = spills.iter().any(|step| function.flow.depth_at(step.offset) > 0);

@@ -6,7 +6,10 @@ use crate::code::{Function, step::Step};
 use std::cell::OnceCell;
 use std::collections::HashMap;
 use tilespill_cubin::sass::Work;
-use tilespill_cubin::{Space, trips::constant_trips};
+use tilespill_cubin::{Space, trips::constant_trips_up_to};
+
+/// An array that a longer loop goes through would not fit in registers.
+const MAX_UNROLLED: u32 = 256;
 
 /// One step's use of the frame.
 pub struct Use {
@@ -135,7 +138,7 @@ impl<'a> Pointers<'a> {
 
     fn counter(&self, block: usize) -> Index {
         let Function { body, flow, .. } = self.function;
-        let trips = self.trips.get_or_init(|| constant_trips(body, flow));
+        let trips = self.trips.get_or_init(|| constant_trips_up_to(MAX_UNROLLED, body, flow));
         if flow.blocks[block].in_loop.is_some_and(|it| trips[it].is_some()) {
             Index::Counter
         } else {

@@ -1,5 +1,6 @@
 //! The user's source, as far as a cubin leads to it.
 
+mod cubin_table;
 pub mod positions;
 pub mod statements;
 mod tokens;
@@ -160,10 +161,25 @@ impl Sources {
         self.0[position.file].function_at(position.line)
     }
 
-    /// Compilers give the head of a loop or a function to code that they have moved.
+    /// Compilers give the head of a loop, a condition or a function to code that they have moved.
     pub fn is_only_a_head(&self, position: Position) -> bool {
         let statements = self.statements_at(position);
-        !statements.is_empty() && statements.iter().all(|it| it.opens_a_loop || it.opens_a_function)
+        !statements.is_empty() && statements.iter().all(|it| it.is_a_head || it.opens_a_function)
+    }
+
+    /// Whether the line reads the variable, or one that is only that under another name or type.
+    pub fn reads(&self, position: Position, name: &str) -> bool {
+        let statements = || self.statements_at(position).iter().filter(|it| !it.opens_a_function);
+        let is_read = |name: &str| statements().any(|it| it.reads.iter().any(|read| read == name));
+        is_read(name) || {
+            let function = self.function_at(position);
+            let is_a_variable = |read: &&String| function.iter().any(|it| it.targets.contains(read));
+            let renames_it = |it: &&Statement| {
+                it.reads.first().is_some_and(|first| first == name)
+                    && it.reads.iter().filter(is_a_variable).count() == 1
+            };
+            function.iter().filter(renames_it).any(|it| matches!(&it.targets[..], [other] if is_read(other)))
+        }
     }
 
     pub fn are_one_statement(&self, one: Position, other: Position) -> bool {

@@ -1,8 +1,10 @@
 //! From an instruction to the lines of the user's source that it stems from.
 
+use super::cubin_table::{CubinTable, Located, embedded_lines};
 use super::{SourceFile, Sources, Syntax};
 use crate::Input;
-use crate::code::Function;
+use crate::code::{Function, step::Step};
+use crate::counting::commonest;
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 use tilespill_cubin::lines::Lines;
@@ -18,58 +20,55 @@ pub type Chain = Rc<[Position]>;
 
 pub struct Locator {
     pub sources: Sources,
+    in_ptx: Lines,
     table: Table,
     /// The lines of the PTX that have a `wgmma`.
     warpgroup_products: Vec<u32>,
 }
 
+/// From a line of the PTX to the source.
 enum Table {
-    /// The PTX's own directives. They tell the calls of a helper apart, which ptxas's table does not always do.
-    ThroughPtx(Lines, Locations),
-    OfTheCubin(Lines),
+    Directives(Locations),
+    OfTheCubin(CubinTable),
     /// PTX without line information is its own source.
-    PtxItself(Lines),
+    PtxItself,
 }
 
 impl Locator {
     pub fn of(input: &Input<'_>) -> Self {
-        let bytes = input.cubin.bytes();
         let ptx = input.ptx.filter(|_| !input.cubin.embedded_ptx.is_empty());
-        let products =
-            (1..).zip(ptx.unwrap_or_default().lines()).filter(|(_, text)| text.contains("wgmma.mma_async"));
-        let warpgroup_products = products.map(|(line, _)| line).collect();
         let locations = Locations::of(ptx.unwrap_or_default());
-        let file = |path: String, used| SourceFile::new(path, input, used);
-
         let (files, table) = if locations.all.iter().any(|location| !location.chain.is_empty()) {
-            let mut used = vec![BTreeSet::new(); locations.paths.len()];
-            for Location { chain, column, .. } in &locations.all {
-                for (position, column) in chain.iter().zip([*column].into_iter().chain(std::iter::repeat(0)))
-                {
-                    used[position.file].insert((position.line, column));
-                }
-            }
-            let files =
-                locations.paths.iter().zip(used).map(|(path, used)| file(path.clone(), used)).collect();
-            (files, Table::ThroughPtx(Lines::in_ptx(bytes), locations))
+            let with_columns = |Location { chain, column, .. }: &Location| {
+                Vec::from_iter(chain.iter().copied().zip([*column].into_iter().chain(std::iter::repeat(0))))
+            };
+            let files = files(input, locations.paths.clone(), locations.all.iter().flat_map(with_columns));
+            (files, Table::Directives(locations))
         } else {
-            let lines = Lines::of(bytes);
-            let mut used = vec![BTreeSet::new(); lines.paths().count()];
-            lines.positions().for_each(|position| _ = used[position.file].insert((position.line, 0)));
-            match ptx.filter(|_| used.is_empty()) {
-                Some(ptx) => (vec![SourceFile::of_ptx(input, ptx)], Table::PtxItself(Lines::in_ptx(bytes))),
-                None => {
-                    let files =
-                        lines.paths().zip(used).map(|(path, used)| file(path.display().to_string(), used));
-                    (files.collect(), Table::OfTheCubin(lines))
-                }
+            let table = CubinTable::of(input.cubin);
+            let paths = Vec::from_iter(table.lines.paths().map(|path| path.display().to_string()));
+            match ptx.filter(|_| paths.is_empty()) {
+                Some(ptx) => (vec![SourceFile::of_ptx(input, ptx)], Table::PtxItself),
+                None => (
+                    files(input, paths, table.positions_to_check().map(|it| (it, 0))),
+                    Table::OfTheCubin(table),
+                ),
             }
         };
-        Self { sources: Sources(files), table, warpgroup_products }
+        let is_a_product =
+            |(_, text): &(u32, &[u8])| memchr::memmem::find(text, b"wgmma.mma_async").is_some();
+        let warpgroup_products =
+            embedded_lines(input.cubin).filter(is_a_product).map(|(line, _)| line).collect();
+        Self {
+            sources: Sources(files),
+            in_ptx: Lines::in_ptx(input.cubin.bytes()),
+            table,
+            warpgroup_products,
+        }
     }
 
     pub fn is_ptx_itself(&self) -> bool {
-        matches!(self.table, Table::PtxItself(_))
+        matches!(self.table, Table::PtxItself)
     }
 
     /// For each step.
@@ -79,7 +78,7 @@ impl Locator {
         let is_cpp = self.sources.0.iter().any(|file| file.syntax() == Some(Syntax::Cpp));
         if is_cpp
             && self.sources.0.iter().any(|file| file.is_library)
-            && commonest(chains.iter().map(|it| it.last())).is_some()
+            && of_nearly_all(chains.iter().map(|it| it.last())).is_some()
         {
             return self.chains_through(function, |_| true);
         }
@@ -91,30 +90,34 @@ impl Locator {
             let own = inner_first.into_iter().rev().filter(|it| counts(&self.sources.0[it.file]));
             own.take_while(|it| it.line > 0).collect()
         };
+        let instructions = self.locate(function);
         match &self.table {
-            Table::OfTheCubin(lines) => {
-                let chain = |offset| outermost_first(lines.chain(function.body.section, offset).collect());
-                function.steps.iter().map(|step| chain(step.offset)).collect()
-            }
-            Table::ThroughPtx(lines, locations) => {
+            Table::Directives(locations) => {
                 let mut known = HashMap::new();
-                let chain = |line| {
-                    let directive = locations.in_force_at(line);
+                let chain = |instruction: &Located| {
+                    let directive = locations.in_force_at(instruction.ptx_line);
                     let stated =
                         || directive.map(|index| locations.all[index].chain.clone()).unwrap_or_default();
                     Chain::clone(known.entry(directive).or_insert_with(|| outermost_first(stated())))
                 };
-                self.ptx_lines(function, lines).into_iter().map(chain).collect()
+                instructions.iter().map(chain).collect()
             }
-            Table::PtxItself(lines) => self.first_of_their_kind(function, &self.ptx_lines(function, lines)),
+            Table::OfTheCubin(table) => {
+                table.chains(function.body.section, &instructions).into_iter().map(outermost_first).collect()
+            }
+            Table::PtxItself => {
+                self.first_of_their_kind(function, &Vec::from_iter(instructions.iter().map(|it| it.ptx_line)))
+            }
         }
     }
 
     /// An HGMMA that accumulates has no row, but they keep the order of the PTX.
-    fn ptx_lines(&self, function: &Function<'_>, lines: &Lines) -> Vec<u32> {
-        let line = |offset| lines.chain(function.body.section, offset).next().map_or(0, |it| it.line);
-        let mut found = Vec::from_iter(function.steps.iter().map(|step| line(step.offset)));
-        let known = || found.iter().copied().filter(|&line| line > 0);
+    fn locate(&self, function: &Function<'_>) -> Vec<Located> {
+        let mut found = Vec::from_iter(function.steps.iter().map(|&Step { offset, .. }| {
+            let line = self.in_ptx.chain(function.body.section, offset).next().map_or(0, |it| it.line);
+            Located { offset, stated_line: line, ptx_line: line }
+        }));
+        let known = || found.iter().map(|it| it.stated_line).filter(|&line| line > 0);
         let own = known().min().unwrap_or_default()..=known().max().unwrap_or_default();
         let in_ptx = Vec::from_iter(self.warpgroup_products.iter().filter(|line| own.contains(line)));
         let is_a_product = |&at: &usize| {
@@ -122,7 +125,7 @@ impl Locator {
         };
         let in_code = Vec::from_iter((0..found.len()).filter(is_a_product));
         if in_ptx.len() == in_code.len() {
-            in_code.into_iter().zip(in_ptx).for_each(|(at, &line)| found[at] = line);
+            in_code.into_iter().zip(in_ptx).for_each(|(at, &line)| found[at].ptx_line = line);
         }
         found
     }
@@ -143,11 +146,24 @@ impl Locator {
     }
 }
 
+/// `used` are the positions that the code has, each with its column or 0.
+fn files(
+    input: &Input<'_>,
+    paths: Vec<String>,
+    used: impl Iterator<Item = (Position, u32)>,
+) -> Vec<SourceFile> {
+    let mut of_each = vec![BTreeSet::new(); paths.len()];
+    for (Position { file, line }, column) in used {
+        of_each[file].insert((line, column));
+    }
+    paths.into_iter().zip(of_each).map(|(path, used)| SourceFile::new(path, input, used)).collect()
+}
+
 /// The calls that nearly all of a function lies within.
 pub fn wrapper_depth(chains: &[Chain]) -> usize {
     let located = || chains.iter().filter(|chain| !chain.is_empty());
     let is_a_wrapper = |&depth: &usize| {
-        commonest(located().map(|chain| chain.get(..=depth).filter(|_| chain.len() > depth + 1)))
+        of_nearly_all(located().map(|chain| chain.get(..=depth).filter(|_| chain.len() > depth + 1)))
             .flatten()
             .is_some()
     };
@@ -155,14 +171,9 @@ pub fn wrapper_depth(chains: &[Chain]) -> usize {
 }
 
 /// The item that nearly all are, if there is one.
-fn commonest<T: Eq + std::hash::Hash>(items: impl Iterator<Item = T>) -> Option<T> {
-    let mut counts = HashMap::new();
-    items.for_each(|item| *counts.entry(item).or_insert(0) += 1);
-    let all: u32 = counts.values().sum();
-    counts
-        .into_iter()
-        .find(|&(_, count)| f64::from(count) >= NEARLY_ALL * f64::from(all))
-        .map(|(item, _)| item)
+fn of_nearly_all<T: Ord>(items: impl Iterator<Item = T> + Clone) -> Option<T> {
+    let all = items.clone().count();
+    commonest(items).filter(|&(_, count)| count as f64 >= NEARLY_ALL * all as f64).map(|(item, _)| item)
 }
 
 /// Whether the cubin was assembled from this very text. Its own copy keeps each instruction on its line.

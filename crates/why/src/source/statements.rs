@@ -19,7 +19,8 @@ pub struct Statement {
     /// What it calls, if it assigns nothing; or the function that it opens.
     pub call: Option<Call>,
     pub opens_a_function: bool,
-    pub opens_a_loop: bool,
+    /// A loop's or a condition's.
+    pub is_a_head: bool,
 }
 
 #[derive(Debug)]
@@ -49,7 +50,7 @@ pub fn of(text: &str, syntax: Syntax) -> Vec<Statement> {
         bindings.retain(|binding| binding.depth < depth);
         let mut statement = Statement::of(&tokens, syntax, opens_a_block);
         bindings.iter().rev().for_each(|binding| binding.apply_to(&mut statement));
-        if statement.opens_a_loop && syntax != Syntax::Python {
+        if tokens[0].text == "for" && syntax != Syntax::Python {
             bindings.extend(Binding::of(&tokens, depth, syntax));
         }
         statements.push(statement);
@@ -61,7 +62,11 @@ impl Statement {
     fn of(tokens: &[Token<'_>], syntax: Syntax, opens_a_block: bool) -> Self {
         let lines = tokens[0].line..=tokens[tokens.len() - 1].line;
         let opens_a_loop = LOOPS.contains(&tokens[0].text);
-        let mut statement = Self { lines, opens_a_loop, ..Self::blank() };
+        let mut statement = Self {
+            lines,
+            is_a_head: opens_a_loop || (opens_a_block && CONDITIONS.contains(&tokens[0].text)),
+            ..Self::blank()
+        };
         let mut overwritten = Vec::new();
         if syntax == Syntax::Ptx {
             statement.targets = tokens::written_by_ptx(tokens).map(String::from).collect();
@@ -117,7 +122,7 @@ impl Statement {
             declares: Vec::new(),
             call: None,
             opens_a_function: false,
-            opens_a_loop: false,
+            is_a_head: false,
         }
     }
 }
