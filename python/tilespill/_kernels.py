@@ -1,12 +1,13 @@
-"""`tilespill inspect` and `tilespill advise`."""
+"""`tilespill inspect`, `why` and `advise`."""
 
 import json
+import os
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from ._command import Code, run
-from ._records import Advised, Kernel
+from ._command import Code, Path, run
+from ._records import Advised, Explained, Kernel
 
 
 def inspect(
@@ -20,6 +21,21 @@ def inspect(
     """The figures of each kernel, worst first. A Triton kernel is built again for each GPU in `arch`."""
     launch = {"threads": threads, "dynamic_shared": dynamic_shared}
     return kernels_in(run("inspect", [code], json=True, arch=arch, kernel=kernel, **launch).stdout)
+
+
+def why(
+    code: Code,
+    *,
+    arch: str | Sequence[str] | None = None,
+    kernel: str | None = None,
+    threads: int | None = None,
+    dynamic_shared: int | None = None,
+    html: Path | None = None,
+) -> list[Explained]:
+    """Each kernel with what fills its registers and its frame, worst first. `html` names a page to draw that on."""
+    launch = {"threads": threads, "dynamic_shared": dynamic_shared}
+    page = None if html is None else os.path.expanduser(html)
+    return kernels_in(run("why", [code], json=True, arch=arch, kernel=kernel, html=page, **launch).stdout)
 
 
 def advise(

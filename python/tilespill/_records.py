@@ -21,6 +21,16 @@ class Figures(TypedDict):
     unknown: dict[str, str]
 
 
+class FramePart(TypedDict):
+    kind: str
+    bytes: int
+    name: str | None
+    file: str | None
+    line: int | None
+    cause: str
+    cure: str
+
+
 class Kernel(Figures):
     name: str
     demangled: str
@@ -28,7 +38,41 @@ class Kernel(Figures):
     source: str
     config: dict[str, object] | None
     spills_by_line: dict[str, dict[str, int]]
+    frame: list[FramePart]
     notes: list[str]
+
+
+class Value(TypedDict):
+    name: str | None
+    file: str | None
+    line: int | None
+    text: str | None
+    words: int
+    spilled: int
+    life: str
+    kind: str
+
+
+class Peak(TypedDict):
+    file: str | None
+    line: int | None
+    words: int
+    spilled: int
+    registers: int
+    values: list[Value]
+
+
+class SourceChange(TypedDict):
+    kind: str
+    change: str
+    words: int
+
+
+class Explained(Kernel):
+    peaks: list[Peak] | None
+    changes: list[SourceChange]
+    uniform_spills: int | None
+    predicate_spills: int | None
 
 
 class Advice(TypedDict):

@@ -4,10 +4,10 @@
 //! variable. It is named only if the statement that makes it assigns that name, and one that reads it mentions it.
 
 use crate::code::usage::Usage;
-use crate::code::values::{Id, reach};
+use crate::code::values::{Id, Word, reach};
 use crate::counting::only;
 use crate::source::positions::{Chain, Locator, wrapper_depth};
-use crate::source::{Sources, statements::Statement};
+use crate::source::{Sources, statements::Call, statements::Statement};
 use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
@@ -16,6 +16,8 @@ use tilespill_ptx::locations::Position;
 
 /// A value is followed through this many instructions of its own statement.
 const MOST_FOLLOWED: usize = 256;
+/// A helper is shown if it makes more than one in so many of the words that are held.
+const SHARE_OF_A_HELPER: usize = 8;
 /// One with no line takes that of an instruction at most this far away.
 const MOST_HOPS: usize = 6;
 
@@ -47,23 +49,28 @@ impl<'a> Blamer<'a> {
         Self { usage, sources, chains, wrapper_depth, known: RefCell::default() }
     }
 
-    /// The user's line of a step, or of the nearest one that computes something and has one.
-    pub fn position_near(&self, step: usize) -> Option<Position> {
+    /// The line of a step, or of the nearest one that computes something and has one. A helper that makes few of the
+    /// words `held` there is seen from its caller.
+    pub fn position_near(&self, step: usize, held: &[Word]) -> Option<Position> {
         let steps = &self.usage.function.steps;
         let computes = |&at: &usize| steps[at].work != Work::Move && !steps[at].is_spill;
         let block = self.usage.function.steps_of(self.usage.function.block_of(step));
         let nearest = (step..block.end).chain((0..step).rev()).chain(block.end..steps.len());
-        nearest.filter(computes).find_map(|at| self.chains[at].last().copied())
+        let chain = nearest.filter(computes).map(|at| &self.chains[at]).find(|chain| !chain.is_empty())?;
+
+        let made_at = Vec::from_iter(held.iter().filter_map(|word| self.blame(word.value).position));
+        let makes_a_share = |position: &&Position| {
+            made_at.iter().filter(|&&it| self.sources.are_in_one_function(it, **position)).count()
+                * SHARE_OF_A_HELPER
+                > held.len()
+        };
+        let (outer, inner) = chain.split_at(chain.len().min(self.wrapper_depth + 1));
+        inner.iter().rfind(makes_a_share).or(outer.last()).copied()
     }
 
     /// The line at which a step is seen from the call that holds `position`.
     pub fn position_beside(&self, step: usize, position: Position) -> Option<Position> {
-        let function = self.sources.function_at(position).first().map(|head| &head.lines);
-        let is_beside = |it: &&Position| {
-            it.file == position.file
-                && self.sources.function_at(**it).first().map(|head| &head.lines) == function
-        };
-        self.chains[step].iter().find(is_beside).copied()
+        self.chains[step].iter().copied().find(|&it| self.sources.are_in_one_function(it, position))
     }
 
     pub fn blame(&self, id: Id) -> Blame {
@@ -231,11 +238,12 @@ impl<'a> Blamer<'a> {
         names
     }
 
-    /// The index of the one parameter of a callee that is among what it assigns.
+    /// The index of the one parameter of a callee that is among what it assigns, or else of the only one that it can assign.
     fn parameter_among(&self, assigned: &[(String, Position)], in_callee: &[Position]) -> Option<usize> {
-        let parameters = &self.sources.function_at(*in_callee.first()?).first()?.call.as_ref()?.arguments;
-        let is_assigned = |&index: &usize| assigned.iter().any(|(name, _)| parameters[index].contains(name));
-        only((0..parameters.len()).filter(is_assigned))
+        let Call { arguments, writable, .. } =
+            self.sources.function_at(*in_callee.first()?).first()?.call.as_ref()?;
+        let is_assigned = |&index: &usize| assigned.iter().any(|(name, _)| arguments[index].contains(name));
+        only((0..arguments.len()).filter(is_assigned)).or_else(|| only(writable.iter().copied()))
     }
 
     /// The one of `names` that every user mentions, of the users that mention any.

@@ -48,10 +48,10 @@ impl Curve {
         let mut curve = Self::default();
         for instructions in (0..length).step_by(stride).map(|start| start..length.min(start + stride)) {
             let fullest = instructions.clone().max_by_key(|&at| pressure[at].words).unwrap_or_default();
+            let held =
+                if pressure[fullest].words > 0 { values.words_after(function, fullest) } else { Vec::new() };
             let mut blamed = BTreeMap::new();
-            for word in
-                values.words_after(function, fullest).into_iter().filter(|_| pressure[fullest].words > 0)
-            {
+            for word in &held {
                 *blamed.entry(content_and_blame(blamer, word.value)).or_insert(0) += 1;
             }
             let mut words = BTreeMap::new();
@@ -65,7 +65,7 @@ impl Curve {
                 };
                 *words.entry(band).or_insert(0) += count;
             }
-            let position = blamer.position_near(fullest);
+            let position = blamer.position_near(fullest, &held);
             if let Some(file) = position.map(|position| &blamer.sources.0[position.file])
                 && let Some(text) = file.text()
             {

@@ -128,11 +128,11 @@ pub fn roles(usage: &Usage<'_>, pressure: &[Count], registers: u32) -> Vec<Role>
     let fullest = roles.iter().map(|(role, _)| pressure[role.peak].words).max().unwrap_or_default();
     let mut kept = Vec::<Role>::new();
     for (role, has_traded) in roles {
-        let words = pressure[role.peak].words;
+        let Count { words, spilled } = pressure[role.peak];
         let is_new =
             kept.iter().all(|other| other.registers != role.registers) && (has_traded || words == fullest);
-        if role.spills || loop_of(role.peak).is_some() || (is_new && (words > IDLE_WORDS || words == fullest))
-        {
+        let is_busy = words > IDLE_WORDS || words == fullest;
+        if loop_of(role.peak).is_some() || (is_busy && (is_new || spilled > 0)) {
             kept.push(role);
         }
     }
@@ -143,11 +143,12 @@ impl Peak {
     /// `of_callers` is what they hold across the calls that lead here.
     pub(crate) fn of(blamer: &Blamer<'_>, role: &Role, of_callers: &[Variable]) -> Self {
         let Usage { function, values, .. } = &blamer.usage;
-        let mut variables = variables(blamer, role.peak, &values.words_after(function, role.peak));
+        let held = values.words_after(function, role.peak);
+        let mut variables = variables(blamer, role.peak, &held);
         variables.extend_from_slice(of_callers);
         variables.sort_by_key(|variable| Reverse((variable.words, variable.spilled)));
         Self {
-            at: blamer.sources.line(blamer.position_near(role.peak)),
+            at: blamer.sources.line(blamer.position_near(role.peak, &held)),
             words: variables.iter().map(|variable| variable.words).sum(),
             spilled: variables.iter().map(|variable| variable.spilled).sum(),
             registers: role.registers,
@@ -198,7 +199,29 @@ pub fn variables(blamer: &Blamer<'_>, at: usize, words: &[Word]) -> Vec<Variable
             traits: of_most.unwrap_or_default(),
         }
     };
-    groups.into_iter().map(variable).collect()
+    let mut variables = Vec::from_iter(groups.into_iter().map(variable));
+    variables.sort_by_key(|variable| Reverse(variable.words));
+    join_accumulators(variables)
+}
+
+/// Several lines may each update a part of one accumulator. It goes by the first of `variables` that has its name.
+fn join_accumulators(variables: Vec<Variable>) -> Vec<Variable> {
+    let mut joined = Vec::<Variable>::new();
+    for part in variables {
+        let is_the_same = |other: &&mut Variable| {
+            part.name.is_some()
+                && part.life == Life::Carried
+                && (&other.name, other.life, &other.made_at.file)
+                    == (&part.name, part.life, &part.made_at.file)
+        };
+        match joined.iter_mut().find(is_the_same) {
+            Some(whole) => {
+                (whole.words, whole.spilled) = (whole.words + part.words, whole.spilled + part.spilled)
+            }
+            None => joined.push(part),
+        }
+    }
+    joined
 }
 
 fn traits(blamer: &Blamer<'_>, id: Id, at: usize, blame: &Blame) -> Traits {
@@ -228,8 +251,9 @@ fn traits(blamer: &Blamer<'_>, id: Id, at: usize, blame: &Blame) -> Traits {
         }
     };
     Traits {
-        is_loaded: works().next_back() == Some(Work::Load(None))
-            && (only_widens || way.last().is_some_and(is_on_its_line)),
+        is_loaded: way.last().is_some_and(|load| {
+            function.steps[*load].instruction.loads_global_memory() && (only_widens || is_on_its_line(load))
+        }),
         widened_from,
         is_used_meanwhile: readers.iter().any(is_meanwhile),
         crosses_a_barrier: blamer.usage.crosses_a_barrier(id),

@@ -198,7 +198,7 @@ impl PeakAdviser<'_> {
             None if self.carried() >= registers * 3 / 4 => {
                 format!("the loop carries {} words", self.carried())
             }
-            None => format!("its data take {words} words"),
+            None => format!("its data take {words} of the {} words", self.peak.words),
         };
         // Twice the threads help only while the SM has registers left for them.
         let doubled = self.kernel.figures.threads.value().map(|threads| 2 * threads).filter(|&doubled| {
@@ -211,7 +211,7 @@ impl PeakAdviser<'_> {
                 format!("halve the tile, or launch with `num_warps={}`", threads / 32)
             }
             (Language::Triton | Language::TileIr, _) => {
-                "halve the tile, and go through it in two passes if it must cover a row".into()
+                "halve the tile; one that must cover a whole row can go through it in a loop".into()
             }
             (_, Some(threads)) => {
                 format!("give each thread half the elements, in more blocks or in blocks of {threads}")

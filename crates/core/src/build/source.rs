@@ -80,7 +80,8 @@ pub fn cuda(
     let nvcc = tools.nvcc()?;
     let mut command = nvcc.command();
     command.env("CPATH", headers).args(["-ptx", "-lineinfo", "--frandom-seed=1", &format!("-arch={arch}")]);
-    command.args([GENERATED_CUDA, "-o", OUTPUT]);
+    // These two only let more code compile, and most libraries of kernels rely on them.
+    command.args(["--extended-lambda", "--expt-relaxed-constexpr", GENERATED_CUDA, "-o", OUTPUT]);
     let (ran, ptx) = compiler::run("nvcc", &mut command, &[(GENERATED_CUDA, source.as_bytes())], tools)?;
     if !ran.success {
         return Err(Failure::Refused(format!("nvcc failed: {}", first_errors_of_nvcc(&ran.all()))));

@@ -146,6 +146,7 @@ impl Toolchain {
         self.python.get(requirement.worker, || Python::find(requirement, &self.cache, self.probe_limit()))
     }
 
+    /// For the tests of the decoder.
     pub fn nvdisasm(&self) -> Result<PathBuf> {
         Ok(pip::package(&self.cache, "nvidia-cuda-nvdisasm", PINNED_CUDA)?.join("nvidia/cu13/bin/nvdisasm"))
     }

@@ -124,6 +124,7 @@ const EXIT: u32 = 0x14d;
 const RET: u32 = 0x150;
 const BRXU: u32 = 0x158;
 const NANOSLEEP: u32 = 0x15d;
+const LDG_256: u32 = 0x17e;
 const LD: u32 = 0x180;
 const LDG: u32 = 0x181;
 const LDL: u32 = 0x183;
@@ -194,6 +195,11 @@ impl Instruction {
     /// The bytes that it moves to or from global memory for each thread. What TMA moves is not in the code.
     pub fn global_bytes(self) -> u32 {
         if matches!(self.operation(), LDG | STG | LDGSTS) { self.width() } else { 0 }
+    }
+
+    /// Or may, through a generic pointer.
+    pub fn loads_global_memory(self) -> bool {
+        matches!(self.operation(), LDG | LDG_256 | LD)
     }
 
     /// The constant that a load or a store adds to its base register. For a spill, that is its place in the frame.

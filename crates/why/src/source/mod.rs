@@ -50,6 +50,8 @@ pub struct SourceFile {
     used: BTreeSet<(u32, u32)>,
     text: OnceCell<Option<String>>,
     statements: OnceCell<Vec<Statement>>,
+    /// The indices of those that open functions.
+    heads: OnceCell<Vec<usize>>,
 }
 
 impl SourceFile {
@@ -71,6 +73,7 @@ impl SourceFile {
             used,
             text: OnceCell::new(),
             statements: OnceCell::new(),
+            heads: OnceCell::new(),
         }
     }
 
@@ -139,13 +142,22 @@ impl SourceFile {
         &all[first..all.partition_point(|it| *it.lines.start() <= line).max(first)]
     }
 
+    /// The index of the statement that opens the function which holds this line.
+    fn head_before(&self, line: u32) -> Option<usize> {
+        let (all, heads) = (self.statements(), self.heads());
+        heads[..heads.partition_point(|&head| *all[head].lines.start() <= line)].last().copied()
+    }
+
+    fn heads(&self) -> &[usize] {
+        let all = self.statements();
+        self.heads.get_or_init(|| (0..all.len()).filter(|&index| all[index].opens_a_function).collect())
+    }
+
     /// The function that holds this line: its head, and then its statements.
     pub fn function_at(&self, line: u32) -> &[Statement] {
-        let all = self.statements();
-        let before = all.partition_point(|it| *it.lines.start() <= line);
-        let Some(head) = all[..before].iter().rposition(|it| it.opens_a_function) else { return &[] };
-        let length = all[before..].iter().take_while(|it| !it.opens_a_function).count();
-        &all[head..before + length]
+        let Some(head) = self.head_before(line) else { return &[] };
+        let next = self.heads().get(self.heads().partition_point(|&it| it <= head));
+        &self.statements()[head..next.map_or(self.statements().len(), |&next| next)]
     }
 }
 
@@ -180,6 +192,11 @@ impl Sources {
             };
             function.iter().filter(renames_it).any(|it| matches!(&it.targets[..], [other] if is_read(other)))
         }
+    }
+
+    pub fn are_in_one_function(&self, one: Position, other: Position) -> bool {
+        one.file == other.file
+            && self.0[one.file].head_before(one.line) == self.0[one.file].head_before(other.line)
     }
 
     pub fn are_one_statement(&self, one: Position, other: Position) -> bool {

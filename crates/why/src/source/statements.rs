@@ -29,6 +29,8 @@ pub struct Call {
     pub receiver: Option<String>,
     /// The names in each argument or parameter.
     pub arguments: Vec<Vec<String>>,
+    /// The indices of those that are references through which a function may write.
+    pub writable: Vec<usize>,
 }
 
 /// The names that a loop gives to the elements of what it goes through.
@@ -196,7 +198,7 @@ impl Call {
         let inside = &tokens[open + 1..];
         let inside = &inside[..top_level(inside).find(|&at| inside[at].text == ")").unwrap_or(inside.len())];
 
-        let mut arguments = Vec::new();
+        let (mut arguments, mut writable) = (Vec::new(), Vec::new());
         let (mut start, mut angles) = (0, 0_usize);
         for at in top_level(inside).chain([inside.len()]) {
             match inside.get(at).map_or(",", |token| token.text) {
@@ -204,6 +206,9 @@ impl Call {
                 closer @ (">" | ">>") => angles = angles.saturating_sub(closer.len()),
                 "," if angles == 0 && start < at => {
                     let argument = &inside[start..at];
+                    let has = |text: &str| argument.iter().any(|token| token.text == text);
+                    let is_writable = has("&") && if has(":") { has("mut") } else { !has("const") };
+                    writable.extend(is_writable.then_some(arguments.len()));
                     arguments.push(variables(argument).map(|it| argument[it].text.into()).collect());
                     start = at + 1;
                 }
@@ -212,7 +217,7 @@ impl Call {
         }
         let has_a_receiver = top_level(&tokens[..open]).any(|at| matches!(tokens[at].text, "." | "->"));
         let receiver = variables(tokens).next().filter(|_| has_a_receiver).map(|at| tokens[at].text.into());
-        Some(Self { receiver, arguments })
+        Some(Self { receiver, arguments, writable })
     }
 }
 
