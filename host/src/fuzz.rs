@@ -2,6 +2,7 @@
 
 use tilespill_check::diff::{self, Thresholds};
 use tilespill_check::walk::format::{FileContent, InputFormat, ToolReport};
+use tilespill_check::why::{self, Explained, analysis::Depth};
 use tilespill_check::{explain, inspect, inspect::reader::KernelReader, inspect::reading::Reading};
 use tilespill_check::{inspect::short_configs::ShortConfigs, walk::selection::Selection};
 use tilespill_core::workload::Workload;
@@ -53,7 +54,8 @@ fn holds(bytes: &[u8], report: ToolReport) -> bool {
 
 /// For the formats that need no ptxas.
 fn inspect_and_gate(bytes: &[u8]) -> bool {
-    let mut selection = Selection::default();
+    let mut selection =
+        Selection { depth: Depth::Peaks { with_curves: true, of: None }, ..Selection::default() };
     selection.stated.threads = Some(128);
     let reader = KernelReader { selection: &selection, tools: Toolchain::for_tests() };
     let read = reader.read(|walker| walker.content(&FileContent::new(bytes), walker.place("")));
@@ -62,6 +64,12 @@ fn inspect_and_gate(bytes: &[u8]) -> bool {
         &Vec::from_iter(&kernels),
         &ShortConfigs::among(&kernels),
         Totals::of(kernels.iter()),
+        &[],
+    );
+    why::view::render(
+        &Vec::from_iter(kernels.iter().cloned().map(Explained::of)),
+        &ShortConfigs::among(&kernels),
+        0,
         &[],
     );
     let all_but_the_first = kernels.get(1..).unwrap_or_default().to_vec();
@@ -94,7 +102,9 @@ fn edit_ptx(bytes: &[u8]) -> bool {
     for text in ptx_text::modules(&files::decode(bytes)) {
         let module = Module::new(&text);
         module.dynamic_shared_names();
+        tilespill_ptx::locations::Locations::of(&text);
         for entry in module.entries() {
+            tilespill_ptx::memory::local_objects(&module, &entry.name);
             Split::of_entry(&module, &entry, 384).fit(168);
             tilespill_ptx::setmaxnreg::with_counts(&text, &entry.name, 24, 240);
         }

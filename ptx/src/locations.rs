@@ -56,6 +56,7 @@ impl Locations {
                 && pattern!(r"\.(?:entry|func)\b").is_match(text)
             {
                 found.all.push(Location { ptx_line, chain: Vec::new(), column: 0 });
+                latest.clear();
             }
             let Some(directive) = text.strip_prefix(".loc") else { continue };
             let (directive, comment) = directive.split_once("//").unwrap_or((directive, ""));
@@ -71,6 +72,15 @@ impl Locations {
                     Some(&index) => chain.extend(&found.all[index].chain),
                     None => chain.extend(found.position(call)),
                 },
+                // Where nvcc has merged code of two calls, it states the helper's line alone. The latest call is the likeliest.
+                None if comment.is_empty() && stated[1] > 0 => {
+                    chain.extend(
+                        latest
+                            .get(&stated)
+                            .into_iter()
+                            .flat_map(|&index| found.all[index].chain.iter().skip(1)),
+                    );
+                }
                 None => chain.extend(comment.split("@[").skip(1).filter_map(|call| found.commented(call))),
             }
             chain.truncate(MOST_INLINED);

@@ -38,6 +38,13 @@ def compile_norm(triton, load_module):
     return compile_norm
 
 
+def test_why_names_the_tensor_that_fills_a_compiled_kernel(compile_norm, tmp_path):
+    (kernel,) = tilespill.why(compile_norm(32768), arch="sm_120", html=tmp_path / "why.html")
+    largest = kernel["peaks"][0]["values"][0]
+    assert largest["name"] == "row" and largest["words"] >= 230 and largest["spilled"] > 0
+    assert kernel["changes"] and "</i>row</span>" in (tmp_path / "why.html").read_text()
+
+
 def test_a_compiled_triton_kernel_has_figures_for_each_gpu_and_advice(compile_norm):
     kernel = compile_norm(32768)
     found = tilespill.inspect(kernel, arch=GPUS)

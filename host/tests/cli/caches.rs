@@ -14,7 +14,7 @@ pub const PINNED: &str = "3.9.0";
 const OLDER: &str = "3.6.0";
 
 /// Where a release is installed. One other than the pinned one is fetched by asking for a build with it.
-fn installed(sandbox: &Sandbox, release: &str) -> PathBuf {
+pub fn installed(sandbox: &Sandbox, release: &str) -> PathBuf {
     let find = || {
         let folders = std::fs::read_dir(tools(sandbox)).ok()?.map(|entry| entry.unwrap().path());
         let name = format!("triton-{release}-");

@@ -31,6 +31,7 @@ mod tensor_cores;
 mod tensor_memory;
 mod trips;
 mod wheels;
+mod why;
 
 use common::Sandbox;
 use std::path::{Path, PathBuf};

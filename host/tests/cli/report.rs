@@ -259,15 +259,21 @@ fn the_page_works_in_a_browser() {
     assert_eq!(charts_shown(&sandbox, "arch=sm_100"), 1);
 }
 
-/// How many charts a browser shows of `run`'s page, opened with `choice` after the `#`.
-fn charts_shown(sandbox: &Sandbox, choice: &str) -> usize {
+/// The document of a page, once a browser has run its scripts.
+pub fn browser(sandbox: &Sandbox, page: &str) -> Ran {
     let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
         --disable-component-update --disable-sync --user-data-dir=profile --dump-dom";
     let mut browser = sandbox.program("chromium", flags);
     // Its sandbox refuses to start as root.
     browser.args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
-    browser.arg(format!("file://{}#{choice}", sandbox.path("run/report.html").display()));
-    let page = Ran::of(&mut browser).exits(0).says("<title>ptx max_regs=32 size 48: 32</title>").stdout;
+    Ran::of(browser.arg(format!("file://{}", sandbox.path(page).display()))).exits(0)
+}
+
+/// How many charts a browser shows of `run`'s page, opened with `choice` after the `#`.
+fn charts_shown(sandbox: &Sandbox, choice: &str) -> usize {
+    let page = browser(sandbox, &format!("run/report.html#{choice}"))
+        .says("<title>ptx max_regs=32 size 48: 32</title>")
+        .stdout;
     let opening_tags = page.split("<figure ").skip(1).map(|figure| figure.split('>').next().unwrap());
     opening_tags.filter(|tag| !tag.contains("hidden")).count()
 }

@@ -192,20 +192,13 @@ fn a_users_command_gets_values_as_arguments_and_runs_only_in_a_sweep() {
 }
 
 #[test]
-fn live_registers_are_fewer_than_allocated_ones() {
+fn live_registers_count_the_chains_whether_or_not_they_spill() {
     let sandbox = Sandbox::new();
-    sandbox
-        .sweep(
-            "run",
-            "motif = 'unroll'\nfrontends = 'ptx'\narchs = 90\naxes.size = 192",
-            "--no-gpu --live-registers",
-        )
-        .exits(0);
-    let row = &sandbox.rows("run")[0];
-    assert!(
-        (192..205).contains(&row["peak_live_registers"].as_u64().unwrap())
-            && row["registers"].as_u64() > Some(230),
-        "{row}"
-    );
+    let sweep = "motif = 'unroll'\nfrontends = 'ptx'\narchs = 90\naxes.size = [192, 320]";
+    sandbox.sweep("run", sweep, "--no-gpu --live-registers").exits(0);
+    for row in sandbox.rows("run") {
+        let chains = row["params"]["size"].as_u64().unwrap();
+        assert!((chains..chains + 13).contains(&row["peak_live_registers"].as_u64().unwrap()), "{row}");
+    }
     sandbox.run("profile run --ncu ./none").exits(2).says("Nsight Compute").says("--ncu");
 }

@@ -5,3 +5,4 @@ mod against_ptxas;
 #[path = "../../../suite/tests/common/mod.rs"]
 mod common;
 mod damaged;
+mod operands;

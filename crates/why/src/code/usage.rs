@@ -162,7 +162,9 @@ impl<'a> Usage<'a> {
                 let span = self.span(id);
                 let starts_inside =
                     |(_, it): (usize, &Loop)| span.contains(&function.steps_of(it.head).start);
-                self.crosses_a_barrier(id) || self.working_loops().any(starts_inside)
+                self.carriers[id].is_some()
+                    || self.crosses_a_barrier(id)
+                    || self.working_loops().any(starts_inside)
             }
         };
         if is_held { Life::Held } else { Life::Temporary }

@@ -50,7 +50,7 @@ pub fn of(text: &str, syntax: Syntax) -> Vec<Statement> {
     let mut statements = Vec::new();
     for Piece { tokens, depth, opens_a_block } in tokens::pieces(text, syntax) {
         bindings.retain(|binding| binding.depth < depth);
-        let mut statement = Statement::of(&tokens, syntax, opens_a_block);
+        let mut statement = Statement::of(without_template_parameters(&tokens), syntax, opens_a_block);
         bindings.iter().rev().for_each(|binding| binding.apply_to(&mut statement));
         if tokens[0].text == "for" && syntax != Syntax::Python {
             bindings.extend(Binding::of(&tokens, depth, syntax));
@@ -58,6 +58,28 @@ pub fn of(text: &str, syntax: Syntax) -> Vec<Statement> {
         statements.push(statement);
     }
     statements
+}
+
+/// Their defaults look like assignments.
+fn without_template_parameters<'t, 'a>(tokens: &'t [Token<'a>]) -> &'t [Token<'a>] {
+    let mut angles = 0;
+    let closes_them = |&at: &usize| {
+        angles += angle_brackets(tokens[at].text);
+        at > 0 && angles <= 0
+    };
+    let end = top_level(tokens)
+        .find(closes_them)
+        .filter(|&end| tokens[0].text == "template" && end + 1 < tokens.len());
+    &tokens[end.map_or(0, |end| end + 1)..]
+}
+
+fn angle_brackets(text: &str) -> i32 {
+    match text {
+        "<" => 1,
+        ">" => -1,
+        ">>" => -2,
+        _ => 0,
+    }
 }
 
 impl Statement {
@@ -199,11 +221,9 @@ impl Call {
         let inside = &inside[..top_level(inside).find(|&at| inside[at].text == ")").unwrap_or(inside.len())];
 
         let (mut arguments, mut writable) = (Vec::new(), Vec::new());
-        let (mut start, mut angles) = (0, 0_usize);
+        let (mut start, mut angles) = (0, 0);
         for at in top_level(inside).chain([inside.len()]) {
             match inside.get(at).map_or(",", |token| token.text) {
-                "<" => angles += 1,
-                closer @ (">" | ">>") => angles = angles.saturating_sub(closer.len()),
                 "," if angles == 0 && start < at => {
                     let argument = &inside[start..at];
                     let has = |text: &str| argument.iter().any(|token| token.text == text);
@@ -212,7 +232,7 @@ impl Call {
                     arguments.push(variables(argument).map(|it| argument[it].text.into()).collect());
                     start = at + 1;
                 }
-                _ => {}
+                other => angles = (angles + angle_brackets(other)).max(0),
             }
         }
         let has_a_receiver = top_level(&tokens[..open]).any(|at| matches!(tokens[at].text, "." | "->"));
@@ -251,6 +271,25 @@ mod tests {
         let assignments = of(text, syntax).into_iter().filter(|it| !it.targets.is_empty());
         let mark = |statement: &Statement| if statement.updates { "+" } else { "" };
         assignments.map(|it| format!("{:?} {}{}", it.lines, it.targets.join(","), mark(&it))).collect()
+    }
+
+    #[test]
+    fn any_text_gives_statements_in_order() {
+        let tokens = [
+            "a", "for", "let", "in", "def", "mut", "%r1", "=", "+=", "(", ")", "[", "]", "{", "}", "<", ">",
+            ">>", ".", "*", "&", ",", ":", ";", "\n", "\"", "'", "#", "é",
+        ];
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let text = Vec::from_iter((0..random.usize(..24)).map(|_| tokens[random.usize(..tokens.len())]))
+                .join(" ");
+            for syntax in [Syntax::Python, Syntax::Cpp, Syntax::Rust, Syntax::Ptx] {
+                assert!(
+                    of(&text, syntax).is_sorted_by(|one, next| one.lines.end() <= next.lines.start()),
+                    "{text}"
+                );
+            }
+        }
     }
 
     #[test]
