@@ -42,10 +42,12 @@ impl Locations {
         let mut found = Self::default();
         for file in pattern!(r#"\.file\s+([0-9]{1,9})\s+"([^"\n]*)""#).captures_iter(ptx) {
             found.numbers.push(file[1].parse().ok());
-            found.paths.push(file[2].into());
+            found.paths.push(unescaped(&file[2]));
         }
         // The latest directive with each file, line and column, since that is all that `inlined_at` says of a call.
         let mut latest = HashMap::<[u32; 3], usize>::new();
+        // nvcc states a call only as it enters it. When it comes back to one, just the callee's name tells which.
+        let mut entered = HashMap::<([u32; 3], &str), usize>::new();
         let mut of_this_asm = None;
         for (ptx_line, text) in (1..).zip(ptx.lines().map(str::trim_start)) {
             if text.starts_with("//") && text.ends_with("inline asm") {
@@ -57,6 +59,7 @@ impl Locations {
             {
                 found.all.push(Location { ptx_line, chain: Vec::new(), column: 0 });
                 latest.clear();
+                entered.clear();
             }
             let Some(directive) = text.strip_prefix(".loc") else { continue };
             let (directive, comment) = directive.split_once("//").unwrap_or((directive, ""));
@@ -67,9 +70,18 @@ impl Locations {
                 continue;
             }
             let mut chain = Vec::from_iter(found.position(stated));
-            match directive.split_once("inlined_at").and_then(|(_, call)| three_numbers(call)) {
-                Some(call) => match latest.get(&call) {
-                    Some(&index) => chain.extend(&found.all[index].chain),
+            let inlined = directive.split_once("inlined_at");
+            match inlined
+                .and_then(|(own, call)| Some((three_numbers(call)?, own.split_once("function_name")?.1)))
+            {
+                Some((call, callee)) => match latest.get(&call) {
+                    Some(&index) => {
+                        let known = entered.entry((call, callee)).or_insert(index);
+                        if index + 1 == found.all.len() {
+                            *known = index;
+                        }
+                        chain.extend(&found.all[*known].chain);
+                    }
                     None => chain.extend(found.position(call)),
                 },
                 // Where nvcc has merged code of two calls, it states the helper's line alone. The latest call is the likeliest.
@@ -105,8 +117,15 @@ impl Locations {
         let (rest, last) = call.trim_matches([' ', ']', '\r']).rsplit_once(':')?;
         // A column of 0 is left out.
         let (name, line) = rest.rsplit_once(':').filter(is_number).unwrap_or((rest, last));
-        let ends_in_it =
-            |path: &String| path.strip_suffix(name).is_some_and(|it| it.is_empty() || it.ends_with('/'));
+        // What is not ASCII was blanked for the assembler.
+        let ends_in_it = |path: &String| {
+            let blanked = path.replace(|it: char| !it.is_ascii(), " ");
+            [path, &blanked].iter().any(|path| {
+                path.strip_suffix(name)
+                    .map(str::trim_end)
+                    .is_some_and(|it| it.is_empty() || it.ends_with('/'))
+            })
+        };
         let file = self.paths.iter().position(ends_in_it).unwrap_or_else(|| {
             self.paths.push(name.into());
             self.numbers.push(None);
@@ -114,6 +133,21 @@ impl Locations {
         });
         Some(Position { file, line: line.parse().ok()? })
     }
+}
+
+/// Compilers write each byte of a path that is not ASCII in octal.
+fn unescaped(path: &str) -> String {
+    let pieces = path.split(r"\\").map(|piece| {
+        let mut escapes = piece.split('\\');
+        let mut bytes = Vec::from(escapes.next().unwrap_or_default());
+        for escape in escapes {
+            let byte = escape.get(..3).and_then(|digits| u8::from_str_radix(digits, 8).ok());
+            bytes.push(byte.unwrap_or(b'\\'));
+            bytes.extend(escape.bytes().skip(if byte.is_some() { 3 } else { 0 }));
+        }
+        String::from_utf8_lossy(&bytes).into_owned()
+    });
+    Vec::from_iter(pieces).join(r"\")
 }
 
 fn three_numbers(text: &str) -> Option<[u32; 3]> {

@@ -44,7 +44,8 @@ pub fn local_objects(module: &Module<'_>, symbol: &str) -> Vec<LocalObject> {
     let starts = Vec::from_iter(BTreeSet::from_iter(added.chain([0])));
     let ends = starts.iter().skip(1).copied().chain(depot[1].parse().ok());
     // It has seven words, and the next variable may be aligned.
-    let has_a_reduction = code.contains("__cudart_i2opi_f");
+    // Its table may have been folded into the code, but never the angle from which it is needed, 105615.
+    let has_a_reduction = code.contains("0f47CE4780");
     let object = |(&offset, end): (&u32, u32)| LocalObject {
         offset,
         reduces_an_angle: has_a_reduction && matches!(end.saturating_sub(offset), 28 | 32),

@@ -144,7 +144,7 @@ fn of_a_part(part: &Part) -> Diagnostic {
 /// From its figures alone.
 fn of_an_unread_frame(kernel: &Kernel) -> Option<Diagnostic> {
     let figures = &kernel.figures;
-    let fix = "more registers will not remove it; `tilespill why` on its code or its source tells what it is, and what does";
+    let fix = "more registers will not remove it; `tilespill why` on its code or its source names it, with its cure";
     if figures.has_array_in_loop().is_true() {
         let bytes = &figures.loop_array_bytes;
         let says = format!(
@@ -208,7 +208,13 @@ pub fn recursion(kernel: &Kernel) -> Option<Diagnostic> {
 
 pub fn unknown_spills(kernel: &Kernel) -> Option<Diagnostic> {
     let says = format!("whether it spills is not known: {}", kernel.spills().why()?);
-    found("spills-unknown", Note, says, "give its PTX, or a cubin from ptxas 12.6 or later")
+    let has_marks = kernel.figures.spills().is_known();
+    found(
+        "spills-unknown",
+        Note,
+        says,
+        if has_marks { "give its PTX" } else { "give its PTX, or a cubin from ptxas 12.6 or later" },
+    )
 }
 
 /// Where its spills are unknown too, that says it.

@@ -95,7 +95,12 @@ impl<'a> Blamer<'a> {
         makers.extend(carrier.into_iter().flat_map(|carrier| self.usage.makers(carrier)));
         let whole = [id].into_iter().chain(carrier.into_iter().flat_map(|carrier| values.sources(carrier)));
         let whole = Vec::from_iter(whole.filter(|&it| it == id || self.usage.carrier(it).is_some()));
-        let readers = values.all_readers(whole.iter().copied());
+        let mut readers = values.all_readers(whole.iter().copied());
+        // What a loop leaves may go first into an instruction that has lost its line.
+        let has_no_line = |&step: &usize| carrier.is_some() && self.chains[step].is_empty();
+        let results =
+            readers.iter().copied().filter(has_no_line).flat_map(|step| values.results[step].clone());
+        readers.extend(values.all_readers(results.filter(|&it| self.usage.carrier(it).is_none())));
 
         if carrier.is_none() && makers.iter().all(|&step| self.chains[step].is_empty()) {
             makers = self.makers_before_hoisting(id);
@@ -149,7 +154,13 @@ impl<'a> Blamer<'a> {
         let users = self.users(maker, readers, depth, is_carried).unwrap_or_default();
         let candidates = self.assigned_by(&chain[depth..]);
         let names = Vec::from_iter(candidates.iter().map(|(name, _)| name.as_str()));
-        let name = self.the_one_mentioned(&names, &users, depth);
+        // A tile may reach its users through shared memory, where it changes its layout.
+        let is_the_tile = self.usage.function.steps[maker].instruction.loads_global_memory()
+            && depth + 1 == chain.len()
+            && self.sources.statements_at(chain[depth]).iter().all(|it| it.only_loads);
+        let name = self
+            .the_one_mentioned(&names, &users, depth)
+            .or(only(names.iter().copied()).filter(|_| is_the_tile));
         let position =
             candidates.iter().find(|(it, _)| Some(it.as_str()) == name).map(|&(_, position)| position);
         Blame { position: Some(position.unwrap_or(chain[depth])), name: name.map(String::from) }

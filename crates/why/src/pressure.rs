@@ -5,6 +5,7 @@ use crate::code::usage::{Life, Usage};
 use crate::code::values::Count;
 use crate::code::{Function, step::Place};
 use crate::peak::{self, Peak, Variable};
+use crate::source::{SourceFile, positions::Locator};
 use crate::{Analyser, Language, curve::Curve};
 use std::cmp::Reverse;
 use tilespill_cubin::sass::Work;
@@ -29,6 +30,8 @@ pub struct Pressure {
 pub enum Attribution {
     #[default]
     Source,
+    /// Lines of this file, which still fit its text though it was saved after the build.
+    NewerFile(String),
     /// Lines of this file, which is not on this machine.
     MissingFile(String),
     /// Lines of the PTX, which has no line information.
@@ -79,7 +82,7 @@ impl Pressure {
             waiting.extend(calls(&blamer, &pressure, &visit, &is_done));
         }
         found.peaks = those_to_show(&peaks);
-        found.attribution = attribution(&found.peaks, analyser.locator().is_ptx_itself());
+        found.attribution = attribution(&found.peaks, analyser.locator());
         found
     }
 }
@@ -140,14 +143,19 @@ fn predicate_spills(usage: &Usage<'_>) -> u32 {
     spills.map(|(step, _)| step.instruction.packed_predicates()).sum()
 }
 
-fn attribution(peaks: &[Peak], is_ptx_itself: bool) -> Attribution {
+fn attribution(peaks: &[Peak], locator: &Locator) -> Attribution {
     let lines = Vec::from_iter(
         peaks.iter().flat_map(|peak| peak.values.iter().map(|it| &it.made_at).chain([&peak.at])),
     );
     match lines.iter().find_map(|line| line.file.as_ref()) {
         None => Attribution::Nothing,
-        Some(_) if is_ptx_itself => Attribution::Ptx,
+        Some(_) if locator.is_ptx_itself() => Attribution::Ptx,
         Some(file) if lines.iter().all(|line| line.text.is_none()) => Attribution::MissingFile(file.clone()),
-        Some(_) => Attribution::Source,
+        Some(_) => {
+            let is_shown =
+                |file: &&SourceFile| lines.iter().any(|line| line.file.as_ref() == Some(&file.path));
+            let newer = locator.sources.0.iter().filter(is_shown).find(|file| file.is_newer_than_the_build());
+            newer.map_or(Attribution::Source, |file| Attribution::NewerFile(file.path.clone()))
+        }
     }
 }

@@ -72,7 +72,7 @@ fn arrays_and_callees_are_not_the_kernels_spills() {
     );
     sandbox
         .run("inspect frame_is_not_spill.ptx --spilling")
-        .says("an array lives in local memory inside a loop");
+        .says("an array of 32 bytes lives in local memory inside a loop");
     let at_any_index = sandbox.read("frame_is_not_spill.ptx").replace("%i, 0;", "%i, %tid.x;");
     sandbox.write("no_loop.ptx", at_any_index.replace("@%z bra fill;", ""));
     assert!(kernels(&sandbox, "no_loop.ptx --spilling").is_empty());

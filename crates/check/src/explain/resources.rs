@@ -4,20 +4,19 @@ use super::explanation::Explanation;
 use crate::diagnostics::Severity::{Error, Warning};
 use crate::diagnostics::{self, Diagnose, Diagnostic};
 use crate::inspect::reading::Reading;
+use std::collections::BTreeMap;
 use tilespill_core::{Kernel, text::count};
 use tilespill_ptx::Arch;
 
 /// Where one says all that another would, that other is left out.
-const KINDS: [Diagnose; 11] = [
+const BEFORE_FRAMES: [Diagnose; 5] = [
     diagnostics::does_not_compile,
     diagnostics::starved_split,
     |kernel| diagnostics::cannot_launch(kernel).filter(|_| diagnostics::starved_split(kernel).is_none()),
     diagnostics::collapse,
     |kernel| diagnostics::spills(kernel).filter(|_| !kernel.has_collapsed()),
-    |kernel| diagnostics::of_the_frame(kernel).into_iter().find(|it| it.id == diagnostics::ARRAY_IN_LOOP),
-    |kernel| {
-        diagnostics::of_the_frame(kernel).into_iter().find(|it| it.id == diagnostics::FRAME_IS_NOT_SPILL)
-    },
+];
+const AFTER_FRAMES: [Diagnose; 4] = [
     diagnostics::callee_spills,
     diagnostics::recursion,
     diagnostics::unknown_spills,
@@ -54,11 +53,18 @@ pub fn unreadable(error: &tilespill_core::Error) -> Explanation {
     Explanation::new("unreadable-binary", Error, error.one_line(), "copy or build it again")
 }
 
-/// Adds one explanation for each kind of trouble, about the worst kernel that has it.
-/// A kind that the tool's own message has already named is not named again.
+/// Adds one explanation for each kind of trouble, about the worst kernel that has it. Frames are of one kind only if one cure
+/// ends them. A kind that the tool's own message has already named is not named again.
 pub fn add(explanations: &mut Vec<Explanation>, kernels: &[Kernel]) {
-    for kind in KINDS {
-        let affected: Vec<_> = kernels.iter().filter_map(|kernel| Some((kernel, kind(kernel)?))).collect();
+    let named = Vec::from_iter(explanations.iter().map(|earlier| earlier.id));
+    let of_kind =
+        |kind: &Diagnose| Vec::from_iter(kernels.iter().filter_map(|kernel| Some((kernel, kind(kernel)?))));
+    let kinds = BEFORE_FRAMES
+        .iter()
+        .map(of_kind)
+        .chain(frames_by_cure(kernels))
+        .chain(AFTER_FRAMES.iter().map(of_kind));
+    for affected in kinds {
         let others = affected.len().saturating_sub(1);
         let worst = affected.into_iter().max_by_key(|(kernel, _)| kernel.all_spill_bytes().least());
         let Some((kernel, Diagnostic { id, severity, says, fix, .. })) = worst else { continue };
@@ -66,8 +72,24 @@ pub fn add(explanations: &mut Vec<Explanation>, kernels: &[Kernel]) {
         if others > 0 {
             explanation.cause += &format!(" (likewise {})", count(others, "more kernel"));
         }
-        if !explanations.iter().any(|earlier| earlier.id == explanation.id) {
+        if !named.contains(&explanation.id) {
             explanations.push(explanation.with("function", &kernel.name));
         }
     }
+}
+
+/// Arrays in loops come first.
+fn frames_by_cure(kernels: &[Kernel]) -> impl Iterator<Item = Vec<(&Kernel, Diagnostic)>> {
+    let mut groups = BTreeMap::<_, Vec<(&Kernel, Diagnostic)>>::new();
+    for kernel in kernels {
+        for found in diagnostics::of_the_frame(kernel) {
+            let group = groups
+                .entry((found.id != diagnostics::ARRAY_IN_LOOP, found.id, found.fix.clone()))
+                .or_default();
+            if !group.last().is_some_and(|&(last, _)| std::ptr::eq(last, kernel)) {
+                group.push((kernel, found));
+            }
+        }
+    }
+    groups.into_values()
 }

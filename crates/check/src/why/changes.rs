@@ -59,7 +59,8 @@ struct PeakAdviser<'a> {
 
 /// "`x`", or else its line.
 fn called(variable: &Variable) -> Option<String> {
-    let by_its_line = || Some(format!("what {} makes", variable.made_at.label()?));
+    let verb = if variable.traits.widened_from.is_some() { "converts" } else { "makes" };
+    let by_its_line = || Some(format!("what {} {verb}", variable.made_at.label()?));
     variable.name.as_ref().map(|name| format!("`{name}`")).or_else(by_its_line)
 }
 
@@ -104,32 +105,51 @@ impl PeakAdviser<'_> {
             }
             (Life::Held, true, true, Some(before)) if is_in_a_loop => (
                 ChangeKind::LoadInTheLoop,
-                format!("load {it} inside the loop, {before}, and not once before it"),
+                format!(
+                    "load {it} inside the loop, {before}, and not once before it; if the compiler moves the load out again, make it volatile"
+                ),
             ),
             (Life::Held, false, false, _) if is_in_a_loop => (
                 ChangeKind::FinishEarlier,
                 format!("store {it} before the loop, or compute it afterwards, since the loop never uses it"),
             ),
-            (Life::Held | Life::Temporary, ..) if traits.widened_from.is_some() => {
-                let change =
-                    format!("keep {it} in {}, and convert it where it is used", traits.widened_from?);
+            // Compilers put off a conversion that has one use by themselves, and would hoist one out of a loop again.
+            (Life::Held | Life::Temporary, _, true, Some(before))
+                if traits.widened_from.is_some() && (*life == Life::Temporary || !is_in_a_loop) =>
+            {
+                let narrow = traits.widened_from?;
+                let change = format!(
+                    "keep {it} in {}, and convert it where it is used; {before} add 0 to it in {narrow}, \
+                     or the compiler keeps what it first converted (that turns -0 into 0)",
+                    self.in_pairs(narrow)
+                );
                 return Some(SourceChange { kind: ChangeKind::KeepNarrow, change, words: words / 2 });
             }
             (Life::Held | Life::Temporary, true, true, Some(before)) if traits.crosses_a_barrier => {
                 let unmerged = match self.language {
                     Language::Triton => {
-                        ", with another `eviction_policy` so that Triton does not merge the two loads"
+                        "; give that load another `eviction_policy`, or Triton merges the two"
                     }
-                    _ => "",
+                    Language::TileIr => "",
+                    _ => "; if the compiler merges the two loads, make the second volatile",
                 };
-                (
-                    ChangeKind::LoadAgain,
-                    format!("load {it} again {before}{unmerged}, and do not keep it across the barrier"),
-                )
+                let change =
+                    format!("load {it} again {before}, and do not keep it across the barrier{unmerged}");
+                (ChangeKind::LoadAgain, change)
             }
             _ => return None,
         };
         Some(SourceChange { kind, change, words: *words })
+    }
+
+    /// Outside a tile, a half of its own takes a whole register.
+    fn in_pairs(&self, narrow: &str) -> String {
+        match (self.language, narrow) {
+            (Language::Triton | Language::TileIr, _) => narrow.into(),
+            (Language::Cuda, "f16") => "pairs, as `half2`".into(),
+            (Language::Cuda, _) => "pairs, as `__nv_bfloat162`".into(),
+            (Language::Rust | Language::Ptx, _) => format!("32-bit pairs of {narrow}"),
+        }
     }
 
     /// If a cap, launch bounds or ptxas's own choice leave it fewer than one block could have.
@@ -196,7 +216,7 @@ impl PeakAdviser<'_> {
         let what = match largest.and_then(|it| called(it).zip(Some(it.words))) {
             Some((it, words)) => format!("{it} alone is {words} words"),
             None if self.carried() >= registers * 3 / 4 => {
-                format!("the loop carries {} words", self.carried())
+                format!("the loop carries {} of the {} words", self.carried(), self.peak.words)
             }
             None => format!("its data take {words} of the {} words", self.peak.words),
         };

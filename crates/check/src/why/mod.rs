@@ -126,10 +126,13 @@ fn notes(pressure: &Pressure) -> Vec<String> {
         }
         Language::Triton => "compile it without TRITON_DISABLE_LINE_INFO",
         Language::TileIr => "give cuTile's own cubin or bytecode, or pass tileiras `--lineinfo`",
-        Language::Ptx => "build it with `-lineinfo`, which does not change its code, or give its PTX",
+        Language::Ptx => "build it with `-lineinfo`, which does not change its code, or name its source file",
     };
     let mut notes = Vec::from_iter(match &pressure.attribution {
         Attribution::Source => None,
+        Attribution::NewerFile(file) => {
+            Some(format!("{file} is newer than the build; if lines were moved since, the names may be wrong"))
+        }
         Attribution::Ptx if pressure.language == Language::Ptx => None,
         Attribution::Ptx => Some(format!("these are lines of its PTX; for those of its source, {how}")),
         Attribution::Nothing => Some(format!("it has no line information, and so no names; {how}")),

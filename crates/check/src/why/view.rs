@@ -35,7 +35,12 @@ pub fn summary(kernel: &Kernel) -> String {
     let spills = match kernel.spills() {
         Figure::Known(false) => "no spills".into(),
         Figure::Known(true) if figures.spills().is_false() => "spills in a callee".into(),
-        Figure::Known(true) => format!("{} bytes of spill stores", figures.spill_stores()),
+        Figure::Known(true) => match figures.shared_spill_store_bytes.least() {
+            0 => format!("{} bytes of spill stores", figures.spill_stores()),
+            shared => {
+                format!("{} bytes of spill stores, {shared} of them to shared memory", figures.spill_stores())
+            }
+        },
         _ => "spills unknown".into(),
     };
     let occupancy =
@@ -144,7 +149,11 @@ fn of_frame(parts: &[Part]) -> String {
 /// What the tables do not show.
 pub fn remarks(explained: &Explained) -> Vec<String> {
     let Explained { kernel, uniform_spills, predicate_spills, reserved, .. } = explained;
-    let mut remarks = Vec::new();
+    let problem = diagnostics::starved_split(kernel).or_else(|| diagnostics::cannot_launch(kernel));
+    let mut remarks = Vec::from_iter(problem.map(|it| format!("warning: {}; {}", it.says, it.fix)));
+    if kernel.figures.tensor_memory_columns.least() > 0 {
+        remarks.push("What it keeps in tensor memory takes no register, and is not counted.".into());
+    }
     let unreported = [(uniform_spills, "uniform register"), (predicate_spills, "predicate")];
     let unreported = unreported.iter().filter(|(spills, _)| spills.least() > 0);
     let unreported = Vec::from_iter(unreported.map(|(spills, what)| count(spills.least() as usize, what)));

@@ -104,7 +104,7 @@ impl<'a> Usage<'a> {
     pub fn only_input(&self, step: usize) -> Option<Id> {
         let found = &self.function.steps[step];
         match self.own_inputs(step)[..] {
-            _ if found.writes.is_empty() => None,
+            _ if found.writes.is_empty() || found.work == Work::Call => None,
             [only] => Some(only),
             [low, _] if found.work == Work::Float && found.writes.len() == 2 => Some(low),
             [low, high] => Some(low)

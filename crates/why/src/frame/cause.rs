@@ -20,11 +20,15 @@ pub enum Index {
 pub enum Cause {
     Spills,
     Indexed(Index),
+    /// Indexed so, and with more elements than a thread has registers for.
+    TooLarge(Index),
     /// A pointer to it is stored, or goes into inline asm.
     Escapes,
     /// A pointer to it goes to a function that is not inlined.
     PassedToACall,
-    ParameterCopy,
+    ParameterCopy {
+        is_written: bool,
+    },
     /// Those of `printf` or `assert`.
     Arguments,
     SavedRegisters {
@@ -43,8 +47,35 @@ pub fn is_a_hidden_helper(symbol: &str) -> bool {
     symbol.starts_with("__cuda_syscall")
 }
 
-const SELECT: &str =
-    "pick the element with a select or a branch for each constant index, or keep the array in shared memory";
+impl Index {
+    fn cause(self) -> &'static str {
+        match self {
+            Self::Constant => "it is reached through a pointer, or is volatile",
+            Self::Counter => "a loop with a constant count indexes it",
+            Self::OpenCounter => "a loop whose count is no small constant indexes it",
+            Self::Parameter => "its index comes from an argument",
+            Self::Thread => "its index comes from that of the thread or the block",
+            Self::Data => "its index comes from data",
+        }
+    }
+
+    fn cure(self, language: Language) -> &'static str {
+        match self {
+            Self::Constant => "use it directly, and pass it by value",
+            Self::Counter => unrolling(language),
+            Self::OpenCounter => {
+                "go through it in a loop over the whole array, with an `if` round the body, in place of that loop or inside it, \
+                 so that each index can become a constant"
+            }
+            Self::Parameter => {
+                "make that argument a constant of the build, or pick the element with a select for each constant index"
+            }
+            Self::Thread | Self::Data => {
+                "pick the element with a select or a branch for each constant index, or keep the array in shared memory"
+            }
+        }
+    }
+}
 
 impl Cause {
     pub fn part(&self, bytes: u32, language: Language) -> Part {
@@ -54,33 +85,22 @@ impl Cause {
                 "more values are alive than there are registers",
                 "`tilespill why` names those values",
             ),
-            Self::Indexed(Index::Counter) => {
-                (Kind::Array, "a loop with a constant count indexes it", unrolling(language))
-            }
-            Self::Indexed(Index::OpenCounter) => (
+            Self::Indexed(index) => (Kind::Array, index.cause(), index.cure(language)),
+            Self::TooLarge(index) => (
                 Kind::Array,
-                "a loop whose count is no small constant indexes it",
-                "let that loop run over the whole array, with an `if` round its body, so that each index can become a constant; \
-                 keep an array that is too large for registers in shared memory",
+                index.cause(),
+                "it is too large for registers, so give each thread a smaller part at a time, or keep it in shared memory",
             ),
-            Self::Indexed(Index::Parameter) => (
-                Kind::Array,
-                "its index comes from an argument",
-                "make that argument a constant of the build, or pick the element with a select for each constant index",
-            ),
-            Self::Indexed(Index::Thread) => {
-                (Kind::Array, "its index comes from the thread's or the block's own", SELECT)
-            }
-            Self::Indexed(Index::Data) => (Kind::Array, "its index comes from data", SELECT),
-            Self::Indexed(Index::Constant) | Self::Escapes => (
-                Kind::Array,
-                "it is reached through a pointer, or is volatile",
-                "use it directly, and pass it by value",
-            ),
+            Self::Escapes => (Kind::Array, Index::Constant.cause(), Index::Constant.cure(language)),
             Self::PassedToACall => {
                 (Kind::Call, "its address goes to a function that is not inlined", inlining(language))
             }
-            Self::ParameterCopy => (
+            Self::ParameterCopy { is_written: true } => (
+                Kind::ParameterCopy,
+                "the kernel writes to it at an index that is no constant",
+                "only read the parameter, and keep what changes in variables of their own",
+            ),
+            Self::ParameterCopy { is_written: false } => (
                 Kind::ParameterCopy,
                 "its address is taken or it is indexed at run time",
                 match language {

@@ -7,11 +7,15 @@ use crate::Analyser;
 use crate::code::{Function, step::Step};
 use crate::counting::only;
 use crate::source::Sources;
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use tilespill_cubin::sass::Work;
 use tilespill_cubin::{Kernel, Space};
 use tilespill_ptx::locations::Position;
 use tilespill_ptx::memory::{LocalObject, local_objects};
+
+/// An array with more elements leaves a thread no registers to work with.
+const MOST_IN_REGISTERS: u32 = 200;
 
 /// What starts at one offset of a frame, and runs to the next such.
 enum Object<'a> {
@@ -51,6 +55,22 @@ pub fn of<'a>(
 fn own_bytes(function: &Function<'_>) -> u32 {
     let moves = function.steps.iter().filter(|step| step.moves_the_stack_pointer);
     moves.filter_map(|step| step.instruction.added_number()).min().unwrap_or(0).min(0).unsigned_abs()
+}
+
+/// For more than spills and saved registers.
+fn uses_the_frame(function: &Function<'_>) -> bool {
+    function.steps.iter().any(|step| {
+        step.reads_the_stack_pointer
+            && !step.is_spill
+            && !step.keeps_a_callers
+            && !step.moves_the_stack_pointer
+    })
+}
+
+/// The registers that an array would take. A byte or a half takes a whole one.
+fn elements(function: &Function<'_>, uses: &[Use], bytes: u32) -> u32 {
+    let accesses = uses.iter().filter_map(|it| function.body.code.access_at(function.steps[it.step].offset));
+    bytes / accesses.map(|access| access.bytes).fold(4, u32::min).max(1)
 }
 
 impl<'a> FrameReader<'a, '_> {
@@ -96,20 +116,23 @@ impl<'a> FrameReader<'a, '_> {
         let spills =
             Vec::from_iter(function.steps.iter().filter(|step| step.is_spill && is_local(step.offset)));
         let saves = Vec::from_iter(function.steps.iter().filter(|step| step.keeps_a_callers));
-        let has_other_uses = function.steps.iter().any(|step| {
-            step.reads_the_stack_pointer
-                && !step.is_spill
-                && !step.keeps_a_callers
-                && !step.moves_the_stack_pointer
-        });
-        if has_other_uses && bytes > 0 {
+        if uses_the_frame(function) && bytes > 0 {
             let first_parameter = self.kernel.parameter_offsets.first().copied().unwrap_or(u32::MAX);
-            let uses = Pointers::of(function, &function.values(&[]), first_parameter).uses();
+            let values = function.values(&[]);
+            let pointers = Pointers::of(function, &values, first_parameter);
+            let (uses, choices) = (pointers.uses(), pointers.choices());
             // The kernel's own objects come first in its frame.
             let lowest = uses.iter().map(|it| inside(it.offset)).min().filter(|_| function.symbol.is_some());
-            let declared = self.declared_objects(function);
-            let starts =
-                Vec::from_iter(declared.iter().map(|it| inside(i64::from(lowest.unwrap_or(0) + it.offset))));
+            let start_of = |it: &LocalObject| i64::from(lowest.unwrap_or(0) + it.offset);
+            // LLVM may have cut an array into its elements.
+            let mut declared = self.declared_objects(function);
+            declared.retain(|it| {
+                it.offset == 0
+                    || !choices
+                        .iter()
+                        .any(|range| range.contains(&start_of(it)) && range.contains(&(start_of(it) - 1)))
+            });
+            let starts = Vec::from_iter(declared.iter().map(|it| inside(start_of(it))));
             let mut by_object = Vec::from_iter(declared.iter().map(|_| Vec::new()));
             for found in uses {
                 by_object[starts.partition_point(|&start| start <= inside(found.offset)).max(1) - 1]
@@ -169,22 +192,31 @@ impl<'a> FrameReader<'a, '_> {
 
         let depth_of = |it: &Use| function.flow.depth_at(function.steps[it.step].offset);
         let copied = self.copied_parameter(uses);
-        let (cause, blamed) = self.cause(function, uses, copied.is_some(), depth_of);
-        let cause = if reduces_an_angle { Cause::Trigonometry } else { cause };
+        let (cause, blamed) = self.cause(function, uses, copied.is_some());
+        let cause = match cause {
+            _ if reduces_an_angle => Cause::Trigonometry,
+            Cause::Indexed(index) if elements(function, uses, bytes) > MOST_IN_REGISTERS => {
+                Cause::TooLarge(index)
+            }
+            cause => cause,
+        };
         let mut part = cause.part(bytes, language);
         part.in_loop = !reduces_an_angle && uses.iter().any(|it| depth_of(it) > 0);
 
         let locator = self.analyser.locator();
         let chains = locator.chains(function);
-        let chain =
-            blamed.iter().copied().chain(uses).map(|it| &chains[it.step]).find(|chain| !chain.is_empty());
+        let chain = blamed
+            .into_iter()
+            .chain(uses.iter().map(|it| it.step))
+            .map(|step| &chains[step])
+            .find(|chain| !chain.is_empty());
         let Some(chain) = chain.or(chains.iter().find(|chain| !chain.is_empty()).filter(|_| uses.is_empty()))
         else {
             return part;
         };
-        let mut position = chain.last().copied();
+        let (mut position, is_passed) = (chain.last().copied(), matches!(cause, Cause::PassedToACall));
         match (cause, copied) {
-            (Cause::ParameterCopy, Some(index)) => {
+            (Cause::ParameterCopy { .. }, Some(index)) => {
                 let head = locator.sources.function_at(chain[0]).first();
                 part.name = head
                     .and_then(|head| self.parameter_name(head.call.as_ref()?.arguments.as_slice(), index));
@@ -193,44 +225,57 @@ impl<'a> FrameReader<'a, '_> {
                     ..chain[0]
                 });
             }
-            (Cause::Indexed(_) | Cause::Escapes | Cause::PassedToACall, _) => {
-                part.name = array_name(&locator.sources, chain)
+            (Cause::Indexed(_) | Cause::TooLarge(_) | Cause::Escapes | Cause::PassedToACall, _) => {
+                part.name = array_name(&locator.sources, chain, is_passed)
             }
             _ => {}
         }
         Part { at: locator.sources.line(position), ..part }
     }
 
-    /// With the uses that are to blame, the worst first.
-    fn cause<'u>(
-        &self,
-        function: &Function<'_>,
-        uses: &'u [Use],
-        copies_a_parameter: bool,
-        depth_of: impl Fn(&Use) -> u32,
-    ) -> (Cause, Vec<&'u Use>) {
-        let those = |wanted: &dyn Fn(&Use) -> bool| Vec::from_iter(uses.iter().filter(|it| wanted(it)));
+    /// With the steps that are to blame, the worst first.
+    fn cause(&self, function: &Function<'_>, uses: &[Use], copies_a_parameter: bool) -> (Cause, Vec<usize>) {
+        let those = |wanted: &dyn Fn(&Use) -> bool| {
+            Vec::from_iter(uses.iter().filter(|it| wanted(it)).map(|it| it.step))
+        };
         let index_of = |it: &Use| if let How::Access(index) = it.how { index } else { Index::Constant };
         let hardest = uses.iter().map(index_of).max().unwrap_or(Index::Constant);
-        let calls = those(&|it| it.how == How::Call);
+        let (mut calls, escapes) = (those(&|it| it.how == How::Call), those(&|it| it.how == How::Escape));
+        if calls.is_empty() && escapes.is_empty() && hardest == Index::Constant {
+            calls = self.calls_that_reach_in(function);
+        }
         let leaves_the_cubin =
-            !calls.is_empty() && calls.iter().all(|it| function.steps[it.step].callee.is_none());
-        let is_only_written = uses.iter().all(|it| !matches!(function.steps[it.step].work, Work::Load(_)));
-        if leaves_the_cubin && is_only_written && self.kernel.externs.contains(&"vprintf") {
+            !calls.is_empty() && calls.iter().all(|&step| function.steps[step].callee.is_none());
+        let loads = |it: &Use| matches!(function.steps[it.step].work, Work::Load(_));
+        if leaves_the_cubin && !uses.iter().any(loads) && self.kernel.externs.contains(&"vprintf") {
             (Cause::Arguments, calls)
         } else if copies_a_parameter {
-            (Cause::ParameterCopy, Vec::new())
+            let is_written = uses.iter().any(|it| index_of(it) > Index::Constant && !loads(it));
+            (Cause::ParameterCopy { is_written }, Vec::new())
         } else if !calls.is_empty() && hardest < Index::Parameter {
             (Cause::PassedToACall, calls)
-        } else if hardest == Index::Constant
-            || (hardest == Index::Counter && uses.iter().any(|it| it.how == How::Escape))
-        {
-            (Cause::Escapes, those(&|it| it.how == How::Escape))
+        } else if hardest == Index::Constant || (hardest == Index::Counter && !escapes.is_empty()) {
+            (Cause::Escapes, escapes)
         } else {
             let mut blamed = those(&|it| index_of(it) == hardest);
-            blamed.sort_by_key(|it| std::cmp::Reverse(depth_of(it)));
+            blamed.sort_by_key(|&step| Reverse(function.flow.depth_at(function.steps[step].offset)));
             (Cause::Indexed(hardest), blamed)
         }
+    }
+
+    /// Where ptxas knows what pointer a callee gets, the callee computes that from the stack pointer itself.
+    fn calls_that_reach_in(&self, function: &Function<'_>) -> Vec<usize> {
+        let reaches_in = |callee: &Function<'_>| {
+            let has_its_own =
+                |module| callee.symbol.is_some_and(|symbol| !local_objects(module, symbol).is_empty());
+            uses_the_frame(callee)
+                && own_bytes(callee) == 0
+                && !callee.is_a_helper()
+                && !self.analyser.module().is_some_and(has_its_own)
+        };
+        let calls =
+            |&at: &usize| function.steps[at].callee.is_some_and(|callee| reaches_in(&self.functions[callee]));
+        (0..function.steps.len()).filter(calls).collect()
     }
 
     /// The index of the parameter that the object is filled from, if most of it is.
@@ -288,13 +333,18 @@ impl<'a> FrameReader<'a, '_> {
     }
 }
 
-/// The one variable that the line subscripts, and that its function declares.
-fn array_name(sources: &Sources, chain: &[Position]) -> Option<String> {
+/// The one variable that the line subscripts or passes to a call, and that its function declares.
+fn array_name(sources: &Sources, chain: &[Position], is_passed: bool) -> Option<String> {
     for &position in chain.iter().rev() {
         let is_declared =
             |name: &&String| sources.function_at(position).iter().any(|it| it.declares.contains(name));
         let statements = sources.statements_at(position);
-        let indexed = BTreeSet::from_iter(statements.iter().flat_map(|it| &it.indexes).filter(is_declared));
+        let indexed = BTreeSet::from_iter(
+            statements
+                .iter()
+                .flat_map(|it| if is_passed { &it.reads } else { &it.indexes })
+                .filter(is_declared),
+        );
         if !indexed.is_empty() {
             return only(indexed.into_iter()).cloned();
         }

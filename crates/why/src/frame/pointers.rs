@@ -5,10 +5,11 @@ use crate::code::values::{Id, Origin, Values, reach};
 use crate::code::{Function, step::Step};
 use std::cell::OnceCell;
 use std::collections::HashMap;
+use std::ops::RangeInclusive;
 use tilespill_cubin::sass::Work;
 use tilespill_cubin::{Space, trips::constant_trips_up_to};
 
-/// An array that a longer loop goes through would not fit in registers.
+/// A longer loop is not worth unrolling.
 const MAX_UNROLLED: u32 = 256;
 
 /// One step's use of the frame.
@@ -55,6 +56,17 @@ impl<'a> Pointers<'a> {
             }
         }
         Self { function, values, first_parameter, offsets, trips: OnceCell::new() }
+    }
+
+    /// The offsets between which a pointer is chosen, other than round a loop. All that lies between is one object.
+    pub fn choices(&self) -> Vec<RangeInclusive<i64>> {
+        let choice = |&id: &Id| {
+            let value = &self.values.all[id];
+            let parts = self.values.parts(id).iter().filter(|_| !value.heads_a_loop);
+            let offsets = Vec::from_iter(parts.filter_map(|part| self.offsets.get(part).copied()));
+            Some(*offsets.iter().min()?..=*offsets.iter().max()?)
+        };
+        self.offsets.keys().filter_map(choice).collect()
     }
 
     /// In the order of the code. Spills and saved registers are none.

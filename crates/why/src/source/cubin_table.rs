@@ -11,6 +11,8 @@ pub struct CubinTable {
     shifts: HashMap<u32, u32>,
     /// The lines of the PTX that follow several directives, as the first of an inlined call does.
     call_starts: BTreeSet<u32>,
+    /// For the line of each `wgmma`, that of the first in its commit group. They are of one product, and only that has a row.
+    first_products: HashMap<u32, u32>,
 }
 
 /// An instruction of a function.
@@ -38,7 +40,7 @@ impl CubinTable {
             before > 1 && !text.is_empty()
         };
         let call_starts = embedded_lines(cubin).filter(starts_a_call).map(|(line, _)| line).collect();
-        Self { lines, shifts, call_starts }
+        Self { lines, shifts, call_starts, first_products: first_products(embedded_lines(cubin)) }
     }
 
     /// Those that must be code in a source that is still as it was compiled. A shifted line may be blank.
@@ -60,8 +62,10 @@ impl CubinTable {
             HashMap::<u32, &Located>::from_iter(instructions.iter().rev().map(|it| (it.stated_line, it)));
         let mended = |instruction: &Located| {
             let line = instruction.ptx_line;
+            let with_its_row =
+                || first_at.get(&line).or_else(|| first_at.get(self.first_products.get(&line)?));
             let mut chain =
-                stated(if line == instruction.stated_line { instruction } else { first_at.get(&line)? });
+                stated(if line == instruction.stated_line { instruction } else { with_its_row()? });
             if let Some(of_several_calls) = sure.get(chain.first()?) {
                 chain = self.chain_among(of_several_calls, line).map_or(vec![chain[0]], Vec::clone);
             }
@@ -106,4 +110,13 @@ fn shifts_in_inline_asm<'a>(lines: impl Iterator<Item = (u32, &'a [u8])>) -> Has
         follows_a_blank = text.is_empty();
     }
     shifts
+}
+
+fn first_products<'a>(lines: impl Iterator<Item = (u32, &'a [u8])>) -> HashMap<u32, u32> {
+    let mut first = None;
+    let with_the_first = |(line, text): (u32, &[u8])| {
+        first = first.filter(|_| !text.starts_with(b"wgmma.commit_group"));
+        text.starts_with(b"wgmma.mma_async").then(|| (line, *first.get_or_insert(line)))
+    };
+    lines.filter_map(with_the_first).collect()
 }

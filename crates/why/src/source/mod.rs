@@ -95,6 +95,11 @@ impl SourceFile {
             .as_deref()
     }
 
+    pub fn is_newer_than_the_build(&self) -> bool {
+        let saved = self.guesses.iter().find_map(|path| path.metadata().and_then(|it| it.modified()).ok());
+        self.text().is_some() && saved.is_some_and(|saved| saved > self.built)
+    }
+
     fn read(&self, path: &Path, is_as_recorded: bool) -> Option<String> {
         let metadata = path.metadata().ok().filter(|it| it.is_file() && it.len() <= MOST_BYTES)?;
         // A link may lead to a file of another kind.

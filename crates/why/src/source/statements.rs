@@ -21,6 +21,8 @@ pub struct Statement {
     pub opens_a_function: bool,
     /// A loop's or a condition's.
     pub is_a_head: bool,
+    /// It is `x = tl.load(…)`, and at most converts that.
+    pub only_loads: bool,
 }
 
 #[derive(Debug)]
@@ -73,6 +75,13 @@ fn without_template_parameters<'t, 'a>(tokens: &'t [Token<'a>]) -> &'t [Token<'a
     &tokens[end.map_or(0, |end| end + 1)..]
 }
 
+fn only_loads(tokens: &[Token<'_>]) -> bool {
+    let outline =
+        Vec::from_iter(top_level(tokens).map(|at| tokens[at].text).filter(|&it| it != "(" && it != ")"));
+    matches!(outline[..], [_, "=", _, ".", "load"] | [_, "=", _, ".", "load", ".", "to"])
+        && tokens.iter().filter(|token| token.text == "load").count() == 1
+}
+
 fn angle_brackets(text: &str) -> i32 {
     match text {
         "<" => 1,
@@ -89,6 +98,7 @@ impl Statement {
         let mut statement = Self {
             lines,
             is_a_head: opens_a_loop || (opens_a_block && CONDITIONS.contains(&tokens[0].text)),
+            only_loads: syntax == Syntax::Python && only_loads(tokens),
             ..Self::blank()
         };
         let mut overwritten = Vec::new();
@@ -147,6 +157,7 @@ impl Statement {
             call: None,
             opens_a_function: false,
             is_a_head: false,
+            only_loads: false,
         }
     }
 }

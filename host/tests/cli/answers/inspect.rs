@@ -135,5 +135,9 @@ fn an_array_behind_a_generic_pointer_is_not_counted_as_none() {
     write_edited(&sandbox, "k.ptx", "k.ptx", "mov.u64 %t, tab", "cvta.local.u64 %t, tab");
     write_edited(&sandbox, "k.ptx", "k.ptx", ".local.u32", ".u32");
     run_nvidia(&sandbox, "ptxas", "-O0 -arch=sm_90 k.ptx -o k.cubin");
-    sandbox.run("inspect k.cubin --spilling").exits(0).says("an array may live").says("1 that spill or may");
+    sandbox
+        .run("inspect k.cubin --spilling")
+        .exits(0)
+        .says("an array of 32 bytes lives")
+        .says("1 that spill or may");
 }

@@ -30,7 +30,7 @@ fn accumulators_that_cannot_fit_call_for_a_smaller_tile_and_a_collapse_for_its_r
     sandbox
         .run("why cache --kernel dots")
         .exits(0)
-        .says("1. the loop carries 256 words")
+        .says("1. the loop carries 256 of the")
         .says("`num_warps=8`");
     assert_eq!(kinds(&kernel(&sandbox, "cache --kernel three")), ["more_registers", "smaller_tile"]);
 
@@ -41,23 +41,18 @@ fn accumulators_that_cannot_fit_call_for_a_smaller_tile_and_a_collapse_for_its_r
 }
 
 #[test]
-fn halves_that_are_kept_as_floats_are_kept_narrow() {
-    let sandbox = Sandbox::new();
-    let source = "#include <cuda_bf16.h>
-        extern \"C\" __global__ void __launch_bounds__(128, 1) k(const __nv_bfloat16 *x, float *y) {
-            __shared__ float all[128];
-            float row[280], sum = 0;
-            _Pragma(\"unroll\") for (int i = 0; i < 280; i++) row[i] = x[i * 128 + threadIdx.x];
-            _Pragma(\"unroll\") for (int i = 0; i < 280; i++) sum += row[i];
-            all[threadIdx.x] = sum;
-            __syncthreads();
-            _Pragma(\"unroll\") for (int i = 0; i < 280; i++) y[i * 128 + threadIdx.x] = row[i] * all[0];
-        }";
-    sandbox.write("k.cu", source);
-    for found in kernels(&sandbox, "k.cu --arch sm_90,sm_120") {
-        assert!(
-            found["changes"][0]["change"].as_str().unwrap().starts_with("keep `row` in bf16"),
-            "{found:#}"
-        );
+fn halves_that_are_kept_as_floats_stay_narrow_only_in_the_way_that_is_given() {
+    let sandbox = with_cases("why");
+    for found in kernels(&sandbox, "halves.cu --arch sm_80,sm_90,sm_120 -D LATER=row[i]") {
+        let change = found["changes"][0]["change"].as_str().unwrap();
+        assert!(change.contains("in pairs, as `__nv_bfloat162`") && change.contains("add 0"), "{found:#}");
     }
+    for found in kernels(&sandbox, "halves.cu --arch sm_80,sm_90,sm_120 -D LATER=row[i]+zero") {
+        assert_eq!(found["spill_store_bytes"], 0);
+    }
+}
+
+#[test]
+fn a_kernel_that_cannot_launch_is_told_so() {
+    with_cases("why").run("why three.rs --arch sm_90 --threads 1024").exits(0).says("it will not launch");
 }

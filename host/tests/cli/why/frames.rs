@@ -52,23 +52,43 @@ fn each_part_has_its_kind_its_line_and_its_cure() {
         ("prints", 0, "call", "// prints", "leave the call out"),
         ("sine", 0, "helper", "// sine", "sinpi"),
         ("recurses", 0, "call", "// recurses", "into a loop"),
+        ("too_large", 0, "array", "// too_large", "too large for registers"),
+        ("writes_a_parameter", 0, "parameter_copy", "// writes_a_parameter", "only read the parameter"),
+        ("passes", 0, "call", "// passes", "__forceinline__"),
     ] {
         let found = kernel(&sandbox, &format!("frames.cu -D UNROLL=1 --arch sm_90 --kernel {name}"));
         let part = &found["frame"][index];
         let is_right = part["kind"] == kind && part["line"] == line_of(&sandbox, "frames.cu", marker);
         assert!(is_right && part["cure"].as_str().unwrap().contains(cure), "{name}: {:#}", found["frame"]);
     }
-    let two = kernel(&sandbox, "frames.cu -D UNROLL=1 --kernel two_arrays");
-    let sizes = list(&two["frame"])
-        .iter()
-        .map(|part| (part["name"].as_str().unwrap(), part["bytes"].as_u64().unwrap()));
-    assert_eq!(Vec::from_iter(sizes), [("large", 160), ("small", 32)]);
+    let frame_of = |name: &str| {
+        let found = kernel(&sandbox, &format!("frames.cu -D UNROLL=1 --arch sm_90 --kernel {name}"));
+        Vec::from_iter(list(&found["frame"]).iter().map(|part| format!("{} {}", part["name"], part["bytes"])))
+    };
+    assert_eq!(frame_of("two_arrays"), ["\"large\" 160", "\"small\" 32"]);
+    assert_eq!(frame_of("sorted"), ["\"best\" 64", "\"where\" 64"]);
+    assert_eq!(frame_of("passes"), ["\"filled\" 32"]);
+    let values =
+        &kernel(&sandbox, "frames.cu -D UNROLL=1 --arch sm_90 --kernel passes")["peaks"][0]["values"];
+    assert!(list(values).iter().all(|it| it["name"] != "filled"), "{values:#}");
     assert_eq!(kernel(&sandbox, "frames.cu -D UNROLL=24 --kernel counted")["frame"], json!([]));
 
     // An H100 took that much more memory at the first launch of such a kernel, with the 1 KiB of each thread that it always holds.
     let huge = kernel(&sandbox, "frames.cu -D UNROLL=1 --arch sm_90 --kernel huge");
     assert_eq!(huge["reserved"], json!({"gpu": "an H100", "bytes": 8192_u64 * 2048 * 132}));
-    assert!(two["reserved"].is_null());
+    assert!(kernel(&sandbox, "frames.cu -D UNROLL=1 --arch sm_90 --kernel sorted")["reserved"].is_null());
+}
+
+#[test]
+fn frames_are_alike_only_if_one_cure_ends_them() {
+    let sandbox = with_cases("why");
+    run_nvcc(&sandbox, "-dc -lineinfo -arch=sm_90 -DUNROLL=1 frames.cu");
+    assert_eq!(kernel(&sandbox, "frames.o --kernel tangent")["frame"][0]["kind"], "helper");
+    run_nvcc(&sandbox, "-ptx -lineinfo -arch=sm_90 -DUNROLL=1 frames.cu");
+    let said =
+        sandbox.run("explain frames.ptx").exits(0).says("select").says("sinpi").says("too large").stdout;
+    let to_unroll = said.split("\n\n").find(|it| it.contains("#pragma unroll")).unwrap();
+    assert!(to_unroll.contains("counted: ") && !to_unroll.contains("likewise"), "{said}");
 }
 
 #[test]

@@ -114,11 +114,23 @@ fn a_source_that_was_edited_or_is_gone_gives_lines_and_no_names() {
     };
     sandbox.write("three.cu", source.replace('\n', "\r\n") + "// A remark.\r\n");
     assert_eq!(names(), 3);
+    sandbox.run("why three.ptx").exits(0).says("three.cu is newer than the build");
     // Each array now stands where the next one did.
     sandbox.write("three.cu", format!("// Two more\n// lines.\n{source}"));
     assert_eq!(names(), 0);
     std::fs::remove_file(sandbox.path("three.cu")).unwrap();
     sandbox.run("why three.ptx").exits(0).says("three.cu:29").says("is not here or has changed");
+}
+
+#[test]
+fn a_path_that_is_not_ascii_keeps_its_names() {
+    let sandbox = with_cases("why");
+    for (file, renamed) in [("three.cu", "josé/ядро.cu"), ("three.rs", "josé/ядро.rs")] {
+        sandbox.write(renamed, sandbox.read(file));
+        let found = kernel(&sandbox, renamed);
+        assert_finds(&found, &answers(&sandbox)[file]);
+        assert!(found["peaks"][0]["file"].as_str().unwrap().ends_with(renamed));
+    }
 }
 
 #[test]
