@@ -53,7 +53,8 @@ impl<'a> Blamer<'a> {
     /// words `held` there is seen from its caller.
     pub fn position_near(&self, step: usize, held: &[Word]) -> Option<Position> {
         let steps = &self.usage.function.steps;
-        let computes = |&at: &usize| steps[at].work != Work::Move && !steps[at].is_spill;
+        let computes =
+            |&at: &usize| steps[at].work != Work::Move && !steps[at].is_spill && !steps[at].widens();
         let block = self.usage.function.steps_of(self.usage.function.block_of(step));
         let nearest = (step..block.end).chain((0..step).rev()).chain(block.end..steps.len());
         let chain = nearest.filter(computes).map(|at| &self.chains[at]).find(|chain| !chain.is_empty())?;

@@ -243,8 +243,10 @@ fn traits(blamer: &Blamer<'_>, id: Id, at: usize, blame: &Blame) -> Traits {
     let is_on_its_line = |step: &usize| line_of(step) == blame.position.map(|made| made.line);
     let is_another = |line: &u32| blame.position.is_some_and(|made| made.line != *line);
     let upcoming = readers.range(at + 1..).chain(readers.range(..=at).filter(|step| is_meanwhile(step)));
-    // What the compiler has put off of a value's own statement still has that line.
-    let put_off = |step: usize| match line_of(&step).filter(is_another) {
+    // What the compiler has put off of a value's own statement still has that line, and a conversion is no use yet.
+    let line_of_a_use =
+        |step: &usize| line_of(step).filter(|line| is_another(line) && !function.steps[*step].widens());
+    let put_off = |step: usize| match line_of_a_use(&step) {
         Some(_) => Vec::new(),
         None => {
             Vec::from_iter(values.all_readers(values.results[step].clone()).into_iter().take(MOST_BRANCHES))
@@ -257,6 +259,6 @@ fn traits(blamer: &Blamer<'_>, id: Id, at: usize, blame: &Blame) -> Traits {
         widened_from,
         is_used_meanwhile: readers.iter().any(is_meanwhile),
         crosses_a_barrier: blamer.usage.crosses_a_barrier(id),
-        next_use: reach(upcoming.copied(), put_off).iter().filter_map(line_of).find(is_another),
+        next_use: reach(upcoming.copied(), put_off).iter().find_map(line_of_a_use),
     }
 }

@@ -9,6 +9,8 @@ use tilespill_why::{Content, Language, Life, Peak, Pressure, Variable};
 const MOST_CHANGES: usize = 2;
 /// Temporaries move by this much between two builds, so a change that frees less shows nothing.
 const LEAST_FREED: u32 = 8;
+/// However it is written, a kernel keeps about so many words of addresses.
+const ADDRESSES_NEEDED: u32 = 12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -193,11 +195,11 @@ impl PeakAdviser<'_> {
         let largest = addresses().next().and_then(|it| it.made_at.label());
         let largest = largest.map_or(String::new(), |line| format!(", most of all for {line}"));
         let change = format!("addresses and masks take {words} words{largest}: {how}");
-        // Some are always needed.
+
         (2 * spilled >= self.peak.spilled.max(1)).then_some(SourceChange {
             kind: ChangeKind::FewerAddresses,
             change,
-            words: words * 2 / 3,
+            words: words.saturating_sub(ADDRESSES_NEEDED) * 3 / 4,
         })
     }
 

@@ -167,6 +167,10 @@ impl Step {
         self.reads.iter().chain(&self.address).copied()
     }
 
+    pub fn widens(&self) -> bool {
+        matches!(self.work, Work::WidenF16 | Work::WidenBf16)
+    }
+
     /// From memory that may change, and so not from a kernel's parameters.
     pub fn loads_data(&self) -> bool {
         matches!(self.work, Work::Load(_)) && self.instruction.parameter_offset().is_none()
