@@ -27,8 +27,8 @@ pub fn variables_used(module: &Module<'_>, entry: &Entry) -> Vec<String> {
 pub struct LocalObject {
     /// From the first of them.
     pub offset: u32,
-    /// It is the array in which libdevice's sine, cosine and tangent reduce a large angle.
-    pub reduces_an_angle: bool,
+    /// With the padding after it.
+    pub bytes: u32,
 }
 
 /// Those of the function with this symbol, in order. LLVM declares one array, and adds each variable's offset to `%SP` or `%SPL`.
@@ -43,13 +43,7 @@ pub fn local_objects(module: &Module<'_>, symbol: &str) -> Vec<LocalObject> {
         pattern!(r"%SPL?\s*,\s*([0-9]+)\s*;").captures_iter(code).filter_map(|found| found[1].parse().ok());
     let starts = Vec::from_iter(BTreeSet::from_iter(added.chain([0])));
     let ends = starts.iter().skip(1).copied().chain(depot[1].parse().ok());
-    // It has seven words, and the next variable may be aligned.
-    // Its table may have been folded into the code, but never the angle from which it is needed, 105615.
-    let has_a_reduction = code.contains("0f47CE4780");
-    let object = |(&offset, end): (&u32, u32)| LocalObject {
-        offset,
-        reduces_an_angle: has_a_reduction && matches!(end.saturating_sub(offset), 28 | 32),
-    };
+    let object = |(&offset, end): (&u32, u32)| LocalObject { offset, bytes: end.saturating_sub(offset) };
     starts.iter().zip(ends).map(object).collect()
 }
 

@@ -71,7 +71,7 @@ impl<'a> Blamer<'a> {
 
     /// The line at which a step is seen from the call that holds `position`.
     pub fn position_beside(&self, step: usize, position: Position) -> Option<Position> {
-        self.chains[step].iter().copied().find(|&it| self.sources.are_in_one_function(it, position))
+        self.chains[step].iter().copied().rfind(|&it| self.sources.are_in_one_function(it, position))
     }
 
     pub fn blame(&self, id: Id) -> Blame {

@@ -12,6 +12,7 @@ mod language;
 mod peak;
 mod pressure;
 mod source;
+mod traits;
 
 use source::positions::{Locator, is_line_for_line};
 use std::cell::OnceCell;
@@ -22,9 +23,10 @@ use tilespill_ptx::scan::Module;
 
 pub use code::usage::Life;
 pub use language::{Language, has_tritons_marks};
-pub use peak::{Content, Peak, Traits, Variable};
+pub use peak::{Content, Peak, Variable};
 pub use pressure::{Attribution, Pressure};
 pub use source::SourceLine;
+pub use traits::Traits;
 
 /// A cubin, with what else is at hand of its build.
 pub struct Input<'a> {

@@ -2,20 +2,18 @@
 
 use crate::blame::{Blame, Blamer};
 use crate::code::usage::{Life, Usage};
-use crate::code::values::{Count, Id, Word, reach};
+use crate::code::values::{Count, Id, Word};
 use crate::counting::commonest;
 use crate::source::SourceLine;
+use crate::traits::Traits;
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
-use tilespill_cubin::sass::Work;
 use tilespill_ptx::setmaxnreg::Trade;
 
 /// A place in a loop is the peak unless another holds this many words more, since that is where pressure costs.
 /// So is one where something is spilled, since that is what needs explaining.
 const LEAD: u32 = 12;
-/// The search for a next use follows this many readers of each value.
-const MOST_BRANCHES: usize = 3;
 /// A warp that holds no more than this only waits.
 const IDLE_WORDS: u32 = 8;
 
@@ -57,21 +55,6 @@ pub struct Variable {
     pub kind: Content,
     #[serde(skip)]
     pub traits: Traits,
-}
-
-/// What holds for most of a variable's words, and decides what can be done about them.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Traits {
-    /// Their line loads them from global memory, or converts what another has loaded.
-    pub is_loaded: bool,
-    /// The type of 16 bits that they were loaded as.
-    pub widened_from: Option<&'static str>,
-    /// They are read inside the loop round the peak, or before the peak if there is none.
-    pub is_used_meanwhile: bool,
-    /// A barrier lies between their maker and their last reader.
-    pub crosses_a_barrier: bool,
-    /// The line that reads them next.
-    pub next_use: Option<u32>,
 }
 
 /// The code that runs under one count of registers.
@@ -176,19 +159,26 @@ pub fn content_and_blame(blamer: &Blamer<'_>, id: Id) -> (Content, Blame) {
 
 /// The `words` that are held after a step, by variable.
 pub fn variables(blamer: &Blamer<'_>, at: usize, words: &[Word]) -> Vec<Variable> {
+    let carried = words.iter().filter(|word| blamer.usage.life(word.value, at) == Life::Carried);
+    let carried = BTreeSet::from_iter(carried.map(|word| blamer.blame(word.value).name));
     let mut groups = BTreeMap::<_, Vec<Word>>::new();
     for &word in words {
-        let (kind, blame) = content_and_blame(blamer, word.value);
+        let (kind, mut blame) = content_and_blame(blamer, word.value);
+        let life = blamer.usage.life(word.value, at);
+        // Beside a variable that a loop carries, a temporary of that name is more likely a part of its update.
+        if life == Life::Temporary && carried.contains(&blame.name) {
+            blame.name = None;
+        }
         // Without a name, only their lives tell a line's result from its temporaries.
-        let life = blame.name.is_none().then(|| blamer.usage.life(word.value, at));
+        let life = blame.name.is_none().then_some(life);
         groups.entry((kind, blame, life)).or_default().push(word);
     }
     let variable = |((kind, blame, _), words): ((Content, Blame, _), Vec<Word>)| {
         let (life, _) = commonest(words.iter().map(|word| blamer.usage.life(word.value, at)))
             .expect("a group has a word");
         let of_data = words.iter().filter(|_| kind == Content::Data);
-        let traits = commonest(of_data.map(|word| traits(blamer, word.value, at, &blame)));
-        let of_most = traits.filter(|&(_, count)| 2 * count > words.len()).map(|(traits, _)| traits);
+        let traits =
+            Traits::of_all(&Vec::from_iter(of_data.map(|word| Traits::of(blamer, word.value, at, &blame))));
         Variable {
             name: blame.name,
             made_at: blamer.sources.line(blame.position),
@@ -196,7 +186,7 @@ pub fn variables(blamer: &Blamer<'_>, at: usize, words: &[Word]) -> Vec<Variable
             spilled: words.iter().filter(|word| word.is_spilled).count() as u32,
             life,
             kind,
-            traits: of_most.unwrap_or_default(),
+            traits,
         }
     };
     let mut variables = Vec::from_iter(groups.into_iter().map(variable));
@@ -222,43 +212,4 @@ fn join_accumulators(variables: Vec<Variable>) -> Vec<Variable> {
         }
     }
     joined
-}
-
-fn traits(blamer: &Blamer<'_>, id: Id, at: usize, blame: &Blame) -> Traits {
-    let Usage { function, values, .. } = &blamer.usage;
-    let way = blamer.usage.way_from_memory(id).unwrap_or_default();
-    let works = || way.iter().map(|&step| function.steps[step].work);
-    let only_widens = works().all(|work| work != Work::Float);
-    let widened_from = works().filter(|_| only_widens).find_map(|work| match work {
-        Work::WidenF16 => Some("f16"),
-        Work::WidenBf16 => Some("bf16"),
-        _ => None,
-    });
-
-    let readers = values.all_readers([id]);
-    let in_loop = blamer.usage.loops_round(at).next();
-    let is_meanwhile =
-        |&step: &usize| in_loop.map_or(step <= at, |it| function.is_in_loop(function.block_of(step), it));
-    let line_of = |&step: &usize| Some(blamer.position_beside(step, blame.position?)?.line);
-    let is_on_its_line = |step: &usize| line_of(step) == blame.position.map(|made| made.line);
-    let is_another = |line: &u32| blame.position.is_some_and(|made| made.line != *line);
-    let upcoming = readers.range(at + 1..).chain(readers.range(..=at).filter(|step| is_meanwhile(step)));
-    // What the compiler has put off of a value's own statement still has that line, and a conversion is no use yet.
-    let line_of_a_use =
-        |step: &usize| line_of(step).filter(|line| is_another(line) && !function.steps[*step].widens());
-    let put_off = |step: usize| match line_of_a_use(&step) {
-        Some(_) => Vec::new(),
-        None => {
-            Vec::from_iter(values.all_readers(values.results[step].clone()).into_iter().take(MOST_BRANCHES))
-        }
-    };
-    Traits {
-        is_loaded: way.last().is_some_and(|load| {
-            function.steps[*load].instruction.loads_global_memory() && (only_widens || is_on_its_line(load))
-        }),
-        widened_from,
-        is_used_meanwhile: readers.iter().any(is_meanwhile),
-        crosses_a_barrier: blamer.usage.crosses_a_barrier(id),
-        next_use: reach(upcoming.copied(), put_off).iter().find_map(line_of_a_use),
-    }
 }

@@ -76,7 +76,7 @@ fn arrays_and_callees_are_not_the_kernels_spills() {
     let at_any_index = sandbox.read("frame_is_not_spill.ptx").replace("%i, 0;", "%i, %tid.x;");
     sandbox.write("no_loop.ptx", at_any_index.replace("@%z bra fill;", ""));
     assert!(kernels(&sandbox, "no_loop.ptx --spilling").is_empty());
-    sandbox.run("explain no_loop.ptx").exits(0).says("is a local array or a call frame; nothing spilled");
+    sandbox.run("explain no_loop.ptx").exits(0).says("an array of 32 bytes lives in local memory, as");
     sandbox.run("inspect recursion_stack.ptx").says("callee walk spills 16/16").says("recurses");
     Ran::of(&mut sandbox.program(nvidia(&sandbox, "ptxas"), "-arch=sm_90 recursion_stack.ptx -o k.cubin"))
         .exits(0);

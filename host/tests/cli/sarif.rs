@@ -86,7 +86,11 @@ fn spills_stand_at_their_source_lines_within_the_checkout() {
     assert_eq!(place(&found[0]), ("src/my%20kernels/k%231.cu", Some(7)));
     assert!(found.iter().all(|result| result["ruleId"] == "spill"));
     let text = found[0]["message"]["text"].as_str().unwrap();
-    assert!(text.starts_with(r"void chains<int \[2\]>(float*, int) (sm_90): it spills here: "), "{text}");
+    assert!(
+        text.starts_with(r"void chains<int \[2\]>(float*, int) (sm_90): it spills ")
+            && text.contains("of the 48 words of `v`"),
+        "{text}"
+    );
 
     let mut from_outside = sandbox.command("inspect --sarif");
     from_outside.arg(sandbox.path("capped.cubin")).current_dir(fixture(""));

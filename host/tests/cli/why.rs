@@ -3,12 +3,14 @@
 mod changes;
 mod frames;
 mod interfaces;
+mod scored;
 mod values;
 
 use crate::caches::{PINNED, installed};
 use crate::common::{Ran, Sandbox};
 use crate::{fixture, nvcc};
 use serde_json::Value;
+use std::path::Path;
 
 /// A sandbox with the files of one folder of fixtures.
 fn with_cases(folder: &str) -> Sandbox {
@@ -25,8 +27,12 @@ fn with_cases(folder: &str) -> Sandbox {
 
 /// Runs a script that compiles Triton kernels into the folder `cache`.
 fn run_triton(sandbox: &Sandbox, cache: &str, script: &str) {
+    run_python(sandbox, &installed(sandbox, PINNED), cache, script);
+}
+
+fn run_python(sandbox: &Sandbox, packages: &Path, cache: &str, script: &str) {
     let mut python = sandbox.program("python3", &format!("-S {script}"));
-    python.env("PYTHONPATH", installed(sandbox, PINNED)).env("TRITON_CACHE_DIR", sandbox.path(cache));
+    python.env("PYTHONPATH", packages).env("TRITON_CACHE_DIR", sandbox.path(cache));
     Ran::of(python.env("TRITON_HOME", sandbox.path("home"))).exits(0);
 }
 

@@ -105,7 +105,8 @@ impl PeakAdviser<'_> {
                 let why = if is_in_a_loop { "the loop never uses it" } else { "nothing uses it until then" };
                 (ChangeKind::LoadLater, format!("load {it} later, {before}, since {why}"))
             }
-            (Life::Held, true, true, Some(before)) if is_in_a_loop => (
+            // tileiras hoists such a load whatever is done.
+            (Life::Held, true, true, Some(before)) if is_in_a_loop && self.language != Language::TileIr => (
                 ChangeKind::LoadInTheLoop,
                 format!(
                     "load {it} inside the loop, {before}, and not once before it; if the compiler moves the load out again, make it volatile"
@@ -115,33 +116,32 @@ impl PeakAdviser<'_> {
                 ChangeKind::FinishEarlier,
                 format!("store {it} before the loop, or compute it afterwards, since the loop never uses it"),
             ),
-            // Compilers put off a conversion that has one use by themselves, and would hoist one out of a loop again.
-            (Life::Held | Life::Temporary, _, true, Some(before))
-                if traits.widened_from.is_some() && (*life == Life::Temporary || !is_in_a_loop) =>
-            {
-                let narrow = traits.widened_from?;
-                let change = format!(
-                    "keep {it} in {}, and convert it where it is used; {before} add 0 to it in {narrow}, \
-                     or the compiler keeps what it first converted (that turns -0 into 0)",
-                    self.in_pairs(narrow)
-                );
-                return Some(SourceChange { kind: ChangeKind::KeepNarrow, change, words: words / 2 });
-            }
-            (Life::Held | Life::Temporary, true, true, Some(before)) if traits.crosses_a_barrier => {
-                let unmerged = match self.language {
-                    Language::Triton => {
-                        "; give that load another `eviction_policy`, or Triton merges the two"
-                    }
-                    Language::TileIr => "",
-                    _ => "; if the compiler merges the two loads, make the second volatile",
-                };
-                let change =
-                    format!("load {it} again {before}, and do not keep it across the barrier{unmerged}");
-                (ChangeKind::LoadAgain, change)
-            }
+            // In a loop, a compiler would hoist the second conversion out again.
+            (Life::Held, ..) if is_in_a_loop => return None,
+            (Life::Held | Life::Temporary, ..) => return self.across_a_barrier(variable, &it),
             _ => return None,
         };
         Some(SourceChange { kind, change, words: *words })
+    }
+
+    /// For a value that is used on both sides. Compilers put off a conversion that has one use by themselves.
+    fn across_a_barrier(&self, Variable { traits, words, .. }: &Variable, it: &str) -> Option<SourceChange> {
+        let before = format!("just before line {}", traits.use_after_a_barrier?);
+        if let Some(narrow) = traits.widened_from {
+            let change = format!(
+                "keep {it} in {}, and convert it again {before}; add 0 to it in {narrow} first, which turns -0 into 0, \
+                 or the compiler merges the two conversions",
+                self.in_pairs(narrow)
+            );
+            return Some(SourceChange { kind: ChangeKind::KeepNarrow, change, words: words / 2 });
+        }
+        let unmerged = match self.language {
+            Language::Triton => "; give that load another `eviction_policy`, or Triton merges the two",
+            Language::TileIr => "",
+            _ => "; if the compiler merges the two loads, make the second volatile",
+        };
+        let change = format!("load {it} again {before}, and do not keep it across the barrier{unmerged}");
+        traits.is_loaded.then_some(SourceChange { kind: ChangeKind::LoadAgain, change, words: *words })
     }
 
     /// Outside a tile, a half of its own takes a whole register.

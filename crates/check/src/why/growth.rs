@@ -70,14 +70,12 @@ pub fn in_words(grown: &[Growth]) -> Option<String> {
         };
         match it.old_words {
             Some(old) => format!("{what} {old} → {}", it.words),
-            None => format!("{what} {} of {}", it.spilled, it.words),
+            None => format!("{} of the {} words of {what}", it.spilled, it.words),
         }
     };
     let all = Vec::from_iter(grown.iter().map(each)).join(", ");
     Some(match grown.first()?.old_words {
         Some(_) => format!("words at the peak grew in {all}"),
-        None => format!(
-            "words at the peak are spilled of {all}; a baseline from `why --json` would show what grew"
-        ),
+        None => format!("it spills {all}; a baseline from `why --json` would show what grew"),
     })
 }

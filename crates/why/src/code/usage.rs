@@ -144,8 +144,9 @@ impl<'a> Usage<'a> {
         made..self.values.all_readers([id]).last().map_or(made, |&last| last.max(made))
     }
 
-    pub fn crosses_a_barrier(&self, id: Id) -> bool {
-        self.barriers.range(self.span(id)).next().is_some()
+    /// Its step.
+    pub fn last_barrier_crossed(&self, id: Id) -> Option<usize> {
+        self.barriers.range(self.span(id)).next_back().copied()
     }
 
     /// As seen from just after a step.
@@ -163,7 +164,7 @@ impl<'a> Usage<'a> {
                 let starts_inside =
                     |(_, it): (usize, &Loop)| span.contains(&function.steps_of(it.head).start);
                 self.carriers[id].is_some()
-                    || self.crosses_a_barrier(id)
+                    || self.last_barrier_crossed(id).is_some()
                     || self.working_loops().any(starts_inside)
             }
         };

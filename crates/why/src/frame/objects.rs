@@ -21,7 +21,7 @@ const MOST_IN_REGISTERS: u32 = 200;
 enum Object<'a> {
     Spills { in_loop: bool },
     Saved(&'a Function<'a>),
-    Used { function: &'a Function<'a>, uses: Vec<Use>, reduces_an_angle: bool },
+    Used { function: &'a Function<'a>, uses: Vec<Use>, declared_bytes: u32 },
 }
 
 struct FrameReader<'a, 'i> {
@@ -65,6 +65,11 @@ fn uses_the_frame(function: &Function<'_>) -> bool {
             && !step.keeps_a_callers
             && !step.moves_the_stack_pointer
     })
+}
+
+/// libdevice's sine, cosine and tangent of an f32 do so from 105,615 on, in an array of seven words that may be padded.
+fn reduces_an_angle(function: &Function<'_>, bytes: u32) -> bool {
+    matches!(bytes, 28 | 32) && function.steps.iter().any(|step| step.instruction.compares_with(105_615.0))
 }
 
 /// The registers that an array would take. A byte or a half takes a whole one.
@@ -138,10 +143,10 @@ impl<'a> FrameReader<'a, '_> {
                 by_object[starts.partition_point(|&start| start <= inside(found.offset)).max(1) - 1]
                     .push(found);
             }
-            for ((start, uses), LocalObject { reduces_an_angle, .. }) in
+            for ((start, uses), LocalObject { bytes: declared_bytes, .. }) in
                 starts.into_iter().zip(by_object).zip(declared)
             {
-                objects.entry(start).or_insert(Object::Used { function, uses, reduces_an_angle });
+                objects.entry(start).or_insert(Object::Used { function, uses, declared_bytes });
             }
         }
         if let Some(start) = first_of(&saves) {
@@ -182,7 +187,11 @@ impl<'a> FrameReader<'a, '_> {
                 let part = Cause::SavedRegisters { recurses: self.kernel.recursive }.part(bytes, language);
                 return self.at_its_call(callee, part);
             }
-            Object::Used { function, uses, reduces_an_angle } => (function, uses, *reduces_an_angle),
+            Object::Used { function, uses, declared_bytes } => (
+                function,
+                uses,
+                reduces_an_angle(function, if *declared_bytes > 0 { *declared_bytes } else { bytes }),
+            ),
         };
         if function.is_a_helper() {
             let is_trigonometry = function.symbol.is_some_and(|symbol| symbol.contains("trig_reduction"));

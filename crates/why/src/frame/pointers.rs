@@ -126,7 +126,16 @@ impl<'a> Pointers<'a> {
         let value = &self.values.all[id];
         let step = match &value.origin {
             Origin::Argument => return (Index::Parameter, Vec::new()),
-            Origin::Merged(of) if value.heads_a_loop => return (self.counter(value.block), of.clone()),
+            Origin::Merged(of) if value.heads_a_loop => {
+                let index = self.counter(value.block);
+                // The loop for the last few trips starts at 0, or where the unrolled one has ended.
+                let is_such_a_start = |&start: &Id| {
+                    let start = &self.values.all[start];
+                    let is_a_choice = matches!(start.origin, Origin::Merged(_)) && !start.heads_a_loop;
+                    index == Index::OpenCounter && is_a_choice && start.block < value.block
+                };
+                return (index, of.iter().copied().filter(|it| !is_such_a_start(it)).collect());
+            }
             // A loop's counter may reach the code for its last few trips on two paths.
             Origin::Merged(of) if of.iter().any(|&it| self.is_counted(it)) => {
                 return (Index::OpenCounter, of.clone());

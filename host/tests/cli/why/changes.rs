@@ -43,11 +43,11 @@ fn accumulators_that_cannot_fit_call_for_a_smaller_tile_and_a_collapse_for_its_r
 #[test]
 fn halves_that_are_kept_as_floats_stay_narrow_only_in_the_way_that_is_given() {
     let sandbox = with_cases("why");
-    for found in kernels(&sandbox, "halves.cu --arch sm_80,sm_90,sm_120 -D LATER=row[i]") {
+    for found in kernels(&sandbox, "halves.cu --arch sm_100,sm_120 -D LATER=row[i]") {
         let change = found["changes"][0]["change"].as_str().unwrap();
-        assert!(change.contains("in pairs, as `__nv_bfloat162`") && change.contains("add 0"), "{found:#}");
+        assert!(change.contains("in pairs, as `half2`") && change.contains("add 0"), "{found:#}");
     }
-    for found in kernels(&sandbox, "halves.cu --arch sm_80,sm_90,sm_120 -D LATER=row[i]+zero") {
+    for found in kernels(&sandbox, "halves.cu --arch sm_100,sm_120 -D LATER=row[i]+zero") {
         assert_eq!(found["spill_store_bytes"], 0);
     }
 }

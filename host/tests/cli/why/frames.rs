@@ -86,7 +86,7 @@ fn frames_are_alike_only_if_one_cure_ends_them() {
     assert_eq!(kernel(&sandbox, "frames.o --kernel tangent")["frame"][0]["kind"], "helper");
     run_nvcc(&sandbox, "-ptx -lineinfo -arch=sm_90 -DUNROLL=1 frames.cu");
     let said =
-        sandbox.run("explain frames.ptx").exits(0).says("select").says("sinpi").says("too large").stdout;
+        sandbox.run("explain frames.ptx").exits(1).says("select").says("sinpi").says("too large").stdout;
     let to_unroll = said.split("\n\n").find(|it| it.contains("#pragma unroll")).unwrap();
     assert!(to_unroll.contains("counted: ") && !to_unroll.contains("likewise"), "{said}");
 }

@@ -67,19 +67,19 @@ fn of_a_compressed_library_the_worst_are_shown_and_any_can_be_chosen() {
     let sandbox = with_cases("why");
     run_nvcc(
         &sandbox,
-        "-lib -o all.a -lineinfo -arch=sm_90 --compress-mode=size -DUNROLL=1 three.cu wide.cu outer.cu frames.cu",
+        "-lib -o all.a -lineinfo -arch=sm_90 --compress-mode=size three.cu wide.cu outer.cu array_no_loop.cu param_copy.cu",
     );
     sandbox
         .run("why all.a --top 2")
         .exits(0)
         .says("three (sm_90)")
         .says("120     1        c")
-        .says("And 8 more kernels");
+        .says("And 3 more kernels");
     assert_eq!(
         sum(&kernel(&sandbox, "all.a --kernel wide")["peaks"][0], "words", |it| it["name"] == "cold"),
         50
     );
-    assert_eq!(kernels(&sandbox, "all.a").len(), 10);
+    assert_eq!(kernels(&sandbox, "all.a").len(), 5);
 }
 
 #[test]
@@ -101,7 +101,11 @@ fn the_gate_says_which_variable_grew() {
             [(&json!("b"), &json!(16))]
         );
     }
-    sandbox.run("diff inspect.json new.o").exits(1).says("spilled of a (three.cu:25)").says("`why --json`");
+    sandbox
+        .run("diff inspect.json new.o")
+        .exits(1)
+        .says("of the 96 words of a (three.cu:25)")
+        .says("`why --json`");
     sandbox.run("diff why.json old.o").exits(0);
 }
 

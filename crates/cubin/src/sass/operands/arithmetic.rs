@@ -189,6 +189,12 @@ impl Instruction {
         number.map(u32::cast_signed)
     }
 
+    /// Whether it compares an f32 with this constant.
+    pub fn compares_with(self, constant: f32) -> bool {
+        const FSETP: u32 = 0x00b;
+        self.operation() == FSETP && self.number(NUMBER_AS_B) == Some(constant.to_bits())
+    }
+
     /// The offset that it reads in constant bank 0, which holds the kernel's parameters and the driver's.
     pub fn parameter_offset(self) -> Option<u32> {
         const LDCU: u32 = 0x1ac;
