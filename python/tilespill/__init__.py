@@ -12,7 +12,7 @@ __all__ = [
     "Advised",
     "Code",
     "Error",
-        "Explained",
+    "Explained",
     "Figures",
     "FramePart",
     "Kernel",
@@ -23,6 +23,6 @@ __all__ = [
     "inspect",
     "prune",
     "save_baseline",
-        "use_winners",
+    "use_winners",
     "why",
 ]

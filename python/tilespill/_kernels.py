@@ -32,7 +32,7 @@ def why(
     dynamic_shared: int | None = None,
     html: Path | None = None,
 ) -> list[Explained]:
-    """Each kernel with what fills its registers and its frame, worst first. `html` names a page to draw that on."""
+    """What fills each kernel's registers and its frame, worst first. `html` names a page to draw that on."""
     launch = {"threads": threads, "dynamic_shared": dynamic_shared}
     page = None if html is None else os.path.expanduser(html)
     return kernels_in(run("why", [code], json=True, arch=arch, kernel=kernel, html=page, **launch).stdout)

@@ -180,7 +180,8 @@ impl<'a> Blamer<'a> {
         let is_another_statements = |&step: &usize| {
             let other = &self.chains[step];
             let is_beside = other.len() > depth && other[..depth] == chain[..depth];
-            !other.is_empty() && !(is_beside && self.sources.are_one_statement(chain[depth], other[depth]))
+            let is_its_own = is_beside && self.sources.are_one_statement(chain[depth], other[depth]);
+            !other.is_empty() && !is_its_own
         };
         let adds_up = |step: usize| self.adds_up_with(maker, step, chain[depth]);
         let converts = |step: usize| self.usage.only_input(step).is_some();

@@ -1,7 +1,7 @@
 //! Each change is offered where its table supports it, and making it ends the spills.
 
 use super::{kernel, kernels, line_of, list, run_triton, with_cases};
-use crate::common::Sandbox;
+
 use serde_json::Value;
 
 fn kinds(kernel: &Value) -> Vec<&str> {

@@ -40,7 +40,8 @@ impl Score {
     }
 }
 
-/// `arguments` gives those of `why` for a kernel's name and an architecture.
+/// `arguments` gives those of `why` for a kernel's file and an architecture.
+#[expect(clippy::print_stdout, reason = "the manual's figures are read from this")]
 fn assert_scores(sandbox: &Sandbox, is_meant: fn(&str) -> bool, arguments: fn(&str, u32) -> String) {
     let answers: Value = serde_json::from_str(&sandbox.read("answers.json")).unwrap();
     let mut score = Score::default();

@@ -9,7 +9,6 @@ const SCALE_OF_B: u32 = 52;
 const WARP_BITS: u32 = 32 * 32;
 
 /// The words of each operand of `D = A × B + C`.
-
 struct Fragments {
     a: u32,
     b: u32,
