@@ -67,9 +67,11 @@ fn uses_the_frame(function: &Function<'_>) -> bool {
     })
 }
 
-/// libdevice's sine, cosine and tangent of an f32 do so from 105,615 on, in an array of seven words that may be padded.
-fn reduces_an_angle(function: &Function<'_>, bytes: u32) -> bool {
-    matches!(bytes, 28 | 32) && function.steps.iter().any(|step| step.instruction.compares_with(105_615.0))
+/// libdevice's sine, cosine and tangent of an f32 do so from 105,615 on, in an array of seven integers that may be padded.
+fn reduces_an_angle(function: &Function<'_>, uses: &[Use], bytes: u32) -> bool {
+    matches!(bytes, 28 | 32)
+        && !uses.iter().any(|it| it.stores_other_data)
+        && function.steps.iter().any(|step| step.instruction.compares_with(105_615.0))
 }
 
 /// The registers that an array would take. A byte or a half takes a whole one.
@@ -190,7 +192,7 @@ impl<'a> FrameReader<'a, '_> {
             Object::Used { function, uses, declared_bytes } => (
                 function,
                 uses,
-                reduces_an_angle(function, if *declared_bytes > 0 { *declared_bytes } else { bytes }),
+                reduces_an_angle(function, uses, if *declared_bytes > 0 { *declared_bytes } else { bytes }),
             ),
         };
         if function.is_a_helper() {

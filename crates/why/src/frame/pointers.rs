@@ -18,6 +18,8 @@ pub struct Use {
     /// The constant part of its address.
     pub offset: i64,
     pub how: How,
+    /// It stores something other than what integer arithmetic has made.
+    pub stores_other_data: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -100,7 +102,12 @@ impl<'a> Pointers<'a> {
             Work::Call => (offset_in(data)?, How::Call),
             _ => (offset_in(data)?, How::Escape),
         };
-        Some(Use { step: at, offset, how })
+        let mut sources = data.iter().flatten().flat_map(|&id| self.values.sources(id));
+        let is_an_integer =
+            |id| self.values.maker(id).is_some_and(|it| self.function.steps[it].work == Work::Integer);
+        let stores_other_data =
+            matches!(step.work, Work::Store(_)) && (data.is_empty() || !sources.all(is_an_integer));
+        Some(Use { step: at, offset, how, stores_other_data })
     }
 
     fn parameter_in(&self, data: &[Option<Id>]) -> Option<u32> {

@@ -67,6 +67,10 @@ fn each_part_has_its_kind_its_line_and_its_cure() {
     };
     assert_eq!(frame_of("two_arrays"), ["\"large\" 160", "\"small\" 32"]);
     assert_eq!(frame_of("sorted"), ["\"best\" 64", "\"where\" 64"]);
+    let beside = kernel(&sandbox, "frames.cu -D UNROLL=1 --arch sm_100 --kernel beside_an_angle");
+    let mut kinds = Vec::from_iter(list(&beside["frame"]).iter().map(|part| part["kind"].as_str().unwrap()));
+    kinds.sort_unstable();
+    assert_eq!(kinds, ["array", "helper"]);
     assert_eq!(frame_of("passes"), ["\"filled\" 32"]);
     let values =
         &kernel(&sandbox, "frames.cu -D UNROLL=1 --arch sm_90 --kernel passes")["peaks"][0]["values"];
