@@ -159,12 +159,13 @@ pub fn content_and_blame(blamer: &Blamer<'_>, id: Id) -> (Content, Blame) {
 
 /// The `words` that are held after a step, by variable.
 pub fn variables(blamer: &Blamer<'_>, at: usize, words: &[Word]) -> Vec<Variable> {
-    let carried = words.iter().filter(|word| blamer.usage.life(word.value, at) == Life::Carried);
-    let carried = BTreeSet::from_iter(carried.map(|word| blamer.blame(word.value).name));
+    let lives = BTreeMap::from_iter(words.iter().map(|word| (word.value, blamer.usage.life(word.value, at))));
+    let carried = lives.iter().filter(|&(_, &life)| life == Life::Carried);
+    let carried = BTreeSet::from_iter(carried.map(|(&id, _)| blamer.blame(id).name));
     let mut groups = BTreeMap::<_, Vec<Word>>::new();
     for &word in words {
         let (kind, mut blame) = content_and_blame(blamer, word.value);
-        let life = blamer.usage.life(word.value, at);
+        let life = lives[&word.value];
         // Beside a variable that a loop carries, a temporary of that name is more likely a part of its update.
         if life == Life::Temporary && carried.contains(&blame.name) {
             blame.name = None;
@@ -174,8 +175,7 @@ pub fn variables(blamer: &Blamer<'_>, at: usize, words: &[Word]) -> Vec<Variable
         groups.entry((kind, blame, life)).or_default().push(word);
     }
     let variable = |((kind, blame, _), words): ((Content, Blame, _), Vec<Word>)| {
-        let (life, _) = commonest(words.iter().map(|word| blamer.usage.life(word.value, at)))
-            .expect("a group has a word");
+        let (life, _) = commonest(words.iter().map(|word| lives[&word.value])).expect("a group has a word");
         let of_data = words.iter().filter(|_| kind == Content::Data);
         let traits =
             Traits::of_all(&Vec::from_iter(of_data.map(|word| Traits::of(blamer, word.value, at, &blame))));

@@ -50,12 +50,12 @@ fn expand(symbol: &str, name: &mut Bounded) -> fmt::Result {
 
 /// nvcc makes private names unique with an id that holds a hash of the source file's path.
 fn without_build_hashes(symbol: &str) -> String {
-    // Under -rdc, a static kernel's symbol is this prefix, the id's length, the id, and the real symbol.
     // A function that nvcc has specialised has a number after its symbol.
-    let mut rest = pattern!(r"^(_Z.*)\$[0-9]+$")
-        .captures(symbol)
-        .and_then(|it| it.get(1))
-        .map_or(symbol, |it| it.as_str());
+    let is_specialised = |&(name, number): &(&str, &str)| {
+        name.starts_with("_Z") && !number.is_empty() && number.bytes().all(|it| it.is_ascii_digit())
+    };
+    let mut rest = symbol.rsplit_once('$').filter(is_specialised).map_or(symbol, |(name, _)| name);
+    // Under -rdc, a static kernel's symbol is this prefix, the id's length, the id, and the real symbol.
     if let Some(found) = pattern!(r"^__nv_static_([0-9]+)_").captures(symbol)
         && let Ok(length) = found[1].parse::<usize>()
         && let Some(after_id) = symbol[found.get_match().end()..].get(length..)
