@@ -35,7 +35,7 @@ pub struct Input<'a> {
     pub ptx: Option<&'a str>,
     /// The path of the file that holds it, beside which its source is looked for too.
     pub name: &'a str,
-    /// A source that has changed since is used only if its lines still fit.
+    /// A source that was saved since is used only if it is Python, and its lines still fit.
     pub built: SystemTime,
 }
 

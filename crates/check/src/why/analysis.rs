@@ -85,13 +85,11 @@ impl<'a> Build<'a> {
             return;
         }
         let ptx = ptx();
-        let modified =
-            || std::fs::metadata(self.source).and_then(|it| it.modified()).unwrap_or(SystemTime::UNIX_EPOCH);
         let analyser = Analyser::new(Input {
             cubin: self.cubin,
             ptx: ptx.as_ref().map(|(text, _)| &**text),
             name: ptx.as_ref().map_or(self.source, |(_, name)| name),
-            built: if self.is_fresh { SystemTime::now() } else { modified() },
+            built: if self.is_fresh { SystemTime::now() } else { modified(self.source) },
         });
         for kernel in due {
             if let Some(code) = self.cubin.kernel(self.symbol.unwrap_or(&kernel.name)) {
@@ -107,6 +105,12 @@ impl<'a> Build<'a> {
             }
         }
     }
+}
+
+/// A wheel's member is named `wheel!member`, and has the wheel's time.
+fn modified(source: &str) -> SystemTime {
+    let mut files = std::iter::successors(Some(source), |name| Some(name.rsplit_once('!')?.0));
+    files.find_map(|file| std::fs::metadata(file).ok()?.modified().ok()).unwrap_or(SystemTime::UNIX_EPOCH)
 }
 
 /// For a cubin that was just built from `recipe`.

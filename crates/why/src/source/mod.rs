@@ -106,8 +106,11 @@ impl SourceFile {
         self.syntax.and(Syntax::of(path.canonicalize().ok()?.to_str()?))?;
         let text =
             String::from_utf8_lossy(&std::fs::read(path).ok()?).trim_start_matches('\u{feff}').to_owned();
-        let is_unchanged = is_as_recorded && metadata.modified().is_ok_and(|modified| modified <= self.built);
-        (is_unchanged || self.fits(&text)).then_some(text)
+        let is_older = metadata.modified().is_ok_and(|modified| modified <= self.built);
+        // Lines that have changed places still fit. A build mends a newer source, but a JIT's cache keeps a kernel
+        // when only the rest of its file was edited.
+        let may_be_used = is_older || self.syntax == Some(Syntax::Python);
+        ((is_older && is_as_recorded) || (may_be_used && self.fits(&text))).then_some(text)
     }
 
     /// Whether each position that the code has is at the start of some of this text's code.

@@ -112,14 +112,41 @@ fn a_source_that_was_edited_or_is_gone_gives_lines_and_no_names() {
             .filter(|it| it["name"].is_string())
             .count()
     };
-    sandbox.write("three.cu", source.replace('\n', "\r\n") + "// A remark.\r\n");
     assert_eq!(names(), 3);
-    sandbox.run("why three.ptx").exits(0).says("three.cu is newer than the build");
+    // Every line and column still fits, but two arrays have changed places.
+    sandbox.write("three.cu", source.replace("a[", "?[").replace("c[", "a[").replace("?[", "c["));
+    assert_eq!(names(), 0);
+
+    // The input is touched, and its source is found beside it.
+    let moved =
+        sandbox.read("three.ptx").replace(sandbox.path("three.cu").to_str().unwrap(), "/gone/three.cu");
+    assert!(moved.contains("/gone/"));
+    sandbox.write("three.cu", source.replace('\n', "\r\n") + "// A remark.\r\n");
+    sandbox.write("three.ptx", &moved);
+    assert_eq!(names(), 3);
     // Each array now stands where the next one did.
     sandbox.write("three.cu", format!("// Two more\n// lines.\n{source}"));
+    sandbox.write("three.ptx", &moved);
     assert_eq!(names(), 0);
     std::fs::remove_file(sandbox.path("three.cu")).unwrap();
     sandbox.run("why three.ptx").exits(0).says("three.cu:29").says("is not here or has changed");
+}
+
+#[test]
+fn a_wheel_is_as_new_as_its_file() {
+    let sandbox = with_cases("why");
+    run_nvcc(&sandbox, "-c -lineinfo -arch=sm_90 three.cu");
+    Ran::of(&mut sandbox.program("python3", "-m zipfile -c k-1-py3-none-any.whl three.o")).exits(0);
+    assert_finds(&kernel(&sandbox, "k-1-py3-none-any.whl"), &answers(&sandbox)["three.cu"]);
+}
+
+#[test]
+fn a_cached_triton_kernel_keeps_its_names_when_the_rest_of_its_file_is_edited() {
+    let sandbox = with_cases("why");
+    run_triton(&sandbox, "cache", "write_cache.py 90 mixed");
+    sandbox.write("tensors.py", sandbox.read("tensors.py") + "# A remark.\n");
+    assert_eq!(sum(&kernel(&sandbox, "cache")["peaks"][0], "words", |it| it["name"] == "cold"), 64);
+    sandbox.run("why cache").exits(0).says("tensors.py is newer than the build");
 }
 
 #[test]
