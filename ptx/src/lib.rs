@@ -14,7 +14,7 @@ pub mod motifs;
 pub mod rounding;
 pub mod scan;
 pub mod setmaxnreg;
-mod statement;
+pub mod statement;
 pub mod unroll;
 mod values;
 

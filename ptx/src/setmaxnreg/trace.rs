@@ -4,8 +4,7 @@
 //! are taken, so the result may hold too many trades but never too few.
 
 use super::{MOST, Trade};
-use crate::pattern;
-use crate::statement::{Statement, number};
+use crate::statement::{Item, Statement, items, number};
 use crate::values::Known;
 use std::collections::{BTreeSet, HashMap};
 
@@ -22,16 +21,12 @@ impl<'a> Program<'a> {
     /// `body` has no comments or strings.
     pub fn parse(body: &'a str) -> Self {
         let mut program = Self { statements: Vec::new(), labels: HashMap::new() };
-        // Before an instruction may stand braces, labels, and `.loc` lines, which have no semicolon.
-        let prefix = pattern!(r"\A(?:[\s{}]+|\.loc\s[^\n]*|([%\w$]+)\s*:)");
-        for mut text in body.split(';') {
-            while let Some(found) = prefix.captures(text) {
-                if let Some(label) = found.get(1) {
-                    program.labels.entry(label.as_str()).or_default().push(program.statements.len());
-                }
-                text = &text[found.get_match().end()..];
+        for (item, _) in items(body, 0..body.len()) {
+            match item {
+                Item::Label(label) => program.labels.entry(label).or_default().push(program.statements.len()),
+                Item::Statement(statement) => program.statements.push(statement),
+                Item::Open | Item::Close => {}
             }
-            program.statements.push(Statement::parse(text.trim_end()));
         }
         program
     }
@@ -90,7 +85,7 @@ impl<'a> Program<'a> {
         match (statement.operation(), named) {
             ("bra", Some(target)) => vec![target],
             // An indirect branch names a `.branchtargets` list.
-            ("brx", Some(list)) => self.statements[list].operands.iter().filter_map(nearest).collect(),
+            ("brx", Some(list)) => self.statements.get(list).iter().flat_map(|it| &it.operands).filter_map(nearest).collect(),
             _ => Vec::new(),
         }
     }

@@ -2,7 +2,7 @@
 
 use crate::pattern;
 use crate::scan::{Entry, Module};
-use crate::statement::Statement;
+use crate::statement::{Item, Statement, items};
 use std::collections::{BTreeMap, HashMap};
 use std::ops::RangeInclusive;
 
@@ -37,28 +37,22 @@ impl<'a> Body<'a> {
     /// `None` for a body whose blocks cannot be copied as text: one that branches through a table, or has
     /// labels or branches inside braces.
     pub fn parse(module: &'a Module<'_>, entry: &Entry) -> Option<Self> {
-        let token = pattern!(r"\A(?:\s+|\.loc\s[^\n]*|(?<label>[%\w$]+)\s*:|(?<line>[{}]|[^;]*;))");
         let mut body = Self { blocks: vec![Block::default()], ..Self::default() };
         let mut depth = 0_u32;
-        let mut at = entry.body.start + 1;
-        while at < entry.body.end {
-            let found = token.captures(&module.code[at..entry.body.end])?;
-            let place = at..at + found.get_match().end();
-            at = place.end;
-            if let Some(label) = found.name("label") {
-                if depth > 0 {
-                    return None;
+        for (item, mut place) in items(&module.code, entry.body.start + 1..entry.body.end) {
+            let mut statement = Statement::parse("");
+            match item {
+                Item::Label(_) if depth > 0 => return None,
+                Item::Label(label) => {
+                    body.start_block(label);
+                    continue;
                 }
-                body.start_block(label.as_str());
-            } else if let Some(code) = found.name("line") {
-                match code.as_str() {
-                    "{" => depth += 1,
-                    "}" => depth = depth.checked_sub(1)?,
-                    _ => {}
-                }
-                let statement = Statement::parse(code.as_str().trim_end_matches(';').trim_end());
-                body.add(Line { text: &module.text[place], statement, is_scoped: depth > 0 })?;
+                Item::Open => depth += 1,
+                Item::Close => depth = depth.checked_sub(1)?,
+                // With its semicolon.
+                Item::Statement(parsed) => (statement, place.end) = (parsed, place.end + 1),
             }
+            body.add(Line { text: module.text.get(place)?, statement, is_scoped: depth > 0 })?;
         }
         let mut branches = body.blocks.iter().filter(|block| block.branches());
         branches.all(|block| body.target_of(block).is_some()).then_some(body)
