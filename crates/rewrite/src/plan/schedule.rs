@@ -1,0 +1,230 @@
+//! Orders the work of one region so that few values are alive at once.
+//!
+//! Effects keep their order, and each value is computed when one first needs it. Whenever a value has been made or used, its
+//! other users are tried too, and they stay if that leaves no more alive than before.
+
+use super::regions::Region;
+use super::values::{Source, Values};
+use crate::function::form::{Class, Space};
+use crate::terms::{Gap, Spread, Term};
+use crate::{Original, Recipe};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use std::collections::VecDeque;
+
+/// A value with more users serves a whole tile, and finishing it would start all of that.
+const MOST_USERS: usize = 6;
+/// The instructions that may be brought forward to finish one value.
+const MOST_BROUGHT_FORWARD: usize = 48;
+/// How many of the latest values are tried after each instruction.
+const MOST_OPEN: usize = 6;
+
+#[derive(Clone, Copy)]
+pub enum Step {
+    Compute(Term),
+    /// An index among the block's effects.
+    Effect(usize),
+}
+
+pub fn of(region: &Region, original: &Original<'_>, recipe: &Recipe) -> Vec<Step> {
+    let values = &original.values;
+    let mut scheduler = Scheduler::new(region, original);
+    // Each load with the last gap at which it may, or should, be issued.
+    let deadline = |(&term, state): (&Term, &State)| {
+        let (value, Source::Loaded(load, until)) = (&values[term], &values[term].source) else { return None };
+        let is_slow = matches!(load.form.class, Class::Load(Space::Global | Space::Generic));
+        let stays = is_slow && !recipe.loads_late && value.home >= scheduler.now;
+        (!state.is_done).then_some((if stays { value.home } else { *until }, value.step, term))
+    };
+    let mut loads = Vec::from_iter(scheduler.states.iter().filter_map(deadline));
+    loads.sort();
+    let mut loads = loads.into_iter().peekable();
+    for effect in region.effects.clone() {
+        scheduler.now.effect = effect;
+        let is_last = effect + 1 == region.effects.end;
+        let due = Vec::from_iter(std::iter::from_fn(|| loads.next_if(|load| load.0.effect <= effect)));
+        let is_early = |load: &&(Gap, usize, Term)| !matches!(values[load.2].source, Source::Loaded(_, until) if until == load.0) || is_global(values, load.2, recipe);
+        due.iter().filter(is_early).for_each(|load| scheduler.demand(load.2));
+        let operands = Vec::from_iter(values.among(values.effects[region.block][effect].0.operation.operands()));
+        if is_last {
+            let mut held = region.held_after.clone();
+            held.sort_by_key(|&term| values[term].step);
+            held.into_iter().for_each(|term| scheduler.demand(term));
+        }
+        operands.iter().for_each(|&operand| scheduler.demand(operand));
+        due.iter().for_each(|load| scheduler.demand(load.2));
+        operands.iter().for_each(|operand| scheduler.states.get_mut(operand).expect("a demand").waiting -= 1);
+        scheduler.steps.push(Step::Effect(effect));
+    }
+    scheduler.steps
+}
+
+fn is_global(values: &Values, load: Term, recipe: &Recipe) -> bool {
+    !recipe.loads_late && values[load].operation().is_some_and(|it| matches!(it.form.class, Class::Load(Space::Global | Space::Generic)))
+}
+
+#[derive(Default)]
+struct State {
+    is_done: bool,
+    /// The values of the region that are computed from it.
+    users: SmallVec<[Term; 4]>,
+    /// How many users, effects and later regions have yet to take it.
+    waiting: usize,
+}
+
+struct Scheduler<'a> {
+    values: &'a Values,
+    states: FxHashMap<Term, State>,
+    steps: Vec<Step>,
+    now: Gap,
+    /// The weight of what is alive, from an arbitrary zero.
+    pressure: i64,
+    open: VecDeque<Term>,
+}
+
+impl<'a> Scheduler<'a> {
+    fn new(region: &Region, original: &'a Original<'_>) -> Self {
+        let values = &original.values;
+        let held = region.held_before.iter().map(|&term| (term, State { is_done: true, ..State::default() }));
+        let mut states = FxHashMap::from_iter(held);
+        let effects = &values.effects[region.block][region.effects.clone()];
+        let operands = values.among(effects.iter().flat_map(|(effect, _)| effect.operation.operands()));
+        let mut uses = Vec::from_iter(operands.chain(region.held_after.iter().copied()).map(|term| (term, None)));
+        while let Some((term, user)) = uses.pop() {
+            let state = states.entry(term).or_insert_with(|| {
+                uses.extend(values[term].operands.iter().map(|&operand| (operand, Some(term))));
+                State { is_done: matches!(values[term].source, Source::Given), ..State::default() }
+            });
+            state.waiting += 1;
+            state.users.extend(user);
+        }
+        Self { values, states, steps: Vec::new(), now: region.start(original), pressure: 0, open: VecDeque::new() }
+    }
+
+    fn is_done(&self, term: Term) -> bool {
+        self.states[&term].is_done
+    }
+
+    /// What is not done yet of all that `goals` follow from, operands first and the longest chains before the others.
+    /// `None` if that is more than `most`, or cannot be done yet.
+    fn missing(&self, goals: &[Term], most: usize) -> Option<Vec<Term>> {
+        let mut missing = super::cut::TermSet::default();
+        let mut waiting = Vec::from_iter(goals.iter().rev().map(|&goal| (goal, false)));
+        let mut entered = 0;
+        while let Some((term, has_its_operands)) = waiting.pop() {
+            if has_its_operands {
+                missing.insert(term);
+            } else if !self.is_done(term) && !missing.contains(&term) {
+                entered += 1;
+                if entered > most || self.values[term].ready > self.now {
+                    return None;
+                }
+                waiting.push((term, true));
+                let mut operands = self.values[term].operands.clone();
+                operands.sort_by_key(|&operand| self.values[operand].height);
+                waiting.extend(operands.into_iter().map(|operand| (operand, false)));
+            }
+        }
+        Some(missing.into_iter().collect())
+    }
+
+    fn demand(&mut self, goal: Term) {
+        for term in self.missing(&[goal], usize::MAX).expect("what an effect needs is ready by then") {
+            if !self.is_done(term) {
+                self.compute(term);
+                self.finish_open_values(term);
+            }
+        }
+    }
+
+    /// Its parts come with it.
+    fn compute(&mut self, term: Term) {
+        if !self.is_done(term) {
+            self.steps.push(Step::Compute(term));
+            self.mark(term, true);
+        }
+    }
+
+    fn mark(&mut self, term: Term, is_done: bool) {
+        let values = self.values;
+        let sign = if is_done { 1 } else { -1 };
+        let parts = self.states[&term].users.clone().into_iter().filter(|_| values[term].bits == 0);
+        for made in parts.chain([term]) {
+            self.states.get_mut(&made).expect("a value of the region").is_done = is_done;
+            self.pressure += sign * i64::from(values[made].weight());
+        }
+        for operand in &values[term].operands {
+            let waiting = &mut self.states.get_mut(operand).expect("a value of the region").waiting;
+            let before = std::mem::replace(waiting, waiting.wrapping_add_signed(-sign as isize));
+            if before.min(*waiting) == 0 {
+                self.pressure -= sign * i64::from(values[*operand].weight());
+            }
+        }
+    }
+
+        /// The users that it waits for, unless it must outlive them anyway.
+    fn last_users(&self, term: Term) -> Option<SmallVec<[Term; 4]>> {
+        let state = &self.states[&term];
+        let users = SmallVec::from_iter(state.users.iter().copied().filter(|&user| !self.is_done(user)));
+        (users.len() == state.waiting && (1..=MOST_USERS).contains(&users.len())).then_some(users)
+    }
+
+    /// What a step has made, and what it has used.
+    fn touched_by(&self, term: Term) -> SmallVec<[Term; 8]> {
+        let value = &self.values[term];
+        let made = if value.bits == 0 { &self.states[&term].users[..] } else { std::slice::from_ref(&term) };
+        value.operands.iter().chain(made).copied().filter(|&it| self.values[it].spread > Spread::Index).collect()
+    }
+
+    fn finish_open_values(&mut self, latest: Term) {
+        let is_a_load = matches!(self.values[latest].source, Source::Loaded(..));
+        self.open.extend(self.touched_by(latest).into_iter().filter(|_| !is_a_load));
+        self.open.drain(..self.open.len().saturating_sub(MOST_OPEN));
+        let mut untried = std::mem::take(&mut self.open);
+        while let Some(term) = untried.pop_front() {
+            let Some(users) = self.last_users(term).filter(|_| !self.open.contains(&term)) else { continue };
+            let first = self.steps.len();
+            if !self.try_to_compute(&users) {
+                self.open.push_back(term);
+            }
+            for &step in &self.steps[first..] {
+                if let Step::Compute(done) = step {
+                    untried.extend(self.touched_by(done));
+                }
+            }
+        }
+    }
+
+    /// With all that then ends a value for free. If more is alive after that, it is all undone.
+    fn try_to_compute(&mut self, goals: &[Term]) -> bool {
+        let Some(missing) = self.missing(goals, MOST_BROUGHT_FORWARD) else { return false };
+        let (first, before) = (self.steps.len(), self.pressure);
+        missing.into_iter().for_each(|term| self.compute(term));
+        let mut next = first;
+        while let Some(&Step::Compute(done)) = self.steps.get(next).filter(|_| next < first + MOST_BROUGHT_FORWARD) {
+            next += 1;
+            for user in self.touched_by(done).into_iter().filter_map(|it| self.last_users(it)).flatten().collect::<Vec<_>>() {
+                if self.missing(&[user], 1).is_some_and(|missing| missing == [user]) {
+                    let (steps, pressure) = (self.steps.len(), self.pressure);
+                    self.compute(user);
+                    if self.pressure > pressure {
+                        self.undo_from(steps);
+                    }
+                }
+            }
+        }
+        let stays = self.pressure <= before;
+        if !stays {
+            self.undo_from(first);
+        }
+        stays
+    }
+
+    fn undo_from(&mut self, first: usize) {
+        for step in self.steps.split_off(first).into_iter().rev() {
+            if let Step::Compute(term) = step {
+                self.mark(term, false);
+            }
+        }
+    }
+}
