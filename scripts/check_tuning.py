@@ -1,4 +1,4 @@
-"""Measures `tune` and `run` on a GPU, and prints lines of JSON for results/tuning.jsonl.
+"""Measures `tune --no-rewrite` and `run` on a GPU, and prints lines of JSON for results/tuning.jsonl.
 
 check_tuning.py program NAME OUT PROGRAM...   tunes a program into OUT, and runs it with and without winners
 check_tuning.py overhead OUT LAUNCHES         what `run` adds to programs/launches.cu, and to PyTorch
@@ -44,7 +44,8 @@ def kernel_line(program: str, kernel: Row) -> Row:
 
 
 def check_program(name: str, out: str, *program: str) -> list[Row]:
-    tuning = execute(TILESPILL, "tune", "--max-disk=32GiB", "--score-advice", "--out", out, "--", *program)
+        options = ["--max-disk=32GiB", "--score-advice", "--no-rewrite"]
+    tuning = execute(TILESPILL, "tune", *options, "--out", out, "--", *program)
     alone = execute(*program)
     swapped = execute(TILESPILL, "run", "--with", out, "--", *program)
     tuned = json.loads((Path(out) / "tuned.json").read_text())

@@ -10,6 +10,7 @@ use tilespill_core::{Prices, Toolchain, files, ptx_text, stored::Stored, tile_by
 use tilespill_cubin::fatbin;
 use tilespill_ptx::edit::{self, Tuning};
 use tilespill_ptx::{scan::Module, setmaxnreg::Split};
+use tilespill_rewrite::{Recipe, Rewriter, Room};
 use tilespill_store::{Row, formats::listing::Totals};
 use tilespill_suite::sweep::Sweep;
 use tilespill_ttir::outline::Outline;
@@ -107,6 +108,11 @@ fn edit_ptx(bytes: &[u8]) -> bool {
             tilespill_ptx::memory::local_objects(&module, &entry.name);
             Split::of_entry(&module, &entry, 384).fit(168);
             tilespill_ptx::setmaxnreg::with_counts(&text, &entry.name, 24, 240);
+            if let Ok(rewriter) = Rewriter::new(&text, &entry.name) {
+                rewriter.approximation_that_may_be_folded();
+                let room = Room { registers: 8, shared_bytes: 1 << 16, ..Room::default() };
+                changed_any |= rewriter.rewrite(&Recipe::ALL[bytes.len() % Recipe::ALL.len()], &room).is_ok();
+            }
         }
         changed_any |= edit::tune(&text, |_, tuning| Some(Tuning { smem_spilling: true, ..tuning })) != text;
     }

@@ -64,6 +64,12 @@ pub fn tune(text: &str, mut choose: impl FnMut(&Entry, Tuning) -> Option<Tuning>
     if added_pragma { with_version_at_least(&tuned, SMEM_SPILLING_VERSION) } else { tuned }
 }
 
+/// Puts `body` between the braces of an entry. `None` if there is no such entry.
+pub fn with_body(text: &str, symbol: &str, body: &str) -> Option<String> {
+    let place = Module::new(text).entry(symbol)?.body;
+    Some(apply(text, [(place.start + 1..place.end, body.into())]))
+}
+
 /// Gives the module's one array of dynamic shared memory a fixed size. `None` if it has none, or several.
 pub fn with_static_shared(text: &str, bytes: u32) -> Option<String> {
     let module = Module::new(text);

@@ -107,13 +107,13 @@ impl Locations {
         self.all.partition_point(|location| location.ptx_line <= ptx_line).checked_sub(1)
     }
 
-        /// The numbers of a `.loc` for a line of the module, in the innermost file that is not a library's.
-    pub fn in_the_users_file(&self, ptx_line: u32) -> Option<[u32; 3]> {
+    /// Where a line of the module is from, in the innermost file that is not a library's, and its column there or 0.
+    pub fn in_the_users_file(&self, ptx_line: u32) -> Option<(Position, u32)> {
         let Location { chain, column, .. } = &self.all[self.in_force_at(ptx_line)?];
-        let is_the_users = |it: &Position| self.numbers[it.file].is_some() && !is_a_library(&self.paths[it.file]);
+        let is_the_users =
+            |it: &Position| self.numbers[it.file].is_some() && !is_a_library(&self.paths[it.file]);
         let depth = chain.iter().position(is_the_users).unwrap_or(0);
-        let position = chain.get(depth)?;
-        Some([self.numbers[position.file]?, position.line, if depth == 0 { *column } else { 0 }])
+        Some((*chain.get(depth)?, if depth == 0 { *column } else { 0 }))
     }
 
     fn position(&self, [number, line, _]: [u32; 3]) -> Option<Position> {

@@ -44,11 +44,13 @@ def advise(
     arch: str | Sequence[str] | None = None,
     kernel: str | None = None,
     threads: int | None = None,
-    dynamic_shared: int | None = None,
+        dynamic_shared: int | None = None,
+    rewrite: bool = False,
 ) -> list[Advised]:
-    """Each kernel with the changes that reduced its spills, best first."""
+    """Each kernel with the changes that reduced its spills, best first. `rewrite` adds rewrites of its PTX."""
     launch = {"threads": threads, "dynamic_shared": dynamic_shared}
-    return kernels_in(run("advise", [code], json=True, arch=arch, kernel=kernel, **launch).stdout)
+        advised = run("advise", [code], json=True, arch=arch, kernel=kernel, rewrite=rewrite or None, **launch)
+    return kernels_in(advised.stdout)
 
 
 def kernels_in(printed: str) -> list[Any]:

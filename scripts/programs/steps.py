@@ -1,5 +1,6 @@
 """What the programs share: repeating a step, and printing its time and a checksum of each result."""
 
+import os
 from collections.abc import Callable
 
 import torch
@@ -10,7 +11,8 @@ WARM_UP_STEPS = 8
 
 
 def random(*shape: int) -> torch.Tensor:
-    return torch.randn(shape, device="cuda", dtype=torch.bfloat16)
+    """In bf16, unless `DTYPE` names another of torch's types."""
+        return torch.randn(shape, device="cuda", dtype=getattr(torch, os.environ.get("DTYPE", "bfloat16")))
 
 
 def forward_and_backward(

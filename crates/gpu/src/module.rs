@@ -5,6 +5,7 @@ use cudarc::driver::sys::{self, CUjit_option as JitOption, CUlaunchAttributeID a
 use std::ffi::{CString, c_void};
 use std::ptr;
 use std::rc::Rc;
+use tilespill_core::kernel::substitution::DEFAULT_SHARED_BYTES;
 use tilespill_core::workload::shape::{ClusterScheduling, Shape};
 
 const LOG_BYTES: usize = 1 << 16;
@@ -157,7 +158,10 @@ impl Function {
     /// Lifts the default limits on dynamic shared memory and on clusters, as far as `shape` needs.
     pub fn allow(&self, shape: &Shape) -> Result<()> {
         use sys::CUfunction_attribute as Attribute;
-        if shape.dynamic_shared_bytes > 0 {
+        // The driver lifts it by itself beside so much static shared memory. A program under `run` counts on that, so it is put to the test.
+        let needs_no_leave = shape.dynamic_shared_bytes <= DEFAULT_SHARED_BYTES
+            && self.get(Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)? > DEFAULT_SHARED_BYTES;
+        if shape.dynamic_shared_bytes > 0 && !needs_no_leave {
             self.set(Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shape.dynamic_shared_bytes)?;
         }
         let cluster_blocks = shape.cluster.unwrap_or([1; 3]).into_iter().fold(1, u32::saturating_mul);
@@ -165,6 +169,15 @@ impl Function {
             self.set(Attribute::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)?;
         }
         Ok(())
+    }
+
+    fn get(&self, attribute: sys::CUfunction_attribute) -> Result<u32> {
+        driver::enter(&self.module.stream)?;
+        let mut value = 0;
+        // SAFETY: the function's module is loaded, and `value` outlives the call.
+        unsafe { sys::cuFuncGetAttribute(&mut value, attribute, self.handle) }
+            .during("cuFuncGetAttribute")?;
+        Ok(value.cast_unsigned())
     }
 
     fn set(&self, attribute: sys::CUfunction_attribute, value: u32) -> Result<()> {

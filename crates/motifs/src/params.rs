@@ -85,6 +85,7 @@ pub const MIN_BLOCKS: Axis = Axis::optional("min_blocks", 1, 32, ANY, Some(1));
 /// The same axis where the compiler's own choice is what is being studied.
 pub const MIN_BLOCKS_UNSET: Axis = Axis::optional("min_blocks", 1, 32, ANY, None);
 pub const SMEM_SPILLING: Axis = Axis::new("smem_spilling", Domain::Flag { default: false });
+pub const REWRITE: Axis = Axis::new("rewrite", Domain::Flag { default: false }).only_if_named();
 pub const NUM_WARPS: Axis = Axis::number("num_warps", 1, 32, Steps::PowersOfTwo, DEFAULT_THREADS / 32);
 pub const NUM_WORKER_WARPS: Axis = Axis::optional("num_worker_warps", 4, 8, Steps::PowersOfTwo, None);
 pub const OCCUPANCY_HINT: Axis = Axis::optional("occupancy_hint", 1, 32, ANY, None);

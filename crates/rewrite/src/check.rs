@@ -4,12 +4,12 @@
 //! the same terms, in the same order. The rewrite may load only what the original loads, while memory is as it was then.
 //! Of the passes it takes only their claims, and proves each by induction over the edges into its block.
 
-use crate::cells::{Cell, Cells};
+use crate::cells::Cells;
 use crate::execution::{Assumptions, Executor, Trace};
 use crate::function::parse::{Parsed, parse};
 use crate::function::{BlockId, Function, Register, print};
 use crate::terms::{Node, Term, Terms};
-use crate::{Original, Refusal};
+use crate::{Refusal, Rewriter};
 use rustc_hash::{FxHashMap, FxHashSet};
 use tilespill_ptx::scan::Module;
 
@@ -24,8 +24,8 @@ pub struct Claim {
 #[derive(Clone, Copy)]
 pub enum Place {
     Register(Register),
-    /// A cell, and a word of it.
-    Parked(Cell, usize),
+    /// A word of the thread's cells.
+    Parked(usize),
 }
 
 /// What the passes made, of which the checker believes nothing.
@@ -35,15 +35,15 @@ pub struct Draft {
     pub cells: Cells,
 }
 
-/// `text` is the whole module, with the draft printed in the original's place.
-pub fn prove(original: &Original<'_>, draft: &Draft, text: &str) -> Result<(), Refusal> {
-    let module = Module::new(text);
-    let entry = module.entry(&original.entry.name).ok_or_else(|| unproved("its entry is gone"))?;
-    let Parsed { mut function, registers_by_name } = parse(&module, &entry)?;
+/// `body` is the draft as it was printed.
+pub fn prove(original: &Rewriter, draft: &Draft, body: &str) -> Result<(), Refusal> {
+    let module = Module::new(body);
+    let Parsed { mut function, registers_by_name } = parse(&module, 0..body.len())?;
     require_same_outline(&original.function, &function, &draft.cells)?;
 
     // A pinned register keeps its number, so that effects on it can be compared.
-    let named = |function: &Function, register| registers_by_name.get(&*print::name_of(function, register)).copied();
+    let named =
+        |function: &Function, register| registers_by_name.get(&*print::name_of(function, register)).copied();
     let kept = original.function.registers.len();
     let pinned = (0..kept).filter(|&register| original.function.registers[register].is_pinned);
     let numbers = FxHashMap::from_iter(pinned.filter_map(|it| Some((named(&original.function, it)?, it))));
@@ -55,7 +55,7 @@ pub fn prove(original: &Original<'_>, draft: &Draft, text: &str) -> Result<(), R
     for &Claim { block, place, join } in &draft.claims {
         let register = match place {
             Place::Register(register) => named(&draft.function, register).map(renumbered),
-            Place::Parked(Cell(cell), word) => Some(function.registers.len() + 4 * cell as usize + word),
+            Place::Parked(word) => Some(function.registers.len() + word),
         };
         claims.joins.extend(register.map(|register| ((block, register), join)));
     }
@@ -78,7 +78,8 @@ fn require_same_outline(original: &Function, rewrite: &Function, cells: &Cells) 
     if !original.blocks.iter().map(|it| &it.exit).eq(rewrite.blocks.iter().map(|it| &it.exit)) {
         return Err(unproved("its branches lead elsewhere"));
     }
-    let is_declared = rewrite.declarations == [original.declarations.clone(), cells.declarations()].concat();
+    let is_declared = rewrite.declarations
+        == Vec::from_iter(original.declarations.iter().cloned().chain(cells.declaration()));
     if is_declared { Ok(()) } else { Err(unproved("it declares other memory")) }
 }
 
@@ -89,7 +90,11 @@ fn require_same_effects(original: &Trace, rewrite: &Trace) -> Result<(), Refusal
             return Err(unproved(format!("the `{}` of line {line} differs", effect.operation.form.opcode())));
         }
     }
-    if rewrite.loaded.is_subset(&original.loaded) { Ok(()) } else { Err(unproved("it loads what the original does not")) }
+    if rewrite.loaded.is_subset(&original.loaded) {
+        Ok(())
+    } else {
+        Err(unproved("it loads what the original does not"))
+    }
 }
 
 struct Claims {
@@ -100,7 +105,8 @@ struct Claims {
 
 impl Assumptions for Claims {
     fn at_entry(&mut self, block: BlockId, register: Register, arriving: &[Term], terms: &mut Terms) -> Term {
-        let is_known = arriving.iter().all(|&it| it == arriving[0]) && !self.changing.contains(&(block, register));
+        let is_known =
+            arriving.iter().all(|&it| it == arriving[0]) && !self.changing.contains(&(block, register));
         match self.joins.get(&(block, register)) {
             Some(&join) if terms.bits(join) == terms.bits(arriving[0]) => join,
             None if is_known => arriving[0],
@@ -115,11 +121,16 @@ impl Assumptions for Claims {
 
 impl Claims {
     /// Whether all that was taken to stay as it is did so.
-    fn settle(&mut self, trace: &Trace, original: &Original<'_>) -> bool {
+    fn settle(&mut self, trace: &Trace, original: &Rewriter) -> bool {
         let before = self.changing.len();
         for (block, assumed) in trace.at_entry.iter().enumerate() {
-            for (&register, value) in assumed.iter().filter(|(it, _)| !self.joins.contains_key(&(block, **it))) {
-                if original.flow.predecessors[block].iter().any(|&from| trace.at_exit[from][&register] != *value) {
+            for (&register, value) in
+                assumed.iter().filter(|(it, _)| !self.joins.contains_key(&(block, **it)))
+            {
+                if original.flow.predecessors[block]
+                    .iter()
+                    .any(|&from| trace.at_exit[from][&register] != *value)
+                {
                     self.changing.insert((block, register));
                 }
             }
@@ -127,11 +138,17 @@ impl Claims {
         self.changing.len() == before
     }
 
-    fn require_all_hold(&self, trace: &Trace, original: &Original<'_>, terms: &Terms) -> Result<(), Refusal> {
-        for (&(block, register), &join) in self.joins.iter().filter(|((block, it), _)| trace.at_entry[*block].contains_key(it)) {
-            let is_of_this_block = matches!(terms.node(join), Node::Join(it) if it.rank == original.flow.rank[block]);
-            let arriving = original.flow.predecessors[block].iter().map(|&from| &trace.at_exit[from][&register]);
-            if !is_of_this_block || !original.meaning.incoming.get(&join).is_some_and(|wanted| arriving.eq(wanted)) {
+    fn require_all_hold(&self, trace: &Trace, original: &Rewriter, terms: &Terms) -> Result<(), Refusal> {
+        for (&(block, register), &join) in
+            self.joins.iter().filter(|((block, it), _)| trace.at_entry[*block].contains_key(it))
+        {
+            let is_of_this_block =
+                matches!(terms.node(join), Node::Join(it) if it.rank == original.flow.rank[block]);
+            let arriving =
+                original.flow.predecessors[block].iter().map(|&from| &trace.at_exit[from][&register]);
+            if !is_of_this_block
+                || !original.meaning.incoming.get(&join).is_some_and(|wanted| arriving.eq(wanted))
+            {
                 return Err(unproved("a value that is carried between blocks differs"));
             }
         }

@@ -20,12 +20,21 @@ pub fn coalesce(draft: &mut Draft, flow: &Flow) {
             instruction.outputs.iter().for_each(|&output| definitions[output].push((after, source)));
         }
     }
+    // A join is a value of its own, which its block's start defines.
+    for claim in &draft.claims {
+        if let Place::Register(register) = claim.place {
+            definitions[register].push((lives.points[claim.block].start, None));
+        }
+    }
     let mut joined = UnionFind::<Register>::new(function.registers.len());
     for (to, from) in Vec::from_iter(function.instructions().filter_map(Instruction::as_copy)) {
         let [to, from] = [to, from].map(|register| joined.find_mut(register));
         let overwrites = |written: Register, other: Register| {
-            let is_another_value = |source: Option<Register>| source.is_none_or(|it| ![to, from].contains(&joined.find(it)));
-            definitions[written].iter().any(|&(after, source)| is_another_value(source) && lives.is_live(other, after))
+            let is_another_value =
+                |source: Option<Register>| source.is_none_or(|it| ![to, from].contains(&joined.find(it)));
+            definitions[written]
+                .iter()
+                .any(|&(after, source)| is_another_value(source) && lives.is_live(other, after))
         };
         let [one, other] = [to, from].map(|register| function.registers[register]);
         if to == from || one.is_pinned || other.is_pinned || overwrites(to, from) || overwrites(from, to) {

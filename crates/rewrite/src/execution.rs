@@ -1,8 +1,8 @@
 //! Runs each block of a function once, on terms.
 
-use crate::cells::Cells;
+use crate::cells::{CELL_WORDS, Cells};
 use crate::function::flow::Flow;
-use crate::function::form::{Class, Form, Space};
+use crate::function::form::{Class, Form};
 use crate::function::{BlockId, Function, Guard, Instruction, Operand, Register, liveness, type_of};
 use crate::terms::{Gap, Node, Operation, Spread, Term, Terms};
 use fixedbitset::FixedBitSet;
@@ -75,7 +75,9 @@ impl<'a> Executor<'a> {
         let registers = function.registers.len();
         let words = cells.map_or(0, Cells::words);
         for live in &mut live_in {
-            (0..registers).filter(|&it| function.registers[it].is_pinned).for_each(|pinned| live.remove(pinned));
+            (0..registers)
+                .filter(|&it| function.registers[it].is_pinned)
+                .for_each(|pinned| live.remove(pinned));
             live.extend(registers..registers + words);
         }
         Self { function, flow, live_in, cells }
@@ -94,7 +96,8 @@ impl<'a> Executor<'a> {
             for register in self.live_in[id].ones() {
                 let arriving = self.flow.forward_predecessors(id).map(|from| trace.at_exit[from][&register]);
                 let value = match &Vec::from_iter(arriving)[..] {
-                    [] => assumptions.unwritten(self.function.registers.get(register).map_or(32, |it| it.bits), terms),
+                    [] => assumptions
+                        .unwritten(self.function.registers.get(register).map_or(32, |it| it.bits), terms),
                     arriving => assumptions.at_entry(id, register, arriving, terms),
                 };
                 trace.at_entry[id].insert(register, value);
@@ -107,14 +110,12 @@ impl<'a> Executor<'a> {
                 state.execute(instruction, step);
             }
             let selector = Vec::from_iter(block.selector.map(|selector| state.read(selector)));
-            let exit = Operation {
-                form: Form::new("bra".into(), Class::Fixed),
-                output_bits: SmallVec::new(),
-                ..Operation::plain("", &selector, 0)
-            };
+            let exit = Operation::of(Form::new("bra".into(), Class::Fixed), &selector, &[]);
             state.perform(exit, SmallVec::new());
             let mut values = state.values;
-            values.retain(|&register, _| block.exit.targets().iter().any(|&to| self.live_in[to].contains(register)));
+            values.retain(|&register, _| {
+                block.exit.targets().iter().any(|&to| self.live_in[to].contains(register))
+            });
             trace.at_exit[id] = values;
         }
         trace
@@ -149,9 +150,12 @@ impl State<'_> {
                 self.perform(operation, instruction.outputs.clone());
                 return;
             }
+            Class::Fixed if self.executor.cells.is_some() && operation.form == Form::of_the_clock() => {
+                [self.terms.unknown(32)].into_iter().collect()
+            }
             Class::Pure => self.compute(operation),
-            Class::Load(space) => self.fetch(&operation, space).unwrap_or_else(|| self.load(operation)),
-            Class::Store(space) if self.park(&operation, space).is_some() => return,
+            Class::Load(_) => self.fetch(&operation).unwrap_or_else(|| self.load(operation)),
+            Class::Store(_) if self.park(&operation).is_some() => return,
             _ => self.perform(operation, SmallVec::new()),
         };
         for (&output, result) in instruction.outputs.iter().zip(results) {
@@ -170,7 +174,9 @@ impl State<'_> {
                     self.terms.intern(Node::Pinned(it), registers[it].bits)
                 }
                 (Operand::Register(register), _) => self.read(register),
-                (Operand::Number(number), Some(arithmetic)) => self.terms.number(arithmetic.input_bits()[index], number),
+                (Operand::Number(number), Some(arithmetic)) => {
+                    self.terms.number(arithmetic.input_bits()[index], number)
+                }
                 (Operand::Number(offset), None) => {
                     let base = inputs.pop().expect("an offset follows its base");
                     self.terms.plus(base, offset)
@@ -192,12 +198,14 @@ impl State<'_> {
         let (guard, otherwise) = (operation.guard.take(), std::mem::take(&mut operation.otherwise));
         let results = self.terms.outputs(operation, None);
         let Some(Guard { predicate, when }) = guard else { return results };
-        let pairs = results.into_iter().zip(otherwise).map(|(new, old)| if when { (new, old) } else { (old, new) });
+        let pairs =
+            results.into_iter().zip(otherwise).map(|(new, old)| if when { (new, old) } else { (old, new) });
         pairs.map(|(if_true, if_false)| self.terms.select(predicate, if_true, if_false)).collect()
     }
 
     fn load(&mut self, operation: Operation) -> SmallVec<[Term; 4]> {
-        let clobbered = self.trace.effects[self.id].iter().rposition(|(it, _)| it.clobbers(&operation, self.terms));
+        let clobbered =
+            self.trace.effects[self.id].iter().rposition(|(it, _)| it.clobbers(&operation, self.terms));
         let since = Gap { rank: self.rank, effect: clobbered.map_or(0, |effect| effect + 1) };
         let results = self.terms.outputs(operation, Some(since));
         self.trace.loaded.extend(results.iter().copied());
@@ -207,11 +215,15 @@ impl State<'_> {
     fn perform(&mut self, operation: Operation, in_place: SmallVec<[Register; 2]>) -> SmallVec<[Term; 4]> {
         let after = Gap { effect: self.now().effect + 1, ..self.now() };
         // That is how compilers mark a warp's index as uniform.
-        let is_a_broadcast = operation.form.text.starts_with("shfl.sync.idx") && operation.form.text.contains(", 0, 31,");
+        let is_a_broadcast =
+            operation.form.text.starts_with("shfl.sync.idx") && operation.form.text.contains(", 0, 31,");
         let spread = if is_a_broadcast { Spread::Uniform } else { Spread::Data };
         let widths = operation.output_bits.iter().enumerate().filter(|_| in_place.is_empty());
-        let results = SmallVec::from_iter(widths.map(|(index, &bits)| self.terms.intern(Node::Result(after, index, spread), bits)));
-        self.trace.effects[self.id].push((Effect { operation, in_place, results: results.clone() }, self.line));
+        let results = SmallVec::from_iter(
+            widths.map(|(index, &bits)| self.terms.intern(Node::Result(after, index, spread), bits)),
+        );
+        self.trace.effects[self.id]
+            .push((Effect { operation, in_place, results: results.clone() }, self.line));
         results
     }
 
@@ -234,24 +246,28 @@ impl State<'_> {
     }
 
     /// The first of the four words that an access to one of the thread's own cells covers.
-    fn cell(&mut self, access: &Operation, space: Space) -> Option<Register> {
-        Some(self.executor.function.registers.len() + self.executor.cells?.first_word(access, space, self.terms)?)
+    fn cell(&mut self, access: &Operation) -> Option<Register> {
+        Some(
+            self.executor.function.registers.len()
+                + CELL_WORDS * self.executor.cells?.accessed_by(access, self.terms)?,
+        )
     }
 
     /// A value of 64 bits stands in the first of its two words.
-    fn park(&mut self, store: &Operation, space: Space) -> Option<()> {
-        let first = self.cell(store, space)?;
-        let stride = 4 / (store.inputs.len() - 1);
-        for word in 0..4 {
-            let value = if word % stride == 0 { store.inputs[1 + word / stride] } else { self.terms.unknown(32) };
+    fn park(&mut self, store: &Operation) -> Option<()> {
+        let first = self.cell(store)?;
+        let stride = CELL_WORDS / (store.inputs.len() - 1);
+        for word in 0..CELL_WORDS {
+            let value =
+                if word % stride == 0 { store.inputs[1 + word / stride] } else { self.terms.unknown(32) };
             self.values.insert(first + word, value);
         }
         Some(())
     }
 
-    fn fetch(&mut self, load: &Operation, space: Space) -> Option<SmallVec<[Term; 4]>> {
-        let first = self.cell(load, space)?;
-        let stride = 4 / load.output_bits.len();
+    fn fetch(&mut self, load: &Operation) -> Option<SmallVec<[Term; 4]>> {
+        let first = self.cell(load)?;
+        let stride = CELL_WORDS / load.output_bits.len();
         let values = load.output_bits.iter().enumerate().map(|(index, &bits)| {
             let parked = self.values[&(first + index * stride)];
             if self.terms.bits(parked) == bits { parked } else { self.terms.unknown(bits) }

@@ -41,7 +41,8 @@ impl Meaning {
         let executor = Executor::new(function, flow, None);
         let mut guesses = Guesses { flow, guesses: FxHashMap::default(), joins: FxHashMap::default() };
         for _ in 0..MOST_ROUNDS {
-            let mut meaning = Self { trace: executor.run(&mut guesses, terms), incoming: FxHashMap::default(), merged: 0 };
+            let mut meaning =
+                Self { trace: executor.run(&mut guesses, terms), incoming: FxHashMap::default(), merged: 0 };
             let before = (guesses.guesses.clone(), guesses.joins.clone());
             for &block in flow.order.iter().filter(|&&block| flow.predecessors[block].len() > 1) {
                 guesses.test(block, &mut meaning, terms);
@@ -81,7 +82,13 @@ impl Guesses<'_> {
     /// Its facts are widened until they hold for all these `values`.
     fn join(&mut self, key: (BlockId, Register, bool), values: &[Term], terms: &mut Terms) -> Term {
         let (block, register, is_a_counter) = key;
-        let new = Join { rank: self.flow.rank[block], register, is_a_counter, possible: 0, spread: Spread::Uniform };
+        let new = Join {
+            rank: self.flow.rank[block],
+            register,
+            is_a_counter,
+            possible: 0,
+            spread: Spread::Uniform,
+        };
         let join = self.joins.entry(key).or_insert(new);
         let before = join.possible;
         for facts in values.iter().map(|&value| terms.facts(value)) {
@@ -115,7 +122,9 @@ impl Guesses<'_> {
                     let leader = may_step.then(|| *new_leaders.entry(bits).or_insert(register));
                     self.guesses.insert((block, register), leader.map_or(Guess::Own, Guess::InStepWith));
                 }
-                Some(Guess::Own) => drop(incoming.insert(self.join((block, register, false), &values, terms), values)),
+                Some(Guess::Own) => {
+                    drop(incoming.insert(self.join((block, register, false), &values, terms), values))
+                }
                 Some(&Guess::InStepWith(leader)) => match steps(&values, start, terms) {
                     Some(steps) => in_step.entry((leader, steps)).or_default().push(register),
                     None => drop(self.guesses.insert((block, register), Guess::Own)),
@@ -125,8 +134,10 @@ impl Guesses<'_> {
         for ((_, steps), registers) in in_step {
             // Alone, it gains if only its start differs between threads.
             let start = terms.facts(trace.at_exit[first][&registers[0]]);
-            let gains_alone = start.spread == Spread::Index && steps.iter().all(|&it| terms.facts(it).spread < Spread::Index);
-            let guess = if registers.len() > 1 || gains_alone { Guess::InStepWith(registers[0]) } else { Guess::Own };
+            let gains_alone = start.spread == Spread::Index
+                && steps.iter().all(|&it| terms.facts(it).spread < Spread::Index);
+            let guess =
+                if registers.len() > 1 || gains_alone { Guess::InStepWith(registers[0]) } else { Guess::Own };
             self.guesses.extend(registers.iter().map(|&register| ((block, register), guess)));
             incoming.insert(self.join((block, registers[0], true), &steps, terms), steps);
             *merged += registers.len() - 1;

@@ -14,7 +14,8 @@ use tilespill_store::formats::listing::Listing;
 #[derive(Args)]
 #[command(after_help = "Examples:\n  tilespill advise ~/.triton/cache --kernel layer_norm\n  \
     tilespill advise libmine.so --arch sm_90 --threads 256\n  \
-    tilespill advise kernel.ptx --ptxas-flags=\"--maxrregcount=64\" --write better.ptx")]
+    tilespill advise kernel.ptx --ptxas-flags=\"--maxrregcount=64\" --write better.ptx\n  \
+    tilespill advise kernel.ptx --rewrite --write rewritten.ptx")]
 pub struct AdviseArgs {
     /// Anything that `inspect` reads and that holds PTX or Tile IR; - for standard input
     #[arg(value_name = "PATH")]
@@ -29,7 +30,10 @@ pub struct AdviseArgs {
     pub ptxas_flags: Option<Flags>,
     #[command(flatten)]
     pub releases: ReleaseArgs,
-    /// Put first the changes that PTX alone can hold, and write the PTX with each kernel's first choice applied
+    /// Also build rewrites of the PTX, which give the same bits and need timing
+    #[arg(long)]
+    pub rewrite: bool,
+    /// Put first the changes that PTX alone can hold, and write the PTX with each kernel's first choice applied, or with its best rewrite
     #[arg(long, value_name = "FILE")]
     pub write: Option<PathBuf>,
     /// Save the cubin of each change that is shown in this folder
@@ -68,6 +72,7 @@ pub fn run(args: &AdviseArgs, tools: &Toolchain) -> Result<Outcome> {
     let options = AdviseOptions {
         flags: args.ptxas_flags.clone().unwrap_or_default(),
         releases: args.releases.checked()?,
+        rewrites: args.rewrite,
         delivery: if args.write.is_some() { Delivery::PtxFile } else { Delivery::Source },
     };
     let selections = Vec::from_iter(each_gpu(&args.arch).map(|gpu| args.launch.selection().for_gpu(gpu)));

@@ -7,6 +7,7 @@ use anyhow::Result;
 use clap::Args;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use tilespill_check::advise::AdviseOptions;
 use tilespill_core::{Error, Toolchain, events::Listener};
 use tilespill_gpu::isolated::Isolated;
 use tilespill_report::programs;
@@ -32,6 +33,9 @@ pub struct TuneArgs {
     tolerance: Option<f64>,
     #[command(flatten)]
     releases: ReleaseArgs,
+    /// Leave the instructions of the PTX as they are, and try only flags, bounds and the like
+    #[arg(long)]
+    no_rewrite: bool,
     /// Also time what `advise` would have chosen with no GPU
     #[arg(long)]
     score_advice: bool,
@@ -63,7 +67,11 @@ impl TuneArgs {
 pub fn run(args: &TuneArgs, tools: &Toolchain) -> Result<Outcome> {
     let choices = TuneOptions {
         tolerance: args.tolerance,
-        releases: args.releases.checked()?,
+        variants: AdviseOptions {
+            releases: args.releases.checked()?,
+            rewrites: !args.no_rewrite,
+            ..AdviseOptions::default()
+        },
         scores_advice: args.score_advice,
         settings: args.gpu.settings(),
     };

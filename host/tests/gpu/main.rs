@@ -7,6 +7,7 @@ mod front_ends;
 mod harm;
 mod own_kernels;
 mod programs;
+mod rewrites;
 mod sanitizer;
 mod sources;
 mod workloads;

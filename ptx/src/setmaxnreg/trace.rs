@@ -85,7 +85,9 @@ impl<'a> Program<'a> {
         match (statement.operation(), named) {
             ("bra", Some(target)) => vec![target],
             // An indirect branch names a `.branchtargets` list.
-            ("brx", Some(list)) => self.statements.get(list).iter().flat_map(|it| &it.operands).filter_map(nearest).collect(),
+            ("brx", Some(list)) => {
+                self.statements.get(list).iter().flat_map(|it| &it.operands).filter_map(nearest).collect()
+            }
             _ => Vec::new(),
         }
     }

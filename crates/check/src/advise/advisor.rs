@@ -27,6 +27,8 @@ pub struct AdviseOptions {
     /// Other releases of ptxas to try.
     pub releases: Vec<String>,
     pub delivery: Delivery,
+    /// Also build the rewrites of the PTX.
+    pub rewrites: bool,
 }
 
 pub struct Advisor<'a> {
@@ -96,6 +98,7 @@ impl<'a> Advisor<'a> {
                 language: original.language,
                 scope,
                 holds_rounding: scope != VariantScope::Readable || self.options.delivery == Delivery::PtxFile,
+                tries_rewrites: self.options.rewrites,
                 is_their_build: original.reproduces(kernel) != Some(false),
                 rounding: OnceLock::new(),
                 may_wait,
@@ -166,7 +169,19 @@ impl<'a> Advisor<'a> {
         let mut recipe = Recipe::Ptx(assembly);
         for (subject, advised) in subjects.iter().zip(advised) {
             let Kernel { demangled, source, .. } = subject.kernel;
-            let why_not = match advised.first_choice() {
+            let rewrite = advised.advice.iter().find(|advice| advice.variant.is_a_rewrite());
+            let why_not = match rewrite.or(advised.first_choice()) {
+                Some(rewrite) if rewrite.variant.is_a_rewrite() => {
+                    recipe = rewrite
+                        .variant
+                        .apply(recipe, subject)
+                        .map_err(|failure| failure.into_error(source, FIX))?;
+                    let change = &rewrite.ptx_change;
+                    self.tools
+                        .listener
+                        .warn(&format!("time {demangled} before you keep it. The change is to {change}"));
+                    continue;
+                }
                 _ if advised.leave_it || advised.advice.is_empty() => continue,
                 _ if subject.rounding() == Rounding::Unknown => {
                     "its rounding cannot be held, so a change may alter its results"

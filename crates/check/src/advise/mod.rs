@@ -3,6 +3,7 @@
 mod advice;
 mod advisor;
 mod effects;
+mod least_spilling;
 mod ranking;
 mod search;
 mod track_record;
@@ -19,6 +20,7 @@ use tilespill_core::{Error, Result, Skipped, Toolchain};
 
 pub use advice::{Advice, Advised};
 pub use advisor::{AdviseOptions, Advisor};
+pub use least_spilling::rewrite_in_place;
 pub use ranking::Delivery;
 pub use variant_builder::{ChangedModule, Launched, VariantBuilder};
 

@@ -8,6 +8,8 @@ use tilespill_core::Kernel;
 /// A change must remove this share of the cost to count, and so must each one that is added to it.
 const LEAST_SAVING: f64 = 0.05;
 const MOST_KEPT: usize = 4;
+/// Of those, so that changes to the source are shown too.
+const MOST_REWRITES: usize = 2;
 /// An SM with fewer threads than this hides the latency of memory poorly.
 const ENOUGH_THREADS: u32 = 512;
 
@@ -24,6 +26,8 @@ pub enum Delivery {
 impl Delivery {
     pub fn allows(self, trial: &BuiltVariant, subject: &Subject<'_>) -> bool {
         match self {
+            // The user has asked for those.
+            _ if trial.variant.is_a_rewrite() => true,
             Self::Source => trial.variant.can_be_written(subject),
             Self::PtxFile => {
                 trial.variant.is_all_in(BuildStep::Ptx) && subject.rounding() != Rounding::Unknown
@@ -100,6 +104,9 @@ pub fn best_first(
     let mut shown = Vec::from_iter(first.map(|place| trials.remove(place)));
     let (allowed, others): (Vec<BuiltVariant>, Vec<BuiltVariant>) =
         trials.into_iter().partition(|trial| delivery.allows(trial, subject));
+    // A user who has asked for rewrites sees the best of them.
+    let (rewrites, allowed): (Vec<_>, Vec<_>) = allowed.into_iter().partition(|it| it.variant.is_a_rewrite());
+    extend_with_distinct(&mut shown, rewrites);
     extend_with_distinct(&mut shown, allowed);
     if shown.iter().any(|trial| delivery.allows(trial, subject)) {
         let is_better_still =
@@ -115,7 +122,9 @@ pub fn best_first(
 
 fn extend_with_distinct(shown: &mut Vec<BuiltVariant>, more: Vec<BuiltVariant>) {
     for trial in more {
+        let rewrites = shown.iter().chain([&trial]).filter(|it| it.variant.is_a_rewrite()).count();
         if shown.len() < MOST_KEPT
+            && rewrites <= MOST_REWRITES
             && shown.iter().all(|earlier| earlier.kernel.figures != trial.kernel.figures)
         {
             shown.push(trial);

@@ -1,6 +1,7 @@
 //! Builds each kind's variants, and then joins those that pay.
 
 use super::ranking::{self, Delivery, can_be_judged, is_clearly_less};
+use crate::variants::kinds::rewrites::{self, Rewrites};
 use crate::variants::subject::{Subject, VariantScope};
 use crate::variants::variant::{BuiltVariant, Variant};
 use crate::variants::{kinds::KINDS, rounding::Rounding, safety::Hazard};
@@ -18,7 +19,7 @@ pub struct Search {
     /// The variants that were built and are safe.
     pub trials: Vec<BuiltVariant>,
     pub tried: usize,
-    /// The tools that some variant needed, and why they were missing.
+    /// Why some variants could not be made, as for lack of a tool.
     pub missing: Vec<String>,
     /// What ruled out the variants that would have helped.
     pub hazards: BTreeSet<Hazard>,
@@ -36,7 +37,9 @@ impl Search {
         if subject.scope == VariantScope::SameBits {
             proposed.retain(|(_, variant)| can_keep_its_bits && !variant.reorders_sums());
         }
-        let mut search = Self::default();
+        let Rewrites { variants, refusals } = rewrites::of(subject);
+        proposed.extend(variants.into_iter().map(|variant| (KINDS.len(), variant)));
+        let mut search = Self { missing: refusals, ..Self::default() };
         let singles = search.build(subject, proposed)?;
         let partners = partners(subject, &singles);
         search.trials.extend(singles.into_iter().map(|(_, trial)| trial));

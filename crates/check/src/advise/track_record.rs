@@ -18,6 +18,10 @@ const HEAVY_BYTES: u32 = 510;
 
 pub fn is_known_to_win(subject: &Subject<'_>, trial: &BuiltVariant) -> bool {
     let (before, after, variant) = (subject.kernel, &trial.kernel, &trial.variant);
+    // Fewer spills do not tell which rewrite is fastest.
+    if variant.is_a_rewrite() {
+        return false;
+    }
     if before.figures.launches.is_false() {
         return true;
     }

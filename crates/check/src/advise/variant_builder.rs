@@ -2,13 +2,16 @@
 
 use super::{advice::Advice, advisor::Advisor, ranking::Delivery, search::Search};
 use crate::variants::subject::{Subject, VariantScope};
-use crate::variants::{original::Original, rounding::Rounding};
+use crate::variants::{kinds::assembler::least_optimised, original::Original, rounding::Rounding};
 use crate::walk::module::{self, UserModule};
 use crate::walk::selection::Selection;
 use std::path::Path;
 use tilespill_core::{Error, Kernel, Result, build::Recipe, figures::digest};
 use tilespill_cubin::{Cubin, contents};
 use tilespill_why::Language;
+
+const MOST_PARTNERS: usize = 4;
+const MOST_LESS_OPTIMISED: usize = 6;
 
 /// A kernel as a program launches it.
 pub struct Launched<'a> {
@@ -54,14 +57,17 @@ impl Advisor<'_> {
             module::find(source, std::slice::from_ref(options), self.tools)?.pop().ok_or_else(lacks_it)?;
         let module =
             UserModule { cubin: Some(cubin.to_vec()), ..found.map_err(|skipped| skipped.as_error())? };
-        let original = self.reproduce(&module)?;
+        let mut original = self.reproduce(&module)?;
+        // For the names of its values.
+        original.analyse(&module);
         let subject = |scope| -> Result<Subject<'_>> {
             let subjects = self.subjects(&module, &original, scope);
             let subject =
                 subjects.into_iter().find(|subject| subject.kernel.name == *symbol).ok_or_else(lacks_it)?;
             Ok(Subject { may_wait: subject.may_wait || *is_cooperative, ..subject })
         };
-        let (subject, untimed) = (subject(scope)?, subject(VariantScope::Readable)?);
+        let (subject, untimed) =
+            (subject(scope)?, Subject { tries_rewrites: false, ..subject(VariantScope::Readable)? });
         let is_reproduced =
             contents(cubin).is_ok_and(|theirs| contents(&original.cubin).is_ok_and(|ours| ours == theirs));
         work(&VariantBuilder { advisor: self, original: &original, subject, untimed, is_reproduced })
@@ -94,11 +100,19 @@ impl VariantBuilder<'_> {
         Ok((trials.into_iter().map(|trial| Advice::new(&self.subject, trial)).collect(), missing))
     }
 
-    /// `leader`, with each partner's changes added.
-    pub fn pairs(&self, leader: &Advice, partners: &[&Advice]) -> Result<Vec<Advice>> {
-        let mut pairs: Vec<_> =
-            partners.iter().map(|partner| ((), leader.variant.and(&partner.variant))).collect();
-        pairs.retain(|(_, pair)| pair.changes() > leader.variant.changes());
+    /// The first of the `ranking` with each of the next few that set something else. The best rewrites are also built with `-O1`,
+    /// under which ptxas keeps closer to their order.
+    pub fn pairs(&self, ranking: &[Advice]) -> Result<Vec<Advice>> {
+        let Some((leader, others)) = ranking.split_first() else { return Ok(Vec::new()) };
+        let partners =
+            others.iter().filter(|other| !other.variant.is_a_rewrite() || !leader.variant.is_a_rewrite());
+        let with_partners = partners.map(|partner| leader.variant.and(&partner.variant));
+        let with_partners =
+            with_partners.filter(|pair| pair.changes() > leader.variant.changes()).take(MOST_PARTNERS);
+        let rewrites =
+            ranking.iter().filter(|advice| advice.variant.is_a_rewrite()).take(MOST_LESS_OPTIMISED);
+        let less_optimised = rewrites.map(|rewrite| rewrite.variant.and(&least_optimised()));
+        let pairs = with_partners.chain(less_optimised).map(|pair| ((), pair)).collect();
         let built = Search::default().build(&self.subject, pairs)?;
         Ok(built.into_iter().map(|(_, trial)| Advice::new(&self.subject, trial)).collect())
     }

@@ -73,7 +73,11 @@ fn of_build(build: &Build) -> String {
 fn of_advice(advice: &Advice, cycles_before: f64) -> String {
     let mut lines = vec![advice.change.clone()];
     if !advice.can_be_written {
-        lines.push("its compiler has no setting for this: `tilespill tune` and `run` can apply it, and --cubins saves its cubin".into());
+        let saves =
+            if advice.variant.is_a_rewrite() { "--write saves its PTX" } else { "--cubins saves its cubin" };
+        lines.push(format!(
+            "its compiler has no setting for this: `tilespill tune` and `run` can apply it, and {saves}"
+        ));
     }
     let threads = &advice.after.threads;
     let block =

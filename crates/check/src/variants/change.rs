@@ -1,5 +1,6 @@
 //! A change to a build, as data: its key, and how it is made.
 
+use super::rewrite::Rewrite;
 use std::fmt;
 use std::sync::Arc;
 use tilespill_core::build::{Assembly, Recipe};
@@ -18,6 +19,8 @@ pub enum Change {
     NoAlias,
     /// Of the loops that index a local array.
     Unrolling,
+    /// Its PTX must have the rounding pinned.
+    Rewrite(Arc<Rewrite>),
     /// Launch bounds or a cap, under which an SM holds so many `blocks`.
     Bounds {
         bounds: Bounds,
@@ -91,6 +94,7 @@ impl fmt::Display for Change {
             Self::Hint(hint, value) => write!(f, "{}={value}", hint.keyword()),
             Self::NoAlias => f.write_str("no_alias"),
             Self::Unrolling => f.write_str("unroll"),
+            Self::Rewrite(rewrite) => rewrite.fmt(f),
             Self::Bounds { bounds, .. } => {
                 let all = [
                     ("maxntid", bounds.max_threads),
@@ -116,7 +120,8 @@ impl Change {
             // Each compiles the TTIR anew, so two of them do not add up.
             Self::TritonOption(..) | Self::NoAlias => "ttir",
             Self::Hint(hint, _) => hint.keyword(),
-            Self::Unrolling => "unroll",
+            // Each gives it another body.
+            Self::Unrolling | Self::Rewrite(_) => "body",
             Self::Bounds { .. } => "bounds",
             Self::SharedSpilling { .. } => "smem_spilling",
             Self::Split { .. } => "setmaxnreg",
@@ -130,9 +135,11 @@ impl Change {
         match self {
             Self::TritonOption(..) | Self::Hint(..) | Self::NoAlias => BuildStep::Compiler,
             Self::SharedSpilling { has_dynamic_shared: true } => BuildStep::PtxAndLaunch,
-            Self::Unrolling | Self::Bounds { .. } | Self::SharedSpilling { .. } | Self::Split { .. } => {
-                BuildStep::Ptx
-            }
+            Self::Unrolling
+            | Self::Rewrite(_)
+            | Self::Bounds { .. }
+            | Self::SharedSpilling { .. }
+            | Self::Split { .. } => BuildStep::Ptx,
             Self::Flag(_) | Self::WithoutFlag(_) | Self::Release(_) => BuildStep::Assembler,
         }
     }
@@ -156,6 +163,11 @@ impl Change {
                 let unrolled = unroll::with_constant_indices(&assembly.ptx, site.symbol);
                 assembly.ptx =
                     unrolled.ok_or_else(|| impossible("no unrolling makes every index a constant"))?;
+            }
+            Self::Rewrite(ref rewrite) => {
+                let rewritten = rewrite.applied_to(&assembly.ptx, site.symbol);
+                assembly.ptx = rewritten.ok_or_else(|| impossible("it is a rewrite of other code"))?;
+                site.tune(assembly, |now| Tuning { bounds: rewrite.bounds.unwrap_or(now.bounds), ..now });
             }
             // An earlier change may have given it another block.
             Self::Bounds { bounds, .. } => site.tune(assembly, |now| Tuning {

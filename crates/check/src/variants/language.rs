@@ -48,6 +48,7 @@ pub fn sentence(language: Language, steps: Vec<Step>, ptx_options: &Flags) -> St
         let verb = if language == Language::TileIr { "give it the hint" } else { "launch with" };
         clauses.insert(0, format!("{verb} `{}`", keywords.join(", ")));
     }
+
     clauses.join(", and ")
 }
 

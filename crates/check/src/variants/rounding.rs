@@ -1,9 +1,10 @@
 //! Whether a kernel's variants can be made to round as it does.
 
-use tilespill_core::{Kernel, Toolchain, build::Recipe};
+use tilespill_core::{Kernel, Toolchain, build::Recipe, pattern};
 use tilespill_cubin::{Body, Cubin};
 use tilespill_ptx::rounding::{self, Fusion};
 use tilespill_ptx::scan::Module;
+use tilespill_rewrite::Rewriter;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Rounding {
@@ -11,7 +12,7 @@ pub enum Rounding {
     Stated,
     /// Its PTX, pinned by this guess, gives the same instructions.
     Pinned(Fusion),
-    /// No guess does, so any other build may round differently.
+    /// No guess does, or ptxas may work out an approximate instruction by itself. So any other build may round differently.
     Unknown,
 }
 
@@ -20,6 +21,12 @@ impl Rounding {
     pub fn of(kernel: &Kernel, recipe: &Recipe, is_their_build: bool, tools: &Toolchain) -> Self {
         let Some(assembly) = recipe.assembly() else { return Self::Stated };
         let module = Module::new(&assembly.ptx);
+        let may_fold = |rewriter: Rewriter| rewriter.approximation_that_may_be_folded().is_some();
+        if pattern!(r"\.(?:approx|full)\b").is_match(&module.code)
+            && Rewriter::new(&assembly.ptx, &kernel.name).is_ok_and(may_fold)
+        {
+            return Self::Unknown;
+        }
         let is_loose =
             module.entry(&kernel.name).is_none_or(|entry| rounding::is_left_to_ptxas(&module, &entry));
         if !is_loose || assembly.flags.forbid_fusing() {

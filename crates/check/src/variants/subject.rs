@@ -29,6 +29,7 @@ pub struct Subject<'a> {
     /// Its variants are built from PTX whose rounding is pinned. That is for those who load the result, and not for those who
     /// make the change in their source.
     pub holds_rounding: bool,
+    pub tries_rewrites: bool,
     /// It has the code of the user's cubin, or there is none to compare with.
     pub is_their_build: bool,
     /// Found on first need.

@@ -3,7 +3,7 @@
 use super::change::{BuildStep, Change};
 use super::language::Step;
 use super::rounding::{Rounding, code_of};
-use super::{subject::Subject, wording};
+use super::{rewrite::Rewrite, subject::Subject, wording};
 use std::collections::BTreeSet;
 use tilespill_core::build::{Assembly, Recipe};
 use tilespill_core::{Failure, Kernel, Result, build::flags::Flags};
@@ -39,7 +39,8 @@ impl Variant {
     pub fn and(&self, other: &Self) -> Self {
         let is_new = |change: &&Change| self.0.iter().all(|own| own.setting() != change.setting());
         let mut changes: Vec<_> = self.0.iter().chain(other.0.iter().filter(is_new)).cloned().collect();
-        changes.sort_by_key(|change| change.stage());
+        // A rewrite replaces the body that other changes edit.
+        changes.sort_by_key(|change| (change.stage(), !matches!(change, Change::Rewrite(_))));
         Self(changes)
     }
 
@@ -53,6 +54,16 @@ impl Variant {
 
     pub fn is_all_in(&self, stage: BuildStep) -> bool {
         self.0.iter().all(|change| change.stage() == stage)
+    }
+
+    pub fn is_a_rewrite(&self) -> bool {
+        self.rewrite().is_some()
+    }
+
+    fn rewrite(&self) -> Option<&Rewrite> {
+        self.0
+            .iter()
+            .find_map(|change| if let Change::Rewrite(rewrite) = change { Some(&**rewrite) } else { None })
     }
 
     pub fn reorders_sums(&self) -> bool {
@@ -78,6 +89,10 @@ impl Variant {
 
     /// If so, the change keeps the rounding by itself.
     pub fn is_the_same_pinned_or_not(&self, subject: &Subject<'_>) -> bool {
+        // A rewrite is never built loose.
+        if self.is_a_rewrite() {
+            return true;
+        }
         let [pinned, loose] = [true, false].map(|is_pinned| {
             code_of(
                 &self.applied(subject.recipe.clone(), subject, is_pinned).ok()?,
@@ -93,7 +108,7 @@ impl Variant {
     }
 
     pub fn apply(&self, recipe: Recipe, subject: &Subject<'_>) -> Result<Recipe, Failure> {
-        self.applied(recipe, subject, subject.holds_rounding)
+        self.applied(recipe, subject, subject.holds_rounding || self.is_a_rewrite())
     }
 
     fn applied(&self, mut recipe: Recipe, subject: &Subject<'_>, is_pinned: bool) -> Result<Recipe, Failure> {
@@ -131,6 +146,15 @@ impl Variant {
     }
 
     pub fn in_words(&self, subject: &Subject<'_>, language: Language) -> String {
-        super::language::sentence(language, self.steps(subject, language), &subject.ptx_options())
+        let sentence = |language| {
+            super::language::sentence(language, self.steps(subject, language), &subject.ptx_options())
+        };
+        match self.rewrite() {
+            // No compiler takes part in building it.
+            Some(rewrite) => {
+                format!("{}: it {}", sentence(Language::Ptx), rewrite.what_it_does(subject.kernel))
+            }
+            None => sentence(language),
+        }
     }
 }

@@ -25,6 +25,10 @@ pub fn steps(change: &Change, subject: &Subject<'_>, language: Language) -> Vec<
             Step::Write("put `#pragma unroll` before the loops that index its local array".into())
         }
         (Change::Unrolling, _) => by_hand("unroll the loops that index its local array".into()),
+        (Change::Rewrite(rewrite), _) => Step::OutOfReach(format!(
+            "rewrite its PTX as `{}`, for {} registers",
+            rewrite.recipe, rewrite.registers
+        )),
         (&Change::Bounds { bounds, blocks }, _) => return of_bounds(bounds, blocks, subject, language),
         (&Change::SharedSpilling { has_dynamic_shared }, _) => {
             return of_shared_spilling(has_dynamic_shared, subject, language)
@@ -54,6 +58,9 @@ pub fn steps(change: &Change, subject: &Subject<'_>, language: Language) -> Vec<
 
 /// What it may cost that no figure shows.
 pub fn caveat(change: &Change) -> Option<&'static str> {
+    if let Change::Rewrite(_) = change {
+        return Some("it runs other instructions, which only timing can weigh against the spills");
+    }
     let Change::Flag(flag) = change else { return None };
     let optimises_less = [1, 2].map(|level| Flag::new(OPT_LEVEL, level)).contains(flag);
     optimises_less.then_some("ptxas optimises less, which can cost more than the spills did")

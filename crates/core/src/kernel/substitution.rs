@@ -5,7 +5,7 @@ use crate::{Kernel, files};
 use tilespill_cubin::DynamicShared;
 
 /// A block has no more shared memory than this, unless the program asks for more.
-const DEFAULT_SHARED_BYTES: u32 = 48 * 1024;
+pub const DEFAULT_SHARED_BYTES: u32 = 48 * 1024;
 
 /// What holds for every launch that a program makes of a kernel, whether it was seen or not.
 #[derive(Clone, Copy, Default)]
@@ -30,7 +30,12 @@ impl Launches {
         if takes_smaller_blocks(&before, &after) {
             return Some("the original takes larger blocks");
         }
-        let has_room = self.are_all_alike && new.shared_bytes.least() <= DEFAULT_SHARED_BYTES;
+        // Triton asks for more if its dynamic shared memory alone needs that. The driver gives it unasked if the static does.
+        let is_given_more = [new.dynamic_shared_bytes.least(), after.static_shared_bytes()]
+            .iter()
+            .any(|&it| it > DEFAULT_SHARED_BYTES);
+        let has_room =
+            self.are_all_alike && (new.shared_bytes.least() <= DEFAULT_SHARED_BYTES || is_given_more);
         if after.static_shared_bytes() > before.static_shared_bytes() && !has_room {
             return Some("the original takes more dynamic shared memory");
         }
@@ -80,13 +85,22 @@ pub fn fewer_blocks_fit(before: &Kernel, after: &Kernel, block_is_known: bool) -
     }
 }
 
-/// With the least shared memory that it can have. Named barriers are left out, since no change alters them.
+/// The blocks that an SM would hold if the kernel had other registers and more shared memory.
+pub fn blocks_with(kernel: &Kernel, registers: u32, more_shared_bytes: u32) -> Option<u32> {
+    blocks_of(kernel, kernel.figures.threads.value()?, registers, more_shared_bytes)
+}
+
 fn blocks_an_sm(kernel: &Kernel, threads: u32) -> Option<u32> {
+    blocks_of(kernel, threads, kernel.figures.registers.value()?, 0)
+}
+
+/// With the least shared memory that it can have. Named barriers are left out, since no change alters them.
+fn blocks_of(kernel: &Kernel, threads: u32, registers: u32, more_shared_bytes: u32) -> Option<u32> {
     let figures = &kernel.figures;
     let block = BlockNeeds {
         threads,
-        registers: figures.registers.value()?,
-        shared_bytes: figures.shared_bytes.least(),
+        registers,
+        shared_bytes: figures.shared_bytes.least() + more_shared_bytes,
         barriers: 0,
         tensor_memory_columns: figures.tensor_memory_columns.least(),
         virtual_resources: figures.virtual_resources.least(),

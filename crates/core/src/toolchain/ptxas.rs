@@ -41,6 +41,11 @@ impl Ptxas {
         major_release(&self.version) >= Some(13)
     }
 
+    /// Over 48 KiB, on a target that ends in `a`.
+    pub fn takes_large_static_shared(&self) -> bool {
+        major_release(&self.version) >= Some(13)
+    }
+
     /// Earlier releases accept `--regAllocOptLevel`, and ignore it.
     pub fn heeds_the_allocators_flag(&self) -> bool {
         major_release(&self.version) >= Some(13)

@@ -34,7 +34,8 @@ impl Flow {
         let mut loops = vec![Vec::new(); count];
         let mut waiting_for = vec![0; count];
         for header in 0..count {
-            let mut inside = Vec::from_iter(predecessors[header].iter().copied().filter(|&it| is_a_latch(it, header)));
+            let mut inside =
+                Vec::from_iter(predecessors[header].iter().copied().filter(|&it| is_a_latch(it, header)));
             waiting_for[header] = predecessors[header].len() - inside.len();
             loops[header].extend((!inside.is_empty()).then_some(header));
             while let Some(block) = inside.pop() {
@@ -46,7 +47,8 @@ impl Flow {
         }
 
         let (mut order, mut ready) = (Vec::new(), vec![0]);
-        let shared_loops = |one: BlockId, other: BlockId| loops[one].iter().filter(|it| loops[other].contains(it)).count();
+        let shared_loops =
+            |one: BlockId, other: BlockId| loops[one].iter().filter(|it| loops[other].contains(it)).count();
         while !ready.is_empty() {
             let last = order.last().copied().unwrap_or(0);
             ready.sort_by_key(|&block| (shared_loops(block, last), std::cmp::Reverse(block)));
@@ -68,7 +70,7 @@ impl Flow {
         Ok(Self { order, rank, predecessors, loops })
     }
 
-        /// How often it is taken to run.
+    /// How often it is taken to run.
     pub fn frequency(&self, block: BlockId) -> f64 {
         TRIPS.powi(self.loops[block].len() as i32)
     }
@@ -84,7 +86,10 @@ impl Flow {
 
     /// In order.
     pub fn blocks_of_loop(&self, header: BlockId) -> impl Iterator<Item = BlockId> {
-        self.order[self.rank[header]..].iter().copied().take_while(move |&block| self.loops[block].contains(&header))
+        self.order[self.rank[header]..]
+            .iter()
+            .copied()
+            .take_while(move |&block| self.loops[block].contains(&header))
     }
 }
 

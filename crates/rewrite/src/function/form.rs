@@ -16,7 +16,6 @@ pub struct Form {
     pub arithmetic: Option<Arithmetic>,
     /// It reads its outputs too.
     pub updates: bool,
-    
 }
 
 /// How far an instruction may move.
@@ -78,11 +77,11 @@ pub enum Operator {
 
 impl Form {
     pub fn new(text: String, class: Class) -> Arc<Self> {
-        
         let opcode = text.split(' ').next().unwrap_or_default();
         let arithmetic = opcodes::arithmetic(opcode)
             .filter(|it| class == Class::Pure && text == plain_text(opcode, it.input_bits().len()));
-        let updates = class == Class::Unknown || (class == Class::Asynchronous && opcodes::accumulates(&text));
+        let updates =
+            class == Class::Unknown || (class == Class::Asynchronous && opcodes::accumulates(&text));
         Arc::new(Self { text, class, arithmetic, updates })
     }
 
@@ -91,12 +90,22 @@ impl Form {
         Self::new(plain_text(opcode, inputs), Class::Pure)
     }
 
+    /// Of a special register, or of a symbol's address.
+    pub fn reading(name: &str) -> Arc<Self> {
+        Self::new(format!("mov.u32 {OUTPUT}, {name}"), Class::Pure)
+    }
+
+    /// Reads the clock, in a spelling that compilers do not use. It changes nothing, and ptxas does not move it.
+    pub fn of_the_clock() -> Arc<Self> {
+        Self::new(format!("mov.s32 {OUTPUT}, %clock"), Class::Fixed)
+    }
+
     /// Such as `setp.ge.u32`.
     pub fn opcode(&self) -> &str {
         self.text.split(' ').next().unwrap_or_default()
     }
 
-        /// Their places among its inputs, where a base and its offset count as one.
+    /// Their places among its inputs, where a base and its offset count as one.
     pub fn addresses(&self) -> impl Iterator<Item = usize> {
         let holes = self.text.chars().filter(|&it| it == INPUT || it == ADDRESS);
         holes.enumerate().filter(|&(_, hole)| hole == ADDRESS).map(|(place, _)| place)
@@ -109,6 +118,14 @@ impl Form {
     /// Whether its pinned registers are its operands themselves, and not only where those come from.
     pub fn works_in_place(&self) -> bool {
         matches!(self.class, Class::Asynchronous | Class::Unknown)
+    }
+
+    pub fn is_a_slow_load(&self) -> bool {
+        matches!(self.class, Class::Load(Space::Global | Space::Generic))
+    }
+
+    pub fn is_approximate(&self) -> bool {
+        self.opcode().split('.').any(|modifier| modifier == "approx" || modifier == "full")
     }
 
     pub fn is_of_floats(&self) -> bool {

@@ -76,10 +76,12 @@ impl Lives {
 
     pub fn is_live(&self, register: Register, point: usize) -> bool {
         let ranges = &self.ranges[register];
-        ranges.get(ranges.partition_point(|range| range.end <= point)).is_some_and(|range| range.start <= point)
+        ranges
+            .get(ranges.partition_point(|range| range.end <= point))
+            .is_some_and(|range| range.start <= point)
     }
 
-        /// Adds the life of `gone` to that of `kept`.
+    /// Adds the life of `gone` to that of `kept`.
     pub fn join(&mut self, kept: Register, gone: Register) {
         let mut both = [gone, kept].map(|register| std::mem::take(&mut self.ranges[register])).concat();
         both.sort_by_key(|range| range.start);
@@ -93,6 +95,17 @@ impl Lives {
 
     /// At each point, on the registers that each thread has for itself. They take what the uniform ones cannot.
     pub fn pressure(&self, function: &Function) -> Vec<u32> {
+        self.alive(function)
+            .map(|[own, uniform]| own + uniform.saturating_sub(UNIFORM_WORDS * WORD))
+            .collect()
+    }
+
+    pub fn uniform_registers_run_out(&self, function: &Function) -> bool {
+        self.alive(function).any(|[_, uniform]| uniform > UNIFORM_WORDS * WORD)
+    }
+
+    /// At each point, the weight of what is a thread's own, and of what is uniform.
+    fn alive(&self, function: &Function) -> impl Iterator<Item = [u32; 2]> {
         let mut steps = vec![[0; 2]; self.points.last().map_or(0, |last| last.end) + 1];
         for (register, ranges) in function.registers.iter().zip(&self.ranges) {
             let (file, weight) = (usize::from(register.is_uniform), weight_of(register.bits).cast_signed());
@@ -102,11 +115,9 @@ impl Lives {
             }
         }
         steps.pop();
-        let totals = steps.into_iter().scan([0_i32; 2], |totals, step| {
+        steps.into_iter().scan([0_i32; 2], |totals, step| {
             *totals = [totals[0] + step[0], totals[1] + step[1]];
-            let [own, uniform] = totals.map(i32::cast_unsigned);
-            Some(own + uniform.saturating_sub(UNIFORM_WORDS * WORD))
-        });
-        totals.collect()
+            Some(totals.map(i32::cast_unsigned))
+        })
     }
 }

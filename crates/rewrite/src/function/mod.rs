@@ -108,7 +108,7 @@ impl Function {
         self.blocks.iter().flat_map(|block| &block.code)
     }
 
-        pub fn rename(&mut self, rename: impl Fn(Register) -> Register) {
+    pub fn rename(&mut self, rename: impl Fn(Register) -> Register) {
         for block in &mut self.blocks {
             block.selector = block.selector.map(&rename);
             for instruction in &mut block.code {
@@ -157,10 +157,13 @@ impl Exit {
 }
 
 impl Instruction {
+    pub fn of(form: Arc<Form>, output: Register, inputs: &[Operand]) -> Self {
+        Self { form, guard: None, outputs: [output].into_iter().collect(), inputs: inputs.into(), line: 0 }
+    }
+
     /// `opcode output, inputs…`
     pub fn new(opcode: &str, output: Register, inputs: &[Operand]) -> Self {
-        let form = Form::plain(opcode, inputs.len());
-        Self { form, guard: None, outputs: [output].into_iter().collect(), inputs: inputs.into(), line: 0 }
+        Self::of(Form::plain(opcode, inputs.len()), output, inputs)
     }
 
     pub fn copy(bits: u32, to: Register, from: Operand) -> Self {
@@ -170,7 +173,9 @@ impl Instruction {
     /// Its destination and its source, if all it does is to copy a register.
     pub fn as_copy(&self) -> Option<(Register, Register)> {
         match (&self.outputs[..], &self.inputs[..]) {
-            (&[to], &[Operand::Register(from)]) if self.guard.is_none() && self.form.is_a_move() => Some((to, from)),
+            (&[to], &[Operand::Register(from)]) if self.guard.is_none() && self.form.is_a_move() => {
+                Some((to, from))
+            }
             _ => None,
         }
     }

@@ -3,31 +3,131 @@
 use super::form::{Arithmetic, Class, Operator, Space};
 
 const PURE: &[&str] = &[
-    "abs", "add", "and", "bfe", "bfi", "bfind", "bmsk", "brev", "clz", "cnot", "copysign", "cos", "createpolicy",
-    "cvt", "cvta", "div", "dp2a", "dp4a", "ex2", "fma", "fns", "isspacep", "lg2", "lop3", "mad", "mad24", "max",
-    "min", "mov", "mul", "mul24", "neg", "not", "or", "popc", "prmt", "rcp", "rem", "rsqrt", "sad", "selp", "set",
-    "setp", "shf", "shl", "shr", "sin", "slct", "sqrt", "sub", "szext", "tanh", "testp", "xor",
+    "abs",
+    "add",
+    "and",
+    "bfe",
+    "bfi",
+    "bfind",
+    "bmsk",
+    "brev",
+    "clz",
+    "cnot",
+    "copysign",
+    "cos",
+    "createpolicy",
+    "cvt",
+    "cvta",
+    "div",
+    "dp2a",
+    "dp4a",
+    "ex2",
+    "fma",
+    "fns",
+    "isspacep",
+    "lg2",
+    "lop3",
+    "mad",
+    "mad24",
+    "max",
+    "min",
+    "mov",
+    "mul",
+    "mul24",
+    "neg",
+    "not",
+    "or",
+    "popc",
+    "prmt",
+    "rcp",
+    "rem",
+    "rsqrt",
+    "sad",
+    "selp",
+    "set",
+    "setp",
+    "shf",
+    "shl",
+    "shr",
+    "sin",
+    "slct",
+    "sqrt",
+    "sub",
+    "szext",
+    "tanh",
+    "testp",
+    "xor",
 ];
 /// They pass the carry flag on, or need the whole warp.
 const ORDERED: &[&str] = &["addc", "subc", "madc", "mma", "movmatrix"];
 /// Those that write their first operand, unless that is an address.
 const FIXED_WITH_RESULTS: &[&str] = &[
-    "activemask", "atom", "elect", "getctarank", "ld", "ldmatrix", "ldu", "mapa", "match", "mbarrier", "redux",
-    "shfl", "tex", "tld4", "vote",
+    "activemask",
+    "atom",
+    "elect",
+    "getctarank",
+    "ld",
+    "ldmatrix",
+    "ldu",
+    "mapa",
+    "match",
+    "mbarrier",
+    "redux",
+    "shfl",
+    "tex",
+    "tld4",
+    "vote",
 ];
 const FIXED_WITHOUT_RESULTS: &[&str] = &[
-    "bar", "barrier", "cp", "fence", "griddepcontrol", "membar", "nanosleep", "prefetch", "prefetchu", "red",
-    "setmaxnreg", "st", "stmatrix", "tensormap", "trap", "wgmma.commit_group", "wgmma.fence", "wgmma.wait_group",
-    "tcgen05.alloc", "tcgen05.commit", "tcgen05.cp", "tcgen05.dealloc", "tcgen05.fence", "tcgen05.mma",
-    "tcgen05.relinquish_alloc_permit", "tcgen05.wait",
+    "bar",
+    "barrier",
+    "cp",
+    "fence",
+    "griddepcontrol",
+    "membar",
+    "nanosleep",
+    "prefetch",
+    "prefetchu",
+    "red",
+    "setmaxnreg",
+    "st",
+    "stmatrix",
+    "tensormap",
+    "trap",
+    "wgmma.commit_group",
+    "wgmma.fence",
+    "wgmma.wait_group",
+    "tcgen05.alloc",
+    "tcgen05.commit",
+    "tcgen05.cp",
+    "tcgen05.dealloc",
+    "tcgen05.fence",
+    "tcgen05.mma",
+    "tcgen05.relinquish_alloc_permit",
+    "tcgen05.wait",
 ];
 /// With one of these, an access may be how threads talk to each other, or may drop the data.
-const STRONG: &[&str] = &["volatile", "relaxed", "acquire", "release", "mmio", "cv", "cg", "lu", "async", "bulk"];
+const STRONG: &[&str] =
+    &["volatile", "relaxed", "acquire", "release", "mmio", "cv", "cg", "lu", "async", "bulk"];
 /// The special registers that a thread always finds the same.
 const CONSTANT_REGISTERS: &[&str] = &[
-    "%tid", "%ntid", "%ctaid", "%nctaid", "%laneid", "%lanemask_eq", "%lanemask_le", "%lanemask_lt", "%lanemask_ge",
-    "%lanemask_gt", "%clusterid", "%nclusterid", "%cluster_ctaid", "%cluster_nctaid", "%cluster_ctarank",
-    "%cluster_nctarank", "%dynamic_smem_size",
+    "%tid",
+    "%ntid",
+    "%ctaid",
+    "%nctaid",
+    "%laneid",
+    "%lanemask_eq",
+    "%lanemask_le",
+    "%lanemask_lt",
+    "%lanemask_ge",
+    "%lanemask_gt",
+    "%clusterid",
+    "%nclusterid",
+    "%cluster_ctaid",
+    "%cluster_nctaid",
+    "%cluster_ctarank",
+    "%cluster_nctarank",
+    "%dynamic_smem_size",
 ];
 
 /// Whether `opcode` is `stem`, with or without modifiers.
@@ -56,7 +156,9 @@ pub fn class(opcode: &str) -> (Class, bool) {
         (Class::Store(space(opcode)), false)
     } else if is_any(opcode, &["wgmma.mma_async", "tcgen05.ld", "tcgen05.st"]) && !has(opcode, &["red"]) {
         (Class::Asynchronous, true)
-    } else if is_any(opcode, FIXED_WITH_RESULTS) || is_any(opcode, &["bar", "barrier"]) && has(opcode, &["red"]) {
+    } else if is_any(opcode, FIXED_WITH_RESULTS)
+        || is_any(opcode, &["bar", "barrier"]) && has(opcode, &["red"])
+    {
         // A wait may have a second result.
         (if has(opcode, &["phase_type"]) { Class::Unknown } else { Class::Fixed }, true)
     } else if is_any(opcode, FIXED_WITHOUT_RESULTS) {
@@ -67,7 +169,12 @@ pub fn class(opcode: &str) -> (Class, bool) {
 }
 
 pub fn space(opcode: &str) -> Space {
-    let named = [("global", Space::Global), ("shared", Space::Shared), ("local", Space::Local), ("const", Space::Constant)];
+    let named = [
+        ("global", Space::Global),
+        ("shared", Space::Shared),
+        ("local", Space::Local),
+        ("const", Space::Constant),
+    ];
     named.into_iter().find(|(name, _)| has(opcode, &[name])).map_or(Space::Generic, |(_, space)| space)
 }
 
@@ -117,7 +224,11 @@ pub fn cost(opcode: &str) -> u32 {
 
 pub fn arithmetic(opcode: &str) -> Option<Arithmetic> {
     let (name, type_name) = opcode.rsplit_once('.')?;
-    let bits = if type_name == "pred" { 1 } else { type_name.get(1..)?.parse().ok()? };
+    let bits = if type_name == "pred" {
+        1
+    } else {
+        type_name.get(1..)?.parse().ok().filter(|it| [16, 32, 64].contains(it))?
+    };
     let (is_integer, is_signed) = (type_name.starts_with(['b', 'u', 's']), type_name.starts_with('s'));
     let operator = match (name, bits) {
         ("mov", _) => Operator::Move,

@@ -7,7 +7,7 @@ use crate::Refusal;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
 use std::sync::Arc;
-use tilespill_ptx::scan::{Entry, Module};
+use tilespill_ptx::scan::Module;
 use tilespill_ptx::statement::{Item, Statement, items, number, split_name};
 
 /// Past these, the time and the memory that the analysis takes are out of all proportion.
@@ -20,8 +20,9 @@ pub struct Parsed<'a> {
     pub registers_by_name: FxHashMap<&'a str, Register>,
 }
 
-pub fn parse<'a>(module: &'a Module<'_>, entry: &Entry) -> Result<Parsed<'a>, Refusal> {
-    let items = Vec::from_iter(items(&module.code, entry.body.start + 1..entry.body.end));
+/// `body` is what stands between an entry's braces.
+pub fn parse<'a>(module: &'a Module<'_>, body: Range<usize>) -> Result<Parsed<'a>, Refusal> {
+    let items = Vec::from_iter(items(&module.code, body));
     if items.len() > MOST_STATEMENTS {
         return Err(Refusal::TooLarge(MOST_STATEMENTS, "statements"));
     }
@@ -73,12 +74,15 @@ impl<'a> Parser<'_, 'a> {
             line += self.module.code[counted..place.start].matches('\n').count() as u32;
             counted = place.start;
             let scope = self.scopes.of_item[index];
-            let is_control = matches!(item, Item::Statement(it) if is_an_exit(it)) || targets.contains(&index);
+            let is_control =
+                matches!(item, Item::Statement(it) if is_an_exit(it)) || targets.contains(&index);
             if is_control && self.scopes.is_inside_kept_braces(scope) {
                 return Err(Refusal::Unreadable("it branches inside a scope that has variables of its own"));
             }
             match item {
-                Item::Open | Item::Close if self.scopes.keeps_its_braces(scope) => self.add_verbatim(place.clone()),
+                Item::Open | Item::Close if self.scopes.keeps_its_braces(scope) => {
+                    self.add_verbatim(place.clone())
+                }
                 Item::Open | Item::Close => {}
                 Item::Label(_) if is_control => {
                     let next = self.end_block(Exit::Jump(self.function.blocks.len()), None);
@@ -86,10 +90,14 @@ impl<'a> Parser<'_, 'a> {
                 }
                 Item::Label(label) => {
                     let names_a_directive = self.statement_at(index + 1).is_some_and(has_a_label);
-                    self.function.idle_labels.extend((scope == 0 && !names_a_directive).then(|| (*label).into()));
+                    self.function
+                        .idle_labels
+                        .extend((scope == 0 && !names_a_directive).then(|| (*label).into()));
                 }
                 Item::Statement(statement) if is_control => self.add_exit(index, statement)?,
-                Item::Statement(statement) if statement.opcode.starts_with('.') => self.add_directive(index, statement),
+                Item::Statement(statement) if statement.opcode.starts_with('.') => {
+                    self.add_directive(index, statement)
+                }
                 Item::Statement(statement) => {
                     let instruction = self.instruction(statement, scope, line)?;
                     self.add(instruction);
@@ -114,7 +122,9 @@ impl<'a> Parser<'_, 'a> {
         match (statement.operation(), &statement.operands[..]) {
             ("bra", [target]) => Ok(vec![label(target)?]),
             ("brx", [_, table]) => match self.statement_at(label(table)? + 1) {
-                Some(table) if table.opcode == ".branchtargets" => table.operands.iter().map(|it| label(it)).collect(),
+                Some(table) if table.opcode == ".branchtargets" => {
+                    table.operands.iter().map(|it| label(it)).collect()
+                }
                 _ => Err(Refusal::Unreadable("it branches through a table that it does not have")),
             },
             ("bra" | "brx", _) => Err(Refusal::Unreadable("a branch has no target")),
@@ -186,7 +196,9 @@ impl<'a> Parser<'_, 'a> {
         if statement.opcode == ".pragma" {
             // That one is about the next load, which may move.
             let current = self.function.blocks.len() - 1;
-            self.function.blocks[current].pragmas.extend((!text.contains("used_bytes_mask")).then(|| text.into()));
+            self.function.blocks[current]
+                .pragmas
+                .extend((!text.contains("used_bytes_mask")).then(|| text.into()));
         } else if statement.opcode == ".branchtargets" || declared_bits(statement).is_some() {
             // Tables and registers are declared anew.
         } else if self.scopes.of_item[index] == 0 {
@@ -199,7 +211,13 @@ impl<'a> Parser<'_, 'a> {
     fn add_verbatim(&mut self, place: Range<usize>) {
         let text = Vec::from_iter(self.module.code[place].split_whitespace()).join(" ");
         let form = Form::new(text, Class::Fixed);
-        self.add(Instruction { form, guard: None, outputs: Default::default(), inputs: Default::default(), line: 0 });
+        self.add(Instruction {
+            form,
+            guard: None,
+            outputs: Default::default(),
+            inputs: Default::default(),
+            line: 0,
+        });
     }
 
     fn register(&mut self, name: &'a str, from: ScopeId) -> Option<Register> {
@@ -207,13 +225,22 @@ impl<'a> Parser<'_, 'a> {
         Some(*self.registers.entry((scope, name)).or_insert_with(|| self.function.new_register(bits)))
     }
 
-    fn guard(&mut self, statement: &Statement<'a>, scope: ScopeId) -> Result<Option<Guard<Register>>, Refusal> {
+    fn guard(
+        &mut self,
+        statement: &Statement<'a>,
+        scope: ScopeId,
+    ) -> Result<Option<Guard<Register>>, Refusal> {
         let Some((name, when)) = statement.guard else { return Ok(None) };
         let predicate = self.register(name, scope).filter(|&it| self.function.registers[it].bits == 1);
         Ok(Some(Guard { predicate: predicate.ok_or(Refusal::Unreadable("a guard is no predicate"))?, when }))
     }
 
-    fn instruction(&mut self, statement: &Statement<'a>, scope: ScopeId, line: u32) -> Result<Instruction, Refusal> {
+    fn instruction(
+        &mut self,
+        statement: &Statement<'a>,
+        scope: ScopeId,
+        line: u32,
+    ) -> Result<Instruction, Refusal> {
         let Statement { opcode, ref operands, .. } = *statement;
         if opcode.is_empty() || operands.iter().any(|operand| operand.contains([OUTPUT, INPUT, ADDRESS])) {
             return Err(Refusal::Unreadable("it has a statement that is no instruction"));
@@ -221,23 +248,30 @@ impl<'a> Parser<'_, 'a> {
         let (class, writes_first) = self.class_of(statement, scope);
         let takes_numbers = opcodes::arithmetic(opcode).is_some_and(|arithmetic| {
             let is_plain = |it: &&str| {
-                literal(it, opcode).is_some() || matches!(self.scopes.meaning(it, scope), Meaning::Register { .. })
+                literal(it, opcode).is_some()
+                    || matches!(self.scopes.meaning(it, scope), Meaning::Register { .. })
             };
-            class == Class::Pure && operands.len() == 1 + arithmetic.input_bits().len() && operands.iter().all(is_plain)
+            class == Class::Pure
+                && operands.len() == 1 + arithmetic.input_bits().len()
+                && operands.iter().all(is_plain)
         });
         let (mut outputs, mut inputs) = (smallvec::SmallVec::new(), smallvec::SmallVec::new());
         let mut text = String::from(opcode);
         for (index, &operand) in operands.iter().enumerate() {
             text += if index == 0 { " " } else { ", " };
-            let is_written = class == Class::Unknown || (index == 0 && writes_first && !operand.starts_with('['));
+            let is_written =
+                class == Class::Unknown || (index == 0 && writes_first && !operand.starts_with('['));
             if let Some(number) = literal(operand, opcode).filter(|_| takes_numbers && !is_written) {
                 text.push(INPUT);
                 inputs.push(Operand::Number(number));
-            } else if let Some((base, offset)) = self.address(operand, opcode, scope).filter(|_| !is_written) {
+            } else if let Some((base, offset)) = self.address(operand, opcode, scope).filter(|_| !is_written)
+            {
                 text.push(ADDRESS);
                 inputs.extend([Operand::Register(base), Operand::Number(offset)]);
             } else {
-                for register in self.with_holes(operand, scope, if is_written { OUTPUT } else { INPUT }, &mut text) {
+                for register in
+                    self.with_holes(operand, scope, if is_written { OUTPUT } else { INPUT }, &mut text)
+                {
                     if is_written { outputs.push(register) } else { inputs.push(Operand::Register(register)) }
                 }
             }
@@ -253,7 +287,8 @@ impl<'a> Parser<'_, 'a> {
         let (mut class, writes_first) = opcodes::class(statement.opcode);
         let mut inputs = statement.operands.iter().skip(1).flat_map(|it| names_without_suffixes(it));
         let is_all_outside = inputs.all(|name| matches!(self.scopes.meaning(name, scope), Meaning::Outside));
-        let reads_a_constant = class == Class::Load(Space::Constant) || statement.opcode.starts_with("ld.param");
+        let reads_a_constant =
+            class == Class::Load(Space::Constant) || statement.opcode.starts_with("ld.param");
         if reads_a_constant && is_all_outside {
             class = Class::Pure;
         }
@@ -278,15 +313,23 @@ impl<'a> Parser<'_, 'a> {
     /// A register and its offset, where an offset wraps round as an addition to that register does.
     fn address(&mut self, operand: &'a str, opcode: &str, scope: ScopeId) -> Option<(Register, u64)> {
         let (name, rest) = split_name(operand.strip_prefix('[')?.strip_suffix(']')?.trim());
-        let offset = if rest.is_empty() { 0 } else { number(rest.trim_start().strip_prefix('+')?.trim_start())? };
+        let offset =
+            if rest.is_empty() { 0 } else { number(rest.trim_start().strip_prefix('+')?.trim_start())? };
         let base = self.register(name, scope)?;
-        let is_small = opcode.contains(".shared") || opcode.contains(".local");
+        let is_shared = opcode.contains(".shared");
         let bits = self.function.registers[base].bits;
-        (opcodes::takes_an_offset(opcode) && (bits == 64 || (bits == 32 && is_small))).then_some((base, offset))
+        (opcodes::takes_an_offset(opcode) && (bits == 64 || (bits == 32 && is_shared)))
+            .then_some((base, offset))
     }
 
     /// Adds the operand to `text`, with a hole for each register and no spaces.
-    fn with_holes(&mut self, mut operand: &'a str, scope: ScopeId, hole: char, text: &mut String) -> Vec<Register> {
+    fn with_holes(
+        &mut self,
+        mut operand: &'a str,
+        scope: ScopeId,
+        hole: char,
+        text: &mut String,
+    ) -> Vec<Register> {
         let mut registers = Vec::new();
         while let Some(first) = operand.chars().next() {
             let (name, rest) = split_name(operand);
@@ -327,7 +370,9 @@ fn names_without_suffixes(operand: &str) -> impl Iterator<Item = &str> {
 fn literal(operand: &str, opcode: &str) -> Option<u64> {
     let as_bits = |digits: &str| u64::from_str_radix(digits, 16).ok();
     match (operand.split_at_checked(2), opcode.rsplit('.').next()?) {
-        (Some(("0f" | "0F", digits)), "f32" | "b32") | (Some(("0d" | "0D", digits)), "f64" | "b64") => as_bits(digits),
+        (Some(("0f" | "0F", digits)), "f32" | "b32") | (Some(("0d" | "0D", digits)), "f64" | "b64") => {
+            as_bits(digits)
+        }
         (_, "pred") => number(operand).map(|number| u64::from(number != 0)),
         (_, type_name) if opcodes::is_a_float(type_name) => None,
         _ => number(operand),

@@ -3,7 +3,7 @@
 use super::form::{ADDRESS, INPUT, OUTPUT};
 use super::{Exit, Function, Instruction, Operand, PREFIX, Register, type_of};
 use std::collections::BTreeSet;
-use tilespill_ptx::locations::Locations;
+use tilespill_ptx::locations::{Locations, Position};
 
 pub fn name_of(function: &Function, register: Register) -> String {
     format!("{}{register}", family(function.registers[register].bits))
@@ -26,7 +26,9 @@ pub fn body(function: &Function, locations: &Locations) -> String {
         lines.extend(block.pragmas.iter().map(|pragma| format!("\t{pragma};")));
         for instruction in &block.code {
             let location = locations.in_the_users_file(instruction.line).filter(|&it| Some(it) != in_force);
-            if let Some([file, line, column]) = location {
+            if let Some((Position { file, line }, column)) = location
+                && let Some(file) = locations.numbers[file]
+            {
                 lines.push(format!("\t.loc {file} {line} {column}"));
                 in_force = location;
             }
@@ -39,12 +41,20 @@ pub fn body(function: &Function, locations: &Locations) -> String {
             Exit::Jump(target) => format!("\tbra.uni {};", label(target)),
             Exit::Branch { targets: [yes, no], is_uniform } => {
                 let (not, taken, other) = if yes == id + 1 { ("!", no, yes) } else { ("", yes, no) };
-                format!("\t@{not}{selector} bra{} {};\n\tbra.uni {};", uni(is_uniform), label(taken), label(other))
+                format!(
+                    "\t@{not}{selector} bra{} {};\n\tbra.uni {};",
+                    uni(is_uniform),
+                    label(taken),
+                    label(other)
+                )
             }
             Exit::Table { ref targets, is_uniform } => {
                 let labels = Vec::from_iter(targets.iter().copied().map(label)).join(", ");
                 let table = format!("${PREFIX}table{id}");
-                format!("{table}: .branchtargets {labels};\n\tbrx.idx{} {selector}, {table};", uni(is_uniform))
+                format!(
+                    "{table}: .branchtargets {labels};\n\tbrx.idx{} {selector}, {table};",
+                    uni(is_uniform)
+                )
             }
         });
     }

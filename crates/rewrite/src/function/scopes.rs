@@ -30,7 +30,10 @@ pub struct Scopes<'a> {
 
 /// What a name in an operand stands for.
 pub enum Meaning {
-    Register { scope: ScopeId, bits: u32 },
+    Register {
+        scope: ScopeId,
+        bits: u32,
+    },
     OddRegister,
     Variable,
     /// Something of the module, a parameter of the entry, or a special register.
@@ -50,7 +53,9 @@ impl<'a> Scopes<'a> {
             let scope = &mut scopes.all[current];
             match item {
                 Item::Open => {}
-                Item::Close => current = scope.parent.ok_or(Refusal::Unreadable("its braces do not match"))?,
+                Item::Close => {
+                    current = scope.parent.ok_or(Refusal::Unreadable("its braces do not match"))?
+                }
                 Item::Label(label) => drop(scope.labels.insert(label, index)),
                 Item::Statement(statement) => scope.declare(statement),
             }
@@ -59,7 +64,8 @@ impl<'a> Scopes<'a> {
     }
 
     fn outwards(&self, from: ScopeId) -> impl Iterator<Item = (ScopeId, &Scope<'a>)> {
-        std::iter::successors(Some(from), |&scope| self.all[scope].parent).map(|scope| (scope, &self.all[scope]))
+        std::iter::successors(Some(from), |&scope| self.all[scope].parent)
+            .map(|scope| (scope, &self.all[scope]))
     }
 
     pub fn meaning(&self, name: &str, from: ScopeId) -> Meaning {

@@ -42,12 +42,15 @@ fn arms(function: &Function, head: BlockId, entries: &[usize]) -> Option<([Optio
     let Exit::Branch { targets: [yes, no], .. } = function.blocks[head].exit else { return None };
     let may_run_anyway = |instruction: &Instruction| {
         let mut registers = instruction.uses().chain(instruction.outputs.iter().copied());
-        instruction.form.class == Class::Pure && !registers.any(|register| function.registers[register].is_pinned)
+        instruction.form.class == Class::Pure
+            && !registers.any(|register| function.registers[register].is_pinned)
     };
     let end_of = |arm: BlockId| {
         let Block { code, exit, pragmas, .. } = &function.blocks[arm];
-        let is_short = code.iter().map(|instruction| instruction.form.cost().max(1)).sum::<u32>() <= MOST_COST;
-        let is_an_arm = entries[arm] == 1 && pragmas.is_empty() && is_short && code.iter().all(may_run_anyway);
+        let is_short =
+            code.iter().map(|instruction| instruction.form.cost().max(1)).sum::<u32>() <= MOST_COST;
+        let is_an_arm =
+            entries[arm] == 1 && pragmas.is_empty() && is_short && code.iter().all(may_run_anyway);
         if let (&Exit::Jump(next), true) = (exit, is_an_arm) { Some(next) } else { None }
     };
     match (end_of(yes), end_of(no)) {
@@ -75,13 +78,21 @@ fn run_both(function: &mut Function, head: BlockId, arms: [Option<BlockId>; 2]) 
         code.push(Instruction { guard, line, ..copy(function, register, result) });
     }
     for (&register, &result) in &if_true {
-        code.push(Instruction { guard: Some(Guard { predicate, when: true }), line, ..copy(function, register, result) });
+        code.push(Instruction {
+            guard: Some(Guard { predicate, when: true }),
+            line,
+            ..copy(function, register, result)
+        });
     }
     function.blocks[head].code.extend(code);
 }
 
 /// Adds the arm to `code`. Gives the register that has the last value of each one that the arm wrote.
-fn into_new_registers(function: &mut Function, arm: Vec<Instruction>, code: &mut Vec<Instruction>) -> BTreeMap<Register, Register> {
+fn into_new_registers(
+    function: &mut Function,
+    arm: Vec<Instruction>,
+    code: &mut Vec<Instruction>,
+) -> BTreeMap<Register, Register> {
     let mut latest = BTreeMap::new();
     for mut instruction in arm {
         instruction.rename_inputs(|register| *latest.get(&register).unwrap_or(&register));

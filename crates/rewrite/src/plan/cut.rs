@@ -1,12 +1,10 @@
 //! Chooses which values to hold across one point, and which to compute after it. That is a minimum cut.
 
+use super::network::{Network, SINK, SOURCE};
 use super::values::{Source, Value, Values};
 use crate::function::liveness::WORD;
 use crate::terms::{Gap, Spread, Term};
 use indexmap::IndexSet;
-use petgraph::algo::dinics;
-use petgraph::graph::{DiGraph, NodeIndex};
-use petgraph::visit::{Dfs, Walker};
 use rustc_hash::FxBuildHasher;
 
 /// What an issue slot costs. It leaves room to break ties towards the original's order.
@@ -49,17 +47,30 @@ impl Cut<'_> {
             next += 1;
         }
         let is_held = if self.price == 0 {
-            Vec::from_iter(reached.iter().map(|&term| self.may_hold(&self.values[term]) && !self.may_compute(&self.values[term])))
+            Vec::from_iter(
+                reached
+                    .iter()
+                    .map(|&term| self.may_hold(&self.values[term]) && !self.may_compute(&self.values[term])),
+            )
         } else {
             self.minimum_cut(&reached, free, demanded)
         };
-        reached.iter().enumerate().filter(|&(index, _)| index < free || is_held[index]).map(|(_, &term)| term).collect()
+        reached
+            .iter()
+            .enumerate()
+            .filter(|&(index, _)| index < free || is_held[index])
+            .map(|(_, &term)| term)
+            .collect()
     }
 
     fn may_hold(&self, value: &Value) -> bool {
         // Work moves up only within its block, or out of a loop.
-        let may_move_up = self.kind == CutKind::BeforeALoop || (value.home.rank == self.at.rank && self.at.effect > 0);
-        value.ready < self.at && value.bits > 0 && !value.is_at_hand() && (value.home < self.at || may_move_up)
+        let may_move_up =
+            self.kind == CutKind::BeforeALoop || (value.home.rank == self.at.rank && self.at.effect > 0);
+        value.ready < self.at
+            && value.bits > 0
+            && !value.is_at_hand()
+            && (value.home < self.at || may_move_up)
     }
 
     fn may_compute(&self, value: &Value) -> bool {
@@ -72,8 +83,10 @@ impl Cut<'_> {
     }
 
     fn cost_of_holding(&self, value: &Value) -> u64 {
-        let is_counted = value.spread > Spread::Uniform || (self.counts_uniform && value.spread == Spread::Uniform);
-        let words = if is_counted { u64::from(self.price * value.weight()) * SLOT / u64::from(WORD) } else { 0 };
+        let is_counted =
+            value.spread > Spread::Uniform || (self.counts_uniform && value.spread == Spread::Uniform);
+        let words =
+            if is_counted { u64::from(self.price * value.weight()) * SLOT / u64::from(WORD) } else { 0 };
         if self.may_hold(value) { words + u64::from(value.home >= self.at) } else { NEVER }
     }
 
@@ -88,23 +101,19 @@ impl Cut<'_> {
 
     /// Each value has two nodes, which lie on the source's side if it is needed, and if it is computed.
     fn minimum_cut(&self, reached: &TermSet, free: usize, demanded: usize) -> Vec<bool> {
-        let [source, sink] = [0, 1];
         let [needed, computed] = [2, 3].map(|first| move |index: usize| first + 2 * index);
-        let mut edges = vec![(source, sink, 0)];
+        let mut network = Network::new(needed(reached.len()));
+        (free..demanded).for_each(|index| network.add(SOURCE, needed(index), NEVER));
         for (index, &term) in reached.iter().enumerate().skip(free) {
             let value = &self.values[term];
-            edges.extend((index < demanded).then_some((source, needed(index), NEVER)));
-            edges.push((needed(index), computed(index), self.cost_of_holding(value)));
-            edges.push((computed(index), sink, self.cost_of_computing(value)));
+            network.add(needed(index), computed(index), self.cost_of_holding(value));
+            network.add(computed(index), SINK, self.cost_of_computing(value));
             let operands = value.operands.iter().filter_map(|operand| reached.get_index_of(operand));
-            edges.extend(operands.filter(|&it| it >= free).map(|operand| (computed(index), needed(operand), NEVER)));
+            operands
+                .filter(|&it| it >= free)
+                .for_each(|operand| network.add(computed(index), needed(operand), NEVER));
         }
-        let (_, flows) = dinics(&DiGraph::<(), u64, usize>::from_edges(&edges), NodeIndex::new(source), NodeIndex::new(sink));
-        let forwards = edges.iter().zip(&flows).filter(|(edge, flow)| **flow < edge.2).map(|(edge, _)| (edge.0, edge.1));
-        let backwards = edges.iter().zip(&flows).filter(|(_, flow)| **flow > 0).map(|(edge, _)| (edge.1, edge.0));
-        let residual = DiGraph::<(), (), usize>::from_edges(forwards.chain(backwards).chain([(source, source)]));
-        let mut is_reached = vec![false; needed(reached.len())];
-        Dfs::new(&residual, NodeIndex::new(source)).iter(&residual).for_each(|node| is_reached[node.index()] = true);
-        (0..reached.len()).map(|index| is_reached[needed(index)] && !is_reached[computed(index)]).collect()
+        let sides = network.cut();
+        (0..reached.len()).map(|index| sides[needed(index)] && !sides[computed(index)]).collect()
     }
 }

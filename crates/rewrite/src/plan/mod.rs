@@ -2,13 +2,15 @@
 
 mod cut;
 mod emit;
+mod network;
 mod regions;
 mod schedule;
 pub mod values;
 
-use crate::function::liveness::Lives;
 use crate::function::flow::Flow;
-use crate::{Original, Recipe, budget};
+use crate::function::liveness::Lives;
+use crate::recipe::Parting;
+use crate::{Job, Recipe, budget};
 use regions::Region;
 use std::ops::Range;
 
@@ -23,17 +25,21 @@ const LEAST_PROGRESS: f64 = 0.97;
 const MOST_ROUNDS: usize = 8;
 
 /// Starts from the original's placement. Wherever too much is alive, it raises the price of a word, and then splits the region.
-pub fn plan(original: &Original<'_>, recipe: &Recipe) -> Emitted {
-    let mut regions = regions::of(original, recipe);
+pub fn plan(job: &mut Job<'_>) -> Emitted {
+    let mut regions = regions::of(job);
     let mut best: Option<(f64, Emitted)> = None;
     for _ in 0..MOST_ROUNDS {
-        regions::choose_held(&mut regions, original, recipe);
-        let emitted = emit::emit(&regions, original, recipe);
-        let (shortage, peaks) = shortage(&regions, &emitted, original, recipe);
+        regions::choose_held(&mut regions, job);
+        let emitted = emit::emit(&regions, job);
+        let lives = Lives::of(&emitted.function, &job.original.flow);
+        let (shortage, peaks) = shortage(&regions, &emitted, &lives, job);
+        job.counts_uniform |= lives.uniform_registers_run_out(&emitted.function);
         if best.as_ref().is_none_or(|best| shortage < LEAST_PROGRESS * best.0) {
             best = Some((shortage, emitted));
         }
-        if !raise_prices(&mut regions, &peaks, &original.flow, recipe) && !split(&mut regions, &peaks, recipe) {
+        if !raise_prices(&mut regions, &peaks, &job.original.flow, job.recipe)
+            && !split(&mut regions, &peaks, job.recipe)
+        {
             break;
         }
     }
@@ -41,10 +47,14 @@ pub fn plan(original: &Original<'_>, recipe: &Recipe) -> Emitted {
 }
 
 /// How far too much is alive, summed over time. Also, for each region where that is so, the effect that follows its peak.
-fn shortage(regions: &[Region], emitted: &Emitted, original: &Original<'_>, recipe: &Recipe) -> (f64, Vec<Option<usize>>) {
-    let flow = &original.flow;
-    let lives = Lives::of(&emitted.function, flow);
-    let excess = budget::excess(&emitted.function, flow, &lives, original.launch.registers, recipe.spare);
+fn shortage(
+    regions: &[Region],
+    emitted: &Emitted,
+    lives: &Lives,
+    job: &Job<'_>,
+) -> (f64, Vec<Option<usize>>) {
+    let flow = &job.original.flow;
+    let excess = budget::excess(&emitted.function, lives, job);
     let mut shortage = 0.0;
     let peaks = regions.iter().map(|Region { block, effects, .. }| {
         let (ends, excess) = (&emitted.ends[*block], &excess[lives.points[*block].clone()]);
@@ -59,7 +69,8 @@ fn shortage(regions: &[Region], emitted: &Emitted, original: &Original<'_>, reci
 
 /// Of the cuts on both sides of each tight region, and of the loops that it lies in. False if all are as high as they go.
 fn raise_prices(regions: &mut [Region], peaks: &[Option<usize>], flow: &Flow, recipe: &Recipe) -> bool {
-    let tight_blocks = Vec::from_iter(regions.iter().zip(peaks).filter_map(|(region, peak)| peak.map(|_| region.block)));
+    let tight_blocks =
+        Vec::from_iter(regions.iter().zip(peaks).filter_map(|(region, peak)| peak.map(|_| region.block)));
     let mut has_changed = false;
     let mut raise = |price: &mut u32| {
         let higher = PRICES.into_iter().find(|&it| it > *price && it <= recipe.most_price);
@@ -87,7 +98,7 @@ fn split(regions: &mut Vec<Region>, peaks: &[Option<usize>], recipe: &Recipe) ->
     let before = regions.len();
     for (index, peak) in peaks.iter().enumerate().rev() {
         let Range { start, end } = regions[index].effects;
-        if let Some(peak) = peak.filter(|_| recipe.splits && end - start > 1) {
+        if let Some(peak) = peak.filter(|_| recipe.parting == Parting::Peaks && end - start > 1) {
             let rest = regions[index].split_off(peak.clamp(start + 1, end - 1));
             regions.insert(index + 1, rest);
         }

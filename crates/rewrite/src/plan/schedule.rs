@@ -5,9 +5,9 @@
 
 use super::regions::Region;
 use super::values::{Source, Values};
-use crate::function::form::{Class, Space};
+
 use crate::terms::{Gap, Spread, Term};
-use crate::{Original, Recipe};
+use crate::{Job, Recipe};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::collections::VecDeque;
@@ -26,41 +26,38 @@ pub enum Step {
     Effect(usize),
 }
 
-pub fn of(region: &Region, original: &Original<'_>, recipe: &Recipe) -> Vec<Step> {
-    let values = &original.values;
-    let mut scheduler = Scheduler::new(region, original);
-    // Each load with the last gap at which it may, or should, be issued.
-    let deadline = |(&term, state): (&Term, &State)| {
-        let (value, Source::Loaded(load, until)) = (&values[term], &values[term].source) else { return None };
-        let is_slow = matches!(load.form.class, Class::Load(Space::Global | Space::Generic));
-        let stays = is_slow && !recipe.loads_late && value.home >= scheduler.now;
-        (!state.is_done).then_some((if stays { value.home } else { *until }, value.step, term))
-    };
-    let mut loads = Vec::from_iter(scheduler.states.iter().filter_map(deadline));
-    loads.sort();
-    let mut loads = loads.into_iter().peekable();
+pub fn of(region: &Region, job: &Job<'_>) -> Vec<Step> {
+    let values = &job.original.values;
+    let mut scheduler = Scheduler::new(region, job);
+    let mut loads = scheduler.loads(job.recipe).into_iter().peekable();
     for effect in region.effects.clone() {
         scheduler.now.effect = effect;
-        let is_last = effect + 1 == region.effects.end;
-        let due = Vec::from_iter(std::iter::from_fn(|| loads.next_if(|load| load.0.effect <= effect)));
-        let is_early = |load: &&(Gap, usize, Term)| !matches!(values[load.2].source, Source::Loaded(_, until) if until == load.0) || is_global(values, load.2, recipe);
-        due.iter().filter(is_early).for_each(|load| scheduler.demand(load.2));
-        let operands = Vec::from_iter(values.among(values.effects[region.block][effect].0.operation.operands()));
-        if is_last {
+        let due = Vec::from_iter(std::iter::from_fn(|| loads.next_if(|load| load.deadline.effect <= effect)));
+        due.iter().filter(|load| load.stays).for_each(|load| scheduler.demand(load.term));
+        if effect + 1 == region.effects.end {
             let mut held = region.held_after.clone();
             held.sort_by_key(|&term| values[term].step);
             held.into_iter().for_each(|term| scheduler.demand(term));
         }
-        operands.iter().for_each(|&operand| scheduler.demand(operand));
-        due.iter().for_each(|load| scheduler.demand(load.2));
+        let operands =
+            Vec::from_iter(values.among(values.effects[region.block][effect].0.operation.operands()));
+        operands.iter().chain(due.iter().map(|load| &load.term)).for_each(|&term| scheduler.demand(term));
         operands.iter().for_each(|operand| scheduler.states.get_mut(operand).expect("a demand").waiting -= 1);
         scheduler.steps.push(Step::Effect(effect));
+        if effect + 1 < region.effects.end {
+            scheduler.now.effect += 1;
+            scheduler.finish_open_values(operands);
+        }
     }
     scheduler.steps
 }
 
-fn is_global(values: &Values, load: Term, recipe: &Recipe) -> bool {
-    !recipe.loads_late && values[load].operation().is_some_and(|it| matches!(it.form.class, Class::Load(Space::Global | Space::Generic)))
+struct Load {
+    term: Term,
+    /// The last gap at which it may be issued.
+    deadline: Gap,
+    /// It is slow, and so is issued as early as in the job.original.
+    stays: bool,
 }
 
 #[derive(Default)]
@@ -83,13 +80,12 @@ struct Scheduler<'a> {
 }
 
 impl<'a> Scheduler<'a> {
-    fn new(region: &Region, original: &'a Original<'_>) -> Self {
-        let values = &original.values;
+    fn new(region: &Region, job: &'a Job<'_>) -> Self {
+        let values = &job.original.values;
         let held = region.held_before.iter().map(|&term| (term, State { is_done: true, ..State::default() }));
         let mut states = FxHashMap::from_iter(held);
-        let effects = &values.effects[region.block][region.effects.clone()];
-        let operands = values.among(effects.iter().flat_map(|(effect, _)| effect.operation.operands()));
-        let mut uses = Vec::from_iter(operands.chain(region.held_after.iter().copied()).map(|term| (term, None)));
+        let demands = region.demands(job).into_iter().chain(region.held_after.iter().copied());
+        let mut uses = Vec::from_iter(demands.map(|term| (term, None)));
         while let Some((term, user)) = uses.pop() {
             let state = states.entry(term).or_insert_with(|| {
                 uses.extend(values[term].operands.iter().map(|&operand| (operand, Some(term))));
@@ -98,7 +94,21 @@ impl<'a> Scheduler<'a> {
             state.waiting += 1;
             state.users.extend(user);
         }
-        Self { values, states, steps: Vec::new(), now: region.start(original), pressure: 0, open: VecDeque::new() }
+        Self { values, states, steps: Vec::new(), now: region.start(job), pressure: 0, open: VecDeque::new() }
+    }
+
+    /// Those that the region needs, by their deadlines.
+    fn loads(&self, recipe: &Recipe) -> Vec<Load> {
+        let as_a_load = |&term: &Term| {
+            let value = &self.values[term];
+            let Source::Loaded(load, until) = &value.source else { return None };
+            let stays = load.form.is_a_slow_load() && !recipe.loads_late && value.home >= self.now;
+            Some(Load { term, deadline: if stays { value.home } else { *until }, stays })
+        };
+        let mut loads =
+            Vec::from_iter(self.states.keys().filter(|&&term| !self.is_done(term)).filter_map(as_a_load));
+        loads.sort_by_key(|load| (load.deadline, self.values[load.term].step, load.term));
+        loads
     }
 
     fn is_done(&self, term: Term) -> bool {
@@ -132,7 +142,8 @@ impl<'a> Scheduler<'a> {
         for term in self.missing(&[goal], usize::MAX).expect("what an effect needs is ready by then") {
             if !self.is_done(term) {
                 self.compute(term);
-                self.finish_open_values(term);
+                let is_a_load = matches!(self.values[term].source, Source::Loaded(..));
+                self.finish_open_values(self.touched_by(term).into_iter().filter(|_| !is_a_load));
             }
         }
     }
@@ -162,7 +173,7 @@ impl<'a> Scheduler<'a> {
         }
     }
 
-        /// The users that it waits for, unless it must outlive them anyway.
+    /// The users that it waits for, unless it must outlive them anyway.
     fn last_users(&self, term: Term) -> Option<SmallVec<[Term; 4]>> {
         let state = &self.states[&term];
         let users = SmallVec::from_iter(state.users.iter().copied().filter(|&user| !self.is_done(user)));
@@ -173,12 +184,17 @@ impl<'a> Scheduler<'a> {
     fn touched_by(&self, term: Term) -> SmallVec<[Term; 8]> {
         let value = &self.values[term];
         let made = if value.bits == 0 { &self.states[&term].users[..] } else { std::slice::from_ref(&term) };
-        value.operands.iter().chain(made).copied().filter(|&it| self.values[it].spread > Spread::Index).collect()
+        value
+            .operands
+            .iter()
+            .chain(made)
+            .copied()
+            .filter(|&it| self.values[it].spread > Spread::Index)
+            .collect()
     }
 
-    fn finish_open_values(&mut self, latest: Term) {
-        let is_a_load = matches!(self.values[latest].source, Source::Loaded(..));
-        self.open.extend(self.touched_by(latest).into_iter().filter(|_| !is_a_load));
+    fn finish_open_values(&mut self, touched: impl IntoIterator<Item = Term>) {
+        self.open.extend(touched.into_iter().filter(|&it| self.values[it].spread > Spread::Index));
         self.open.drain(..self.open.len().saturating_sub(MOST_OPEN));
         let mut untried = std::mem::take(&mut self.open);
         while let Some(term) = untried.pop_front() {
@@ -201,9 +217,17 @@ impl<'a> Scheduler<'a> {
         let (first, before) = (self.steps.len(), self.pressure);
         missing.into_iter().for_each(|term| self.compute(term));
         let mut next = first;
-        while let Some(&Step::Compute(done)) = self.steps.get(next).filter(|_| next < first + MOST_BROUGHT_FORWARD) {
+        while let Some(&Step::Compute(done)) =
+            self.steps.get(next).filter(|_| next < first + MOST_BROUGHT_FORWARD)
+        {
             next += 1;
-            for user in self.touched_by(done).into_iter().filter_map(|it| self.last_users(it)).flatten().collect::<Vec<_>>() {
+            for user in self
+                .touched_by(done)
+                .into_iter()
+                .filter_map(|it| self.last_users(it))
+                .flatten()
+                .collect::<Vec<_>>()
+            {
                 if self.missing(&[user], 1).is_some_and(|missing| missing == [user]) {
                     let (steps, pressure) = (self.steps.len(), self.pressure);
                     self.compute(user);

@@ -67,12 +67,16 @@ impl Value {
     }
 
     pub fn cost(&self) -> u32 {
-        self.operation().map_or(0, |operation| operation.form.cost())
+        self.operation()
+            .filter(|_| self.spread > Spread::Constant)
+            .map_or(0, |operation| operation.form.cost())
     }
 
-    /// A parameter, a special register or a symbol's address, which can be had anywhere.
+    /// A parameter, a special register, a symbol's address or a constant, which can be had anywhere.
     pub fn is_at_hand(&self) -> bool {
-        matches!(self.source, Source::Computed(_)) && self.operands.is_empty() && self.cost() == 0
+        let is_read =
+            matches!(self.source, Source::Computed(_)) && self.operands.is_empty() && self.cost() == 0;
+        is_read || self.spread == Spread::Constant
     }
 
     pub fn weight(&self) -> u32 {
@@ -95,7 +99,12 @@ impl Values {
             effect.operation = terms.with_an_offset(effect.operation.clone());
         }
         let blocks = function.blocks.len();
-        let mut values = Self { all: Vec::new(), effects, joins: vec![Vec::new(); blocks], outgoing: vec![Vec::new(); blocks] };
+        let mut values = Self {
+            all: Vec::new(),
+            effects,
+            joins: vec![Vec::new(); blocks],
+            outgoing: vec![Vec::new(); blocks],
+        };
         let mut needs = Vec::new();
         for (rank, &block) in flow.order.iter().enumerate() {
             for (effect, (performed, _)) in values.effects[block].iter().enumerate() {
@@ -127,6 +136,10 @@ impl Values {
         self.all.get(term.index())?.as_ref()
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (Term, &Value)> {
+        self.all.iter().enumerate().filter_map(|(index, value)| Some((Term::at(index), value.as_ref()?)))
+    }
+
     fn get_mut(&mut self, term: Term) -> Option<&mut Value> {
         self.all.get_mut(term.index())?.as_mut()
     }
@@ -141,14 +154,29 @@ impl Values {
     }
 
     /// What a block must have at its exit, given what each block takes over.
-    pub fn needed_after(&self, block: BlockId, function: &Function, held_at_entry: &[Vec<Term>]) -> Vec<Term> {
-        let held = distinct(function.blocks[block].exit.targets()).flat_map(|to| held_at_entry[to].iter().copied());
+    pub fn needed_after(
+        &self,
+        block: BlockId,
+        function: &Function,
+        held_at_entry: &[Vec<Term>],
+    ) -> Vec<Term> {
+        let held =
+            distinct(function.blocks[block].exit.targets()).flat_map(|to| held_at_entry[to].iter().copied());
         let mut seen = FxHashSet::default();
-        self.among(self.outgoing[block].iter().map(|it| it.1).chain(held)).filter(|&it| seen.insert(it)).collect()
+        self.among(self.outgoing[block].iter().map(|it| it.1).chain(held))
+            .filter(|&it| seen.insert(it))
+            .collect()
     }
 
     /// With all that it follows from.
-    fn add(&mut self, needed: Term, meaning: &Meaning, flow: &Flow, terms: &mut Terms, in_order: &mut Vec<Term>) {
+    fn add(
+        &mut self,
+        needed: Term,
+        meaning: &Meaning,
+        flow: &Flow,
+        terms: &mut Terms,
+        in_order: &mut Vec<Term>,
+    ) {
         let mut waiting = vec![(needed, None)];
         while let Some((term, prepared)) = waiting.pop() {
             match prepared {
@@ -204,7 +232,9 @@ fn is_immediate(term: Term, terms: &Terms) -> bool {
 fn prepare(term: Term, meaning: &Meaning, flow: &Flow, terms: &mut Terms) -> Value {
     const NEVER: Gap = Gap { rank: usize::MAX, effect: 0 };
     let spelled = terms.spelled(term);
-    let mut operands = SmallVec::from_iter(spelled.iter().flat_map(Operation::operands).filter(|&it| !is_immediate(it, terms)));
+    let mut operands = SmallVec::from_iter(
+        spelled.iter().flat_map(Operation::operands).filter(|&it| !is_immediate(it, terms)),
+    );
     let source = match (terms.node(term), spelled) {
         (Node::Load(load, since), Some(spelled)) => {
             let later = &meaning.trace.effects[flow.order[since.rank]][since.effect..];
@@ -225,7 +255,11 @@ fn prepare(term: Term, meaning: &Meaning, flow: &Flow, terms: &mut Terms) -> Val
     let last = meaning.incoming.get(&term).and_then(|incoming| incoming.last());
     let origin = meaning.trace.origins.get(last.unwrap_or(&term));
     Value {
-        home: if let Source::Given = source { facts.ready } else { origin.map_or(NEVER, |origin| origin.gap) },
+        home: if let Source::Given = source {
+            facts.ready
+        } else {
+            origin.map_or(NEVER, |origin| origin.gap)
+        },
         source,
         operands,
         parts: SmallVec::new(),

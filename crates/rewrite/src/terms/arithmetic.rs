@@ -6,7 +6,6 @@
 use super::sum::possible_in_product;
 use super::{Node, Operation, Spread, Term, Terms, all_ones};
 use crate::function::form::{Arithmetic, Operator};
-use crate::function::type_of;
 
 pub fn sign_extended(value: u64, bits: u32) -> u64 {
     ((value << (64 - bits)).cast_signed() >> (64 - bits)).cast_unsigned()
@@ -18,7 +17,12 @@ fn sign_bit(bits: u32) -> u64 {
 
 impl Terms {
     /// `None` where nothing is known of the result, as when a register is wider than the instruction's type.
-    pub(super) fn evaluate(&mut self, arithmetic: Arithmetic, inputs: &[Term], output_bits: u32) -> Option<Term> {
+    pub(super) fn evaluate(
+        &mut self,
+        arithmetic: Arithmetic,
+        inputs: &[Term],
+        output_bits: u32,
+    ) -> Option<Term> {
         let Arithmetic { operator, bits, is_signed } = arithmetic;
         let widths = inputs.iter().map(|&input| self.bits(input));
         if output_bits != arithmetic.output_bits() || !widths.eq(arithmetic.input_bits()) {
@@ -31,16 +35,22 @@ impl Terms {
             Operator::Add => self.add(x, y),
             Operator::Subtract => self.subtract(x, y),
             Operator::Negate => self.times(x, u64::MAX),
-            Operator::Multiply | Operator::MultiplyAdd | Operator::MultiplyWide | Operator::MultiplyAddWide => {
-                let [x, y] = [x, y].map(|it| if output_bits > bits { self.extend(it, is_signed) } else { it });
+            Operator::Multiply
+            | Operator::MultiplyAdd
+            | Operator::MultiplyWide
+            | Operator::MultiplyAddWide => {
+                let [x, y] =
+                    [x, y].map(|it| if output_bits > bits { self.extend(it, is_signed) } else { it });
                 let product = self.multiply(x, y);
                 inputs.get(2).map_or(product, |&addend| self.add(product, addend))
             }
             Operator::ShiftLeft => self.times(x, 1 << amount?),
             Operator::ShiftRight => self.shift_right(x, amount?, is_signed),
             Operator::Extract => {
-                let length = self.as_number(inputs[2]).filter(|length| amount.is_some_and(|it| it + length <= 32))?;
-                let (shifted, field) = (self.shift_right(x, amount?, false), self.number(bits, (1 << length) - 1));
+                let length =
+                    self.as_number(inputs[2]).filter(|length| amount.is_some_and(|it| it + length <= 32))?;
+                let (shifted, field) =
+                    (self.shift_right(x, amount?, false), self.number(bits, (1 << length) - 1));
                 self.and(shifted, field)
             }
             Operator::And => self.and(x, y),
@@ -130,7 +140,8 @@ impl Terms {
         if self.possible(x) & self.possible(y) == 0 {
             return self.add(x, y);
         }
-        let varying = [x, y].map(|it| self.split_constant(it).0).iter().fold(0, |all, &it| all | self.possible(it));
+        let varying =
+            [x, y].map(|it| self.split_constant(it).0).iter().fold(0, |all, &it| all | self.possible(it));
         let ((p, a), (q, b)) = (self.split_loose_bits(x, varying), self.split_loose_bits(y, varying));
         if a | b != 0 && (a | b) & (self.possible(p) | self.possible(q)) == 0 {
             let rest = self.merge_bits(name, of_numbers, p, q);
@@ -180,9 +191,17 @@ impl Terms {
             Some(0) => if_false,
             Some(_) => if_true,
             None if if_true == if_false => if_true,
+            // No instruction selects between predicates, and ptxas can mistake one that is overwritten under a guard.
+            None if self.bits(if_true) == 1 => {
+                let mut apply = |opcode: &str, inputs: &[Term]| self.irreducible(opcode, inputs, 1, 1);
+                let opposite = apply("not.pred", &[predicate]);
+                let arms =
+                    [apply("and.pred", &[predicate, if_true]), apply("and.pred", &[opposite, if_false])];
+                apply("or.pred", &arms)
+            }
             None => {
                 let (bits, possible) = (self.bits(if_true), self.possible(if_true) | self.possible(if_false));
-                self.irreducible(&format!("selp.{}", type_of(bits)), &[if_true, if_false, predicate], bits, possible)
+                self.irreducible(&format!("selp.b{bits}"), &[if_true, if_false, predicate], bits, possible)
             }
         }
     }

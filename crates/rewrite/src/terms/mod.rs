@@ -103,20 +103,28 @@ pub fn all_ones(bits: u32) -> u64 {
 }
 
 impl Term {
+    pub fn at(index: usize) -> Self {
+        Self(index as u32)
+    }
+
     pub fn index(self) -> usize {
         self.0 as usize
     }
 }
 
 impl Operation {
-    pub fn plain(opcode: &str, inputs: &[Term], bits: u32) -> Self {
+    pub fn of(form: Arc<Form>, inputs: &[Term], output_bits: &[u32]) -> Self {
         Self {
-            form: Form::plain(opcode, inputs.len()),
+            form,
             guard: None,
             inputs: inputs.into(),
             otherwise: SmallVec::new(),
-            output_bits: [bits].into_iter().collect(),
+            output_bits: output_bits.into(),
         }
+    }
+
+    pub fn plain(opcode: &str, inputs: &[Term], bits: u32) -> Self {
+        Self::of(Form::plain(opcode, inputs.len()), inputs, &[bits])
     }
 
     pub fn operands(&self) -> impl Iterator<Item = Term> {
@@ -181,7 +189,9 @@ impl Terms {
         let widths = operation.output_bits.clone();
         if let (&[bits], None) = (&widths[..], loaded) {
             let known = operation.form.arithmetic.and_then(|it| self.evaluate(it, &operation.inputs, bits));
-            return [known.unwrap_or_else(|| self.intern(Node::Apply(operation), bits))].into_iter().collect();
+            return [known.unwrap_or_else(|| self.intern(Node::Apply(operation), bits))]
+                .into_iter()
+                .collect();
         }
         let node = match loaded {
             Some(since) => Node::Load(operation, since),
@@ -199,14 +209,16 @@ impl Terms {
             Node::Apply(operation) => self.facts_of_pure(operation),
             Node::Load(operation, since) => {
                 let operands = self.following_from(operation.operands());
-                let is_the_threads_own =
-                    operation.form.class == Class::Load(Space::Local) || !operation.form.text.starts_with("ld.");
+                let is_the_threads_own = operation.form.class == Class::Load(Space::Local)
+                    || !operation.form.text.starts_with("ld.");
                 let is_shared = operands.spread <= Spread::Scalar && !is_the_threads_own;
                 leaf(if is_shared { Spread::Scalar } else { Spread::Data }, operands.ready.max(*since))
             }
             &Node::Part(whole, _) => self.following_from([whole]),
             &Node::Result(gap, _, spread) => leaf(spread, gap),
-            Node::Join(join) => Facts { possible: join.possible, ..leaf(join.spread, Gap { rank: join.rank, effect: 0 }) },
+            Node::Join(join) => {
+                Facts { possible: join.possible, ..leaf(join.spread, Gap { rank: join.rank, effect: 0 }) }
+            }
             Node::Pinned(_) | Node::Unknown(_) => leaf(Spread::Data, Gap::default()),
         }
     }
@@ -223,10 +235,12 @@ impl Terms {
     fn facts_of_pure(&self, operation: &Operation) -> Facts {
         let mut facts = self.following_from(operation.operands());
         let text = &operation.form.text;
-let source = text.split_once(", ").unwrap_or_default().1;
+        let source = text.split_once(", ").unwrap_or_default().1;
         if text.contains("%tid") || text.contains("%lane") {
             facts.spread = facts.spread.max(Spread::Index);
-        } else if operation.inputs.is_empty() && !source.starts_with(|it: char| it.is_ascii_digit() || "-{".contains(it)) {
+        } else if operation.inputs.is_empty()
+            && !source.starts_with(|it: char| it.is_ascii_digit() || "-{".contains(it))
+        {
             facts.spread = facts.spread.max(Spread::Uniform);
         }
         if operation.form.is_of_floats() && !operation.inputs.is_empty() {
@@ -236,7 +250,9 @@ let source = text.split_once(", ").unwrap_or_default().1;
                 other => other,
             };
         }
-        if matches!(operation.form.opcode(), "mov.u32" | "mov.b32" | "mov.s32") && operation.output_bits[..] == [32] {
+        if matches!(operation.form.opcode(), "mov.u32" | "mov.b32" | "mov.s32")
+            && operation.output_bits[..] == [32]
+        {
             let below = |count: u32| u64::from(count).next_power_of_two() - 1;
             facts.possible = match source {
                 "%tid.x" | "%tid.y" | "%tid.z" => below(self.threads),

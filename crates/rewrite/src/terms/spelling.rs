@@ -53,9 +53,10 @@ impl Terms {
         let name = if addend.is_some() { "mad" } else { "mul" };
         let (opcode, mut inputs) = match (self.as_extension(atom), addend) {
             (_, Some(addend)) if factor == 1 => return Operation::plain(&add, &[addend, atom], bits),
-            (Some((word, is_signed)), _) if factor < 1 << 31 => {
-                (format!("{name}.wide.{}32", if is_signed { 's' } else { 'u' }), vec![word, self.number(32, factor)])
-            }
+            (Some((word, is_signed)), _) if factor < 1 << 31 => (
+                format!("{name}.wide.{}32", if is_signed { 's' } else { 'u' }),
+                vec![word, self.number(32, factor)],
+            ),
             _ => (format!("{name}.lo.s{bits}"), vec![atom, self.number(bits, factor)]),
         };
         inputs.extend(addend);
@@ -63,13 +64,16 @@ impl Terms {
     }
 
     fn as_a_wide_product(&self, operation: &Operation) -> Option<Operation> {
-        let (&[x, y], "mul.lo.s64", Some(_)) = (&operation.inputs[..], operation.form.opcode(), operation.form.arithmetic)
+        let (&[x, y], "mul.lo.s64", Some(_)) =
+            (&operation.inputs[..], operation.form.opcode(), operation.form.arithmetic)
         else {
             return None;
         };
         let factors = [self.as_extension(x)?, self.as_extension(y)?];
         let is_signed = factors.iter().any(|&(_, is_signed)| is_signed);
-        let agrees = |&(word, has_a_sign): &(Term, bool)| has_a_sign == is_signed || self.facts(word).possible < 1 << 31;
+        let agrees = |&(word, has_a_sign): &(Term, bool)| {
+            has_a_sign == is_signed || self.facts(word).possible < 1 << 31
+        };
         let opcode = if is_signed { "mul.wide.s32" } else { "mul.wide.u32" };
         factors.iter().all(agrees).then(|| Operation::plain(opcode, &factors.map(|(word, _)| word), 64))
     }

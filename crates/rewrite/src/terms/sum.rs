@@ -38,7 +38,8 @@ impl Terms {
     }
 
     fn possible_in(&self, sum: &Sum, bits: u32) -> u64 {
-        let parts = sum.parts.iter().map(|&(atom, factor)| possible_in_product(self.facts(atom).possible, factor));
+        let parts =
+            sum.parts.iter().map(|&(atom, factor)| possible_in_product(self.facts(atom).possible, factor));
         // A carry can reach only the bits that it reaches when all are set.
         let with_carries = |so_far: u64, part: u64| so_far | part | so_far.wrapping_add(part);
         parts.chain([sum.constant]).fold(0, with_carries) & all_ones(bits)
@@ -72,7 +73,9 @@ impl Terms {
         sum.parts.extend(addend.parts);
         sum.constant = sum.constant.wrapping_add(addend.constant);
         let sum = tidy(sum, bits);
-        let weight = |&(atom, _): &(Term, u64)| if self.facts(atom).spread == Spread::Data { WEIGHT_OF_DATA } else { 1 };
+        let weight = |&(atom, _): &(Term, u64)| {
+            if self.facts(atom).spread == Spread::Data { WEIGHT_OF_DATA } else { 1 }
+        };
         if sum.parts.iter().map(weight).sum::<usize>() <= MOST_WEIGHT {
             return self.of_sum(sum, bits);
         }
@@ -123,5 +126,8 @@ fn tidy(mut sum: Sum, bits: u32) -> Sum {
     let merged = sum.parts.chunk_by(|one, other| one.0 == other.0).map(|same| {
         (same[0].0, same.iter().fold(0, |total: u64, part| total.wrapping_add(part.1)) & all_ones(bits))
     });
-    Sum { parts: merged.filter(|&(_, factor)| factor != 0).collect(), constant: sum.constant & all_ones(bits) }
+    Sum {
+        parts: merged.filter(|&(_, factor)| factor != 0).collect(),
+        constant: sum.constant & all_ones(bits),
+    }
 }

@@ -23,8 +23,15 @@ const OPTIONS: [(&str, Axis); 3] =
 const SUFFIXES: [Suffix; 2] = [Suffix::Plain, Suffix::Specific];
 
 const NAME: &str = "triton";
-const AXES: &[Axis] =
-    &[axis::NUM_WARPS, axis::MAX_REGS, axis::MIN_BLOCKS_UNSET, axis::NUM_CTAS, axis::OWN_FLAGS, NUM_STAGES];
+const AXES: &[Axis] = &[
+    axis::NUM_WARPS,
+    axis::MAX_REGS,
+    axis::MIN_BLOCKS_UNSET,
+    axis::NUM_CTAS,
+    axis::OWN_FLAGS,
+    NUM_STAGES,
+    axis::REWRITE,
+];
 
 pub const FRONTEND: Frontend = Frontend {
     name: NAME,

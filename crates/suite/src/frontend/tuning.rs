@@ -3,13 +3,13 @@
 use super::interface::{Compiled, Emitted, Order};
 use tilespill_core::Failure;
 use tilespill_core::occupancy::{Sm, register_budget};
-use tilespill_motifs::params::{APPROX, FTZ, MAX_REGS, MIN_BLOCKS, SMEM_SPILLING, THREADS};
+use tilespill_motifs::params::{APPROX, FTZ, MAX_REGS, MIN_BLOCKS, REWRITE, SMEM_SPILLING, THREADS};
 use tilespill_motifs::{Axis, Params, Problem, launch::Launch};
 use tilespill_ptx::edit::{self, Tuning};
 use tilespill_ptx::{Arch, scan::Module};
 
 /// The axes of front ends that write code for one thread.
-pub const PER_THREAD_AXES: &[Axis] = &[THREADS, MAX_REGS, MIN_BLOCKS, SMEM_SPILLING];
+pub const PER_THREAD_AXES: &[Axis] = &[THREADS, MAX_REGS, MIN_BLOCKS, SMEM_SPILLING, REWRITE];
 
 /// Limits go in as directives, because ptxas ignores `--maxrregcount` beside launch bounds.
 pub fn with_limits(ptx: &str, params: &Params, arch: Arch) -> Result<String, Failure> {

@@ -4,10 +4,11 @@ use super::part::{SweepPart, frontend_named};
 use crate::frontend::interface::{Compiled, Context, Emitted, Invocation, Order};
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
+use tilespill_check::advise::rewrite_in_place;
 use tilespill_core::build::{Assembled, Assembly};
 use tilespill_core::toolchain::ptxas::Ptxas;
 use tilespill_core::{Assembler, Failure, Result, build::flags::Flags, events::Progress, files, sync::lock};
-use tilespill_motifs::{params::SMEM_SPILLING, problem::Shapes};
+use tilespill_motifs::{params::REWRITE, params::SMEM_SPILLING, problem::Shapes};
 use tilespill_store::{Folder, Point, Row, Samples, Status};
 
 pub struct Builder<'a> {
@@ -113,10 +114,17 @@ impl<'a> Builder<'a> {
         row.stated_dynamic_shared = emitted.stated_dynamic_shared;
         self.store_workload(row, emitted.invocation)?;
 
+        let rewrites = point.params.flag(REWRITE) && !frontend.builds_users_code();
         match (emitted.compiled, ptxas) {
             (Compiled::Cubin(cubin), _) => self.folder.attach(row, &cubin, None)?,
             (Compiled::Ptx { text, target, ptxas_flags }, Some(ptxas)) => {
-                self.assemble_into(row, &Assembly::new(text, target, ptxas, Flags::verbatim(&ptxas_flags)))?;
+                let assembly = Assembly::new(text, target, ptxas, Flags::verbatim(&ptxas_flags));
+                if rewrites { self.rewrite_into(row, assembly)? } else { self.assemble_into(row, &assembly)? }
+            }
+            (Compiled::Ptx { .. }, None) if rewrites => {
+                return Err(Failure::Unsupported(
+                    "a rewrite is chosen by the spills that ptxas reports, and so needs ptxas".into(),
+                ));
             }
             (Compiled::Ptx { text, .. }, None) => {
                 row.ptx = Some(self.folder.artifacts().keep(text.as_bytes(), "ptx")?);
@@ -186,6 +194,21 @@ impl<'a> Builder<'a> {
                 row.workload = Some(self.folder.artifacts().keep_workload(*workload)?);
             }
             Invocation::Unknown => {}
+        }
+        Ok(())
+    }
+
+    /// A kernel that does not spill stays as it is.
+    fn rewrite_into(&self, row: &mut Row, mut assembly: Assembly) -> Result<(), Failure> {
+        let unbuilt = row.clone();
+        self.assemble_into(row, &assembly)?;
+        let Some(symbol) = row.symbol.clone().filter(|_| row.is_ok()) else { return Ok(()) };
+        assembly.stated.threads = row.figures.threads.value();
+        assembly.stated.dynamic_shared_bytes = row.figures.dynamic_shared_bytes.value();
+        if let Some(outcome) = rewrite_in_place(&mut assembly, &symbol, self.context.tools)? {
+            *row = unbuilt;
+            row.warn(outcome);
+            self.assemble_into(row, &assembly)?;
         }
         Ok(())
     }

@@ -27,14 +27,22 @@ pub fn time(
     choices: &BackendsOptions,
     tools: &Toolchain,
 ) -> Result<()> {
-    replayer::in_stage("measure", folder, opened, choices.settings.seed, &[], tools, |replayer| {
-        let progress = tools.listener.begin("measuring", Some(operators.len()));
-        for operator in operators {
-            time_one(operator, replayer, choices, tools)?;
-            progress.advance(1);
-        }
-        Ok(())
-    })
+    replayer::in_stage(
+        "measure",
+        folder,
+        opened,
+        choices.settings.seed,
+        &Default::default(),
+        tools,
+        |replayer| {
+            let progress = tools.listener.begin("measuring", Some(operators.len()));
+            for operator in operators {
+                time_one(operator, replayer, choices, tools)?;
+                progress.advance(1);
+            }
+            Ok(())
+        },
+    )
 }
 
 fn time_one(

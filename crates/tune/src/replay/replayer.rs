@@ -15,24 +15,24 @@ pub struct Replayer<'a> {
     seed: u32,
 }
 
-/// Records a stage of this name round `work`. Variants may take the other `releases` of ptxas.
+/// Records a stage of this name round `work`. The `options` say which variants may be built.
 pub fn in_stage(
     name: &str,
     folder: &mut Folder,
     (mut device, gpu): (Isolated, GpuInfo),
     seed: u32,
-    releases: &[String],
+    options: &AdviseOptions,
     tools: &Toolchain,
     work: impl FnOnce(&mut Replayer<'_>) -> Result<()>,
 ) -> Result<()> {
     check_same_gpu(folder, &gpu)?;
     folder.begin(Stage { gpu: Some(gpu.clone()), seed: Some(seed), ..Stage::begin(name, tools) })?;
-    let options = AdviseOptions { releases: releases.into(), ..AdviseOptions::default() };
+
     work(&mut Replayer {
         folder,
         device: &mut device,
         gpu: &gpu,
-        advisor: &Advisor::new(&options, tools),
+        advisor: &Advisor::new(options, tools),
         seed,
     })?;
     folder.end(tools.versions())

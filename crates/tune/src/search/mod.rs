@@ -9,7 +9,7 @@ mod verdict;
 use crate::replay::replayer;
 use kernel::{PendingKernel, Tuner};
 use std::time::Instant;
-use tilespill_check::advise::ChangedModule;
+use tilespill_check::advise::{AdviseOptions, ChangedModule};
 use tilespill_core::{Result, Toolchain, files};
 use tilespill_gpu::device::{Device, Settings};
 use tilespill_gpu::isolated::Isolated;
@@ -21,8 +21,7 @@ use verdict::Triage;
 pub struct TuneOptions {
     /// The largest relative error of variants that round differently. Without one they are not tried.
     pub tolerance: Option<f64>,
-    /// Other releases of ptxas to try.
-    pub releases: Vec<String>,
+    pub variants: AdviseOptions,
     /// Also time what `advise` would have chosen.
     pub scores_advice: bool,
     pub settings: Settings,
@@ -47,7 +46,7 @@ pub fn run(
 
     let (device, gpu) = Isolated::open(settings)?;
     let cuda = Some(gpu.cuda.clone());
-    replayer::in_stage("tune", folder, (device, gpu), settings.seed, &choices.releases, tools, |replayer| {
+    replayer::in_stage("tune", folder, (device, gpu), settings.seed, &choices.variants, tools, |replayer| {
         let folder = replayer.folder;
         let mut tuner = Tuner { replayer, tolerance, scores_advice };
         save(&mut results, folder, tolerance, cuda.clone(), false)?;

@@ -8,8 +8,6 @@ use tilespill_core::{Result, Scratch, files, statistics::LEAST_REAL_DIFFERENCE};
 use tilespill_gpu::device::{Device, Fault, KernelJob};
 use tilespill_store::tuned::Rejected;
 
-/// The leader is joined with at most this many others that beat the original.
-const MOST_PARTNERS: usize = 4;
 /// Builds within this factor of the best are level with it.
 const LEVEL: f64 = 1.01;
 
@@ -47,8 +45,8 @@ impl<'a> VariantSearch<'a> {
             return Ok(None);
         }
         let mut ranking = self.rank(holder.cloned().into_iter().chain(newcomers).collect(), device)?;
-        if let [leader, partners @ ..] = &ranking[..] {
-            let pairs = self.builder.pairs(leader, &Vec::from_iter(partners.iter().take(MOST_PARTNERS)))?;
+        if let Some(leader) = ranking.first() {
+            let pairs = self.builder.pairs(&ranking)?;
             let pairs = self.not_yet_seen(pairs.into_iter().filter(may_enter));
             if !pairs.is_empty() {
                 ranking = self.rank([vec![leader.clone()], pairs].concat(), device)?;

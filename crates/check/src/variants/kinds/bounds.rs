@@ -27,13 +27,8 @@ pub fn variants(subject: &Subject<'_>) -> Vec<Variant> {
         counts.splice(0..0, [1].into_iter().chain(now.saturating_sub(STEPS_DOWN).max(2)..=now));
     }
     let possible = counts.into_iter().filter(|&blocks| budget(subject, blocks) >= LEAST_REGISTERS);
-    // Launch bounds would refuse the larger blocks that a program, unchanged, may still launch.
-    let limit = if subject.scope != VariantScope::Readable && subject.tuning.bounds.threads().is_none() {
-        BoundsForBlocks::as_a_cap
-    } else {
-        BoundsForBlocks::for_blocks
-    };
-    let mut limits: Vec<BoundsForBlocks> = possible.map(|blocks| limit(subject, blocks)).collect();
+    let mut limits: Vec<BoundsForBlocks> =
+        possible.map(|blocks| BoundsForBlocks::for_every_launch(subject, blocks)).collect();
     // The most registers under which its largest block still launches.
     if let (None, Some(largest), true) =
         (subject.tuning.bounds.threads(), subject.kernel.largest_block, subject.is_worth_any_change())
@@ -68,6 +63,11 @@ pub fn whole_budget(threads: u32, subject: &Subject<'_>) -> Variant {
     BoundsForBlocks::of_one_block(threads, subject).variant()
 }
 
+/// The registers of a thread when an SM holds so many blocks, and the bounds that ask for that.
+pub fn holding(subject: &Subject<'_>, blocks: u32) -> (u32, Bounds) {
+    (budget(subject, blocks), BoundsForBlocks::for_every_launch(subject, blocks).bounds)
+}
+
 fn threads(subject: &Subject<'_>) -> Option<u32> {
     subject.tuning.bounds.threads().or(subject.kernel.figures.threads.value())
 }
@@ -77,7 +77,7 @@ fn budget(subject: &Subject<'_>, blocks: u32) -> u32 {
 }
 
 /// As far as registers decide.
-fn blocks_now(subject: &Subject<'_>) -> u32 {
+pub fn blocks_now(subject: &Subject<'_>) -> u32 {
     let registers = subject.kernel.figures.registers.value().unwrap_or(MAX_REGISTERS);
     (1..=MOST_BLOCKS).take_while(|&blocks| budget(subject, blocks) >= registers).last().unwrap_or(1)
 }
@@ -90,6 +90,13 @@ struct BoundsForBlocks {
 impl BoundsForBlocks {
     fn variant(self) -> Variant {
         Variant::of(Change::Bounds { bounds: self.bounds, blocks: self.blocks })
+    }
+
+    /// Launch bounds would refuse the larger blocks that a program, unchanged, may still launch.
+    fn for_every_launch(subject: &Subject<'_>, blocks: u32) -> Self {
+        let takes_any_block =
+            subject.scope != VariantScope::Readable && subject.tuning.bounds.threads().is_none();
+        if takes_any_block { Self::as_a_cap(subject, blocks) } else { Self::for_blocks(subject, blocks) }
     }
 
     fn for_blocks(subject: &Subject<'_>, blocks: u32) -> Self {

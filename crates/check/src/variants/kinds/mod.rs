@@ -1,9 +1,10 @@
 //! The kinds of variant. Each proposes; what is safe and what helps is decided once they are built.
 
-mod assembler;
+pub mod assembler;
 mod bounds;
 pub mod compiler;
 mod ptx_edits;
+pub mod rewrites;
 
 use super::{subject::Subject, variant::Variant};
 

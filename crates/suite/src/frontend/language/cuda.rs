@@ -12,7 +12,8 @@ use tilespill_motifs::params::{self as axis, Value};
 use tilespill_motifs::{Axis, Params};
 use tilespill_ptx::{Arch, scan::Module};
 
-pub const AXES: &[Axis] = &[per_thread::ANY_THREADS, axis::MAX_REGS, axis::MIN_BLOCKS, axis::SMEM_SPILLING];
+pub const AXES: &[Axis] =
+    &[per_thread::ANY_THREADS, axis::MAX_REGS, axis::MIN_BLOCKS, axis::SMEM_SPILLING, axis::REWRITE];
 
 pub fn wants_instead(table: &SourceTable) -> Option<&'static str> {
     let path = table.path().unwrap_or_default();

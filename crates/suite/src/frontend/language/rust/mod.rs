@@ -21,8 +21,14 @@ use tilespill_motifs::{Axis, Params};
 use tilespill_ptx::{Arch, scan::Module};
 
 const UNROLL_ARRAYS: Axis = Axis::new("unroll_arrays", Domain::Flag { default: false });
-pub const AXES: &[Axis] =
-    &[per_thread::ANY_THREADS, axis::MAX_REGS, axis::MIN_BLOCKS, axis::SMEM_SPILLING, UNROLL_ARRAYS];
+pub const AXES: &[Axis] = &[
+    per_thread::ANY_THREADS,
+    axis::MAX_REGS,
+    axis::MIN_BLOCKS,
+    axis::SMEM_SPILLING,
+    axis::REWRITE,
+    UNROLL_ARRAYS,
+];
 
 pub fn wants_instead(table: &SourceTable) -> Option<&'static str> {
     let path = table.path().unwrap_or_default();

@@ -1,0 +1,91 @@
+"""Measures the rewrites of PTX, and prints lines of JSON for results/rewrites.jsonl.
+
+measure_rewrites.py timed SET [--flags] [--kernel TEXT] [--tolerance SHARE] -- PROGRAM...
+    Tunes the program's spilling kernels on a GPU. --flags tunes them without rewrites too.
+measure_rewrites.py whole SET -- PROGRAM...
+    The same with --flags, but it tunes every kernel, and then runs the program with and without the winners.
+measure_rewrites.py compiled SET ARCH ENTRY...
+    Builds entries of a Triton cache for another GPU, as they are and rewritten.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from check_tuning import execute, kernel_line
+from runs import TILESPILL, Row, rows, tilespill
+
+
+def capture(folder: Path, options: argparse.Namespace) -> None:
+    selection = ["--kernel", options.kernel] if options.kernel else []
+    tilespill("capture", "--max-disk=32GiB", *selection, "--out", folder, "--", *options.program)
+
+
+def leave_out_clean_kernels(folder: Path) -> None:
+    spilling = {row["id"] for row in rows(folder) if row["spill_store_bytes"]}
+    captured = json.loads((folder / "capture.json").read_text())
+    captured["kernels"] = [it for it in captured["kernels"] if it["id"] in spilling and it["recording"]]
+    (folder / "capture.json").write_text(json.dumps(captured))
+
+
+def tune(folder: Path, *flags: str) -> Row:
+    # Its status is 1 if no kernel could be timed, which the rows say too.
+    subprocess.run([TILESPILL, "tune", folder, "--python", sys.executable, *flags], stdout=sys.stderr)
+    return json.loads((folder / "tuned.json").read_text())
+
+
+def timed(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
+    folder, copy = scratch / "rewrites", scratch / "flags"
+    capture(folder, options)
+    if options.mode == "timed":
+        leave_out_clean_kernels(folder)
+    tolerance = ["--tolerance", options.tolerance] if options.tolerance else []
+    by_flags = {}
+    if options.flags or options.mode == "whole":
+        # The buffers are only read, so the copy may share them.
+        subprocess.run(["cp", "-r", "--symbolic-link", folder, copy], check=True)
+        subprocess.run(["cp", "--remove-destination", *folder.glob("*.json*"), copy], check=True)
+        by_flags = {it["id"]: it for it in tune(copy, "--no-rewrite", *tolerance)["kernels"]}
+    tuned = tune(folder, *tolerance)
+    for kernel in (it for it in tuned["kernels"] if it["before"]["spill_store_bytes"]):
+        flags = by_flags.get(kernel["id"], {})
+        yield kernel_line(options.set, kernel) | {"flags_gain": flags.get("gain") if flags.get("tried") else None}
+    if options.mode == "whole":
+        alone = execute(*options.program)
+        swapped = execute(TILESPILL, "run", "--with", folder, "--", *options.program)
+        whole = {"kind": "program", "program": options.set, "expected_gain": tuned["expected_gain"]}
+        yield whole | {"alone": alone, "run": swapped}
+
+
+def compiled(options: argparse.Namespace) -> Iterator[Row]:
+    for entry in options.entries:
+        advise = ["advise", entry, "--arch", options.arch, "--rewrite", "--try-ptxas=13.4.92", "--json"]
+        for kernel in json.loads(tilespill(*advise))["kernels"]:
+            rewrites = [it["after"] for it in kernel["advice"] if "rewrite=" in it["key"]]
+            line = {"kind": "compiled", "program": options.set, "arch": options.arch}
+            line |= {field: kernel[field] for field in ("name", "threads", "launches", "spill_store_bytes")}
+            yield line | {"rewritten_bytes": min((it["spill_store_bytes"] for it in rewrites), default=None)}
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(usage=__doc__)
+    modes = parser.add_subparsers(dest="mode", required=True)
+    for name in ("timed", "whole"):
+        mode = modes.add_parser(name)
+        mode.add_argument("set")
+        mode.add_argument("--flags", action="store_true")
+        mode.add_argument("--kernel")
+        mode.add_argument("--tolerance")
+        mode.add_argument("program", nargs="+")
+    mode = modes.add_parser("compiled")
+    for name in ("set", "arch"):
+        mode.add_argument(name)
+    mode.add_argument("entries", nargs="+")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        for line in compiled(options) if options.mode == "compiled" else timed(options, Path(scratch)):
+            print(json.dumps(line, ensure_ascii=False), flush=True)
