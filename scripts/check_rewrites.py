@@ -1,9 +1,9 @@
-"""Launches the rewrites of a Triton program's spilling kernels on data that it never had, and compares their bits.
+"""Launches rewrites of a Triton program's spilling kernels on other data, and compares their bits.
 
 check_rewrites.py PROGRAM.py [ARGUMENT...]
 
-The rewrites are those that `advise --rewrite` shows. Each gets the program's own data, random bit patterns in every
-float tensor, and two tensors that are one. It prints a line of JSON for each rewrite, and can run under compute-sanitizer.
+The rewrites are those that `advise --rewrite` shows. Each gets the program's own data, random bit patterns in
+every float tensor, and two tensors that are one. It prints a line of JSON for each rewrite.
 """
 
 import json
@@ -72,7 +72,9 @@ def cases(arguments: list[Any]) -> Iterator[tuple[str, list[Any]]]:
         words[: len(words) // 8].random_(-(1 << 15), 1 << 15)
     yield "random_bits", scrambled
     first, last = arguments[floats[0]], floats[-1]
-    alike = [at for at in floats[1:] if (arguments[at].shape, arguments[at].dtype) == (first.shape, first.dtype)]
+    alike = [
+        at for at in floats[1:] if (arguments[at].shape, arguments[at].dtype) == (first.shape, first.dtype)
+    ]
     for merged in alike[-1:] or [last] * (arguments[last].nbytes <= first.nbytes):
         yield "overlapping", [first if at == merged else it for at, it in enumerate(arguments)]
 

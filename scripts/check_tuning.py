@@ -44,7 +44,7 @@ def kernel_line(program: str, kernel: Row) -> Row:
 
 
 def check_program(name: str, out: str, *program: str) -> list[Row]:
-        options = ["--max-disk=32GiB", "--score-advice", "--no-rewrite"]
+    options = ["--max-disk=32GiB", "--score-advice", "--no-rewrite"]
     tuning = execute(TILESPILL, "tune", *options, "--out", out, "--", *program)
     alone = execute(*program)
     swapped = execute(TILESPILL, "run", "--with", out, "--", *program)

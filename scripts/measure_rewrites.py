@@ -2,8 +2,8 @@
 
 measure_rewrites.py timed SET [--flags] [--kernel TEXT] [--tolerance SHARE] -- PROGRAM...
     Tunes the program's spilling kernels on a GPU. --flags tunes them without rewrites too.
-measure_rewrites.py whole SET -- PROGRAM...
-    The same with --flags, but it tunes every kernel, and then runs the program with and without the winners.
+measure_rewrites.py whole SET [--kernel TEXT] -- PROGRAM...
+    The same with --flags, but for every kernel. Then it runs the program with and without the winners.
 measure_rewrites.py compiled SET ARCH ENTRY...
     Builds entries of a Triton cache for another GPU, as they are and rewritten.
 """
@@ -35,7 +35,8 @@ def leave_out_clean_kernels(folder: Path) -> None:
 def tune(folder: Path, *flags: str) -> Row:
     # Its status is 1 if no kernel could be timed, which the rows say too.
     subprocess.run([TILESPILL, "tune", folder, "--python", sys.executable, *flags], stdout=sys.stderr)
-    return json.loads((folder / "tuned.json").read_text())
+    tuned: Row = json.loads((folder / "tuned.json").read_text())
+    return tuned
 
 
 def timed(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
@@ -47,13 +48,15 @@ def timed(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
     by_flags = {}
     if options.flags or options.mode == "whole":
         # The buffers are only read, so the copy may share them.
-        subprocess.run(["cp", "-r", "--symbolic-link", folder, copy], check=True)
+        subprocess.run(["cp", "-al", folder, copy], check=True)
         subprocess.run(["cp", "--remove-destination", *folder.glob("*.json*"), copy], check=True)
         by_flags = {it["id"]: it for it in tune(copy, "--no-rewrite", *tolerance)["kernels"]}
     tuned = tune(folder, *tolerance)
     for kernel in (it for it in tuned["kernels"] if it["before"]["spill_store_bytes"]):
         flags = by_flags.get(kernel["id"], {})
-        yield kernel_line(options.set, kernel) | {"flags_gain": flags.get("gain") if flags.get("tried") else None}
+        yield kernel_line(options.set, kernel) | {
+            "flags_gain": flags.get("gain") if flags.get("tried") else None
+        }
     if options.mode == "whole":
         alone = execute(*options.program)
         swapped = execute(TILESPILL, "run", "--with", folder, "--", *options.program)

@@ -44,12 +44,12 @@ def advise(
     arch: str | Sequence[str] | None = None,
     kernel: str | None = None,
     threads: int | None = None,
-        dynamic_shared: int | None = None,
+    dynamic_shared: int | None = None,
     rewrite: bool = False,
 ) -> list[Advised]:
-    """Each kernel with the changes that reduced its spills, best first. `rewrite` adds rewrites of its PTX."""
+    """Each kernel with the changes that reduced its spills, best first; with `rewrite`, rewrites too."""
     launch = {"threads": threads, "dynamic_shared": dynamic_shared}
-        advised = run("advise", [code], json=True, arch=arch, kernel=kernel, rewrite=rewrite or None, **launch)
+    advised = run("advise", [code], json=True, arch=arch, kernel=kernel, rewrite=rewrite or None, **launch)
     return kernels_in(advised.stdout)
 
 

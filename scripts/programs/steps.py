@@ -12,7 +12,7 @@ WARM_UP_STEPS = 8
 
 def random(*shape: int) -> torch.Tensor:
     """In bf16, unless `DTYPE` names another of torch's types."""
-        return torch.randn(shape, device="cuda", dtype=getattr(torch, os.environ.get("DTYPE", "bfloat16")))
+    return torch.randn(shape, device="cuda", dtype=getattr(torch, os.environ.get("DTYPE", "bfloat16")))
 
 
 def forward_and_backward(

@@ -4,7 +4,7 @@
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Recipe {
     /// Rows' ids are made from it, so it stays as it is.
-    pub name: &'static str,
+    pub number: u32,
     /// The most issue slots that it spends to hold one word less.
     pub(crate) most_price: u32,
     pub(crate) parting: Parting,
@@ -35,44 +35,39 @@ pub enum Zero {
     Clocked,
 }
 
-const REORDER: Recipe = Recipe {
-    name: "reorder",
-    most_price: 0,
-    parting: Parting::Blocks,
-    zero: Zero::Squared,
-    spares_one_in: 8,
-    parks: false,
-    loads_late: false,
-};
-const RECOMPUTE: Recipe = Recipe { name: "recompute", most_price: 16, parting: Parting::Waits, ..REORDER };
-const RECOMPUTE_FIRMLY: Recipe =
-    Recipe { name: "recompute_firmly", parting: Parting::Peaks, zero: Zero::Clocked, ..RECOMPUTE };
-const PARK: Recipe = Recipe { name: "park", parks: true, spares_one_in: 6, ..RECOMPUTE };
-const PARK_FIRMLY: Recipe = Recipe { name: "park_firmly", zero: Zero::Clocked, ..PARK };
-
 impl Recipe {
-    /// For a kernel that has registers enough.
-    pub const LIGHT: [Self; 1] = [REORDER];
+    /// Computes nothing twice.
+    pub const REORDER: Self = Self {
+        number: 1,
+        most_price: 0,
+        parting: Parting::Blocks,
+        zero: Zero::Squared,
+        spares_one_in: 8,
+        parks: false,
+        loads_late: false,
+    };
+    /// Computes cheap values again after each wait.
+    pub const RECOMPUTE: Self = Self { number: 3, most_price: 16, parting: Parting::Waits, ..Self::REORDER };
+    /// Also splits regions at their peaks, and holds ptxas to them.
+    pub const RECOMPUTE_FIRMLY: Self =
+        Self { number: 4, parting: Parting::Peaks, zero: Zero::Clocked, ..Self::RECOMPUTE };
+    /// Parks what is still too much.
+    pub const PARK: Self =
+        Self { number: 7, parks: true, spares_one_in: 6, zero: Zero::Clocked, ..Self::RECOMPUTE };
 
-    /// For one that spills. The lightest come first.
+    /// The lightest come first.
     pub const ALL: [Self; 12] = [
-        REORDER,
-        Self { name: "recompute_in_loops", parting: Parting::Blocks, ..RECOMPUTE },
-        RECOMPUTE,
-        RECOMPUTE_FIRMLY,
-        Self { name: "park_little", spares_one_in: 10, ..PARK_FIRMLY },
-        PARK,
-        PARK_FIRMLY,
-        Self { name: "park_and_load_late", loads_late: true, ..PARK_FIRMLY },
-        Self { name: "park_rather", most_price: 6, ..PARK_FIRMLY },
-        Self { name: "park_first", most_price: 2, ..PARK },
-        Self { name: "park_much", spares_one_in: 5, parting: Parting::Peaks, ..PARK_FIRMLY },
-        Self { name: "park_most", spares_one_in: 3, ..PARK_FIRMLY },
+        Self::REORDER,
+        Self { number: 2, parting: Parting::Blocks, ..Self::RECOMPUTE },
+        Self::RECOMPUTE,
+        Self::RECOMPUTE_FIRMLY,
+        Self { number: 5, spares_one_in: 10, ..Self::PARK },
+        Self { number: 6, zero: Zero::Squared, ..Self::PARK },
+        Self::PARK,
+        Self { number: 8, loads_late: true, ..Self::PARK },
+        Self { number: 9, most_price: 6, ..Self::PARK },
+        Self { number: 10, most_price: 2, zero: Zero::Squared, ..Self::PARK },
+        Self { number: 11, spares_one_in: 5, parting: Parting::Peaks, ..Self::PARK },
+        Self { number: 12, spares_one_in: 3, ..Self::PARK },
     ];
-
-    /// For fewer registers than it has now, so that one more block fits on an SM.
-    pub const TIGHT: [Self; 2] = [RECOMPUTE, PARK_FIRMLY];
-
-    /// For all the shared memory that one block fewer leaves.
-    pub const ROOMY: [Self; 1] = [PARK_FIRMLY];
 }

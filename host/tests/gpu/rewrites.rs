@@ -55,7 +55,7 @@ fn every_recipe_gives_the_same_bits() {
             };
             if got != wanted {
                 let first = words(&wanted).into_iter().zip(words(&got)).find(|(old, new)| old != new);
-                differences.push(format!("seed {seed}, {}: {first:x?}", recipe.name));
+                differences.push(format!("seed {seed}, {}: {first:x?}", recipe.number));
             }
         }
     }

@@ -5,6 +5,7 @@ pub mod change;
 pub mod kinds;
 pub mod language;
 pub mod original;
+mod repeats;
 pub mod rewrite;
 pub mod rounding;
 pub mod safety;

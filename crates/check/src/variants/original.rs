@@ -1,5 +1,6 @@
 //! The build that the user runs, made again here. Only then does a variant differ from it by its change alone.
 
+use super::repeats::repeated_builds;
 use crate::walk::module::{Code, UserModule};
 use crate::walk::selection::Selection;
 use crate::why::analysis::{Depth, analyse_built};
@@ -217,6 +218,14 @@ impl BuildClues<'_> {
 
         let likeliest = self.likeliest_flags(&assembly);
         let mut closest = build(likeliest.clone())?;
+        if closest.kernels_reproduced() < closest.kernels.len() {
+            let again = |recipe| self.reproducer.build(recipe, self.language, theirs.clone()).ok();
+            let digests =
+                |built: &Original| Vec::from_iter(built.kernels.iter().map(|kernel| kernel.digest.clone()));
+            let is_theirs = |built: &Original| built.kernels_reproduced() == built.kernels.len();
+            let found = repeated_builds(&closest.recipe, again, digests).find(is_theirs);
+            closest = found.unwrap_or(closest);
+        }
         for flags in self.other_flags(&likeliest) {
             if closest.kernels_reproduced() == closest.kernels.len() {
                 break;

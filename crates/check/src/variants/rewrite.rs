@@ -10,7 +10,8 @@ use tilespill_rewrite::{Action, ActionKind, Rewritten};
 const MOST_NAMES: usize = 3;
 
 pub struct Rewrite {
-    pub recipe: &'static str,
+    /// Its number.
+    pub recipe: u32,
     /// Those that it was planned for.
     pub registers: u32,
     /// They hold ptxas to that, where the kernel's own do not.

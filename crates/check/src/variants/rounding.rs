@@ -1,5 +1,6 @@
 //! Whether a kernel's variants can be made to round as it does.
 
+use super::repeats::repeated_builds;
 use tilespill_core::{Kernel, Toolchain, build::Recipe, pattern};
 use tilespill_cubin::{Body, Cubin};
 use tilespill_ptx::rounding::{self, Fusion};
@@ -35,9 +36,17 @@ impl Rounding {
         if !is_their_build {
             return Self::Unknown;
         }
-        let Some(unchanged) = code_of(recipe, kernel, tools) else { return Self::Unknown };
+        let builds_of = |recipe: &Recipe| {
+            let build = |recipe: Recipe| recipe.build_kernel(&kernel.name, &kernel.source, tools).ok();
+            repeated_builds(recipe, build, |(built, _)| built.digest.clone())
+        };
+        let unchanged = builds_of(recipe).find(|(built, _)| built.digest == kernel.digest);
+        let Some(unchanged) = unchanged.and_then(|(_, cubin)| instructions_in(&cubin, kernel)) else {
+            return Self::Unknown;
+        };
         let gives_its_code = |guess: &Self| {
-            code_of(&guess.applied_to(recipe.clone(), kernel), kernel, tools).as_ref() == Some(&unchanged)
+            builds_of(&guess.applied_to(recipe.clone(), kernel))
+                .any(|(_, cubin)| instructions_in(&cubin, kernel).as_ref() == Some(&unchanged))
         };
         Fusion::GUESSES.map(Self::Pinned).into_iter().find(gives_its_code).unwrap_or(Self::Unknown)
     }
@@ -53,7 +62,11 @@ impl Rounding {
 /// The instructions that a recipe gives the kernel, such that equal ones round alike.
 pub fn code_of(recipe: &Recipe, kernel: &Kernel, tools: &Toolchain) -> Option<Vec<u128>> {
     let (_, cubin) = recipe.build_kernel(&kernel.name, &kernel.source, tools).ok()?;
-    let cubin = Cubin::parse(&cubin).ok()?;
+    instructions_in(&cubin, kernel)
+}
+
+fn instructions_in(cubin: &[u8], kernel: &Kernel) -> Option<Vec<u128>> {
+    let cubin = Cubin::parse(cubin).ok()?;
     let built = cubin.kernel(&kernel.name).filter(|built| built.body.code.readable())?;
     Some(
         built

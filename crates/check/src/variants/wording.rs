@@ -26,7 +26,7 @@ pub fn steps(change: &Change, subject: &Subject<'_>, language: Language) -> Vec<
         }
         (Change::Unrolling, _) => by_hand("unroll the loops that index its local array".into()),
         (Change::Rewrite(rewrite), _) => Step::OutOfReach(format!(
-            "rewrite its PTX as `{}`, for {} registers",
+            "rewrite its PTX by recipe {} for {} registers",
             rewrite.recipe, rewrite.registers
         )),
         (&Change::Bounds { bounds, blocks }, _) => return of_bounds(bounds, blocks, subject, language),

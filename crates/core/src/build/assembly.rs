@@ -20,6 +20,8 @@ pub struct Assembly {
     pub stated: Stated,
     /// Where it departs from what the user has.
     pub notes: Vec<String>,
+    /// Above 0, ptxas is called once more for the same input, and its answer is cached apart.
+    pub repeat: u8,
 }
 
 /// What ptxas was given in the end, and what it made of that.
@@ -33,7 +35,7 @@ pub struct Assembled {
 
 impl Assembly {
     pub fn new(ptx: String, target: Arch, ptxas: Arc<Ptxas>, flags: Flags) -> Self {
-        Self { ptx, target, ptxas, flags, stated: Stated::default(), notes: Vec::new() }
+        Self { ptx, target, ptxas, flags, stated: Stated::default(), notes: Vec::new(), repeat: 0 }
     }
 
     /// A user's module from `source`, for a GPU or else for its own target, with the flags that its text calls for.
@@ -74,7 +76,7 @@ impl Assembly {
         let only = (!entries.is_empty()).then(|| format!("--entry={}", entries.join(",")));
         let run = |flags: &Flags| {
             let words = Vec::from_iter(flags.words().into_iter().chain(only.clone()));
-            ptxas::assemble(tools, &self.ptxas, ptx.as_bytes(), self.target, &words)
+            ptxas::assemble_again(tools, &self.ptxas, ptx.as_bytes(), self.target, &words, self.repeat)
         };
 
         let mut flags = self.flags.clone();

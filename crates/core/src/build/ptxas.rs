@@ -47,10 +47,22 @@ pub fn assemble(
     target: Arch,
     flags: &[String],
 ) -> Result<PtxasOutput, Failure> {
+    assemble_again(tools, ptxas, ptx, target, flags, 0)
+}
+
+/// Each `repeat` of a call is cached apart.
+pub(super) fn assemble_again(
+    tools: &Toolchain,
+    ptxas: &Ptxas,
+    ptx: &[u8],
+    target: Arch,
+    flags: &[String],
+    repeat: u8,
+) -> Result<PtxasOutput, Failure> {
     let arguments = [&["-v".into(), format!("-arch={target}")], flags].concat();
     let joined = arguments.join("\0");
     let program = ptxas.path.as_os_str().as_encoded_bytes();
-    let key = [b"ptxas, verdicts only", program, ptxas.version.as_bytes(), joined.as_bytes(), ptx];
+    let key = [b"ptxas, verdicts only", program, ptxas.version.as_bytes(), joined.as_bytes(), ptx, &[repeat]];
     match tools.store().get_or(&key, || run_ptxas(tools, ptxas, ptx, &arguments)) {
         Ok((log, cubin)) if cubin.is_empty() => Ok(PtxasOutput { cubin: None, log }),
         Ok((log, cubin)) => Ok(PtxasOutput { cubin: Some(cubin), log }),

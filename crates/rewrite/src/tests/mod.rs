@@ -17,8 +17,7 @@ fn room(registers: u32) -> Room {
     Room { registers, shared_bytes: 16 << 10, unusable_shared_bytes: (0, 0) }
 }
 
-fn rewrite(text: &str, recipe: &str, registers: u32) -> Rewritten {
-    let recipe = Recipe::ALL.into_iter().find(|it| it.name == recipe).unwrap();
+fn rewrite(text: &str, recipe: Recipe, registers: u32) -> Rewritten {
     Rewriter::new(text, "k").unwrap().rewrite(&recipe, &room(registers)).unwrap()
 }
 
@@ -40,7 +39,7 @@ fn every_rewrite_of_a_random_kernel_is_proved_and_leaves_the_same_memory() {
         for (index, recipe) in
             Recipe::ALL.iter().enumerate().filter(|(index, _)| (*index as u64 + seed).is_multiple_of(4))
         {
-            let case = format!("seed {seed}, {}", recipe.name);
+            let case = format!("seed {seed}, {}", recipe.number);
             let rewritten = rewriter.rewrite(recipe, &room([16, 24, 40][index % 3])).expect(&case);
             let text = with_body(&kernel.text, "k", &rewritten.body).unwrap();
             for (launch, wanted) in launches.iter().zip(&wanted) {
@@ -59,7 +58,7 @@ fn every_rewrite_of_a_random_kernel_is_proved_and_leaves_the_same_memory() {
 fn integer_arithmetic_keeps_its_values() {
     for seed in seeds().flat_map(|seed| 5 * seed..5 * seed + 5) {
         let kernel = Kernel::of_arithmetic(seed);
-        let text = with_body(&kernel.text, "k", &rewrite(&kernel.text, "reorder", 255).body).unwrap();
+        let text = with_body(&kernel.text, "k", &rewrite(&kernel.text, Recipe::REORDER, 255).body).unwrap();
         for launch in &Launch::several(seed) {
             let [old, new] =
                 [&kernel.text, &text].map(|text| interpreter::run(text, kernel.block, launch).unwrap());

@@ -82,14 +82,14 @@ fn for_targets(subject: &Subject<'_>, count: usize) -> Rewrites {
     let (mut rewrites, mut seen) = (Rewrites::default(), HashSet::new());
     for ((&Target { room, bounds, .. }, recipe), outcome) in jobs.into_iter().zip(outcomes) {
         match outcome {
-            Err(refusal) => {
-                rewrites.refusals.push(format!("the rewrite `{}` was dropped, since {refusal}", recipe.name))
-            }
+            Err(refusal) => rewrites
+                .refusals
+                .push(format!("its rewrite by recipe {} was dropped, since {refusal}", recipe.number)),
             Ok(rewritten) if seen.insert((room.registers, rewritten.body.clone())) => {
                 let is_large =
                     subject.kernel.static_shared_bytes() + rewritten.shared_bytes > DEFAULT_SHARED_BYTES;
                 let rewrite = Rewrite {
-                    recipe: recipe.name,
+                    recipe: recipe.number,
                     registers: room.registers,
                     bounds,
                     replaces: replaces.clone(),
@@ -109,7 +109,7 @@ fn for_targets(subject: &Subject<'_>, count: usize) -> Rewrites {
 fn targets(subject: &Subject<'_>, assembly: &Assembly) -> Vec<Target> {
     let kernel = subject.kernel;
     let spills = kernel.may_spill();
-    let own_recipes: &[Recipe] = if spills { &Recipe::ALL } else { &Recipe::LIGHT };
+    let own_recipes: &[Recipe] = if spills { &Recipe::ALL } else { &[Recipe::REORDER] };
     let resident = |registers: u32| blocks_with(kernel, registers, 0);
     let target = |registers: u32, bounds: Option<Bounds>, blocks: Option<u32>, recipes| Target {
         room: blocks.map_or(Room { registers, ..Room::default() }, |blocks| {
@@ -134,11 +134,11 @@ fn targets(subject: &Subject<'_>, assembly: &Assembly) -> Vec<Target> {
     let Some(now) = resident(registers).filter(|_| !is_specialised) else { return targets };
     let (fewer, bounds) = for_blocks(now + 1);
     if fewer >= LEAST_REGISTERS && resident(fewer) > Some(now) {
-        targets.push(target(fewer, Some(bounds), Some(now + 1), &Recipe::TIGHT));
+        targets.push(target(fewer, Some(bounds), Some(now + 1), &[Recipe::RECOMPUTE, Recipe::PARK]));
     }
     if spills && now > 1 {
         let (more, bounds) = for_blocks(now - 1);
-        targets.push(target(more, Some(bounds), Some(now - 1), &Recipe::ROOMY));
+        targets.push(target(more, Some(bounds), Some(now - 1), &[Recipe::PARK]));
     }
     targets
 }
