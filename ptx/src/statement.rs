@@ -57,7 +57,7 @@ pub enum Item<'a> {
     Close,
     /// Without its colon.
     Label(&'a str),
-    /// An instruction or a directive, other than `.loc`.
+    /// An instruction or a directive, other than a `.loc` on a line of its own.
     Statement(Statement<'a>),
 }
 
@@ -66,9 +66,12 @@ pub fn items(code: &str, part: Range<usize>) -> impl Iterator<Item = (Item<'_>, 
     let mut rest = &code[part.clone()];
     std::iter::from_fn(move || {
         rest = rest.trim_start_matches(|it: char| it.is_whitespace() || it == ';');
-        // It ends with its line, and has no semicolon.
-        while rest.strip_prefix(".loc").is_some_and(|numbers| numbers.starts_with(char::is_whitespace)) {
-            rest = rest.split_once('\n').map_or("", |(_, after)| after.trim_start());
+        // It has no semicolon, so a line with one has more on it.
+        while rest.strip_prefix(".loc").is_some_and(|numbers| numbers.starts_with(char::is_whitespace))
+            && let (line, after) = rest.split_once('\n').unwrap_or((rest, ""))
+            && !line.contains([';', '{', '}', ':'])
+        {
+            rest = after.trim_start();
         }
         let (name, after_name) = split_name(rest);
         let (item, length) = match (rest.chars().next()?, after_name.trim_start().strip_prefix(':')) {

@@ -39,6 +39,8 @@ pub struct Trace {
     pub at_exit: Vec<FxHashMap<Register, Term>>,
     pub origins: FxHashMap<Term, Origin>,
     pub loaded: FxHashSet<Term>,
+    /// The registers from which approximate instructions read a constant, each with the instruction's line.
+    pub approximated_constants: Vec<(Register, u32)>,
 }
 
 pub struct Executor<'a> {
@@ -145,6 +147,16 @@ impl State<'_> {
         for operand in operation.operands() {
             self.trace.origins.entry(operand).or_insert(origin);
         }
+        if instruction.form.is_approximate() {
+            let constants = instruction
+                .inputs
+                .iter()
+                .zip(&operation.inputs)
+                .filter(|(_, term)| self.terms.facts(**term).spread == Spread::Constant);
+            self.trace
+                .approximated_constants
+                .extend(constants.filter_map(|(input, _)| Some((input.register()?, self.line))));
+        }
         let results = match instruction.form.class {
             _ if instruction.form.works_in_place() => {
                 self.perform(operation, instruction.outputs.clone());
@@ -175,7 +187,8 @@ impl State<'_> {
                 }
                 (Operand::Register(register), _) => self.read(register),
                 (Operand::Number(number), Some(arithmetic)) => {
-                    self.terms.number(arithmetic.input_bits()[index], number)
+                    let bits = arithmetic.input_bits()[index];
+                    self.terms.number(bits, if bits == 1 { u64::from(number != 0) } else { number })
                 }
                 (Operand::Number(offset), None) => {
                     let base = inputs.pop().expect("an offset follows its base");

@@ -46,7 +46,7 @@ fn other_warps_are_tried_only_with_a_tolerance_and_are_given_as_a_change_to_the_
     assert_says(&norm["message"], "make this change in the source, since it needs another launch");
 
     // `run` still has the best of those that take the program's launch.
-    assert_says(&norm["swap"]["change"], "enable_smem_spilling");
+    assert_says(&norm["swap"]["change"], "rewrite its PTX");
     assert!(number(&norm["swap"]["gain"]) < number(&norm["gain"]), "{norm:#}");
     rig.plain_output(&scenario);
     let alone = rig.launches("norm").remove(0);

@@ -5,7 +5,7 @@ use super::ranking::{self, Delivery};
 use super::search::Search;
 use crate::variants::original::{Original, Reproducer};
 use crate::variants::subject::{Subject, VariantScope};
-use crate::variants::{change::BuildStep, rounding::Rounding};
+use crate::variants::{change::BuildStep, rounding::Rounding, variant::BuiltVariant};
 use crate::walk::module::{Code, UserModule};
 use rayon::prelude::*;
 use std::sync::{Arc, OnceLock};
@@ -54,9 +54,9 @@ impl<'a> Advisor<'a> {
         let kernels: Vec<Advised> = subjects.par_iter().map(advise_on).collect::<Result<_>>()?;
 
         let mut changed_ptx = None;
-        if let (Delivery::PtxFile, Code::Ptx(ptx), Recipe::Ptx(assembly)) =
-            (options.delivery, &module.code, &original.recipe)
-        {
+        if let (Delivery::PtxFile, Recipe::Ptx(assembly)) = (options.delivery, &original.recipe) {
+            let ptx = if let Code::Ptx(theirs) = &module.code { theirs } else { &assembly.ptx };
+
             let as_given = Assembly { ptx: ptx.clone(), ..assembly.clone() };
             changed_ptx = Some(self.with_first_choices(as_given, &subjects, &kernels)?);
         }
@@ -133,13 +133,18 @@ impl<'a> Advisor<'a> {
 
     pub(super) fn on_kernel(&self, subject: &Subject<'_>, original: &Original) -> Result<Advised> {
         let search = Search::of(subject, self.options.delivery)?;
+        let has_rewrites = |trials: &[BuiltVariant]| trials.iter().any(|trial| trial.variant.is_a_rewrite());
+        let tried_rewrites = has_rewrites(&search.trials);
         let helpful = ranking::best_first(subject, search.trials, self.options.delivery);
+        let rewrites_failed = tried_rewrites && subject.kernel.may_spill() && !has_rewrites(&helpful);
+
         let mut advised =
             Advised::new(subject, self.build_of(subject.kernel, original)?, helpful, search.tried);
         let kernel = &mut advised.kernel;
         kernel.config = subject.entry.map(|entry| entry.config.clone());
         kernel.notes.extend(search.missing.iter().map(|why| format!("some changes were not tried: {why}")));
         kernel.notes.extend(search.hazards.iter().filter_map(|hazard| hazard.note()).map(String::from));
+        kernel.notes.extend(rewrites_failed.then(|| "no rewrite of its PTX spilled clearly less".into()));
         let is_tile_ir_cubin = subject.language == Language::TileIr && subject.recipe.assembly().is_some();
         if is_tile_ir_cubin && subject.has_a_fault() {
             kernel.notes.push(HINT_AS_A_CAP.into());
@@ -182,7 +187,11 @@ impl<'a> Advisor<'a> {
                         .warn(&format!("time {demangled} before you keep it. The change is to {change}"));
                     continue;
                 }
+                None if subject.tries_rewrites && subject.kernel.may_spill() => {
+                    "no rewrite helps, and no other change is known to win"
+                }
                 _ if advised.leave_it || advised.advice.is_empty() => continue,
+
                 _ if subject.rounding() == Rounding::Unknown => {
                     "its rounding cannot be held, so a change may alter its results"
                 }

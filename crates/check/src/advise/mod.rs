@@ -88,7 +88,7 @@ pub fn advise(
 }
 
 fn require_one_ptx_module(path: &Path, modules: &[UserModule]) -> Result<()> {
-    if let [UserModule { code: Code::Ptx(_), .. }] = modules {
+    if let [UserModule { code: Code::Ptx(_) | Code::Ttir, .. }] = modules {
         return Ok(());
     }
     let fix = "narrow it down with --kernel and --arch, or save cubins with --cubins";

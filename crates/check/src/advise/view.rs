@@ -83,7 +83,12 @@ fn of_advice(advice: &Advice, cycles_before: f64) -> String {
     let block =
         if *threads == advice.before.threads { String::new() } else { format!("{threads} threads, ") };
     lines.push(format!("after: {block}{}", in_brief(&advice.after)));
-    if cycles_before > 0.0 {
+    if advice.variant.is_a_rewrite() {
+        lines.push(
+            "proved: it stores what it does now; what it computes again or parks takes time too, so time it"
+                .into(),
+        );
+    } else if cycles_before > 0.0 {
         let share = advice.spill_cycles / cycles_before;
         let share = if share > 0.0 && share < 0.01 { "under 1%".into() } else { percent(share) };
         lines.push(format!("predicted: its spills cost {share} of what they do now"));

@@ -39,7 +39,11 @@ impl Rewrite {
     /// `None` if another change has given the kernel other code.
     pub fn applied_to(&self, ptx: &str, symbol: &str) -> Option<String> {
         words_of(ptx, symbol).filter(|words| *words == self.replaces)?;
-        tilespill_ptx::edit::with_body(ptx, symbol, &self.rewritten.body)
+        let Rewritten { body, shared_bytes, .. } = &self.rewritten;
+        let banner = format!(
+            "// Rewritten by TileSpill ({self}), with {shared_bytes} more bytes of static shared memory."
+        );
+        tilespill_ptx::edit::with_body(ptx, symbol, &format!("\n{banner}{body}"))
     }
 
     /// Values go by the names that `why` found for them in `kernel`.

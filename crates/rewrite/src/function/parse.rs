@@ -1,7 +1,7 @@
 //! From the text of an entry to its blocks.
 
 use super::form::{ADDRESS, Class, Form, INPUT, OUTPUT, Space};
-use super::scopes::{Meaning, ScopeId, Scopes, declared_bits};
+use super::scopes::{Meaning, ScopeId, Scopes, declared_bits, is_a_declaration};
 use super::{BlockId, Exit, Function, Guard, Instruction, Operand, Register, opcodes};
 use crate::Refusal;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -22,6 +22,9 @@ pub struct Parsed<'a> {
 
 /// `body` is what stands between an entry's braces.
 pub fn parse<'a>(module: &'a Module<'_>, body: Range<usize>) -> Result<Parsed<'a>, Refusal> {
+    if module.code[body.clone()].contains([OUTPUT, INPUT, ADDRESS]) {
+        return Err(Refusal::Unreadable("it has a control character"));
+    }
     let items = Vec::from_iter(items(&module.code, body));
     if items.len() > MOST_STATEMENTS {
         return Err(Refusal::TooLarge(MOST_STATEMENTS, "statements"));
@@ -96,7 +99,7 @@ impl<'a> Parser<'_, 'a> {
                 }
                 Item::Statement(statement) if is_control => self.add_exit(index, statement)?,
                 Item::Statement(statement) if statement.opcode.starts_with('.') => {
-                    self.add_directive(index, statement)
+                    self.add_directive(index, statement)?
                 }
                 Item::Statement(statement) => {
                     let instruction = self.instruction(statement, scope, line)?;
@@ -187,7 +190,12 @@ impl<'a> Parser<'_, 'a> {
         }
     }
 
-    fn add_directive(&mut self, index: usize, statement: &Statement<'a>) {
+    fn add_directive(&mut self, index: usize, statement: &Statement<'a>) -> Result<(), Refusal> {
+        if !is_a_declaration(statement) && !has_a_label(statement) && statement.opcode != ".pragma" {
+            return Err(Refusal::Unreadable(
+                "it has an unknown directive, or a statement on the line of a `.loc`",
+            ));
+        }
         let mut place = self.items[index].1.clone();
         if has_a_label(statement) {
             place.start = self.items[index.saturating_sub(1)].1.start;
@@ -206,6 +214,7 @@ impl<'a> Parser<'_, 'a> {
         } else {
             self.add_verbatim(place);
         }
+        Ok(())
     }
 
     fn add_verbatim(&mut self, place: Range<usize>) {
@@ -241,9 +250,14 @@ impl<'a> Parser<'_, 'a> {
         scope: ScopeId,
         line: u32,
     ) -> Result<Instruction, Refusal> {
-        let Statement { opcode, ref operands, .. } = *statement;
-        if opcode.is_empty() || operands.iter().any(|operand| operand.contains([OUTPUT, INPUT, ADDRESS])) {
+        let opcode = statement.opcode;
+        let operands =
+            Vec::from_iter(statement.operands.iter().map(|&it| if it == "WARP_SZ" { "32" } else { it }));
+        if opcode.is_empty() {
             return Err(Refusal::Unreadable("it has a statement that is no instruction"));
+        }
+        if operands.first().is_some_and(|first| first.starts_with('.')) {
+            return Err(Refusal::Unreadable("a space stands inside one of its opcodes"));
         }
         let (class, writes_first) = self.class_of(statement, scope);
         let takes_numbers = opcodes::arithmetic(opcode).is_some_and(|arithmetic| {

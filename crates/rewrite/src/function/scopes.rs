@@ -29,6 +29,7 @@ pub struct Scopes<'a> {
 }
 
 /// What a name in an operand stands for.
+#[derive(PartialEq)]
 pub enum Meaning {
     Register {
         scope: ScopeId,
@@ -44,6 +45,9 @@ impl<'a> Scopes<'a> {
     pub fn of(items: &[(Item<'a>, Range<usize>)]) -> Result<Self, Refusal> {
         let mut scopes = Self { all: vec![Scope::default()], of_item: Vec::new() };
         let mut current = 0;
+        // With what each name stood for when it was used.
+        let mut uses = Vec::new();
+
         for (index, (item, _)) in items.iter().enumerate() {
             if let Item::Open = item {
                 scopes.all.push(Scope { parent: Some(current), ..Scope::default() });
@@ -57,10 +61,29 @@ impl<'a> Scopes<'a> {
                     current = scope.parent.ok_or(Refusal::Unreadable("its braces do not match"))?
                 }
                 Item::Label(label) => drop(scope.labels.insert(label, index)),
-                Item::Statement(statement) => scope.declare(statement),
+                Item::Statement(statement) if is_a_declaration(statement) => scope.declare(statement),
+                Item::Statement(statement) => {
+                    let names = statement
+                        .operands
+                        .iter()
+                        .flat_map(|it| names_in(it))
+                        .chain(statement.guard.map(|it| it.0));
+                    uses.extend(names.map(|name| (name, current, scopes.meaning(name, current))));
+                }
             }
         }
-        if current == 0 { Ok(scopes) } else { Err(Refusal::Unreadable("its braces do not match")) }
+        if current != 0 {
+            return Err(Refusal::Unreadable("its braces do not match"));
+        }
+        for (name, from, meaning) in uses {
+            if scopes.meaning(name, from) != meaning {
+                return Err(Refusal::Unreadable("it uses a name before the declaration that hides it"));
+            }
+            if matches!(meaning, Meaning::Register { scope, .. } if scopes.all[scope].is_padded(name)) {
+                return Err(Refusal::Unreadable("it writes a register's number with a leading zero"));
+            }
+        }
+        Ok(scopes)
     }
 
     fn outwards(&self, from: ScopeId) -> impl Iterator<Item = (ScopeId, &Scope<'a>)> {
@@ -94,6 +117,11 @@ impl<'a> Scopes<'a> {
     }
 }
 
+pub fn is_a_declaration(statement: &Statement<'_>) -> bool {
+    let directive = statement.opcode.strip_prefix('.').and_then(|rest| names_in(rest).next());
+    matches!(directive, Some("reg" | "param" | "local" | "shared" | "const" | "global"))
+}
+
 /// The bits of the registers that a statement declares, if they are scalars that every move takes.
 pub fn declared_bits(statement: &Statement<'_>) -> Option<u32> {
     let rest = statement.opcode.strip_prefix(".reg")?;
@@ -111,20 +139,22 @@ pub fn declared_bits(statement: &Statement<'_>) -> Option<u32> {
 
 impl<'a> Scope<'a> {
     fn declare(&mut self, statement: &Statement<'a>) {
-        let directive = statement.opcode.strip_prefix('.').and_then(|rest| names_in(rest).next());
-        if !matches!(directive, Some("reg" | "param" | "local" | "shared" | "const" | "global")) {
-            return;
-        }
         for operand in &statement.operands {
             let (declared, count) = operand.split_once(['<', '[', '=']).unwrap_or((operand, ""));
             let Some(name) = names_in(declared).last() else { continue };
             match (declared_bits(statement), names_in(count).next().and_then(|count| count.parse().ok())) {
                 (Some(bits), Some(count)) => drop(self.families.insert(name, (count, bits))),
                 (Some(bits), None) => drop(self.registers.insert(name, bits)),
-                (None, _) if directive == Some("reg") => self.odd_registers.push(name),
+                (None, _) if statement.opcode.starts_with(".reg") => self.odd_registers.push(name),
                 (None, _) => self.variables.push(name),
             }
         }
+    }
+
+    /// To ptxas, `%r02` is `%r2`.
+    fn is_padded(&self, name: &str) -> bool {
+        let number = &name[name.trim_end_matches(|it: char| it.is_ascii_digit()).len()..];
+        number.len() > 1 && number.starts_with('0') && !self.registers.contains_key(name)
     }
 
     fn bits_of(&self, name: &str) -> Option<u32> {

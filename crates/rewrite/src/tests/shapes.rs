@@ -160,6 +160,15 @@ fn what_cannot_be_read_is_refused_with_its_reason() {
     let two_entries =
         "@%p0 bra second; first: st.global.b32 [%a0], %r0; second: st.global.b32 [%a1], %r0; @%p0 bra first;";
     assert_eq!(refusal(two_entries).unwrap(), "one of its loops has several entries");
+    for (body, why) in [
+        ("ld.global .volatile.u32 %r2, [%a0];", "a space stands inside"),
+        (".loc 1 5 0 st.global.b32 [%a0], %r0;", "on the line of a `.loc`"),
+        ("{ add.s32 %r2, %r0, 1; .reg .b32 %r0; }", "before the declaration that hides it"),
+        ("mov.u32 %r02, 5; st.global.b32 [%a0], %r2;", "a leading zero"),
+        ("{ .param .b32 x\u{3}; }", "a control character"),
+    ] {
+        assert!(refusal(body).unwrap().contains(why), "{body}");
+    }
     assert_eq!(refusal("bra nowhere;").unwrap(), "it branches to a label that it does not have");
     assert_eq!(refusal(&rewrite(&NORM, Recipe::PARK, 40).body).unwrap(), "it has been rewritten already");
     assert_eq!(
@@ -169,7 +178,7 @@ fn what_cannot_be_read_is_refused_with_its_reason() {
 }
 
 #[test]
-fn an_approximation_is_at_risk_only_if_unrolling_can_make_its_operand_a_constant() {
+fn an_approximation_is_at_risk_if_unrolling_can_make_its_operand_a_constant() {
     let is_at_risk = |start: &str, approximation: &str| {
         let body = format!(
             "mov.u32 %r2, {start}; again: ld.global.f32 %v1, [%a1]; cvt.rn.f32.u32 %v0, %r2; {approximation}; st.global.f32 [%a1], %v2;
@@ -182,4 +191,26 @@ fn an_approximation_is_at_risk_only_if_unrolling_can_make_its_operand_a_constant
     assert!(
         !is_at_risk("1", "div.rn.f32 %v2, %v1, %v0") && !is_at_risk("1", "div.full.f32 %v2, %v1, 0f40400000")
     );
+}
+
+#[test]
+fn so_is_a_reciprocal_of_a_reciprocal_and_a_constant_that_only_the_rewrite_would_state() {
+    let is_at_risk = |body: &str| {
+        let text = entry(&format!("ld.global.v2.f32 {{%v0, %v1}}, [%a1]; {body}; st.global.f32 [%a1], %v3;"));
+        Rewriter::new(&text, "k").unwrap().approximation_that_may_be_folded().is_some()
+    };
+    let reciprocal = "rcp.approx.ftz.f32 %v2, %v0; neg.f32 %v2, %v2;";
+    assert!(is_at_risk(&format!("{reciprocal} div.approx.ftz.f32 %v3, %v1, %v2")));
+    assert!(!is_at_risk(&format!("{reciprocal} div.approx.ftz.f32 %v3, %v2, %v1")));
+
+    let root = "cvt.rn.f32.u32 %v2, %r3; rsqrt.approx.f32 %v3, %v2";
+    assert!(is_at_risk(&format!("add.s32 %r2, %r1, 7; sub.s32 %r3, %r2, %r1; {root}")));
+    assert!(!is_at_risk(&format!("mov.u32 %r3, WARP_SZ; {root}")));
+}
+
+#[test]
+fn any_number_but_zero_is_a_true_predicate() {
+    let body =
+        rewrite(&entry("selp.b32 %r2, 77, 55, 2; st.global.b32 [%a0], %r2;"), Recipe::REORDER, 32).body;
+    assert!(body.contains("77") && !body.contains("55"), "{body}");
 }
