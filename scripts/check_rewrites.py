@@ -71,11 +71,11 @@ def cases(arguments: list[Any]) -> Iterator[tuple[str, list[Any]]]:
         words = scrambled[at].flatten().view(torch.int16)
         words[: len(words) // 8].random_(-(1 << 15), 1 << 15)
     yield "random_bits", scrambled
-    first, last = arguments[floats[0]], floats[-1]
-    alike = [
-        at for at in floats[1:] if (arguments[at].shape, arguments[at].dtype) == (first.shape, first.dtype)
-    ]
-    for merged in alike[-1:] or [last] * (arguments[last].nbytes <= first.nbytes):
+    # The first is an input. Of those that fit into it, the last is likeliest to be an output.
+    first = arguments[floats[0]]
+    fitting = [at for at in floats[1:] if arguments[at].nbytes <= first.nbytes]
+    alike = [at for at in fitting if arguments[at].shape == first.shape]
+    for merged in (alike or fitting)[-1:]:
         yield "overlapping", [first if at == merged else it for at, it in enumerate(arguments)]
 
 

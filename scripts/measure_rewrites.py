@@ -1,28 +1,24 @@
 """Measures the rewrites of PTX, and prints lines of JSON for results/rewrites.jsonl.
 
-measure_rewrites.py timed SET [--flags] [--kernel TEXT] [--tolerance SHARE] -- PROGRAM...
-    Tunes the program's spilling kernels on a GPU. --flags tunes them without rewrites too.
-measure_rewrites.py whole SET [--kernel TEXT] -- PROGRAM...
-    The same with --flags, but for every kernel. Then it runs the program with and without the winners.
+measure_rewrites.py timed SET CAPTURE [--held-out]
+    Tunes the kernels of a capture that spill, without rewrites and with them. The others are dropped from it.
+measure_rewrites.py whole SET CAPTURE [--held-out] -- PROGRAM...
+    The same for every kernel. Then it runs the captured program with and without the winners.
 measure_rewrites.py compiled SET ARCH ENTRY...
     Builds entries of a Triton cache for another GPU, as they are and rewritten.
+
+--held-out says that the set played no part in choosing the recipes.
 """
 
 import argparse
 import json
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from check_tuning import execute, kernel_line
 from runs import TILESPILL, Row, rows, tilespill
-
-
-def capture(folder: Path, options: argparse.Namespace) -> None:
-    selection = ["--kernel", options.kernel] if options.kernel else []
-    tilespill("capture", "--max-disk=32GiB", *selection, "--out", folder, "--", *options.program)
 
 
 def leave_out_clean_kernels(folder: Path) -> None:
@@ -39,24 +35,18 @@ def tune(folder: Path, *flags: str) -> Row:
     return tuned
 
 
-def timed(options: argparse.Namespace, scratch: Path) -> Iterator[Row]:
-    folder, copy = scratch / "rewrites", scratch / "flags"
-    capture(folder, options)
+def timed(options: argparse.Namespace) -> Iterator[Row]:
+    folder, copy = options.capture, options.capture.with_suffix(".flags")
     if options.mode == "timed":
         leave_out_clean_kernels(folder)
-    tolerance = ["--tolerance", options.tolerance] if options.tolerance else []
-    by_flags = {}
-    if options.flags or options.mode == "whole":
-        # The buffers are only read, so the copy may share them.
-        subprocess.run(["cp", "-al", folder, copy], check=True)
-        subprocess.run(["cp", "--remove-destination", *folder.glob("*.json*"), copy], check=True)
-        by_flags = {it["id"]: it for it in tune(copy, "--no-rewrite", *tolerance)["kernels"]}
-    tuned = tune(folder, *tolerance)
+    # The buffers are only read, so the copy may share them.
+    subprocess.run(["cp", "-al", folder, copy], check=True)
+    subprocess.run(["cp", "--remove-destination", *folder.glob("*.json*"), copy], check=True)
+    flags_gains = {it["id"]: it["gain"] for it in tune(copy, "--no-rewrite")["kernels"] if it["tried"]}
+    tuned = tune(folder)
     for kernel in (it for it in tuned["kernels"] if it["before"]["spill_store_bytes"]):
-        flags = by_flags.get(kernel["id"], {})
-        yield kernel_line(options.set, kernel) | {
-            "flags_gain": flags.get("gain") if flags.get("tried") else None
-        }
+        line = kernel_line(options.set, kernel)
+        yield line | {"held_out": options.held_out, "flags_gain": flags_gains.get(kernel["id"])}
     if options.mode == "whole":
         alone = execute(*options.program)
         swapped = execute(TILESPILL, "run", "--with", folder, "--", *options.program)
@@ -80,15 +70,13 @@ if __name__ == "__main__":
     for name in ("timed", "whole"):
         mode = modes.add_parser(name)
         mode.add_argument("set")
-        mode.add_argument("--flags", action="store_true")
-        mode.add_argument("--kernel")
-        mode.add_argument("--tolerance")
-        mode.add_argument("program", nargs="+")
+        mode.add_argument("capture", type=Path)
+        mode.add_argument("--held-out", action="store_true")
+    mode.add_argument("program", nargs="+")
     mode = modes.add_parser("compiled")
     for name in ("set", "arch"):
         mode.add_argument(name)
     mode.add_argument("entries", nargs="+")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        for line in compiled(options) if options.mode == "compiled" else timed(options, Path(scratch)):
-            print(json.dumps(line, ensure_ascii=False), flush=True)
+    for line in compiled(options) if options.mode == "compiled" else timed(options):
+        print(json.dumps(line, ensure_ascii=False), flush=True)

@@ -55,6 +55,9 @@ def test_a_compiled_triton_kernel_has_figures_for_each_gpu_and_advice(compile_no
     assert advised["advice"][0]["after"]["spill_store_bytes"] < advised["spill_store_bytes"]
     for record, fields in [(advised, tilespill.Advised), (advised["advice"][0], tilespill.Advice)]:
         assert fields.__required_keys__ <= record.keys()
+    (rewritten,) = tilespill.advise(kernel, rewrite=True)
+    offers = [any("rewrite=" in each["key"] for each in it["advice"]) for it in (advised, rewritten)]
+    assert offers == [False, True]
 
     compile_norm(1024)
     assert [each["spill_store_bytes"] > 0 for each in tilespill.inspect(Path("triton"))] == [True, False]

@@ -25,5 +25,6 @@ pub const ALL: &[(&str, &str)] = embed!(
     "num-ctas",
     "math-mode",
     "lowering",
+    "rewrite",
     "bench"
 );

@@ -14,6 +14,9 @@ pub struct Tuned {
     pub finished: bool,
     /// What variants that round differently were held to. `None` if none was tried.
     pub tolerance: Option<f64>,
+    /// Whether rewrites of the PTX were among the variants.
+    #[serde(default)]
+    pub rewrites: bool,
     /// The CUDA release of the driver, such as 13.0. Its JIT made the code of the modules that came as PTX.
     #[serde(default)]
     pub cuda: Option<String>,
@@ -139,7 +142,15 @@ impl Tuned {
         cuda: Option<String>,
         finished: bool,
     ) -> Self {
-        Self { finished, tolerance, cuda, expected_gain: expected_gain(&kernels), kernels, withheld: None }
+        Self {
+            finished,
+            tolerance,
+            rewrites: false,
+            cuda,
+            expected_gain: expected_gain(&kernels),
+            kernels,
+            withheld: None,
+        }
     }
 
     /// `None` for a folder that has not been tuned.

@@ -3,6 +3,7 @@
 mod builds;
 mod harm;
 mod inputs;
+mod rewrites;
 mod tile_ir;
 mod triton;
 mod variants;

@@ -28,6 +28,23 @@ pub fn with_norm() -> (Rig, String) {
 }
 
 #[test]
+fn a_rewrite_is_swapped_in_under_the_programs_own_launch_unless_rewrites_are_turned_off() {
+    let (rig, scenario) = with_norm();
+    let tuned = rig.tune("", &scenario);
+    assert_says(&tuned.only("norm", "tuned")["swap"]["change"], "rewrite its PTX by recipe");
+    rig.plain_output(&scenario);
+    let alone = rig.launches("norm").remove(0);
+    rig.run_unchanged("run --with out", &scenario).says("swapped norm: rewrite its PTX");
+    for launch in rig.launches("norm") {
+        assert_eq!((launch.threads, launch.shared_bytes), (alone.threads, alone.shared_bytes));
+        assert!(launch.spills < alone.spills);
+    }
+
+    let by_flags = rig.run("tune out --json --try-ptxas none --no-rewrite").exits(0).json();
+    assert_says(&Kernels(by_flags).only("norm", "tuned")["swap"]["change"], "enable_smem_spilling");
+}
+
+#[test]
 fn other_warps_are_tried_only_with_a_tolerance_and_are_given_as_a_change_to_the_source() {
     let (rig, scenario) = with_norm();
     let exact = rig.tune("", &scenario);

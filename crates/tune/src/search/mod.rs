@@ -27,7 +27,7 @@ pub struct TuneOptions {
     pub settings: Settings,
 }
 
-/// Kernels that an earlier run with the same tolerance has finished are left as they are.
+/// Kernels that an earlier run with the same tolerance, and with or without rewrites as this one, has finished are left as they are.
 pub fn run(
     folder: &mut Folder,
     capture: &Capture,
@@ -35,13 +35,15 @@ pub fn run(
     tools: &Toolchain,
 ) -> Result<Tuned> {
     let TuneOptions { tolerance, scores_advice, settings, .. } = *choices;
-    let earlier = Tuned::read(&folder.root)?
-        .filter(|earlier| earlier.tolerance == tolerance && earlier.withheld.is_none());
+    let earlier = Tuned::read(&folder.root)?.filter(|earlier| {
+        (earlier.tolerance, earlier.rewrites) == (tolerance, choices.variants.rewrites)
+            && earlier.withheld.is_none()
+    });
     let cuda = earlier.as_ref().and_then(|earlier| earlier.cuda.clone());
     let mut results = still_good(earlier.map(|earlier| earlier.kernels).unwrap_or_default(), scores_advice);
     let due = due_kernels(capture, folder, &mut results);
     if due.is_empty() {
-        return save(&mut results, folder, tolerance, cuda, true);
+        return save(&mut results, folder, choices, cuda, true);
     }
 
     let (device, gpu) = Isolated::open(settings)?;
@@ -49,16 +51,16 @@ pub fn run(
     replayer::in_stage("tune", folder, (device, gpu), settings.seed, &choices.variants, tools, |replayer| {
         let folder = replayer.folder;
         let mut tuner = Tuner { replayer, tolerance, scores_advice };
-        save(&mut results, folder, tolerance, cuda.clone(), false)?;
+        save(&mut results, folder, choices, cuda.clone(), false)?;
         let progress = tools.listener.begin("tuning", Some(due.len()));
         for kernel in due {
             tune_and_add(kernel, &mut tuner, &mut results, tools)?;
-            save(&mut results, folder, tolerance, cuda.clone(), false)?;
+            save(&mut results, folder, choices, cuda.clone(), false)?;
             progress.advance(1);
         }
         Ok(())
     })?;
-    save(&mut results, folder, tolerance, cuda, true)
+    save(&mut results, folder, choices, cuda, true)
 }
 
 fn tune_and_add<'a>(
@@ -149,12 +151,13 @@ fn changed_module(swap: &Swap, folder: &Folder) -> Result<ChangedModule> {
 fn save(
     results: &mut [TunedKernel],
     folder: &Folder,
-    tolerance: Option<f64>,
+    choices: &TuneOptions,
     cuda: Option<String>,
     finished: bool,
 ) -> Result<Tuned> {
     results.sort_by(|one, other| other.share.least().total_cmp(&one.share.least()));
-    let tuned = Tuned::new(results.to_vec(), tolerance, cuda, finished);
+    let tuned = Tuned::new(results.to_vec(), choices.tolerance, cuda, finished);
+    let tuned = Tuned { rewrites: choices.variants.rewrites, ..tuned };
     files::write(&folder.root.join(TUNED), tuned.json())?;
     Ok(tuned)
 }
