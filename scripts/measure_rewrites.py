@@ -7,7 +7,7 @@ measure_rewrites.py whole SET CAPTURE [--held-out] -- PROGRAM...
 measure_rewrites.py compiled SET ARCH ENTRY...
     Builds entries of a Triton cache for another GPU, as they are and rewritten.
 
---held-out says that the set played no part in choosing the recipes.
+--held-out says that the set played no part in choosing the strategies.
 """
 
 import argparse
@@ -61,6 +61,7 @@ def compiled(options: argparse.Namespace) -> Iterator[Row]:
             rewrites = [it["after"] for it in kernel["advice"] if "rewrite=" in it["key"]]
             line = {"kind": "compiled", "program": options.set, "arch": options.arch}
             line |= {field: kernel[field] for field in ("name", "threads", "launches", "spill_store_bytes")}
+            line["refusal"] = next((note for note in kernel["notes"] if "not rewritten" in note), None)
             yield line | {"rewritten_bytes": min((it["spill_store_bytes"] for it in rewrites), default=None)}
 
 

@@ -10,7 +10,7 @@ use tilespill_core::{Prices, Toolchain, files, ptx_text, stored::Stored, tile_by
 use tilespill_cubin::fatbin;
 use tilespill_ptx::edit::{self, Tuning};
 use tilespill_ptx::{scan::Module, setmaxnreg::Split};
-use tilespill_rewrite::{Recipe, Rewriter, Room};
+use tilespill_rewrite::{Rewriter, Room, Strategy};
 use tilespill_store::{Row, formats::listing::Totals};
 use tilespill_suite::sweep::Sweep;
 use tilespill_ttir::outline::Outline;
@@ -111,7 +111,8 @@ fn edit_ptx(bytes: &[u8]) -> bool {
             if let Ok(rewriter) = Rewriter::new(&text, &entry.name) {
                 rewriter.approximation_that_may_be_folded();
                 let room = Room { registers: 8, shared_bytes: 1 << 16, ..Room::default() };
-                changed_any |= rewriter.rewrite(&Recipe::ALL[bytes.len() % Recipe::ALL.len()], &room).is_ok();
+                changed_any |=
+                    rewriter.rewrite(&Strategy::ALL[bytes.len() % Strategy::ALL.len()], &room).is_ok();
             }
         }
         changed_any |= edit::tune(&text, |_, tuning| Some(Tuning { smem_spilling: true, ..tuning })) != text;

@@ -20,7 +20,7 @@ mod function;
 mod meaning;
 mod park;
 mod plan;
-mod recipe;
+mod strategy;
 mod terms;
 #[cfg(test)]
 mod tests;
@@ -35,7 +35,7 @@ use tilespill_ptx::locations::Locations;
 use tilespill_ptx::scan::{Entry, Module};
 
 pub use actions::{Action, ActionKind};
-pub use recipe::Recipe;
+pub use strategy::Strategy;
 
 /// No GPU has larger blocks.
 const MOST_THREADS: u32 = 1024;
@@ -94,7 +94,7 @@ pub struct Rewriter {
 /// One rewrite that is being made.
 struct Job<'a> {
     original: &'a Rewriter,
-    recipe: &'a Recipe,
+    strategy: &'a Strategy,
     room: &'a Room,
     /// The uniform registers run out, so what a warp shares is computed again too.
     counts_uniform: bool,
@@ -127,20 +127,20 @@ impl Rewriter {
     }
 
     /// The error says why the checker dropped it.
-    pub fn rewrite(&self, recipe: &Recipe, room: &Room) -> Result<Rewritten, Refusal> {
-        let (draft, rewritten) = self.draft(recipe, room);
+    pub fn rewrite(&self, strategy: &Strategy, room: &Room) -> Result<Rewritten, Refusal> {
+        let (draft, rewritten) = self.draft(strategy, room);
         check::prove(self, &draft, &rewritten.body)?;
         Ok(rewritten)
     }
 
-    fn draft(&self, recipe: &Recipe, room: &Room) -> (Draft, Rewritten) {
-        let mut job = Job { original: self, recipe, room, counts_uniform: false };
+    fn draft(&self, strategy: &Strategy, room: &Room) -> (Draft, Rewritten) {
+        let mut job = Job { original: self, strategy, room, counts_uniform: false };
         let mut emitted = plan::plan(&mut job);
         let (function, claims) = (std::mem::take(&mut emitted.function), std::mem::take(&mut emitted.claims));
         let mut draft = Draft { function, claims, cells: Default::default() };
         coalesce::coalesce(&mut draft, &self.flow);
         coalesce::drop_unused(&mut draft, emitted.zero);
-        let parked = if recipe.parks { park::park(&mut draft, &job) } else { Vec::new() };
+        let parked = if strategy.parks { park::park(&mut draft, &job) } else { Vec::new() };
         let rewritten = Rewritten {
             body: function::print::body(&draft.function, &self.locations),
             shared_bytes: draft.cells.bytes(),

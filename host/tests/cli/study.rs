@@ -50,13 +50,13 @@ fn the_stored_study_is_what_its_rows_give() {
     let mut written = Vec::new();
     for entry in walkdir::WalkDir::new(results()).into_iter().map(Result::unwrap) {
         let path = entry.path().strip_prefix(results()).unwrap().to_str().unwrap();
-        if ["run.json", "points.jsonl", "advice.jsonl", "tuning.jsonl"]
+        if ["run.json", "points.jsonl", "advice.jsonl", "tuning.jsonl", "rewrites.jsonl"]
             .iter()
             .any(|name| path.ends_with(name))
         {
             sandbox.write(&format!("results/{path}"), fs::read(entry.path()).unwrap());
         } else if path.starts_with("figures/")
-            || ["README.md", "operators.md", "advice.md", "tuning.md"].contains(&path)
+            || ["README.md", "operators.md", "advice.md", "tuning.md", "rewrites.md"].contains(&path)
         {
             written.push(path.to_owned());
         }
@@ -137,6 +137,23 @@ fn gains_of_tuning_are_joined_geometrically_and_a_changed_result_shows() {
 
     sandbox.write("tuning.jsonl", "{}\n");
     sandbox.run("study .").exits(2).says("tuning.jsonl:1");
+}
+
+#[test]
+fn a_kernel_that_is_not_rewritten_counts_as_no_gain_and_is_listed_with_its_reason() {
+    let kernel = |gain: f64, flags_gain: Option<f64>, change: Option<&str>| {
+        let figures = json!({"registers": 64, "spill_store_bytes": 8});
+        json!({"kind": "kernel", "program": "p", "name": "k", "gpu": "G", "launch": {"grid": [1, 1, 1], "block": [32, 1, 1]},
+               "status": "kept", "gain": gain, "flags_gain": flags_gain, "change": change, "message": "too odd", "held_out": true,
+               "seconds": 1.0, "before": figures, "after": figures})
+    };
+    let sandbox =
+        study_with("rewrites.jsonl", &[kernel(9.0, Some(4.0), Some("rewrite")), kernel(1.0, None, None)]);
+    assert_holds(
+        &sandbox.read("README.md"),
+        &["| p | held out | 2 | 2.00× | 3.00× | 1.00× to 9.00× | 1.0 s |"],
+    );
+    assert_holds(&sandbox.read("rewrites.md"), &["| - | 1.00× | too odd |"]);
 }
 
 #[test]

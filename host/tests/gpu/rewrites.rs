@@ -9,7 +9,7 @@ use cudarc::nvrtc::Ptx;
 use random_kernels::{Kernel, Launch};
 use std::sync::Arc;
 use tilespill_ptx::edit::with_body;
-use tilespill_rewrite::{Recipe, Rewriter, Room};
+use tilespill_rewrite::{Rewriter, Room, Strategy};
 
 const SEEDS_VARIABLE: &str = "TILESPILL_SEEDS";
 
@@ -33,7 +33,7 @@ fn memory_after(
 /// On random bits, with ragged rows and buffers that overlap.
 #[test]
 #[ignore = "needs a GPU from Hopper on"]
-fn every_recipe_gives_the_same_bits() {
+fn every_strategy_gives_the_same_bits() {
     let context = CudaContext::new(0).unwrap();
     let stream = context.default_stream();
     let mut differences = Vec::new();
@@ -45,9 +45,9 @@ fn every_recipe_gives_the_same_bits() {
         };
         let (wanted, rewriter) = (results(&kernel.text), Rewriter::new(&kernel.text, "k").unwrap());
         assert!(wanted[0] != launches[0].memory);
-        for (recipe, registers) in Recipe::ALL.iter().zip([16, 24, 40].into_iter().cycle()) {
+        for (strategy, registers) in Strategy::ALL.iter().zip([16, 24, 40].into_iter().cycle()) {
             let rewritten = rewriter
-                .rewrite(recipe, &Room { registers, shared_bytes: 16 << 10, ..Room::default() })
+                .rewrite(strategy, &Room { registers, shared_bytes: 16 << 10, ..Room::default() })
                 .unwrap();
             let got = results(&with_body(&kernel.text, "k", &rewritten.body).unwrap());
             let words = |memory: &[Vec<u8>]| {
@@ -55,7 +55,7 @@ fn every_recipe_gives_the_same_bits() {
             };
             if got != wanted {
                 let first = words(&wanted).into_iter().zip(words(&got)).find(|(old, new)| old != new);
-                differences.push(format!("seed {seed}, {}: {first:x?}", recipe.number));
+                differences.push(format!("seed {seed}, {}: {first:x?}", strategy.number));
             }
         }
     }
@@ -70,7 +70,7 @@ fn the_sanitizer_finds_nothing_in_them() {
         let mut sanitizer =
             sandbox.program("compute-sanitizer", &format!("--tool {tool} --error-exitcode 9"));
         sanitizer.arg(std::env::current_exe().unwrap()).env(SEEDS_VARIABLE, "5");
-        sanitizer.args(["rewrites::every_recipe_gives_the_same_bits", "--exact", "--ignored"]);
+        sanitizer.args(["rewrites::every_strategy_gives_the_same_bits", "--exact", "--ignored"]);
         Ran::of(&mut sanitizer).exits(0).says("1 passed").says("SUMMARY: 0 ");
     }
 }

@@ -31,7 +31,7 @@ pub fn with_norm() -> (Rig, String) {
 fn a_rewrite_is_swapped_in_under_the_programs_own_launch_unless_rewrites_are_turned_off() {
     let (rig, scenario) = with_norm();
     let tuned = rig.tune("", &scenario);
-    assert_says(&tuned.only("norm", "tuned")["swap"]["change"], "rewrite its PTX by recipe");
+    assert_says(&tuned.only("norm", "tuned")["swap"]["change"], "rewrite its PTX by strategy");
     rig.plain_output(&scenario);
     let alone = rig.launches("norm").remove(0);
     rig.run_unchanged("run --with out", &scenario).says("swapped norm: rewrite its PTX");

@@ -11,7 +11,7 @@ const MOST_NAMES: usize = 3;
 
 pub struct Rewrite {
     /// Its number.
-    pub recipe: u32,
+    pub strategy: u32,
     /// Those that it was planned for.
     pub registers: u32,
     /// They hold ptxas to that, where the kernel's own do not.
@@ -31,7 +31,7 @@ pub fn words_of(ptx: &str, symbol: &str) -> Option<String> {
 /// Its key.
 impl fmt::Display for Rewrite {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "rewrite={}/{}", self.recipe, self.registers)
+        write!(f, "rewrite={}/{}", self.strategy, self.registers)
     }
 }
 

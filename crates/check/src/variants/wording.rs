@@ -26,8 +26,8 @@ pub fn steps(change: &Change, subject: &Subject<'_>, language: Language) -> Vec<
         }
         (Change::Unrolling, _) => by_hand("unroll the loops that index its local array".into()),
         (Change::Rewrite(rewrite), _) => Step::OutOfReach(format!(
-            "rewrite its PTX by recipe {} for {} registers",
-            rewrite.recipe, rewrite.registers
+            "rewrite its PTX by strategy {} for {} registers",
+            rewrite.strategy, rewrite.registers
         )),
         (&Change::Bounds { bounds, blocks }, _) => return of_bounds(bounds, blocks, subject, language),
         (&Change::SharedSpilling { has_dynamic_shared }, _) => {

@@ -4,6 +4,7 @@ mod changes;
 mod drawing;
 mod evidence;
 mod folder;
+mod programs;
 mod questions;
 mod records;
 mod render;

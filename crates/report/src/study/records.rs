@@ -1,14 +1,16 @@
-//! What scripts/check_advice.py and scripts/check_tuning.py record, for a study that has those files beside its runs.
+//! What check_advice.py, check_tuning.py and measure_rewrites.py in scripts/ record, for a study that has those files beside its runs.
 
 use serde::Deserialize;
 use std::path::Path;
 use tilespill_core::{Figures, Result, statistics::Median, workload::shape::Shape};
 use tilespill_motifs::Params;
+use tilespill_ptx::Arch;
 use tilespill_store::tuned::{TimedAdvice, Verdict};
 use tilespill_store::{Status, journal};
 
 pub const ADVICE: &str = "advice.jsonl";
 pub const TUNING: &str = "tuning.jsonl";
+pub const REWRITES: &str = "rewrites.jsonl";
 
 #[derive(Default)]
 pub struct Records {
@@ -16,6 +18,9 @@ pub struct Records {
     pub kernels: Vec<ProgramKernel>,
     pub programs: Vec<ProgramRuns>,
     pub overheads: Vec<LaunchOverhead>,
+    pub rewritten: Vec<RewrittenKernel>,
+    pub rewritten_programs: Vec<RewrittenProgram>,
+    pub compiled: Vec<CompiledRewrite>,
 }
 
 /// A point of the suite that spills, with the changes that were timed against it.
@@ -120,6 +125,45 @@ enum TuningLine {
     Overhead(LaunchOverhead),
 }
 
+/// A kernel that spills, tuned with rewrites.
+#[derive(Deserialize)]
+pub struct RewrittenKernel {
+    #[serde(flatten)]
+    pub tuned: ProgramKernel,
+    pub held_out: bool,
+    /// Without them. `None` if no variant was timed so.
+    pub flags_gain: Option<f64>,
+}
+
+#[derive(Deserialize)]
+pub struct RewrittenProgram {
+    pub program: String,
+    pub expected_gain: Option<f64>,
+    pub alone: Execution,
+    pub run: Execution,
+}
+
+/// A kernel that was built for a GPU and not run.
+#[derive(Deserialize)]
+pub struct CompiledRewrite {
+    pub arch: Arch,
+    pub name: String,
+    pub threads: u32,
+    pub launches: Option<bool>,
+    pub spill_store_bytes: u32,
+    /// `None` if no rewrite helps.
+    pub rewritten_bytes: Option<u32>,
+    pub refusal: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+enum RewritesLine {
+    Kernel(Box<RewrittenKernel>),
+    Program(RewrittenProgram),
+    Compiled(CompiledRewrite),
+}
+
 impl Records {
     pub fn read(folder: &Path) -> Result<Self> {
         let mut records = Self::default();
@@ -129,6 +173,11 @@ impl Records {
             TuningLine::Kernel(kernel) => records.kernels.push(*kernel),
             TuningLine::Program(runs) => records.programs.push(runs),
             TuningLine::Overhead(overhead) => records.overheads.push(overhead),
+        })?;
+        journal::read(&folder.join(REWRITES), |line| match line {
+            RewritesLine::Kernel(kernel) => records.rewritten.push(*kernel),
+            RewritesLine::Program(runs) => records.rewritten_programs.push(runs),
+            RewritesLine::Compiled(kernel) => records.compiled.push(kernel),
         })?;
         Ok(records)
     }

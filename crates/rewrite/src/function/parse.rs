@@ -1,7 +1,7 @@
 //! From the text of an entry to its blocks.
 
 use super::form::{ADDRESS, Class, Form, INPUT, OUTPUT, Space};
-use super::scopes::{Meaning, ScopeId, Scopes, declared_bits, is_a_declaration};
+use super::scopes::{Referent, ScopeId, Scopes, declared_bits, is_a_declaration};
 use super::{BlockId, Exit, Function, Guard, Instruction, Operand, Register, opcodes};
 use crate::Refusal;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -230,7 +230,7 @@ impl<'a> Parser<'_, 'a> {
     }
 
     fn register(&mut self, name: &'a str, from: ScopeId) -> Option<Register> {
-        let Meaning::Register { scope, bits } = self.scopes.meaning(name, from) else { return None };
+        let Referent::Register { scope, bits } = self.scopes.referent(name, from) else { return None };
         Some(*self.registers.entry((scope, name)).or_insert_with(|| self.function.new_register(bits)))
     }
 
@@ -263,7 +263,7 @@ impl<'a> Parser<'_, 'a> {
         let takes_numbers = opcodes::arithmetic(opcode).is_some_and(|arithmetic| {
             let is_plain = |it: &&str| {
                 literal(it, opcode).is_some()
-                    || matches!(self.scopes.meaning(it, scope), Meaning::Register { .. })
+                    || matches!(self.scopes.referent(it, scope), Referent::Register { .. })
             };
             class == Class::Pure
                 && operands.len() == 1 + arithmetic.input_bits().len()
@@ -300,19 +300,20 @@ impl<'a> Parser<'_, 'a> {
     fn class_of(&self, statement: &Statement<'a>, scope: ScopeId) -> (Class, bool) {
         let (mut class, writes_first) = opcodes::class(statement.opcode);
         let mut inputs = statement.operands.iter().skip(1).flat_map(|it| names_without_suffixes(it));
-        let is_all_outside = inputs.all(|name| matches!(self.scopes.meaning(name, scope), Meaning::Outside));
+        let is_all_outside =
+            inputs.all(|name| matches!(self.scopes.referent(name, scope), Referent::Outside));
         let reads_a_constant =
             class == Class::Load(Space::Constant) || statement.opcode.starts_with("ld.param");
         if reads_a_constant && is_all_outside {
             class = Class::Pure;
         }
         for name in statement.operands.iter().flat_map(|operand| names_without_suffixes(operand)) {
-            match self.scopes.meaning(name, scope) {
-                Meaning::OddRegister => return (Class::Unknown, false),
+            match self.scopes.referent(name, scope) {
+                Referent::OddRegister => return (Class::Unknown, false),
                 // A clock, for one.
-                Meaning::Outside if name.starts_with('%') && !opcodes::is_a_constant_register(name) => {}
+                Referent::Outside if name.starts_with('%') && !opcodes::is_a_constant_register(name) => {}
                 // It must stay where its variable can be seen.
-                Meaning::Variable if self.scopes.is_inside_kept_braces(scope) => {}
+                Referent::Variable if self.scopes.is_inside_kept_braces(scope) => {}
                 _ => continue,
             }
             if !matches!(class, Class::Unknown | Class::Asynchronous) {

@@ -30,7 +30,7 @@ pub struct Scopes<'a> {
 
 /// What a name in an operand stands for.
 #[derive(PartialEq)]
-pub enum Meaning {
+pub enum Referent {
     Register {
         scope: ScopeId,
         bits: u32,
@@ -68,18 +68,18 @@ impl<'a> Scopes<'a> {
                         .iter()
                         .flat_map(|it| names_in(it))
                         .chain(statement.guard.map(|it| it.0));
-                    uses.extend(names.map(|name| (name, current, scopes.meaning(name, current))));
+                    uses.extend(names.map(|name| (name, current, scopes.referent(name, current))));
                 }
             }
         }
         if current != 0 {
             return Err(Refusal::Unreadable("its braces do not match"));
         }
-        for (name, from, meaning) in uses {
-            if scopes.meaning(name, from) != meaning {
+        for (name, from, referent) in uses {
+            if scopes.referent(name, from) != referent {
                 return Err(Refusal::Unreadable("it uses a name before the declaration that hides it"));
             }
-            if matches!(meaning, Meaning::Register { scope, .. } if scopes.all[scope].is_padded(name)) {
+            if matches!(referent, Referent::Register { scope, .. } if scopes.all[scope].is_padded(name)) {
                 return Err(Refusal::Unreadable("it writes a register's number with a leading zero"));
             }
         }
@@ -91,13 +91,15 @@ impl<'a> Scopes<'a> {
             .map(|scope| (scope, &self.all[scope]))
     }
 
-    pub fn meaning(&self, name: &str, from: ScopeId) -> Meaning {
-        let meaning_in = |(id, scope): (ScopeId, &Scope<'_>)| match scope.bits_of(name) {
-            Some(bits) => Some(Meaning::Register { scope: id, bits }),
-            None if scope.odd_registers.iter().any(|odd| name.starts_with(odd)) => Some(Meaning::OddRegister),
-            None => scope.variables.contains(&name).then_some(Meaning::Variable),
+    pub fn referent(&self, name: &str, from: ScopeId) -> Referent {
+        let referent_in = |(id, scope): (ScopeId, &Scope<'_>)| match scope.bits_of(name) {
+            Some(bits) => Some(Referent::Register { scope: id, bits }),
+            None if scope.odd_registers.iter().any(|odd| name.starts_with(odd)) => {
+                Some(Referent::OddRegister)
+            }
+            None => scope.variables.contains(&name).then_some(Referent::Variable),
         };
-        self.outwards(from).find_map(meaning_in).unwrap_or(Meaning::Outside)
+        self.outwards(from).find_map(referent_in).unwrap_or(Referent::Outside)
     }
 
     /// The index of the label's item.

@@ -11,7 +11,7 @@ use crate::check::{Claim, Place};
 use crate::function::flow::distinct;
 use crate::function::form::Form;
 use crate::function::{Block, Function, Guard, Instruction, Operand, Register, RegisterInfo};
-use crate::recipe::Zero;
+use crate::strategy::Zero;
 use crate::terms::{Node, Operation, SHARED_SIZE_BITS, Spread, Term};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
@@ -254,7 +254,7 @@ impl Emitter<'_> {
             return zero;
         }
         let mut zero = self.out.zero;
-        if bits == 32 && self.job.recipe.zero == Zero::Clocked {
+        if bits == 32 && self.job.strategy.zero == Zero::Clocked {
             let time = self.out.function.new_register(32);
             self.code.push(Instruction::of(Form::of_the_clock(), time, &[]));
             self.code.push(Instruction::new("and.b32", zero, &[zero, time].map(Operand::Register)));

@@ -9,8 +9,8 @@ pub mod values;
 
 use crate::function::flow::Flow;
 use crate::function::liveness::Lives;
-use crate::recipe::Parting;
-use crate::{Job, Recipe, budget};
+use crate::strategy::Parting;
+use crate::{Job, Strategy, budget};
 use regions::Region;
 use std::ops::Range;
 
@@ -37,8 +37,8 @@ pub fn plan(job: &mut Job<'_>) -> Emitted {
         if best.as_ref().is_none_or(|best| shortage < LEAST_PROGRESS * best.0) {
             best = Some((shortage, emitted));
         }
-        if !raise_prices(&mut regions, &peaks, &job.original.flow, job.recipe)
-            && !split(&mut regions, &peaks, job.recipe)
+        if !raise_prices(&mut regions, &peaks, &job.original.flow, job.strategy)
+            && !split(&mut regions, &peaks, job.strategy)
         {
             break;
         }
@@ -68,12 +68,12 @@ fn shortage(
 }
 
 /// Of the cuts on both sides of each tight region, and of the loops that it lies in. False if all are as high as they go.
-fn raise_prices(regions: &mut [Region], peaks: &[Option<usize>], flow: &Flow, recipe: &Recipe) -> bool {
+fn raise_prices(regions: &mut [Region], peaks: &[Option<usize>], flow: &Flow, strategy: &Strategy) -> bool {
     let tight_blocks =
         Vec::from_iter(regions.iter().zip(peaks).filter_map(|(region, peak)| peak.map(|_| region.block)));
     let mut has_changed = false;
     let mut raise = |price: &mut u32| {
-        let higher = PRICES.into_iter().find(|&it| it > *price && it <= recipe.most_price);
+        let higher = PRICES.into_iter().find(|&it| it > *price && it <= strategy.most_price);
         has_changed |= higher.is_some();
         *price = higher.unwrap_or(*price);
     };
@@ -94,11 +94,11 @@ fn raise_prices(regions: &mut [Region], peaks: &[Option<usize>], flow: &Flow, re
 }
 
 /// Each tight region, at its peak. False if none has an effect to split it at.
-fn split(regions: &mut Vec<Region>, peaks: &[Option<usize>], recipe: &Recipe) -> bool {
+fn split(regions: &mut Vec<Region>, peaks: &[Option<usize>], strategy: &Strategy) -> bool {
     let before = regions.len();
     for (index, peak) in peaks.iter().enumerate().rev() {
         let Range { start, end } = regions[index].effects;
-        if let Some(peak) = peak.filter(|_| recipe.parting == Parting::Peaks && end - start > 1) {
+        if let Some(peak) = peak.filter(|_| strategy.parting == Parting::Peaks && end - start > 1) {
             let rest = regions[index].split_off(peak.clamp(start + 1, end - 1));
             regions.insert(index + 1, rest);
         }

@@ -3,7 +3,7 @@
 use super::cut::{Cut, CutKind, TermSet};
 
 use crate::function::BlockId;
-use crate::recipe::Parting;
+use crate::strategy::Parting;
 use crate::terms::{Gap, Term};
 use crate::{Job, Rewriter};
 use std::ops::Range;
@@ -48,7 +48,7 @@ pub fn of(job: &Job<'_>) -> Vec<Region> {
         let effects = &job.original.values.effects[block];
         let mut start = 0;
         for (index, (effect, _)) in effects.iter().enumerate() {
-            let waits = job.recipe.parting >= Parting::Waits && effect.operation.form.waits();
+            let waits = job.strategy.parting >= Parting::Waits && effect.operation.form.waits();
             if waits || index + 1 == effects.len() {
                 let (held_before, held_after) = Default::default();
                 regions.push(Region {

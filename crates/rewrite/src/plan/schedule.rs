@@ -7,7 +7,7 @@ use super::regions::Region;
 use super::values::{Source, Values};
 
 use crate::terms::{Gap, Spread, Term};
-use crate::{Job, Recipe};
+use crate::{Job, Strategy};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::collections::VecDeque;
@@ -29,7 +29,7 @@ pub enum Step {
 pub fn of(region: &Region, job: &Job<'_>) -> Vec<Step> {
     let values = &job.original.values;
     let mut scheduler = Scheduler::new(region, job);
-    let mut loads = scheduler.loads(job.recipe).into_iter().peekable();
+    let mut loads = scheduler.loads(job.strategy).into_iter().peekable();
     for effect in region.effects.clone() {
         scheduler.now.effect = effect;
         let due = Vec::from_iter(std::iter::from_fn(|| loads.next_if(|load| load.deadline.effect <= effect)));
@@ -98,11 +98,11 @@ impl<'a> Scheduler<'a> {
     }
 
     /// Those that the region needs, by their deadlines.
-    fn loads(&self, recipe: &Recipe) -> Vec<Load> {
+    fn loads(&self, strategy: &Strategy) -> Vec<Load> {
         let as_a_load = |&term: &Term| {
             let value = &self.values[term];
             let Source::Loaded(load, until) = &value.source else { return None };
-            let stays = load.form.is_a_slow_load() && !recipe.loads_late && value.home >= self.now;
+            let stays = load.form.is_a_slow_load() && !strategy.loads_late && value.home >= self.now;
             Some(Load { term, deadline: if stays { value.home } else { *until }, stays })
         };
         let mut loads =

@@ -3,14 +3,14 @@
 use super::random_kernels::{Kernel, Launch};
 use super::shapes::NORM;
 use super::{interpreter, room, seeds};
-use crate::{Recipe, Refusal, Rewriter, check};
+use crate::{Refusal, Rewriter, Strategy, check};
 use tilespill_ptx::edit::with_body;
 use tilespill_ptx::pattern;
 
 /// What the checker says of the norm's rewrite, once `plant` has changed its lines.
 fn verdict(plant: impl Fn(&mut Vec<String>)) -> Result<(), Refusal> {
     let rewriter = Rewriter::new(&NORM, "k").unwrap();
-    let (draft, rewritten) = rewriter.draft(&Recipe::PARK, &room(40));
+    let (draft, rewritten) = rewriter.draft(&Strategy::PARK, &room(40));
     let mut lines = Vec::from_iter(rewritten.body.lines().map(String::from));
     plant(&mut lines);
     check::prove(&rewriter, &draft, &lines.join("\n"))
@@ -90,7 +90,7 @@ fn whatever_it_lets_through_of_random_faults_does_no_harm() {
         let launch = &Launch::several(seed)[1];
         let wanted = interpreter::run(&kernel.text, kernel.block, launch);
         let rewriter = Rewriter::new(&kernel.text, "k").unwrap();
-        let (draft, rewritten) = rewriter.draft(&Recipe::PARK, &room(24));
+        let (draft, rewritten) = rewriter.draft(&Strategy::PARK, &room(24));
         for _ in 0..25 {
             let mut lines = Vec::from_iter(rewritten.body.lines());
             let from = random.usize(8..lines.len() - 8);

@@ -5,7 +5,7 @@ mod interpreter;
 mod random_kernels;
 mod shapes;
 
-use crate::{ActionKind, Recipe, Rewriter, Rewritten, Room};
+use crate::{ActionKind, Rewriter, Rewritten, Room, Strategy};
 use random_kernels::{Kernel, Launch};
 use std::collections::BTreeSet;
 use tilespill_ptx::edit::with_body;
@@ -17,8 +17,8 @@ fn room(registers: u32) -> Room {
     Room { registers, shared_bytes: 16 << 10, unusable_shared_bytes: (0, 0) }
 }
 
-fn rewrite(text: &str, recipe: Recipe, registers: u32) -> Rewritten {
-    Rewriter::new(text, "k").unwrap().rewrite(&recipe, &room(registers)).unwrap()
+fn rewrite(text: &str, strategy: Strategy, registers: u32) -> Rewritten {
+    Rewriter::new(text, "k").unwrap().rewrite(&strategy, &room(registers)).unwrap()
 }
 
 /// `TILESPILL_SEEDS` asks for more.
@@ -36,11 +36,11 @@ fn every_rewrite_of_a_random_kernel_is_proved_and_leaves_the_same_memory() {
             launches.each_ref().map(|launch| interpreter::run(&kernel.text, kernel.block, launch).unwrap());
         assert!(wanted[0] != launches[0].memory, "seed {seed} stores nothing");
         let rewriter = Rewriter::new(&kernel.text, "k").unwrap();
-        for (index, recipe) in
-            Recipe::ALL.iter().enumerate().filter(|(index, _)| (*index as u64 + seed).is_multiple_of(4))
+        for (index, strategy) in
+            Strategy::ALL.iter().enumerate().filter(|(index, _)| (*index as u64 + seed).is_multiple_of(4))
         {
-            let case = format!("seed {seed}, {}", recipe.number);
-            let rewritten = rewriter.rewrite(recipe, &room([16, 24, 40][index % 3])).expect(&case);
+            let case = format!("seed {seed}, {}", strategy.number);
+            let rewritten = rewriter.rewrite(strategy, &room([16, 24, 40][index % 3])).expect(&case);
             let text = with_body(&kernel.text, "k", &rewritten.body).unwrap();
             for (launch, wanted) in launches.iter().zip(&wanted) {
                 assert!(interpreter::run(&text, kernel.block, launch).expect(&case) == *wanted, "{case}");
@@ -58,7 +58,7 @@ fn every_rewrite_of_a_random_kernel_is_proved_and_leaves_the_same_memory() {
 fn integer_arithmetic_keeps_its_values() {
     for seed in seeds().flat_map(|seed| 5 * seed..5 * seed + 5) {
         let kernel = Kernel::of_arithmetic(seed);
-        let text = with_body(&kernel.text, "k", &rewrite(&kernel.text, Recipe::REORDER, 255).body).unwrap();
+        let text = with_body(&kernel.text, "k", &rewrite(&kernel.text, Strategy::REORDER, 255).body).unwrap();
         for launch in &Launch::several(seed) {
             let [old, new] =
                 [&kernel.text, &text].map(|text| interpreter::run(text, kernel.block, launch).unwrap());
@@ -81,7 +81,7 @@ fn a_damaged_kernel_is_refused_or_rewritten_without_a_panic() {
             }
             if let Ok(rewriter) = Rewriter::new(&text, "k") {
                 read +=
-                    usize::from(rewriter.rewrite(random.choice(&Recipe::ALL).unwrap(), &room(24)).is_ok());
+                    usize::from(rewriter.rewrite(random.choice(&Strategy::ALL).unwrap(), &room(24)).is_ok());
             }
         }
     }

@@ -1,7 +1,7 @@
 //! What the passes do to kernels of known shapes, and what they leave alone.
 
 use super::rewrite;
-use crate::{ActionKind, Recipe, Refusal, Rewriter, Room};
+use crate::{ActionKind, Refusal, Rewriter, Room, Strategy};
 use std::sync::LazyLock;
 
 fn entry(body: &str) -> String {
@@ -47,7 +47,7 @@ fn opcodes(body: &str, stems: &[&str]) -> Vec<String> {
 #[test]
 fn packing_and_parking_each_lower_the_peak() {
     let [reordered, packed, parked] =
-        [Recipe::REORDER, Recipe::RECOMPUTE, Recipe::PARK].map(|recipe| rewrite(&NORM, recipe, 40));
+        [Strategy::REORDER, Strategy::RECOMPUTE, Strategy::PARK].map(|strategy| rewrite(&NORM, strategy, 40));
 
     assert!(
         reordered.peak_words >= 64 && packed.peak_words <= 58 && parked.peak_words <= 36,
@@ -67,7 +67,7 @@ fn packing_and_parking_each_lower_the_peak() {
 
 #[test]
 fn nothing_is_computed_twice_or_parked_where_registers_are_enough() {
-    let rewritten = rewrite(&NORM, Recipe::PARK, 255);
+    let rewritten = rewrite(&NORM, Strategy::PARK, 255);
     assert_eq!((opcodes(&rewritten.body, &["cvt.f32"]).len(), rewritten.shared_bytes), (32, 0));
 }
 
@@ -75,7 +75,7 @@ fn nothing_is_computed_twice_or_parked_where_registers_are_enough() {
 fn parking_stays_within_its_room_and_out_of_the_amounts_that_would_not_launch() {
     let parked = |text: &str, shared_bytes, unusable_shared_bytes| {
         let room = Room { registers: 40, shared_bytes, unusable_shared_bytes };
-        Rewriter::new(text, "k").unwrap().rewrite(&Recipe::PARK, &room).unwrap().shared_bytes
+        Rewriter::new(text, "k").unwrap().rewrite(&Strategy::PARK, &room).unwrap().shared_bytes
     };
     assert_eq!(parked(&NORM, 3000, (0, 0)), 2048);
     assert_eq!(parked(&NORM, 60_000, (2049, 49_153)), 50_176);
@@ -90,7 +90,7 @@ fn a_value_is_loaded_again_only_while_nothing_can_have_written_it() {
         let loads = each(32, |it| format!("ld.global.f32 %v{it}, [%a1+{}];", 1024 * it));
         let uses = |place: usize| each(32, |it| format!("st.shared.f32 [%r1+{}], %v{it};", place + 4 * it));
         let text = entry(&format!("{loads} {} {between} {}", uses(0), uses(512)));
-        opcodes(&rewrite(&text, Recipe::RECOMPUTE_FIRMLY, 16).body, &["ld.global"]).len()
+        opcodes(&rewrite(&text, Strategy::RECOMPUTE_FIRMLY, 16).body, &["ld.global"]).len()
     };
     assert!(loads_after("") > 32);
     for between in [
@@ -105,7 +105,7 @@ fn a_value_is_loaded_again_only_while_nothing_can_have_written_it() {
             "ld.global.nc.f32 %v0, [%a1]; st.shared.f32 [%r1], %v0; {between} st.shared.f32 [%r1+4], %v0;"
         ));
         assert_eq!(
-            opcodes(&rewrite(&text, Recipe::RECOMPUTE_FIRMLY, 1).body, &["ld.global"]).len(),
+            opcodes(&rewrite(&text, Strategy::RECOMPUTE_FIRMLY, 1).body, &["ld.global"]).len(),
             1,
             "{between}"
         );
@@ -125,8 +125,8 @@ fn asynchronous_instructions_keep_their_order_and_their_registers() {
          st.global.f32 [%a1], %v1;"
     ));
     let stems = ["setmaxnreg", "cp.", "mbarrier.", "wgmma", "tcgen05", "add.rn", "st."];
-    for recipe in Recipe::ALL {
-        let body = rewrite(&text, recipe, 2).body;
+    for strategy in Strategy::ALL {
+        let body = rewrite(&text, strategy, 2).body;
         let without_sums = |text: &str| {
             Vec::from_iter(opcodes(text, &stems).into_iter().filter(|it| !it.starts_with("add")))
         };
@@ -147,7 +147,7 @@ fn a_call_keeps_its_scope_and_a_clock_its_place() {
     let text = entry(&format!(
         "mov.u32 %r2, %clock; {call} mov.u32 %r4, %clock; st.global.v2.b32 [%a1], {{%r4, %r2}}; st.global.b32 [%a0], %r3;"
     ));
-    let body = rewrite(&text, Recipe::RECOMPUTE_FIRMLY, 1).body;
+    let body = rewrite(&text, Strategy::RECOMPUTE_FIRMLY, 1).body;
     let wanted =
         ["%clock", "{", ".param", "st.param.b32", ".param", "call.uni", "ld.param.b32", "}", "%clock"];
     let kept = opcodes(&body, &wanted).into_iter().filter(|word| wanted.contains(&word.as_str()));
@@ -170,7 +170,7 @@ fn what_cannot_be_read_is_refused_with_its_reason() {
         assert!(refusal(body).unwrap().contains(why), "{body}");
     }
     assert_eq!(refusal("bra nowhere;").unwrap(), "it branches to a label that it does not have");
-    assert_eq!(refusal(&rewrite(&NORM, Recipe::PARK, 40).body).unwrap(), "it has been rewritten already");
+    assert_eq!(refusal(&rewrite(&NORM, Strategy::PARK, 40).body).unwrap(), "it has been rewritten already");
     assert_eq!(
         Rewriter::new(&entry(&"@%p0 ret;".repeat(3000)), "k").err(),
         Some(Refusal::TooLarge(4000, "basic blocks"))
@@ -211,6 +211,6 @@ fn so_is_a_reciprocal_of_a_reciprocal_and_a_constant_that_only_the_rewrite_would
 #[test]
 fn any_number_but_zero_is_a_true_predicate() {
     let body =
-        rewrite(&entry("selp.b32 %r2, 77, 55, 2; st.global.b32 [%a0], %r2;"), Recipe::REORDER, 32).body;
+        rewrite(&entry("selp.b32 %r2, 77, 55, 2; st.global.b32 [%a0], %r2;"), Strategy::REORDER, 32).body;
     assert!(body.contains("77") && !body.contains("55"), "{body}");
 }

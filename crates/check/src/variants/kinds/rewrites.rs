@@ -12,7 +12,7 @@ use tilespill_core::kernel::substitution::{DEFAULT_SHARED_BYTES, blocks_with};
 use tilespill_core::occupancy::Sm;
 use tilespill_core::{build::Assembly, toolchain::ptxas::Ptxas};
 use tilespill_ptx::{Suffix, memory, scan::Bounds};
-use tilespill_rewrite::{Recipe, Rewriter, Room};
+use tilespill_rewrite::{Rewriter, Room, Strategy};
 use tilespill_why::Language;
 
 /// With fewer, addresses and temporaries leave no room for data.
@@ -28,11 +28,11 @@ pub struct Rewrites {
     pub refusals: Vec<String>,
 }
 
-/// A number of registers, and the recipes that are tried with it.
+/// A number of registers, and the strategies that are tried with it.
 struct Target {
     room: Room,
     bounds: Option<Bounds>,
-    recipes: &'static [Recipe],
+    strategies: &'static [Strategy],
 }
 
 pub fn of(subject: &Subject<'_>) -> Rewrites {
@@ -70,26 +70,26 @@ fn for_targets(subject: &Subject<'_>, count: usize) -> Rewrites {
     let mut targets = targets(subject, assembly);
     targets.truncate(count);
     let jobs = Vec::from_iter(
-        targets.iter().flat_map(|target| target.recipes.iter().map(move |recipe| (target, recipe))),
+        targets.iter().flat_map(|target| target.strategies.iter().map(move |strategy| (target, strategy))),
     );
     let outcomes: Vec<_> = jobs
         .par_iter()
         .with_max_len(1)
-        .map(|(target, recipe)| rewriter.rewrite(recipe, &target.room))
+        .map(|(target, strategy)| rewriter.rewrite(strategy, &target.room))
         .collect();
 
     let replaces = words_of(&assembly.ptx, &subject.kernel.name).unwrap_or_default();
     let (mut rewrites, mut seen) = (Rewrites::default(), HashSet::new());
-    for ((&Target { room, bounds, .. }, recipe), outcome) in jobs.into_iter().zip(outcomes) {
+    for ((&Target { room, bounds, .. }, strategy), outcome) in jobs.into_iter().zip(outcomes) {
         match outcome {
             Err(refusal) => rewrites
                 .refusals
-                .push(format!("its rewrite by recipe {} was dropped, since {refusal}", recipe.number)),
+                .push(format!("its rewrite by strategy {} was dropped, since {refusal}", strategy.number)),
             Ok(rewritten) if seen.insert((room.registers, rewritten.body.clone())) => {
                 let is_large =
                     subject.kernel.static_shared_bytes() + rewritten.shared_bytes > DEFAULT_SHARED_BYTES;
                 let rewrite = Rewrite {
-                    recipe: recipe.number,
+                    strategy: strategy.number,
                     registers: room.registers,
                     bounds,
                     replaces: replaces.clone(),
@@ -109,14 +109,14 @@ fn for_targets(subject: &Subject<'_>, count: usize) -> Rewrites {
 fn targets(subject: &Subject<'_>, assembly: &Assembly) -> Vec<Target> {
     let kernel = subject.kernel;
     let spills = kernel.may_spill();
-    let own_recipes: &[Recipe] = if spills { &Recipe::ALL } else { &[Recipe::REORDER] };
+    let own_strategies: &[Strategy] = if spills { &Strategy::ALL } else { &[Strategy::REORDER] };
     let resident = |registers: u32| blocks_with(kernel, registers, 0);
-    let target = |registers: u32, bounds: Option<Bounds>, blocks: Option<u32>, recipes| Target {
+    let target = |registers: u32, bounds: Option<Bounds>, blocks: Option<u32>, strategies| Target {
         room: blocks.map_or(Room { registers, ..Room::default() }, |blocks| {
             room(subject, assembly, registers, blocks)
         }),
         bounds,
-        recipes,
+        strategies,
     };
     let for_blocks = |blocks: u32| bounds::holding(subject, blocks);
     // Its split fits only the registers that it has now.
@@ -130,15 +130,15 @@ fn targets(subject: &Subject<'_>, assembly: &Assembly) -> Vec<Target> {
             for_blocks(if kernel.has_collapsed() { 1 } else { bounds::blocks_now(subject) });
         (registers, Some(bounds))
     };
-    let mut targets = vec![target(registers, bounds, resident(registers), own_recipes)];
+    let mut targets = vec![target(registers, bounds, resident(registers), own_strategies)];
     let Some(now) = resident(registers).filter(|_| !is_specialised) else { return targets };
     let (fewer, bounds) = for_blocks(now + 1);
     if fewer >= LEAST_REGISTERS && resident(fewer) > Some(now) {
-        targets.push(target(fewer, Some(bounds), Some(now + 1), &[Recipe::RECOMPUTE, Recipe::PARK]));
+        targets.push(target(fewer, Some(bounds), Some(now + 1), &[Strategy::RECOMPUTE, Strategy::PARK]));
     }
     if spills && now > 1 {
         let (more, bounds) = for_blocks(now - 1);
-        targets.push(target(more, Some(bounds), Some(now - 1), &[Recipe::PARK]));
+        targets.push(target(more, Some(bounds), Some(now - 1), &[Strategy::PARK]));
     }
     targets
 }

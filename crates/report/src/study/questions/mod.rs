@@ -9,6 +9,7 @@ mod model;
 mod onsets;
 mod operators;
 mod prices;
+mod rewrites;
 mod second_card;
 mod settings;
 mod speed;
@@ -26,6 +27,7 @@ pub const ALL: &[fn(&Evidence<'_>) -> Option<StudySection>] = &[
     findings::ask,
     advise::ask,
     tune::ask,
+    rewrites::ask,
     back_ends::ask,
     configs::ask,
     operators::ask,

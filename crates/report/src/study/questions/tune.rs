@@ -1,5 +1,6 @@
 //! `tune` and `run` on whole programs.
 
+use crate::study::programs::{by_program, fall, geometric_mean, name};
 use crate::study::records::{Execution, LaunchOverhead, ProgramKernel, ProgramRuns, Records, TUNING};
 use crate::study::scores::{Gains, times};
 use crate::study::section::{Appendix, StudySection};
@@ -8,7 +9,7 @@ use std::collections::BTreeSet;
 use tilespill_core::statistics::{LEAST_REAL_DIFFERENCE, Median};
 use tilespill_core::text::{count, or_dash, percent};
 use tilespill_core::{Figures, Table, table::markdown_text};
-use tilespill_ptx::scan::threads_in;
+
 use tilespill_store::{Comparison, tuned::Verdict};
 
 const PAGE: &str = "tuning.md";
@@ -23,21 +24,12 @@ fn was_replayed(kernel: &ProgramKernel) -> bool {
     matches!(kernel.status, Verdict::Tuned | Verdict::Kept)
 }
 
-/// The geometric mean.
 fn mean_gain(kernels: &[&ProgramKernel]) -> String {
-    let logarithms: f64 = kernels.iter().map(|kernel| kernel.gain.ln()).sum();
-    times((!kernels.is_empty()).then(|| (logarithms / kernels.len() as f64).exp()))
+    times(geometric_mean(kernels.iter().map(|kernel| kernel.gain)))
 }
 
 fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
     Some(Median::of(&Vec::from_iter(values))?.value)
-}
-
-/// In the order in which the programs first appear.
-fn by_program<T>(items: &[T], program: fn(&T) -> &str) -> Vec<(&str, Vec<&T>)> {
-    let mut seen = BTreeSet::new();
-    let names = items.iter().map(program).filter(|name| seen.insert(*name));
-    names.map(|name| (name, items.iter().filter(|item| program(item) == name).collect())).collect()
 }
 
 pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
@@ -49,7 +41,7 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
     }
     let (spilling, others): (Vec<_>, Vec<_>) = replayed.iter().partition(|kernel| spills(kernel));
     let answer = format!(
-        "It made {} of {} faster. The {} that spill gained {}, and the others {}.",
+        "With flags alone, it made {} of {} faster. The {} that spill gained {}, and the others {}.",
         replayed.iter().filter(|kernel| kernel.status == Verdict::Tuned).count(),
         count(replayed.len(), "replayed kernel"),
         spilling.len(),
@@ -99,7 +91,7 @@ fn page(records: &Records) -> String {
         |table: Table| if table.is_empty() { "There were none.\n".into() } else { table.markdown() };
     format!(
         "# What `tune` did to each program\n\n\
-         These are the programs behind [the study's answer](README.md#does-tune-make-programs-faster), from [their rows]({TUNING}), on the {}.\n\n\
+         These are the programs behind [the study's answer](README.md#does-tune-make-programs-faster), from [their rows]({TUNING}), on the {}, under `--no-rewrite`.\n\n\
          ## Whole programs\n\n\
          Each program replays its steps in a CUDA graph, and times that with events. A result is one output tensor, compared by a checksum of \
          its bits. One that differs between two runs of the original is left out.\n\n{}\n\
@@ -122,10 +114,6 @@ fn page(records: &Records) -> String {
     )
 }
 
-fn name(kernel: &ProgramKernel) -> String {
-    format!("{}, {} × {}", kernel.name, kernel.launch.blocks(), threads_in(kernel.launch.block))
-}
-
 fn whole_programs(programs: &[ProgramRuns]) -> Table {
     let mut table = Table::new([
         "program",
@@ -137,7 +125,7 @@ fn whole_programs(programs: &[ProgramRuns]) -> Table {
         "results that vary alone",
         "tune, with the program",
     ]);
-    let fall = |gain: f64| format!("{:.1}%", 100.0 * (1.0 - 1.0 / gain));
+
     for ProgramRuns { program, expected_gain, tune, alone, run } in programs {
         let steady = Vec::from_iter(
             (0..alone.checksums.len()).filter(|&at| alone.checksums.get(at) == tune.checksums.get(at)),

@@ -2,7 +2,7 @@
 
 /// How far a rewrite goes.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Recipe {
+pub struct Strategy {
     /// Rows' ids are made from it, so it stays as it is.
     pub number: u32,
     /// The most issue slots that it spends to hold one word less.
@@ -35,7 +35,7 @@ pub enum Zero {
     Clocked,
 }
 
-impl Recipe {
+impl Strategy {
     /// Computes nothing twice.
     pub const REORDER: Self = Self {
         number: 1,
