@@ -46,7 +46,7 @@ fn a_graph_node_is_found_by_its_function() {
 fn products_are_rounded_alike_on_data_that_was_not_recorded() {
     let sandbox = Sandbox::new();
     nvcc(&sandbox, "-o program", "programs/fused.cu");
-    let mix = tune(&sandbox, "--out tuned", "./program");
+    let mix = tune(&sandbox, "--out tuned --no-rewrite", "./program");
     assert!(mix["swap"]["change"].to_string().contains("unroll") && mix["identical"] == true, "{mix}");
     assert_prints_the_same(&sandbox, "tuned", "./program inexact").says("swapped mix");
 }

@@ -267,7 +267,7 @@ impl Writer {
             ));
         }
         self.add("mov.u32 %t, exchange; mad.lo.u32 %t, %thread, 16, %t; st.shared.f32 [%t+4], %f26;");
-        self.add(if place.is_divergent || self.labels % 2 == 0 { "" } else { "bar.sync 0;" });
+        self.add(if place.is_divergent || self.labels.is_multiple_of(2) { "" } else { "bar.sync 0;" });
         self.add("st.shared.f32 [%t+8], F; ld.shared.f32 %f25, [%t+4];");
         (first..first + 8)
             .for_each(|it| self.add(&format!("fma.rn.f32 %f{0}, %f{it}, %f25, %f{0};", it + 8)));
