@@ -110,6 +110,7 @@ fn edit_ptx(bytes: &[u8]) -> bool {
             tilespill_ptx::setmaxnreg::with_counts(&text, &entry.name, 24, 240);
             if let Ok(rewriter) = Rewriter::new(&text, &entry.name) {
                 rewriter.approximation_that_may_be_folded();
+                rewriter.divergent_copies();
                 let room = Room { registers: 8, shared_bytes: 1 << 16, ..Room::default() };
                 changed_any |=
                     rewriter.rewrite(&Strategy::ALL[bytes.len() % Strategy::ALL.len()], &room).is_ok();

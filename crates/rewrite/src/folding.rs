@@ -7,7 +7,7 @@
 use crate::Rewriter;
 use crate::function::form::{Class, INPUT};
 use crate::function::{Function, Register};
-use crate::plan::values::{Value, Values};
+use crate::plan::values::Value;
 use crate::terms::{Node, Operation, Spread, Term};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -40,22 +40,10 @@ fn divisor_of(operation: &Operation) -> Option<&Term> {
         .filter(|_| (text.starts_with("div") || text.starts_with("rcp")) && text.ends_with(INPUT))
 }
 
-/// The least set to which `belongs` adds nothing. Joins may follow from later values, so it takes several passes.
-fn closure(values: &Values, belongs: impl Fn(Term, &Value, &FxHashSet<Term>) -> bool) -> FxHashSet<Term> {
-    let mut found = FxHashSet::default();
-    let mut has_grown = true;
-    while std::mem::take(&mut has_grown) {
-        for (term, value) in values.iter() {
-            has_grown |= belongs(term, value, &found) && found.insert(term);
-        }
-    }
-    found
-}
-
 /// Those that are constants in some trip of a loop, or on every way into a block.
 fn constants_when_unrolled(original: &Rewriter) -> FxHashSet<Term> {
     let Rewriter { values, terms, flow, meaning, .. } = original;
-    closure(values, |term, value, found| {
+    values.closure(|term, value, found| {
         let is_such = |term: &Term| found.contains(term) || terms.facts(*term).spread == Spread::Constant;
         match terms.node(term) {
             Node::Join(join) if flow.is_a_header(flow.order[join.rank]) => {
@@ -74,7 +62,7 @@ fn constants_when_unrolled(original: &Rewriter) -> FxHashSet<Term> {
 
 /// Those that may be an approximate reciprocal, whatever their sign.
 fn reciprocals(original: &Rewriter) -> FxHashSet<Term> {
-    closure(&original.values, |term, value, found| match value.operation().map(|it| it.form.opcode()) {
+    original.values.closure(|term, value, found| match value.operation().map(|it| it.form.opcode()) {
         Some(opcode) if opcode.starts_with("rcp.approx") => true,
         Some(opcode) if opcode.starts_with("neg") || opcode.starts_with("abs") => {
             value.operands.iter().any(|it| found.contains(it))

@@ -14,6 +14,7 @@ mod budget;
 mod cells;
 mod check;
 mod coalesce;
+mod divergence;
 mod execution;
 mod folding;
 mod function;
@@ -35,6 +36,7 @@ use tilespill_ptx::locations::Locations;
 use tilespill_ptx::scan::{Entry, Module};
 
 pub use actions::{Action, ActionKind};
+pub use divergence::DivergentCopies;
 pub use strategy::Strategy;
 
 /// No GPU has larger blocks.
@@ -124,6 +126,11 @@ impl Rewriter {
     /// with another result.
     pub fn approximation_that_may_be_folded(&self) -> Option<u32> {
         folding::find(self)
+    }
+
+    /// A barrier or a shuffle that stands in both arms of a branch on which the lanes of a warp may disagree.
+    pub fn divergent_copies(&self) -> Option<DivergentCopies> {
+        divergence::find(self)
     }
 
     /// The error says why the checker dropped it.

@@ -5,12 +5,15 @@ use super::{messages, repair::Prover, resources, targets};
 use crate::diagnostics::Severity::{Error, Warning};
 use crate::walk::format::FileContent;
 use crate::why::analysis::Build;
+use rayon::prelude::*;
 use tilespill_core::build::flags::{self, Flag, Flags};
 use tilespill_core::build::ptxas::{FIX, assemble};
+use tilespill_core::build::source::KEEP_CONVERGENT;
 use tilespill_core::kernel::read::{of_assembly, parse};
 use tilespill_core::ptx_text::{modules, target_for};
 use tilespill_core::{Kernel, Result, text::last_lines};
 use tilespill_ptx::{Arch, scan::Module};
+use tilespill_rewrite::{DivergentCopies, Rewriter};
 
 pub fn explain(
     content: &FileContent<'_>,
@@ -74,6 +77,7 @@ fn explain_module(
         Build::of(&parse(cubin, source)?, source)
             .analyse(&mut kernels, options, || Some((text.into(), source.into())));
         resources::add(&mut explanations, &kernels);
+        explanations.extend(copied_into_arms(text, &kernels));
         explanations.extend(non_ascii_comment(text));
         explanations.extend(maxrregcount.and_then(|cap| ignored_cap(&module, &kernels, cap)));
     } else if !explanations.iter().any(|one| one.severity == Error) {
@@ -89,6 +93,30 @@ fn explain_module(
         }
     }
     Ok(explanations)
+}
+
+/// One for each kernel that has such copies.
+fn copied_into_arms(text: &str, kernels: &[Kernel]) -> Vec<Explanation> {
+    let of_kernel = |kernel: &Kernel| {
+        Some(about_copies(kernel, Rewriter::new(text, &kernel.name).ok()?.divergent_copies()?))
+    };
+    kernels.par_iter().filter_map(of_kernel).collect()
+}
+
+fn about_copies(
+    kernel: &Kernel,
+    DivergentCopies { opcode, lines: [first, second] }: DivergentCopies,
+) -> Explanation {
+    let cause = format!(
+        "{} has `{opcode}` on lines {first} and {second}, in the two arms of a branch that depends on the lane; \
+         a warp that splits there may hang or give wrong results",
+        kernel.demangled
+    );
+    let fix = format!(
+        "move it out of the branch. If your source has only one, the compiler has copied it; rustc stops that with `{}`",
+        KEEP_CONVERGENT.join(" ")
+    );
+    Explanation { line: Some(first as usize), ..Explanation::new("divergent-copies", Warning, cause, fix) }
 }
 
 fn non_ascii_comment(text: &str) -> Option<Explanation> {

@@ -132,6 +132,11 @@ impl Form {
         self.opcode().split('.').any(opcodes::is_a_float)
     }
 
+    /// Whether the lanes of a warp must reach it together.
+    pub fn is_collective(&self) -> bool {
+        opcodes::is_collective(self.opcode())
+    }
+
     /// Whether a thread may stand still at it for long.
     pub fn waits(&self) -> bool {
         opcodes::waits(self.opcode())

@@ -202,6 +202,12 @@ pub fn waits(opcode: &str) -> bool {
     is_any(opcode, &["bar", "barrier", "wgmma.wait_group", "tcgen05.wait", "setmaxnreg"])
 }
 
+pub fn is_collective(opcode: &str) -> bool {
+    has(opcode, &["aligned"])
+        || is_any(opcode, &["shfl", "vote", "redux", "match"])
+        || (is(opcode, "bar") && !has(opcode, &["warp"]))
+}
+
 pub fn is_a_float(type_name: &str) -> bool {
     matches!(type_name.as_bytes(), [b'f' | b'e', b'0'..=b'9', ..] | [b'b' | b't', b'f', b'0'..=b'9', ..])
 }

@@ -93,6 +93,18 @@ impl Value {
 }
 
 impl Values {
+    /// The least set to which `belongs` adds nothing. Joins may follow from later values, so it takes several passes.
+    pub fn closure(&self, belongs: impl Fn(Term, &Value, &FxHashSet<Term>) -> bool) -> FxHashSet<Term> {
+        let mut found = FxHashSet::default();
+        let mut has_grown = true;
+        while std::mem::take(&mut has_grown) {
+            for (term, value) in self.iter() {
+                has_grown |= belongs(term, value, &found) && found.insert(term);
+            }
+        }
+        found
+    }
+
     pub fn of(function: &Function, flow: &Flow, meaning: &Meaning, terms: &mut Terms) -> Self {
         let mut effects = meaning.trace.effects.clone();
         for (effect, _) in effects.iter_mut().flatten() {

@@ -1,5 +1,5 @@
 use super::{EXAMPLES, assert_refused, example, rebuilt_ptx, row_with, spill_lines, spills};
-use crate::common::Sandbox;
+use crate::common::{Ran, Sandbox};
 use serde_json::json;
 
 #[test]
@@ -123,4 +123,29 @@ fn a_barrier_between_two_tests_of_one_condition_is_not_copied_into_their_arms() 
     sandbox.sweep("run", &sweep, "--no-gpu").exits(0);
     let barriers = |row| sandbox.artifact("run", row, "ptx").matches("bar.sync").count();
     assert_eq!(Vec::from_iter(sandbox.rows("run").iter().map(barriers)), [1, 1]);
+}
+
+#[test]
+fn explain_finds_the_copies_that_plain_rustc_makes_where_lanes_disagree_and_its_fix_ends_them() {
+    let sandbox = Sandbox::new();
+    let ready = sandbox.run("setup --frontend rust --assembler ptxas").exits(0).stdout;
+    let sysroot = ready.lines().find_map(|line| line.strip_prefix("nvptx sysroot: ")).unwrap();
+    sandbox.write("k.rs", std::fs::read(crate::fixture("harm/copied.rs")).unwrap());
+    let compile = |flags: &str| {
+        let target = "--target=nvptx64-nvidia-cuda -Ctarget-cpu=sm_90 --crate-type=rlib --edition=2021";
+        let mut rustc =
+            sandbox.program("rustc", &format!("-O {target} {flags} --emit=asm k.rs -o k.ptx --sysroot"));
+        Ran::of(rustc.arg(sysroot).env("RUSTC_BOOTSTRAP", "1")).exits(0);
+        sandbox.read("k.ptx").matches("bar.sync").count()
+    };
+    assert_eq!(compile(""), 10);
+    let explained = sandbox.run("explain k.ptx --json").exits(1).json();
+    let findings = explained["findings"].as_array().unwrap();
+    let mut named =
+        Vec::from_iter(findings.iter().map(|it| it["cause"].as_str().unwrap().split(' ').next().unwrap()));
+    named.sort();
+    assert_eq!(named, ["splits_at_a_length", "splits_by_data", "splits_inside_a_warp"]);
+
+    assert_eq!(compile(findings[0]["fix"].as_str().unwrap().split('`').nth(1).unwrap()), 5);
+    sandbox.run("explain k.ptx").exits(0);
 }
