@@ -15,6 +15,8 @@ from triton.compiler import ASTSource, make_backend
 
 # The newest PTX that every CUDA 13 driver reads. Triton's own choice needs the latest driver.
 PTX_VERSION = 90
+# By the targets that it cannot name.
+LATER_PTX_VERSIONS = {107: 94}
 # Each kind of scratch memory that a release knows is one more pointer after the kernel's own arguments.
 SCRATCH = ("global_scratch_size", "profile_scratch_size")
 TYPES = {"f32": "fp32", "f16": "fp16", "u32": "i32"}
@@ -84,7 +86,7 @@ def build_kernel(backend: str, kernel: ASTSource, request: dict[str, Any]) -> di
         return build_ttir(kernel, request, options)
     if backend == "triton":
         target, artefact = GPUTarget("cuda", request["sm"], 32), "ptx"
-        options["ptx_version"] = PTX_VERSION
+        options["ptx_version"] = LATER_PTX_VERSIONS.get(request["sm"], PTX_VERSION)
     else:
         target, artefact = GPUTarget("tileir", request["sm"], 32), "cubin"
     compiled = triton.compile(kernel, target=target, options=options)

@@ -62,6 +62,11 @@ impl Arch {
         if self.suffix == Suffix::Plain { self.sm <= gpu.sm } else { self.cubin_loads_on(gpu) }
     }
 
+    /// What rustc and libnvvm compile for in its place. Neither knows sm_107, and LLVM would silently write PTX for its oldest GPU.
+    pub fn for_llvm(self) -> Self {
+        if self.sm == 107 { Self { sm: 103, ..self } } else { self }
+    }
+
     /// The first PTX version that can name this target.
     pub fn first_ptx_version(self) -> PtxVersion {
         let (major, minor) = match (self.sm, self.suffix) {
@@ -73,6 +78,7 @@ impl Arch {
             (90, _) => (8, 0),
             (103 | 121, _) | (100 | 101 | 120, Suffix::Family) => (8, 8),
             (100 | 101, _) => (8, 6),
+            (107, _) => (9, 4),
             (120, _) => (8, 7),
             _ => (9, 0),
         };

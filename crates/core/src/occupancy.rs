@@ -27,7 +27,8 @@ pub struct Sm {
     pub shared_kib: u32,
     /// L1 and shared memory together.
     cache_kib: u32,
-    pub fp32_lanes: u32,
+    /// `None` where NVIDIA has not published them.
+    pub fp32_lanes: Option<u32>,
     /// Named barriers, where they are a limit.
     barriers: Option<u32>,
 }
@@ -40,7 +41,7 @@ const fn sm(
     fp32_lanes: u32,
     barriers: Option<u32>,
 ) -> Sm {
-    Sm { sm, warps, blocks, shared_kib, cache_kib, fp32_lanes, barriers }
+    Sm { sm, warps, blocks, shared_kib, cache_kib, fp32_lanes: Some(fp32_lanes), barriers }
 }
 
 pub const HOPPER: Sm = sm(90, 64, 32, [228, 256], 128, Some(64));
@@ -56,6 +57,8 @@ pub const SMS: &[Sm] = &[
     HOPPER,
     sm(100, 64, 32, [228, 256], 128, Some(64)),
     sm(103, 64, 32, [228, 256], 128, Some(32)),
+    // A kernel may also ask for an oversized 328 KiB, which leaves 8 KiB of L1. No cubin shows that, so it is not counted.
+    Sm { fp32_lanes: None, ..sm(107, 32, 16, [228, 336], 0, Some(16)) },
     sm(110, 48, 24, [228, 256], 128, Some(24)),
     sm(120, 48, 24, [100, 128], 128, Some(24)),
     sm(121, 48, 24, [100, 128], 128, Some(24)),
@@ -225,6 +228,49 @@ mod tests {
             Some((168, 3))
         );
         assert_eq!(hopper.next_cliff(BlockNeeds { shared_bytes: 100_000, ..block }), None);
+    }
+
+    /// What Nsight Compute gave on a B200, as published by Deep-Learning-Profiling-Tools/Tilebench (commit 3992d1c): threads, registers,
+    /// shared bytes less the driver's KiB, and the warps of an SM. Its 28 kernels have these 22 sets of figures. The columns of tensor
+    /// memory, which stand before the warps, are from our builds of those kernels.
+    const B200_PROFILES: [[u32; 5]; 22] = [
+        [64, 255, 49208, 0, 8],
+        [128, 32, 0, 0, 64],
+        [128, 32, 28, 0, 64],
+        [128, 64, 28, 0, 32],
+        [128, 64, 18444, 0, 32],
+        [128, 135, 98352, 128, 8],
+        [128, 165, 65552, 64, 12],
+        [128, 255, 49168, 64, 8],
+        [128, 255, 98352, 128, 8],
+        [128, 255, 196656, 512, 4],
+        [256, 32, 32, 0, 64],
+        [256, 40, 32, 0, 48],
+        [256, 64, 8236, 128, 32],
+        [256, 64, 53028, 128, 32],
+        [256, 128, 98880, 256, 16],
+        [256, 135, 147504, 256, 8],
+        [256, 255, 9004, 0, 8],
+        [256, 255, 57428, 32, 8],
+        [256, 255, 147504, 256, 8],
+        [256, 255, 229540, 512, 8],
+        [256, 255, 229604, 512, 8],
+        [256, 255, 229740, 512, 8],
+    ];
+
+    #[test]
+    fn agrees_with_profiles_from_a_b200() {
+        let b200 = Sm::of(Arch::plain(100)).unwrap();
+        for profile @ [threads, registers, shared_bytes, tensor_memory_columns, warps] in B200_PROFILES {
+            let block = BlockNeeds {
+                threads,
+                registers,
+                shared_bytes,
+                tensor_memory_columns,
+                ..BlockNeeds::default()
+            };
+            assert_eq!(b200.occupancy(block).fraction, f64::from(warps) / 64.0, "{profile:?}");
+        }
     }
 
     #[test]

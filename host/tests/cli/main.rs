@@ -78,3 +78,9 @@ fn script(sandbox: &Sandbox, name: &str, body: &str) {
     sandbox.write("script.txt", format!("#!/bin/sh\n{body}\n"));
     common::Ran::of(&mut sandbox.program("install", &format!("-m 755 script.txt {name}"))).exits(0);
 }
+
+/// Where `core` for the GPU is, for a test that calls rustc itself.
+fn nvptx_sysroot(sandbox: &Sandbox) -> String {
+    let ready = sandbox.run("setup --frontend rust --assembler ptxas").exits(0).stdout;
+    ready.lines().find_map(|line| line.strip_prefix("nvptx sysroot: ")).unwrap().into()
+}

@@ -81,8 +81,7 @@ fn the_stored_runs_make_one_page_with_its_evidence_and_its_limits() {
 #[test]
 fn an_array_in_a_loop_is_shown_as_a_spill_is() {
     let sandbox = Sandbox::new();
-    let ready = sandbox.run("setup --frontend rust --assembler ptxas").exits(0).stdout;
-    let sysroot = ready.lines().find_map(|line| line.strip_prefix("nvptx sysroot: ")).unwrap();
+    let sysroot = crate::nvptx_sysroot(&sandbox);
     sandbox.write("k.rs", fs::read(fixture("answers/local_array.rs")).unwrap());
     let sweep = format!(
         "motif = 'nbody'\nfrontends = ['command']\narchs = ['sm_90']\n[axes]\nsize = [1, 8]\nthreads = 128\n\

@@ -58,14 +58,14 @@ fn each_feature_assembles_on_exactly_its_targets() {
     let tools = Toolchain::for_tests();
     let ptxas = tools.ptxas(None).unwrap();
     let mut all = Vec::new();
-    for sm in [90, 100, 103, 110, 120, 121] {
+    for sm in [90, 100, 103, 107, 110, 120, 121] {
         all.extend([Suffix::Plain, Suffix::Family, Suffix::Specific].map(|suffix| Arch { sm, suffix }));
     }
     all.retain(|target| target.suffix_exists());
     CATALOGUE.features.par_iter().for_each(|feature| {
         let mut is_named_by_ptxas = false;
         for &target in &all {
-            let header = format!(".version 9.0\n.target {target}\n.address_size 64");
+            let header = format!(".version 9.4\n.target {target}\n.address_size 64");
             let ptx = format!(
                 "{header}\n.visible .entry k() .maxntid 128 .minnctapersm 1 {{\n{}\nret; }}\n",
                 feature.ptx

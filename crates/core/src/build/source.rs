@@ -152,7 +152,7 @@ fn rust_with(
     let rlib = scratch.join("libsource.rlib");
     let run = |mut command: Command| {
         command.current_dir(scratch.path()).args(shaping).args(RUST_LINE_INFO);
-        command.args([&format!("-Ctarget-cpu={arch}"), "-Cembed-bitcode=yes"]);
+        command.args([&format!("-Ctarget-cpu={}", arch.for_llvm()), "-Cembed-bitcode=yes"]);
         options.includes.iter().for_each(|folder| _ = command.arg("-L").arg(folder));
         let ran = process::run(&mut command, tools.compile_limit())
             .map_err(|error| Failure::of("rustc", &error))?;
@@ -182,5 +182,5 @@ fn rust_with(
         Err(Failure::Refused(why)) if why.contains(DUPLICATE_LANGUAGE_ITEM) => link(HEADER)?,
         outcome => outcome?,
     }
-    Ok(files::read_text(&scratch.join(OUTPUT))?)
+    Ok(tilespill_ptx::edit::with_target(&files::read_text(&scratch.join(OUTPUT))?, arch))
 }

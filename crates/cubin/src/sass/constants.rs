@@ -208,7 +208,7 @@ impl Step<'_> {
         let of_uniforms = Step { uniform: true, ..self };
         let [first, second, third] = self.operands(0).map(|(word, _)| word);
         let only = |word| vec![(self.register_at(16, 0), word)];
-        let words_if = |bit| if self.instruction.sm >= 120 && self.has(bit) { 2 } else { 1 };
+        let words_if = |bit| if self.instruction.has_wide_integers() && self.has(bit) { 2 } else { 1 };
         match operation {
             // There the constant has 64 bits, and starts a byte lower.
             MOV if self.field(9, 3) == 2 => self.result(2, Some((self.instruction.bits >> 24) as u64)),
@@ -222,7 +222,7 @@ impl Step<'_> {
             ISETP => self.predicates(self.comparison(words_if(80))),
             IADD3 => self.sum(1, 3),
             IADD3_64 if self.uniform => self.sum(2, 3),
-            HFMA2_OR_IADD if self.instruction.sm >= 120 => self.sum(words_if(73), 2),
+            HFMA2_OR_IADD if self.instruction.has_wide_integers() => self.sum(words_if(73), 2),
             VIADD => self.result(1, self.total(1, 2).filter(|_| self.field(73, 8) == 0).map(|it| it as u64)),
             IMAD if self.value(0, 1) == Some(0) && !self.has(74) && !self.operands(0)[2].1 => only(third),
             IMAD => self.result_and_predicate(1, self.product()),

@@ -134,6 +134,8 @@ const STG: u32 = 0x186;
 const STL: u32 = 0x187;
 const STS: u32 = 0x188;
 const SYNCS: u32 = 0x1a7;
+/// sm_107 waits so on uniform registers.
+const USYNCS: u32 = 0x1bf;
 /// `cp.async`.
 const LDGSTS: u32 = 0x1ae;
 const UTMALDG: u32 = 0x1b4;
@@ -259,6 +261,11 @@ impl Instruction {
         bits
     }
 
+    /// Whether its GPU has integer operations on pairs of registers, and the uniform operations that came with them.
+    fn has_wide_integers(self) -> bool {
+        self.sm == 107 || self.sm >= 120
+    }
+
     /// For f32 arithmetic, whether it flushes denormals to zero.
     pub fn flushes_to_zero(self) -> Option<bool> {
         let adds = self.operation() == FADD || (self.operation() == FADD2 && self.sm >= 100);
@@ -301,7 +308,7 @@ impl Instruction {
 
     /// Whether it arrives at an mbarrier or waits for one.
     pub fn uses_mbarrier(self) -> bool {
-        self.sm >= 90 && self.operation() == SYNCS
+        self.sm >= 90 && matches!(self.operation(), SYNCS | USYNCS)
     }
 
     /// Whether it loads a tile through a tensor map.

@@ -45,7 +45,7 @@ fn kernel(name: &str, instruction: &str) -> String {
 
 fn cubin_for(target: &str) -> Vec<u8> {
     let sm: u32 = target.trim_matches(|it: char| !it.is_ascii_digit()).parse().unwrap();
-    let mut ptx = format!(".version 9.0\n.target {target}\n.address_size 64\n");
+    let mut ptx = format!(".version 9.4\n.target {target}\n.address_size 64\n");
     for (index, line) in
         pattern!(r"(?m)^(\d+)-(\d*) (.*)").captures_iter(include_str!("instructions.txt")).enumerate()
     {
@@ -71,7 +71,7 @@ fn general(registers: &[Register]) -> BTreeSet<usize> {
 #[test]
 fn each_instruction_reads_and_writes_what_nvdisasm_says() {
     let mut seen = BTreeSet::new();
-    for target in ["sm_80", "sm_89", "sm_90a", "sm_103a", "sm_120a"] {
+    for target in ["sm_80", "sm_89", "sm_90a", "sm_103a", "sm_107a", "sm_120a"] {
         let (bytes, file, tools) =
             (cubin_for(target), tempfile::NamedTempFile::new().unwrap(), Toolchain::for_tests());
         std::fs::write(&file, &bytes).unwrap();

@@ -38,7 +38,7 @@ fn emit(context: &Context<'_>, order: &Order<'_>) -> Result<Emitted, Failure> {
     command.args(problem.constants.iter().map(|(name, value)| format!("-D{name}={value}")));
     let settings = format!("{} {:?}", nvcc.version, variables::of_compilers());
     let ptx = compile_once("nvcc", command, &settings, &[("kernel.cu", source.as_bytes())], context.tools)?;
-    let (ptx, _) = within_version(&ptx, Some(PORTABLE_PTX));
+    let (ptx, _) = within_version(&ptx, Some(PORTABLE_PTX.max(order.arch.first_ptx_version())));
     let compiler = format!("nvcc {}", nvcc.version);
     tuning::finish(&ptx, order, problem, compiler, Vec::new())
 }

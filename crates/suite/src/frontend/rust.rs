@@ -8,7 +8,7 @@ use tilespill_core::{Failure, Toolchain, build::compiler::OUTPUT, workload::elem
 use tilespill_kernels::{RUST_FILES, RUST_KERNELS};
 use tilespill_motifs::Problem;
 use tilespill_motifs::problem::{Scalar, Shapes};
-use tilespill_ptx::Arch;
+use tilespill_ptx::{Arch, edit};
 
 pub const CODEGEN_FLAGS: [&str; 4] = [OPTIMISE[0], OPTIMISE[1], UNROLL_FULLY[0], UNROLL_FULLY[1]];
 
@@ -30,7 +30,7 @@ pub const FRONTEND: Frontend = Frontend {
 
 fn emit(context: &Context<'_>, order: &Order<'_>) -> Result<Emitted, Failure> {
     let (root, problem) = crate_root(order).ok_or_else(|| order.not_written_for(NAME))?;
-    let ptx = compile(context.tools, &root, order.arch, "asm")?;
+    let ptx = edit::with_target(&compile(context.tools, &root, order.arch, "asm")?, order.arch);
     let compiler = format!("rustc {}", context.tools.rustc()?.version);
     tuning::finish(&ptx, order, problem, compiler, CODEGEN_FLAGS.map(String::from).into())
 }
@@ -79,7 +79,10 @@ pub fn crate_root<'a>(order: &Order<'a>) -> Option<(String, &'a Problem)> {
 pub fn compile(tools: &Toolchain, root: &str, arch: Arch, emit: &str) -> Result<String, Failure> {
     let rustc = tools.rustc()?;
     let mut command = rustc.command();
-    command.args(CODEGEN_FLAGS).arg(format!("-Ctarget-cpu={arch}")).arg(format!("--emit={emit}={OUTPUT}"));
+    command
+        .args(CODEGEN_FLAGS)
+        .arg(format!("-Ctarget-cpu={}", arch.for_llvm()))
+        .arg(format!("--emit={emit}={OUTPUT}"));
     command.args((arch.sm < 80).then_some("--cfg=no_async_copy")).args(["--cap-lints=allow", "kernel.rs"]);
     let modules = Vec::from_iter(RUST_FILES.iter().map(|(name, text)| (format!("device/{name}"), text)));
     let modules = modules.iter().map(|(path, text)| (path.as_str(), text.as_bytes()));

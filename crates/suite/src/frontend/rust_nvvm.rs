@@ -6,7 +6,7 @@ use super::{rust, source::order::SourceOrder, tuning};
 use tilespill_core::{Failure, Toolchain, pattern, process, toolchain::PINNED_NVVM};
 use tilespill_gpu::nvvm;
 use tilespill_motifs::problem::Shapes;
-use tilespill_ptx::Arch;
+use tilespill_ptx::{Arch, edit::with_target};
 
 const OPTIMISE: &str = "-opt=3";
 
@@ -77,7 +77,8 @@ fn for_nvvm(ir: &str) -> String {
 
 fn through_nvvm(tools: &Toolchain, ir: &str, arch: Arch) -> Result<String, Failure> {
     let mut child = process::myself(nvvm::ROLE).map_err(|error| Failure::of("libnvvm", &error.into()))?;
-    let target = format!("-arch={}", arch.to_string().replace("sm_", "compute_"));
+    let target = format!("-arch={}", arch.for_llvm().to_string().replace("sm_", "compute_"));
     child.arg(tools.libnvvm()?).args(["kernel.ll", &target, OPTIMISE]);
-    compile_once("libnvvm", child, PINNED_NVVM, &[("kernel.ll", ir.as_bytes())], tools)
+    let ptx = compile_once("libnvvm", child, PINNED_NVVM, &[("kernel.ll", ir.as_bytes())], tools)?;
+    Ok(with_target(&ptx, arch))
 }

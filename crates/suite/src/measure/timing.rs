@@ -57,9 +57,11 @@ impl Setting<'_> {
         };
         match limit {
             Limit::Fp32Peak => {
-                let sm = Sm::of(self.gpu.arch).ok_or("the FP32 lanes of this GPU are not known")?;
+                let lanes = Sm::of(self.gpu.arch)
+                    .and_then(|sm| sm.fp32_lanes)
+                    .ok_or("the FP32 lanes of this GPU are not known")?;
                 let cycles_per_us = measured.clock_mhz.ok_or("the clock under load was not read")?;
-                let flops_per_cycle = 2.0 * f64::from(self.gpu.sms * sm.fp32_lanes);
+                let flops_per_cycle = 2.0 * f64::from(self.gpu.sms * lanes);
                 Ok(flops_per_us? / (flops_per_cycle * cycles_per_us))
             }
             Limit::DeviceCopy(_) => Ok(limit_us()? / us),

@@ -1,5 +1,6 @@
 use super::{EXAMPLES, assert_refused, example, rebuilt_ptx, row_with, spill_lines, spills};
 use crate::common::{Ran, Sandbox};
+use crate::nvptx_sysroot;
 use serde_json::json;
 
 #[test]
@@ -128,14 +129,13 @@ fn a_barrier_between_two_tests_of_one_condition_is_not_copied_into_their_arms() 
 #[test]
 fn explain_finds_the_copies_that_plain_rustc_makes_where_lanes_disagree_and_its_fix_ends_them() {
     let sandbox = Sandbox::new();
-    let ready = sandbox.run("setup --frontend rust --assembler ptxas").exits(0).stdout;
-    let sysroot = ready.lines().find_map(|line| line.strip_prefix("nvptx sysroot: ")).unwrap();
+    let sysroot = nvptx_sysroot(&sandbox);
     sandbox.write("k.rs", std::fs::read(crate::fixture("harm/copied.rs")).unwrap());
     let compile = |flags: &str| {
         let target = "--target=nvptx64-nvidia-cuda -Ctarget-cpu=sm_90 --crate-type=rlib --edition=2021";
         let mut rustc =
             sandbox.program("rustc", &format!("-O {target} {flags} --emit=asm k.rs -o k.ptx --sysroot"));
-        Ran::of(rustc.arg(sysroot).env("RUSTC_BOOTSTRAP", "1")).exits(0);
+        Ran::of(rustc.arg(&sysroot).env("RUSTC_BOOTSTRAP", "1")).exits(0);
         sandbox.read("k.ptx").matches("bar.sync").count()
     };
     assert_eq!(compile(""), 10);
@@ -148,4 +148,31 @@ fn explain_finds_the_copies_that_plain_rustc_makes_where_lanes_disagree_and_its_
 
     assert_eq!(compile(findings[0]["fix"].as_str().unwrap().split('`').nth(1).unwrap()), 5);
     sandbox.run("explain k.ptx").exits(0);
+}
+
+#[test]
+fn a_crate_that_ptx_builder_compiles_is_swept_through_its_command() {
+    let sandbox = Sandbox::new();
+    let mut sweep = sandbox.command("sweep --no-gpu --out run");
+    sweep.arg(format!("{EXAMPLES}/ptx-builder/chains.toml")).env("NVPTX_SYSROOT", nvptx_sysroot(&sandbox));
+    Ran::of(sweep.env("CARGO_TARGET_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/ptx-builder"))).exits(0);
+    for arch in ["sm_90", "sm_100"] {
+        let [small, large] = [128, 288].map(|size| row_with(&sandbox, json!({"arch": arch, "size": size})));
+        assert!(
+            small["registers"].as_u64() > Some(128) && !spills(&small) && spills(&large),
+            "{small} {large}"
+        );
+    }
+}
+
+#[test]
+fn a_gpu_that_llvm_does_not_know_gets_the_code_of_its_family() {
+    let sandbox = Sandbox::new();
+    let sweep = "motif = 'matmul'\nfrontends = ['rust', 'rust-nvvm', 'ptx', 'cuda', 'triton']\narchs = ['sm_107a']\naxes.size = [64]";
+    sandbox.sweep("run", sweep, "--no-gpu").exits(0);
+    let rows = sandbox.rows("run");
+    assert!(
+        rows.len() == 5 && rows.iter().all(|row| row["status"] == "ok" && row["target"] == "sm_107a"),
+        "{rows:?}"
+    );
 }

@@ -74,7 +74,8 @@ impl Decoder {
             0x0ba => F2FP,
             0x0bd..=0x0bf => 0x100,
             // sm_120's UVIMNMX, UFMNMX, UFSEL, UFSET, UFSETP, UFFMA, UFMUL, its conversions, and UIMNMX
-            0x04a | 0x050..=0x052 | 0x056 if self.instruction.sm >= 120 => 0x020,
+            0x04a if self.instruction.sm >= 120 => 0x020,
+            0x050..=0x052 | 0x056 if self.instruction.has_wide_integers() => 0x020,
             0x053 => 0x00b,
 
             0x055 => 0x023,
@@ -88,13 +89,14 @@ impl Decoder {
 
     fn widths(&self, operation: u32) -> Option<(Work, Widths)> {
         let (sm, form) = (self.instruction.sm, self.form());
-        // sm_120 has integer operations on pairs.
-        let pair = |is_wide: bool| 1 + u32::from(is_wide && sm >= 120);
+        let has_pairs = self.instruction.has_wide_integers();
+
+        let pair = |is_wide: bool| 1 + u32::from(is_wide && has_pairs);
         let moved = pair(self.has(80) || (form == NUMBER_AS_C && operation == MOV));
         let selected = pair(matches!(form, NUMBER_AS_C | BANK_AS_C | UNIFORM_AS_C));
         let (added, least) = (pair(self.has(73)), pair(self.has(74)));
         // An operand of FFMA2 and its kin is one word if it serves both halves.
-        let [a, b, c] = [82, 88, 78].map(|bit| 2 - self.field(bit, 1));
+        let [a, b, c] = [82, 88, 85].map(|bit| 2 - self.field(bit, 1));
         let is_64 = |field: u32| 1 + u32::from(self.field(field, 2) == 3);
         Some(match operation {
             MOV => (Move, [moved, 0, moved, 0]),
@@ -116,7 +118,7 @@ impl Decoder {
             0x027 => (Integer, [1, 1, 1, 2]),
             UIADD3_64 => (Integer, [2, 2, 2, 2]),
             UFADD => (Float, [1, 1, 0, 1]),
-            IADD if sm >= 120 => (Integer, [added, added, added, 0]),
+            IADD if has_pairs => (Integer, [added, added, added, 0]),
             VIADD if sm >= 90 => (Integer, [1, 1, 1, 0]),
             // SGXT, BMSK, VIMNMX
             0x01a | 0x01b | 0x048 => (Integer, [1, 1, 1, 0]),

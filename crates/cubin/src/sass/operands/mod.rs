@@ -256,7 +256,7 @@ impl Decoder {
 }
 
 /// Operations on predicates, branches, fences, and what TMA and `tcgen05` do through uniform registers.
-const WITHOUT_GENERAL_REGISTERS: [std::ops::RangeInclusive<u32>; 16] = [
+const WITHOUT_GENERAL_REGISTERS: [std::ops::RangeInclusive<u32>; 17] = [
     0x01c..=0x01c,
     0x02d..=0x02e,
     0x04c..=0x04c,
@@ -270,6 +270,7 @@ const WITHOUT_GENERAL_REGISTERS: [std::ops::RangeInclusive<u32>; 16] = [
     0x1af..=0x1b0,
     0x1b2..=0x1b2,
     0x1b4..=0x1bc,
+    0x1bf..=0x1bf,
     0x1c5..=0x1ca,
     0x1e7..=0x1e7,
     0x1e9..=0x1ea,

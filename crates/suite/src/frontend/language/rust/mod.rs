@@ -18,6 +18,7 @@ use tilespill_core::build::source::{
 use tilespill_core::{Failure, Scratch, files, pattern};
 use tilespill_motifs::params::{self as axis, Domain};
 use tilespill_motifs::{Axis, Params};
+use tilespill_ptx::edit::with_target;
 use tilespill_ptx::{Arch, scan::Module};
 
 const UNROLL_ARRAYS: Axis = Axis::new("unroll_arrays", Domain::Flag { default: false });
@@ -48,7 +49,7 @@ fn flags(knobs: &Params) -> Vec<String> {
 
 fn all_flags(shaping: &[String], arch: Arch) -> Vec<String> {
     let mut all = shaping.to_vec();
-    all.push(format!("-Ctarget-cpu={arch}"));
+    all.push(format!("-Ctarget-cpu={}", arch.for_llvm()));
     all.extend(RUST_LINE_INFO.into_iter().chain(["-Cembed-bitcode=yes"]).map(String::from));
     all
 }
@@ -108,7 +109,11 @@ fn compile_with(
         command.args(["--emit=llvm-ir=ir,asm=ptx,link", entry::FILE]);
         run_compiler("rustc", &mut command, context.tools)?;
         let (ir, ptx) = (files::read_text(&scratch.join("ir"))?, files::read_text(&scratch.join("ptx"))?);
-        let code = RustcOutput { ir, ptx, flags: [shaping, &order.table.flags].concat() };
+        let code = RustcOutput {
+            ir,
+            ptx: with_target(&ptx, order.arch),
+            flags: [shaping, &order.table.flags].concat(),
+        };
         Ok((code, Vec::new()))
     })?;
     Ok(code)
