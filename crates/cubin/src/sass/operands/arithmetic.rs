@@ -142,7 +142,8 @@ impl Decoder {
             0x02b => (Float, [2, 2, 2, 2]),
             // FFMA2, FMUL2, FADD2
             0x049 => (Float, [2, a, b, c]),
-            0x04a | 0x04b => (Float, [2, a, b, 0]),
+            0x04a => (Float, [2, a, b, 0]),
+            0x04b => (Float, [2, a, c, 0]),
             _ => return None,
         })
     }
