@@ -14,6 +14,8 @@ pub struct Strategy {
     pub(crate) parks: bool,
     /// Loads from global memory are issued where they are needed, and not where they were.
     pub(crate) loads_late: bool,
+    /// Even where the original's order holds less. ptxas sometimes makes faster code of it all the same.
+    pub(crate) always_reorders: bool,
 }
 
 /// Where a value may be dropped, to be computed again.
@@ -45,9 +47,11 @@ impl Strategy {
         spares_one_in: 8,
         parks: false,
         loads_late: false,
+        always_reorders: true,
     };
     /// Computes cheap values again after each wait.
-    pub const RECOMPUTE: Self = Self { number: 3, most_price: 16, parting: Parting::Waits, ..Self::REORDER };
+    pub const RECOMPUTE: Self =
+        Self { number: 3, most_price: 16, parting: Parting::Waits, always_reorders: false, ..Self::REORDER };
     /// Also splits regions at their peaks, and holds ptxas to them.
     pub const RECOMPUTE_FIRMLY: Self =
         Self { number: 4, parting: Parting::Peaks, zero: Zero::Clocked, ..Self::RECOMPUTE };
@@ -61,12 +65,12 @@ impl Strategy {
         Self { number: 2, parting: Parting::Blocks, ..Self::RECOMPUTE },
         Self::RECOMPUTE,
         Self::RECOMPUTE_FIRMLY,
-        Self { number: 5, spares_one_in: 10, ..Self::PARK },
+        Self { number: 5, spares_one_in: 10, always_reorders: true, ..Self::PARK },
         Self { number: 6, zero: Zero::Squared, ..Self::PARK },
         Self::PARK,
         Self { number: 8, loads_late: true, ..Self::PARK },
         Self { number: 9, most_price: 6, ..Self::PARK },
-        Self { number: 10, most_price: 2, zero: Zero::Squared, ..Self::PARK },
+        Self { number: 10, always_reorders: true, most_price: 2, zero: Zero::Squared, ..Self::PARK },
         Self { number: 11, spares_one_in: 5, parting: Parting::Peaks, ..Self::PARK },
         Self { number: 12, spares_one_in: 3, ..Self::PARK },
     ];

@@ -12,7 +12,7 @@ use crate::function::flow::distinct;
 use crate::function::form::Form;
 use crate::function::{Block, Function, Guard, Instruction, Operand, Register, RegisterInfo};
 use crate::strategy::Zero;
-use crate::terms::{Node, Operation, SHARED_SIZE_BITS, Spread, Term};
+use crate::terms::{Join, Node, Operation, SHARED_SIZE_BITS, Spread, Term};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -144,9 +144,15 @@ impl Emitter<'_> {
             self.copy(register, self.operand(term));
             self.registers.insert(term, register);
         }
+        // A sum that starts before a loop's guard goes both into the loop and past it. As copies of each other, the two can share a register.
+        let mut started = FxHashMap::default();
         for &(join, value) in &self.job.original.values.outgoing[region.block] {
             let register = self.on_the_edge(join);
-            self.copy(register, self.operand(value));
+            let Node::Join(Join { register: variable, .. }) = *self.job.original.terms.node(join) else {
+                unreachable!("it is a join")
+            };
+            let twin = started.insert((variable, value), register);
+            self.copy(register, twin.map_or(self.operand(value), Operand::Register));
         }
         self.out.function.blocks[region.block].code = std::mem::take(&mut self.code);
     }

@@ -2,13 +2,17 @@
 //!
 //! Effects keep their order, and each value is computed when one first needs it. Whenever a value has been made or used, its
 //! other users are tried too, and they stay if that leaves no more alive than before.
+//!
+//! That finishes one sum after the other, which is the worst order for a tile of sums that share their operands. So the original's
+//! order is kept where it holds clearly less.
 
 use super::regions::Region;
-use super::values::{Source, Values};
+use super::values::{Source, Value, Values};
+use crate::function::liveness::WORD;
 
 use crate::terms::{Gap, Spread, Term};
 use crate::{Job, Strategy};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use std::collections::VecDeque;
 
@@ -18,6 +22,8 @@ const MOST_USERS: usize = 6;
 const MOST_BROUGHT_FORWARD: usize = 48;
 /// How many of the latest values are tried after each instruction.
 const MOST_OPEN: usize = 6;
+/// The original's order must save one in so many of the registers.
+const LEAST_SAVING_ONE_IN: u32 = 8;
 
 #[derive(Clone, Copy)]
 pub enum Step {
@@ -26,13 +32,63 @@ pub enum Step {
     Effect(usize),
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Order {
+    OnDemand,
+    /// Addresses are still computed on demand.
+    AsWritten,
+}
+
 pub fn of(region: &Region, job: &Job<'_>) -> Vec<Step> {
+    let on_demand = in_order(Order::OnDemand, region, job);
+    if job.strategy.always_reorders {
+        return on_demand;
+    }
+    let as_written = in_order(Order::AsWritten, region, job);
+
+    let margin = job.room.registers / LEAST_SAVING_ONE_IN * WORD;
+    if peak(&as_written, region, job) + margin < peak(&on_demand, region, job) {
+        as_written
+    } else {
+        on_demand
+    }
+}
+
+/// The greatest weight that is alive at once, of the values that the region makes or uses.
+fn peak(steps: &[Step], region: &Region, job: &Job<'_>) -> u32 {
     let values = &job.original.values;
-    let mut scheduler = Scheduler::new(region, job);
+    let mut alive = FxHashSet::from_iter(region.held_after.iter().copied());
+    let mut weight: u32 = alive.iter().map(|&term| values[term].weight()).sum();
+    let mut peak = weight;
+    for &step in steps.iter().rev() {
+        let (made, used) = match step {
+            Step::Compute(term) => (
+                Vec::from_iter(values[term].parts.iter().copied().chain([term])),
+                values[term].operands.to_vec(),
+            ),
+            Step::Effect(index) => {
+                let (effect, _) = &values.effects[region.block][index];
+                (effect.results.to_vec(), values.among(effect.operation.operands()).collect())
+            }
+        };
+        weight -= made.into_iter().filter(|it| alive.remove(it)).map(|it| values[it].weight()).sum::<u32>();
+        weight += used.into_iter().filter(|&it| alive.insert(it)).map(|it| values[it].weight()).sum::<u32>();
+        peak = peak.max(weight);
+    }
+    peak
+}
+
+fn in_order(order: Order, region: &Region, job: &Job<'_>) -> Vec<Step> {
+    let values = &job.original.values;
+    let mut scheduler = Scheduler::new(region, job, order);
+    let mut written = scheduler.as_written().into_iter().peekable();
     let mut loads = scheduler.loads(job.strategy).into_iter().peekable();
     for effect in region.effects.clone() {
         scheduler.now.effect = effect;
         let due = Vec::from_iter(std::iter::from_fn(|| loads.next_if(|load| load.deadline.effect <= effect)));
+        while let Some(term) = written.next_if(|&term| values[term].home.effect <= effect) {
+            scheduler.demand(term);
+        }
         due.iter().filter(|load| load.stays).for_each(|load| scheduler.demand(load.term));
         if effect + 1 == region.effects.end {
             let mut held = region.held_after.clone();
@@ -56,7 +112,7 @@ struct Load {
     term: Term,
     /// The last gap at which it may be issued.
     deadline: Gap,
-    /// It is slow, and so is issued as early as in the job.original.
+    /// It is slow, and so is issued as early as in the original.
     stays: bool,
 }
 
@@ -70,6 +126,7 @@ struct State {
 }
 
 struct Scheduler<'a> {
+    order: Order,
     values: &'a Values,
     states: FxHashMap<Term, State>,
     steps: Vec<Step>,
@@ -80,7 +137,7 @@ struct Scheduler<'a> {
 }
 
 impl<'a> Scheduler<'a> {
-    fn new(region: &Region, job: &'a Job<'_>) -> Self {
+    fn new(region: &Region, job: &'a Job<'_>, order: Order) -> Self {
         let values = &job.original.values;
         let held = region.held_before.iter().map(|&term| (term, State { is_done: true, ..State::default() }));
         let mut states = FxHashMap::from_iter(held);
@@ -94,7 +151,29 @@ impl<'a> Scheduler<'a> {
             state.waiting += 1;
             state.users.extend(user);
         }
-        Self { values, states, steps: Vec::new(), now: region.start(job), pressure: 0, open: VecDeque::new() }
+        Self {
+            order,
+            values,
+            states,
+            steps: Vec::new(),
+            now: region.start(job),
+            pressure: 0,
+            open: VecDeque::new(),
+        }
+    }
+
+    /// Under [`Order::AsWritten`], the data that the original computes from here to the end of the block, in its order.
+    fn as_written(&self) -> Vec<Term> {
+        let is_written_here = |term: &Term| {
+            let Value { home, spread, .. } = self.values[*term];
+            self.order == Order::AsWritten
+                && spread > Spread::Index
+                && home >= self.now
+                && home.rank == self.now.rank
+        };
+        let mut written = Vec::from_iter(self.states.keys().copied().filter(is_written_here));
+        written.sort_by_key(|&term| (self.values[term].home, self.values[term].step, term));
+        written
     }
 
     /// Those that the region needs, by their deadlines.
@@ -194,6 +273,9 @@ impl<'a> Scheduler<'a> {
     }
 
     fn finish_open_values(&mut self, touched: impl IntoIterator<Item = Term>) {
+        if self.order == Order::AsWritten {
+            return;
+        }
         self.open.extend(touched.into_iter().filter(|&it| self.values[it].spread > Spread::Index));
         self.open.drain(..self.open.len().saturating_sub(MOST_OPEN));
         let mut untried = std::mem::take(&mut self.open);

@@ -214,3 +214,21 @@ fn any_number_but_zero_is_a_true_predicate() {
         rewrite(&entry("selp.b32 %r2, 77, 55, 2; st.global.b32 [%a0], %r2;"), Strategy::REORDER, 32).body;
     assert!(body.contains("77") && !body.contains("55"), "{body}");
 }
+
+/// A tile of 4 × 8 sums, to which each trip adds eight outer products. The sums start before the loop's guard.
+#[test]
+fn a_tile_of_sums_keeps_the_order_in_which_it_was_written() {
+    let outer_product = |depth: usize| {
+        let loads = each(12, |it| format!("ld.shared.f32 %v{it}, [%r2+{}];", 64 * depth + 4 * it));
+        loads + &each(32, |it| format!("fma.rn.f32 %sum{it}, %v{}, %v{}, %sum{it};", it % 8, 8 + it / 8))
+    };
+    let text = entry(&format!(
+        "{} mov.u32 %r2, %r1; @!%p0 bra done; again: {} add.s32 %r2, %r2, 512; setp.lt.u32 %p1, %r2, %r0; @%p1 bra again; done: {}",
+        each(32, |it| format!("mov.f32 %sum{it}, 0f00000000;")),
+        each(8, outer_product),
+        each(32, |it| format!("st.global.f32 [%a1+{}], %sum{it};", 1024 * it)),
+    ));
+    let [reordered, kept] =
+        [Strategy::REORDER, Strategy::RECOMPUTE].map(|strategy| rewrite(&text, strategy, 48).peak_words);
+    assert!(kept <= 32 + 12 + 6 && reordered > 80, "{kept} {reordered}");
+}
