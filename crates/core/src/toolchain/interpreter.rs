@@ -41,6 +41,10 @@ impl Versions {
         }
     }
 
+    pub fn all(self) -> impl DoubleEndedIterator<Item = Version> {
+        (self.oldest..=self.newest).map(|minor| Version(3, minor))
+    }
+
     fn contains(self, version: Version) -> bool {
         (Version(3, self.oldest)..=Version(3, self.newest)).contains(&version)
     }
@@ -71,8 +75,7 @@ impl Interpreter {
     /// `python3` if it fits, and else the newest `python3.N` on the search path that does.
     pub fn on_this_machine(versions: Versions, limit: Duration) -> Option<Self> {
         let mut names = vec![PathBuf::from("python3")];
-        names
-            .extend((versions.oldest..=versions.newest).rev().map(|minor| format!("python3.{minor}").into()));
+        names.extend(versions.all().rev().map(|version| format!("python{version}").into()));
         let mut working = names.iter().filter_map(|name| Self::at(name, limit).ok());
         working.find(|interpreter| versions.contains(interpreter.version))
     }

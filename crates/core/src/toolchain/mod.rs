@@ -1,5 +1,6 @@
 //! Finds the compilers, and fetches each on first need into one cache folder.
 
+mod answers;
 mod cache;
 mod clearing;
 mod conda;
@@ -118,7 +119,8 @@ impl Toolchain {
                 ),
                 _ => (ptxas::fetch(&self.cache, release.unwrap_or(PINNED_CUDA))?, FETCH_AGAIN),
             };
-            Ptxas::at(&path, self.probe_limit()).map_err(|problem| Error::tool(path.display(), problem, fix))
+            Ptxas::recalled(&path, &self.cache, self.probe_limit())
+                .map_err(|problem| Error::tool(path.display(), problem, fix))
         })
     }
 
@@ -129,7 +131,7 @@ impl Toolchain {
                 Some(own) => (own.clone(), "give --tileiras the path of a tileiras program, or leave it out"),
                 None => (tileiras::fetch(&self.cache)?, FETCH_AGAIN),
             };
-            TileIrAs::at(&path, self.probe_limit())
+            TileIrAs::at(&path, &self.cache, self.probe_limit())
                 .map_err(|problem| Error::tool(path.display(), problem, fix))
         })
     }
@@ -143,8 +145,13 @@ impl Toolchain {
         self.rustc.get("rustc", || Rustc::find(self.probe_limit())?.with_target(&self.cache))
     }
 
+    /// With all that it needs to start.
     pub fn python(&self, requirement: &Requirement<'_>) -> Result<Arc<Python>> {
-        self.python.get(requirement.worker, || Python::find(requirement, &self.cache, self.probe_limit()))
+        self.python.get(requirement.worker, || {
+            let python = Python::find(requirement, self)?;
+            python.worker(self)?;
+            Ok(python)
+        })
     }
 
     /// For the tests of the decoder.

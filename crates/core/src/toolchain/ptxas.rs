@@ -1,7 +1,8 @@
 //! ptxas: any published release, or the user's own.
 
-use super::{cache::Cache, pip, published};
+use super::{answers::Answer, cache::Cache, pip, published};
 use crate::{Result, Scratch, pattern, process};
+use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
@@ -23,7 +24,7 @@ pub struct Ptxas {
 }
 
 /// What a ptxas says that it accepts.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Abilities {
     /// Oldest first.
     pub targets: Vec<Arch>,
@@ -34,6 +35,22 @@ impl Ptxas {
     pub fn at(path: &Path, probe_limit: Duration) -> Result<Self, String> {
         let version = tool_version(path, probe_limit)?;
         Ok(Self { path: path.into(), version, probe_limit, abilities: OnceLock::new() })
+    }
+
+    /// The same, where one that was fetched is asked only once.
+    pub fn recalled(path: &Path, cache: &Cache, probe_limit: Duration) -> Result<Self, String> {
+        let answer = Answer::about(path, "version and abilities", cache);
+        if let Some((version, abilities)) = answer.recall::<(String, Abilities)>() {
+            return Ok(Self { path: path.into(), version, probe_limit, abilities: abilities.into() });
+        }
+        let ptxas = Self::at(path, probe_limit)?;
+        if answer.can_be_kept()
+            && !ptxas.abilities().targets.is_empty()
+            && ptxas.abilities().max_ptx.is_some()
+        {
+            answer.keep(&(&ptxas.version, ptxas.abilities()));
+        }
+        Ok(ptxas)
     }
 
     /// Spilling to shared memory came with CUDA 13.

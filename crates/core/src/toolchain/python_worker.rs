@@ -92,7 +92,7 @@ pub struct Workers(Mutex<HashMap<WorkerKind, Vec<Started>>>);
 impl Workers {
     /// The PTX or the cubin, from the cache if it is there.
     pub fn compile(&self, task: &Task<'_>, tools: &Toolchain) -> Result<(WorkerOutput, Vec<u8>), Failure> {
-        let build = || self.with_a_worker(task, |started| started.build(task, tools));
+        let build = || self.with_a_worker(task, tools, |started| started.build(task, tools));
         tools.store().get_or(&[task.key().as_bytes()], build)
     }
 
@@ -104,7 +104,7 @@ impl Workers {
         tools: &Toolchain,
     ) -> Result<(WorkerOutput, Vec<u8>), Failure> {
         // One worker takes both steps, so that both see the source as it was at one import.
-        self.with_a_worker(task, |started| {
+        self.with_a_worker(task, tools, |started| {
             let Fingerprint { fingerprint } = started.ask(task, "fingerprint", tools)?;
             tools
                 .store()
@@ -119,12 +119,13 @@ impl Workers {
         step: &str,
         tools: &Toolchain,
     ) -> Result<T, Failure> {
-        self.with_a_worker(task, |started| started.ask(task, step, tools))
+        self.with_a_worker(task, tools, |started| started.ask(task, step, tools))
     }
 
     fn with_a_worker<T>(
         &self,
         task: &Task<'_>,
+        tools: &Toolchain,
         work: impl FnOnce(&mut Started) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
         let source = task.request["source"].to_string();
@@ -132,7 +133,7 @@ impl Workers {
         let idle = lock(&self.0).get_mut(&kind).and_then(Vec::pop);
         let mut started = match idle {
             Some(started) => started,
-            None => start(task)?,
+            None => start(task, tools)?,
         };
         let result = work(&mut started);
         // A worker that has crashed or hung is dropped here. One that has refused goes back for more.
@@ -148,8 +149,7 @@ impl Task<'_> {
         static SAME_FOR_ALL: LazyLock<String> =
             LazyLock::new(|| format!("{}{:?}", sources_digest(), variables::of_compilers()));
         let Self { name, python, variables, request } = self;
-        let interpreter = python.interpreter.display();
-        format!("{name} {interpreter} {} {variables:?} {request} {}", python.version, *SAME_FOR_ALL)
+        format!("{name} {:?} {} {variables:?} {request} {}", python.own, python.version, *SAME_FOR_ALL)
     }
 }
 
@@ -175,9 +175,9 @@ impl Started {
     }
 }
 
-fn start(task: &Task<'_>) -> Result<Started, Failure> {
+fn start(task: &Task<'_>, tools: &Toolchain) -> Result<Started, Failure> {
     let scratch = Scratch::new()?;
-    let mut command = task.python.worker();
+    let mut command = task.python.worker(tools)?;
     // A source that the user named is imported as their own Python would, with a PYTHONPATH that may be relative.
     if task.request.get("source").is_some() {
         command.current_dir(".");

@@ -1,7 +1,7 @@
 //! tileiras, which makes a cubin of Tile IR bytecode.
 
 use super::ptxas::{PINNED_CUDA, listed_targets, tool_version};
-use super::{cache::Cache, pip};
+use super::{answers::Answer, cache::Cache, pip};
 use crate::Result;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -16,9 +16,16 @@ pub struct TileIrAs {
 }
 
 impl TileIrAs {
-    pub fn at(path: &Path, probe_limit: Duration) -> Result<Self, String> {
-        let version = tool_version(path, probe_limit)?;
-        Ok(Self { path: path.into(), version, targets: listed_targets(path, probe_limit) })
+    pub fn at(path: &Path, cache: &Cache, probe_limit: Duration) -> Result<Self, String> {
+        let answer = Answer::about(path, "version and targets", cache);
+        if let Some((version, targets)) = answer.recall() {
+            return Ok(Self { path: path.into(), version, targets });
+        }
+        let (version, targets) = (tool_version(path, probe_limit)?, listed_targets(path, probe_limit));
+        if !targets.is_empty() {
+            answer.keep(&(&version, &targets));
+        }
+        Ok(Self { path: path.into(), version, targets })
     }
 
     /// Without `CUDA_HOME`, it takes the ptxas and libnvvm of its own release, which lie beside it.

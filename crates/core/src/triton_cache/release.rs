@@ -79,7 +79,7 @@ impl TritonRelease {
             // Set before Triton is imported, ENABLE_TILE=1 turns even an explicit CUDA target into Tile IR.
             let environment = &[("ENABLE_TILE", "0")];
             let requirement = Requirement { worker: WORKER, packages, environment, fix: FIX };
-            Python::find(&requirement, &tools.cache, tools.probe_limit())
+            Python::find(&requirement, tools)
         };
         let release = format!("{major}.{minor}.{patch}");
         let has_it = |python: &Python| python.version.split(' ').nth(1).and_then(numbers_of) == Some(wanted);
@@ -160,7 +160,7 @@ impl TritonRelease {
         if let Some(known) = assemblers.get(path) {
             return Ok(Arc::clone(known));
         }
-        let found = Ptxas::at(path, tools.probe_limit());
+        let found = Ptxas::recalled(path, &tools.cache, tools.probe_limit());
         let ptxas = Arc::new(found.map_err(|problem| Error::tool(path.display(), problem, FIX))?);
         assemblers.insert(path.into(), Arc::clone(&ptxas));
         Ok(ptxas)
