@@ -127,6 +127,18 @@ impl<'a> Module<'a> {
         entries
     }
 
+    /// The module, in which every entry that `is_kept` turns down does nothing. Lines keep their numbers.
+    pub fn with_other_entries_emptied(&self, is_kept: impl Fn(&str) -> bool) -> String {
+        let (mut text, mut from) = (String::new(), 0);
+        for entry in self.entries().into_iter().filter(|entry| !is_kept(&entry.name)) {
+            text += &self.text[from..=entry.body.start];
+            text += "ret;";
+            text.extend(self.text[entry.body.clone()].matches('\n'));
+            from = entry.body.end;
+        }
+        text + &self.text[from..]
+    }
+
     /// That of the entry or the function with this symbol.
     pub(crate) fn body_of(&self, symbol: &str) -> Option<Range<usize>> {
         let opens_a_body = pattern!(r"\A[\s\x00]*\((?:\.pragma[\s,]*;|[^{;])*\{");

@@ -63,12 +63,12 @@ impl Listener for Terminal {
                 let style = style("{prefix} [{bar:30}] {pos}/{len} {elapsed}").progress_chars("=> ");
                 ProgressBar::new(steps as u64).with_prefix(activity.to_owned()).with_style(style)
             }
-            None => {
-                let spinner = ProgressBar::new_spinner().with_style(style("{spinner} {elapsed}"));
-                spinner.enable_steady_tick(Duration::from_millis(150));
-                spinner
-            }
+            None => ProgressBar::new_spinner().with_style(style("{spinner} {elapsed}")),
         };
+        // One step may be a build of minutes.
+        if !bar.is_hidden() {
+            bar.enable_steady_tick(Duration::from_millis(150));
+        }
         Box::new(Bar(bar))
     }
 }

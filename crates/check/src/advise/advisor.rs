@@ -10,6 +10,7 @@ use crate::walk::module::{Code, UserModule};
 use rayon::prelude::*;
 use std::sync::{Arc, OnceLock};
 use tilespill_core::build::{Assembly, Recipe};
+use tilespill_core::events::{Progress, Silent};
 use tilespill_core::triton_cache::rebuilder::Rebuilder;
 use tilespill_core::{Kernel, Result, Toolchain, build::flags::Flags, build::ptxas::FIX};
 use tilespill_core::{ptx_text::embedded_in, toolchain::ptxas::Ptxas, toolchain::published};
@@ -35,19 +36,27 @@ pub struct Advisor<'a> {
     options: &'a AdviseOptions,
     pub(super) tools: &'a Toolchain,
     rebuilder: Rebuilder<'a>,
-    /// Those of the wishes, fetched once a kernel needs them.
+    /// It gains a step for each variant that is built.
+    pub(super) progress: Box<dyn Progress>,
+    /// Those of the options, fetched once a kernel needs them.
     releases: OnceLock<Vec<Arc<Ptxas>>>,
 }
 
 impl<'a> Advisor<'a> {
     pub fn new(options: &'a AdviseOptions, tools: &'a Toolchain) -> Self {
-        Self { options, tools, rebuilder: Rebuilder::new(tools), releases: OnceLock::new() }
+        Self {
+            options,
+            tools,
+            rebuilder: Rebuilder::new(tools),
+            progress: Box::new(Silent),
+            releases: OnceLock::new(),
+        }
     }
 
     /// For [`Delivery::PtxFile`], also gives the user's module with each kernel's first choice applied.
     pub(super) fn on_module(&self, module: &UserModule) -> Result<(Vec<Advised>, Option<String>)> {
         let options = self.options;
-        let mut original = self.reproduce(module)?;
+        let mut original = self.reproducer(module).original()?;
         original.analyse(module);
         let subjects = self.subjects(module, &original, VariantScope::Readable);
         let advise_on = |subject| self.on_kernel(subject, &original);
@@ -63,9 +72,9 @@ impl<'a> Advisor<'a> {
         Ok((kernels, changed_ptx))
     }
 
-    pub(super) fn reproduce(&self, module: &UserModule) -> Result<Original> {
+    pub(super) fn reproducer<'r>(&'r self, module: &'r UserModule) -> Reproducer<'r> {
         let Self { options, tools, rebuilder, .. } = self;
-        Reproducer { module, typed_flags: &options.flags, rebuilder, tools }.original()
+        Reproducer { module, typed_flags: &options.flags, needs_the_whole_module: false, rebuilder, tools }
     }
 
     pub(super) fn subjects<'s>(
@@ -107,6 +116,7 @@ impl<'a> Advisor<'a> {
                 entry: module.entry.as_ref(),
                 other_releases,
                 rebuilder: &self.rebuilder,
+                progress: &*self.progress,
                 tools: self.tools,
             });
         }

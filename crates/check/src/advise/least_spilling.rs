@@ -6,6 +6,7 @@ use crate::variants::kinds::rewrites::{self, Rewrites};
 use crate::variants::subject::{Subject, VariantScope};
 use std::sync::OnceLock;
 use tilespill_core::build::{Assembly, Recipe};
+use tilespill_core::events::Silent;
 use tilespill_core::triton_cache::rebuilder::Rebuilder;
 use tilespill_core::{Failure, Toolchain};
 use tilespill_language::Language;
@@ -40,6 +41,7 @@ pub fn rewrite_in_place(
         entry: None,
         other_releases: Vec::new(),
         rebuilder: &Rebuilder::new(tools),
+        progress: &Silent,
         tools,
     };
     let Rewrites { variants, refusals } = rewrites::for_its_own_blocks(&subject);

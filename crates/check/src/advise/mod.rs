@@ -56,11 +56,11 @@ pub fn advise(
         require_one_ptx_module(path, &modules)?;
     }
 
-    let advisor = Advisor::new(options, tools);
-    let progress = tools.listener.begin("trying changes", Some(modules.len()));
+    let mut advisor = Advisor::new(options, tools);
+    advisor.progress = tools.listener.begin("trying changes", Some(modules.len()));
     let advise_on = |input| {
         let outcome = advisor.on_module(input);
-        progress.advance(1);
+        advisor.progress.advance(1);
         outcome
     };
     let outcomes: Vec<_> = modules.par_iter().map(advise_on).collect();

@@ -53,9 +53,13 @@ impl Search {
         subject: &Subject<'_>,
         variants: Vec<(T, Variant)>,
     ) -> Result<Vec<(T, BuiltVariant)>> {
-        let one_at_a_time = variants.into_par_iter().with_max_len(1);
-        let outcomes: Vec<_> =
-            one_at_a_time.map(|(label, variant)| (label, variant.build(subject))).collect();
+        subject.progress.extend(variants.len());
+        let build = |(label, variant): (T, Variant)| {
+            let outcome = variant.build(subject);
+            subject.progress.advance(1);
+            (label, outcome)
+        };
+        let outcomes: Vec<_> = variants.into_par_iter().with_max_len(1).map(build).collect();
         let mut trials = Vec::new();
         for (label, outcome) in outcomes {
             self.tried += usize::from(!matches!(outcome, Err(Failure::Unavailable(_))));

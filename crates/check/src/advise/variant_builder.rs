@@ -2,7 +2,9 @@
 
 use super::{advice::Advice, advisor::Advisor, ranking::Delivery, search::Search};
 use crate::variants::subject::{Subject, VariantScope};
-use crate::variants::{kinds::assembler::least_optimised, original::Original, rounding::Rounding};
+use crate::variants::{
+    kinds::assembler::least_optimised, original::Original, original::Reproducer, rounding::Rounding,
+};
 use crate::walk::module::{self, UserModule};
 use crate::walk::selection::Selection;
 use std::path::Path;
@@ -57,7 +59,8 @@ impl Advisor<'_> {
             module::find(source, std::slice::from_ref(options), self.tools)?.pop().ok_or_else(lacks_it)?;
         let module =
             UserModule { cubin: Some(cubin.to_vec()), ..found.map_err(|skipped| skipped.as_error())? };
-        let mut original = self.reproduce(&module)?;
+        let mut original =
+            Reproducer { needs_the_whole_module: true, ..self.reproducer(&module) }.original()?;
         // For the names of its values.
         original.analyse(&module);
         let subject = |scope| -> Result<Subject<'_>> {

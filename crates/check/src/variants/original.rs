@@ -40,7 +40,7 @@ impl Original {
         let UserModule { source, compiled, .. } = module;
         let selection = Selection { depth: Depth::Spills, ..module.selection.clone() };
         // PTX from inside a cubin has no line information, so where the code is the same, the user's cubin says more.
-        let is_theirs = self.kernels_reproduced() == self.kernels.len() && module.runs_its_cubin();
+        let is_theirs = self.is_reproduced() && module.runs_its_cubin();
         let cubin = module.cubin.as_ref().filter(|_| is_theirs).unwrap_or(&self.cubin);
         analyse_built(&mut self.kernels, cubin, &self.recipe, source, compiled.is_some(), &selection);
         self.kernels.iter_mut().for_each(|kernel| kernel.notes.extend(compiled.clone()));
@@ -49,6 +49,10 @@ impl Original {
     fn with_note(mut self, note: Option<String>) -> Self {
         self.kernels.iter_mut().for_each(|kernel| kernel.notes.extend(note.clone()));
         self
+    }
+
+    fn is_reproduced(&self) -> bool {
+        self.kernels_reproduced() == self.kernels.len()
     }
 
     fn kernels_reproduced(&self) -> usize {
@@ -60,6 +64,8 @@ pub struct Reproducer<'a> {
     pub module: &'a UserModule,
     /// What the user says that their build passes to ptxas.
     pub typed_flags: &'a Flags,
+    /// Otherwise the kernels that are not selected may be left out, since a module's can take minutes to assemble.
+    pub needs_the_whole_module: bool,
     pub rebuilder: &'a Rebuilder<'a>,
     pub tools: &'a Toolchain,
 }
@@ -77,7 +83,11 @@ impl<'a> Reproducer<'a> {
             }
             Code::Ptx(ptx) => {
                 let triton = self.with_triton(Rebuilder::empty_kernel).ok();
-                self.of_ptx(ptx, selection.stated, triton.as_ref().map(|it| &it.assembly), cubin.as_ref())?
+                let triton = triton.as_ref().map(|it| &it.assembly);
+                let build = |ptx: &str| self.of_ptx(ptx, selection.stated, triton, cubin.as_ref());
+                // Its neighbours can reach into a kernel's code, as through the places of their variables in a constant bank.
+                let alone = self.with_the_selected_alone(ptx).and_then(|ptx| build(&ptx).ok());
+                alone.filter(Original::is_reproduced).map_or_else(|| build(ptx), Ok)?
             }
             Code::Ttir => {
                 let TritonOutput { assembly, release } = self.with_triton(Rebuilder::compile)?;
@@ -95,8 +105,19 @@ impl<'a> Reproducer<'a> {
         Ok(original)
     }
 
+    /// `None` where nothing would be left out.
+    fn with_the_selected_alone(&self, ptx: &str) -> Option<String> {
+        self.module.selection.name.as_ref().filter(|_| !self.needs_the_whole_module)?;
+        Some(Module::new(ptx).with_other_entries_emptied(|symbol| self.builds(symbol))).filter(|it| it != ptx)
+    }
+
+    fn builds(&self, symbol: &str) -> bool {
+        self.needs_the_whole_module || self.module.row.is_some() || self.module.selection.wants_symbol(symbol)
+    }
+
     fn build(&self, recipe: Recipe, language: Language, theirs: Option<Vec<Kernel>>) -> Result<Original> {
         let mut built = recipe.build_input(&self.module.source, self.tools)?;
+        built.kernels.retain(|kernel| self.builds(&kernel.name));
         built.kernels.iter_mut().for_each(|kernel| kernel.language = language.told());
         Ok(Original { recipe, language, cubin: built.cubin, kernels: built.kernels, theirs })
     }
@@ -240,16 +261,15 @@ impl BuildClues<'_> {
 
         let likeliest = self.likeliest_flags(&assembly);
         let mut closest = build(likeliest.clone())?;
-        if closest.kernels_reproduced() < closest.kernels.len() {
+        if !closest.is_reproduced() {
             let again = |recipe| self.reproducer.build(recipe, self.language, theirs.clone()).ok();
             let digests =
                 |built: &Original| Vec::from_iter(built.kernels.iter().map(|kernel| kernel.digest.clone()));
-            let is_theirs = |built: &Original| built.kernels_reproduced() == built.kernels.len();
-            let found = repeated_builds(&closest.recipe, again, digests).find(is_theirs);
+            let found = repeated_builds(&closest.recipe, again, digests).find(Original::is_reproduced);
             closest = found.unwrap_or(closest);
         }
         for flags in self.other_flags(&likeliest) {
-            if closest.kernels_reproduced() == closest.kernels.len() {
+            if closest.is_reproduced() {
                 break;
             }
             if let Ok(other) = build(flags)

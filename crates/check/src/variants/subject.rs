@@ -2,6 +2,7 @@
 
 use super::{change::Site, rounding::Rounding};
 use std::sync::{Arc, OnceLock};
+use tilespill_core::events::Progress;
 use tilespill_core::triton_cache::{entry::Entry, rebuilder::Rebuilder};
 use tilespill_core::{Kernel, Toolchain, build::Recipe, build::flags::Flags, toolchain::ptxas::Ptxas};
 use tilespill_language::{Compiler, Language};
@@ -43,6 +44,7 @@ pub struct Subject<'a> {
     /// Those that may be tried, oldest first. Its own is not among them.
     pub other_releases: Vec<Arc<Ptxas>>,
     pub rebuilder: &'a Rebuilder<'a>,
+    pub progress: &'a dyn Progress,
     pub tools: &'a Toolchain,
 }
 
