@@ -84,9 +84,9 @@ fn inspect_and_gate(bytes: &[u8]) -> bool {
 }
 
 fn unpack(bytes: &[u8]) -> bool {
-    let in_host_file = tilespill_cubin::host_file::device_code(bytes).unwrap_or_default();
+    let in_host_file = tilespill_cubin::host_file::device_code(bytes.into()).unwrap_or_default();
     let mut found_any = false;
-    for part in in_host_file.iter().map(|code| code.bytes).chain([bytes]) {
+    for part in in_host_file.iter().map(|code| code.extent).chain([bytes.into()]) {
         for member in
             fatbin::containers(part).unwrap_or_default().iter().flat_map(|container| &container.members)
         {

@@ -1,18 +1,31 @@
 //! Rows of text under a header, written in any of three formats. Users' text stays text in each.
 
-use crate::{pattern, text::one_line};
+use crate::{pattern, text::is_one_line, text::one_line};
 use comfy_table::{ColumnConstraint, ContentArrangement, Width};
 use std::sync::OnceLock;
+use unicode_width::UnicodeWidthStr;
 
 /// The columns of the terminal that this process prints to, if it does.
 pub static TERMINAL_WIDTH: OnceLock<u16> = OnceLock::new();
 /// A column with no longer cell than this holds figures, and is never folded.
-const WIDEST_FIGURE: u16 = 18;
+const WIDEST_FIGURE: usize = 18;
+/// The spaces between two columns.
+const GAP: usize = 2;
 
 #[derive(Clone, Debug, Default, serde::Serialize)]
 pub struct Table {
     header: Vec<String>,
     rows: Vec<Vec<String>>,
+}
+
+/// Cells that are ready for a table, so that those of a long one can be made on several threads.
+pub struct Row(Vec<String>);
+
+impl Row {
+    pub fn new(texts: impl IntoIterator<Item = String>) -> Self {
+        let harmless = |text: String| if is_one_line(&text) { text } else { one_line(&text) };
+        Self(texts.into_iter().map(harmless).collect())
+    }
 }
 
 impl Table {
@@ -23,6 +36,10 @@ impl Table {
     /// `row` has a cell for each column.
     pub fn add<T: AsRef<str>>(&mut self, row: impl IntoIterator<Item = T>) {
         self.rows.push(cells(row));
+    }
+
+    pub fn push(&mut self, row: Row) {
+        self.rows.push(row.0);
     }
 
     pub fn len(&self) -> usize {
@@ -39,27 +56,51 @@ impl Table {
     }
 
     /// The same table without the columns that hold nothing but dashes and blanks.
-    pub fn without_empty_columns(&self) -> Self {
-        let says_something = |column: &usize| self.rows.iter().any(|row| !matches!(&*row[*column], "" | "-"));
-        let kept: Vec<usize> = (0..self.header.len()).filter(says_something).collect();
-        let narrowed = |row: &Vec<String>| kept.iter().map(|&column| row[column].clone()).collect();
-        Self { header: narrowed(&self.header), rows: self.rows.iter().map(narrowed).collect() }
+    pub fn without_empty_columns(mut self) -> Self {
+        let says_something = |column: usize| self.rows.iter().any(|row| !matches!(&*row[column], "" | "-"));
+        let is_kept = Vec::from_iter((0..self.header.len()).map(says_something));
+        for row in std::iter::once(&mut self.header).chain(&mut self.rows) {
+            let mut is_kept = is_kept.iter();
+            row.retain(|_| is_kept.next() == Some(&true));
+        }
+        self
     }
 
     /// Columns of text are folded to fit the terminal.
     pub fn terminal(&self) -> String {
+        let lines = || std::iter::once(&self.header).chain(&self.rows);
+        let mut widths = vec![1; self.header.len()];
+        for row in lines() {
+            widths.iter_mut().zip(row).for_each(|(widest, cell)| *widest = width_of(cell).max(*widest));
+        }
+        let whole_width = widths.iter().map(|width| width + GAP).sum::<usize>().saturating_sub(GAP);
+        if let Some(&width) = TERMINAL_WIDTH.get().filter(|&&width| usize::from(width) < whole_width) {
+            return self.folded(&widths, width);
+        }
+        let mut text = String::new();
+        for row in lines() {
+            let start = text.len();
+            for (cell, width) in row.iter().zip(&widths) {
+                text += cell;
+                text.extend(std::iter::repeat_n(' ', width + GAP - width_of(cell)));
+            }
+            text.truncate(start + text[start..].trim_end().len());
+            text.push('\n');
+        }
+        text
+    }
+
+    /// It takes many times as long as padding does.
+    fn folded(&self, widths: &[usize], terminal_width: u16) -> String {
         let mut table = comfy_table::Table::new();
         table.load_style(comfy_table::presets::NOTHING).set_header(&self.header).add_rows(&self.rows);
-        let widths = table.column_max_content_widths();
-        for (column, widest) in table.column_iter_mut().zip(widths) {
-            let at_least = Width::Fixed(widest.min(WIDEST_FIGURE) + 2);
-            column.set_padding((0, 2)).set_constraint(ColumnConstraint::LowerBoundary(at_least));
+        for (column, &widest) in table.column_iter_mut().zip(widths) {
+            let at_least = Width::Fixed((widest.min(WIDEST_FIGURE) + GAP) as u16);
+            column.set_padding((0, GAP as u16)).set_constraint(ColumnConstraint::LowerBoundary(at_least));
         }
-        if let Some(&width) = TERMINAL_WIDTH.get() {
-            // The last column's padding is not printed.
-            table.set_content_arrangement(ContentArrangement::Dynamic).set_width(width.saturating_add(2));
-        }
-        table.trim_fmt() + "\n"
+        // The last column's padding is not printed.
+        let width = terminal_width.saturating_add(GAP as u16);
+        table.set_content_arrangement(ContentArrangement::Dynamic).set_width(width).trim_fmt() + "\n"
     }
 
     pub fn markdown(&self) -> String {
@@ -87,6 +128,10 @@ impl Table {
         }
         writer.into_inner().expect("memory takes every write")
     }
+}
+
+fn width_of(cell: &str) -> usize {
+    if cell.is_ascii() { cell.len() } else { cell.width() }
 }
 
 fn cells<T: AsRef<str>>(texts: impl IntoIterator<Item = T>) -> Vec<String> {

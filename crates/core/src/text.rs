@@ -1,5 +1,7 @@
 //! Small pieces of wording.
 
+use std::borrow::Cow;
+
 /// A name is offered for a misspelt one only if they are at least this alike, from 0 to 1.
 const LEAST_LIKENESS: f64 = 0.75;
 
@@ -38,7 +40,6 @@ pub fn suggest<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Str
     }
 }
 
-/// A value, or a dash where there is none.
 /// Such as "a, b and c".
 pub fn list(items: &[String]) -> String {
     match items {
@@ -47,6 +48,7 @@ pub fn list(items: &[String]) -> String {
     }
 }
 
+/// A value, or a dash where there is none.
 pub fn or_dash(value: Option<impl ToString>) -> String {
     value.map_or("-".into(), |value| value.to_string())
 }
@@ -70,14 +72,16 @@ fn steers_the_display(character: char) -> bool {
 }
 
 /// Lines of text, made harmless to a terminal or a page.
-pub fn printable(text: &str) -> String {
-    text.replace(|character| steers_the_display(character) && !matches!(character, '\n' | '\t'), "\u{fffd}")
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let is_harmful = |character| steers_the_display(character) && !matches!(character, '\n' | '\t');
+    if text.contains(is_harmful) { text.replace(is_harmful, "\u{fffd}").into() } else { text.into() }
+}
+
+pub fn is_one_line(text: &str) -> bool {
+    !text.contains(steers_the_display)
 }
 
 /// A name or a value from a file, which must not start a line of its own either.
 pub fn one_line(text: &str) -> String {
-    if !text.contains(steers_the_display) {
-        return text.into();
-    }
-    printable(&text.replace(['\n', '\r', '\t'], " "))
+    if is_one_line(text) { text.into() } else { printable(&text.replace(['\n', '\r', '\t'], " ")).into() }
 }

@@ -3,11 +3,11 @@
 use crate::Malformed;
 use crate::attributes::{self, Attribute};
 use crate::bytes::u32_at;
+use foldhash::{HashMap, HashMapExt};
 use object::read::elf::{ElfFile64, ElfSection64};
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SymbolKind};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::ops::Range;
-use tilespill_ptx::pattern;
 
 /// In a symbol's `st_other`: the function is an entry.
 const ENTRY: u8 = 0x10;
@@ -129,24 +129,25 @@ impl<'a> Elf<'a> {
 }
 
 fn sections<'a>(file: &ElfFile64<'a, LittleEndian>) -> Result<HashMap<&'a str, Section<'a>>, Malformed> {
-    let mut sections = HashMap::new();
+    let mut sections = HashMap::with_capacity(file.elf_section_table().len());
     for section in file.sections() {
-        let header = section.elf_section_header();
+        let (name, header) = (section.name()?, section.elf_section_header());
         let found = Section {
-            data: section_data(&section)?,
+            data: section_data(&section, name)?,
             size: section.size(),
             alignment: section.align(),
             info: header.sh_info.get(LittleEndian),
             flags: header.sh_flags.get(LittleEndian).0,
         };
-        sections.insert(section.name()?, found);
+        sections.insert(name, found);
     }
     Ok(sections)
 }
 
 /// Before linking, memory that starts empty has a size and no bytes, under types of NVIDIA's own.
-fn section_data<'a>(section: &ElfSection64<'a, '_, LittleEndian>) -> Result<&'a [u8], Malformed> {
-    let starts_empty =
-        pattern!(r"^(?:\.nv\.merc)?\.nv(?:_debug)?\.(?:shared|local|global$)").is_match(section.name()?);
+fn section_data<'a>(section: &ElfSection64<'a, '_, LittleEndian>, name: &str) -> Result<&'a [u8], Malformed> {
+    let name = name.strip_prefix(".nv.merc").unwrap_or(name);
+    let kind = name.strip_prefix(".nv.").or_else(|| name.strip_prefix(".nv_debug.")).unwrap_or_default();
+    let starts_empty = kind.starts_with("shared") || kind.starts_with("local") || kind == "global";
     if starts_empty { Ok(&[]) } else { Ok(section.data()?) }
 }

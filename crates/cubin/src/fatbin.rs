@@ -1,15 +1,20 @@
 //! Fatbins: containers of cubins and PTX, each for one target.
 
-use crate::Malformed;
 use crate::bytes::{u16_at, u32_at, u64_at};
+use crate::{Extent, Malformed};
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::io::{BufRead, BufReader, Read};
 use std::ops::Range;
 use tilespill_ptx::{Arch, Suffix};
+use zstd::zstd_safe::{DCtx, ResetDirective};
 
 const MAGIC: [u8; 4] = 0xBA55_ED50_u32.to_le_bytes();
 const ELF_HEADER_BYTES: usize = 64;
+const CONTAINER_HEADER_BYTES: u64 = 16;
 const MEMBER_HEADER_BYTES: usize = 64;
+/// Most headers, and most padding between containers, end within this many bytes.
+const LOOK_AHEAD: u64 = 256;
 
 // The kinds of member.
 const PTX: u16 = 1;
@@ -52,7 +57,7 @@ pub enum Kind {
 /// Bytes as they lie in the file.
 #[derive(Clone, Copy)]
 struct Packed<'a> {
-    bytes: &'a [u8],
+    extent: Extent<'a>,
     flags: u64,
     unpacked_size: u64,
 }
@@ -79,18 +84,29 @@ fn damaged() -> Malformed {
     Malformed::new("its fat binary is cut off or damaged")
 }
 
-/// All the containers that lie end to end in `bytes`. Nothing is unpacked yet.
-pub fn containers(bytes: &[u8]) -> Result<Vec<Container<'_>>, Malformed> {
+/// All the containers that lie end to end in `fatbin`. Only their headers are read.
+pub fn containers<'a>(fatbin: impl Into<Extent<'a>>) -> Result<Vec<Container<'a>>, Malformed> {
+    let whole = fatbin.into();
     let mut containers = Vec::new();
-    let mut rest = bytes;
-    // The linker pads between containers.
-    while let Some(start) = rest.iter().position(|&byte| byte != 0) {
-        let (container, after) = container(&rest[start..]).ok_or_else(damaged)?;
+    let mut rest = without_padding(whole).ok_or_else(damaged)?;
+    while rest.size() > 0 {
+        let (container, after) = container(rest).ok_or_else(damaged)?;
         containers.push(container);
-        rest = after;
+        rest = without_padding(after).ok_or_else(damaged)?;
     }
-    refuse_a_bomb(&containers, bytes.len() as u64)?;
+    refuse_a_bomb(&containers, whole.size())?;
     Ok(containers)
+}
+
+/// The linker puts zeros between containers.
+fn without_padding(mut extent: Extent<'_>) -> Option<Extent<'_>> {
+    loop {
+        let zeros = extent.start(LOOK_AHEAD)?.iter().take_while(|&&byte| byte == 0).count() as u64;
+        extent = extent.after(zeros)?;
+        if zeros < LOOK_AHEAD {
+            return Some(extent);
+        }
+    }
 }
 
 /// Judges by the stated sizes, beyond which no member is ever unpacked.
@@ -113,30 +129,29 @@ fn refuse_a_bomb(containers: &[Container<'_>], packed_size: u64) -> Result<(), M
 }
 
 /// The `length` bytes after a header, and what follows them.
-fn split(bytes: &[u8], header_size: usize, length: u64) -> Option<(&[u8], &[u8])> {
-    bytes.get(header_size..)?.split_at_checked(usize::try_from(length).ok()?)
+fn split(extent: Extent<'_>, header_size: u64, length: u64) -> Option<(Extent<'_>, Extent<'_>)> {
+    let end = header_size.checked_add(length)?;
+    extent.part(header_size..end).zip(extent.after(end))
 }
 
-/// The container at the start of `bytes`, and what follows it.
-fn container(bytes: &[u8]) -> Option<(Container<'_>, &[u8])> {
-    let header_size = usize::from(u16_at(bytes, 6)?);
-    if !is_fatbin(bytes) || header_size < 16 {
+/// The container at the start of `extent`, and what follows it.
+fn container(extent: Extent<'_>) -> Option<(Container<'_>, Extent<'_>)> {
+    let header = extent.start(CONTAINER_HEADER_BYTES)?;
+    let header_size = u64::from(u16_at(&header, 6)?);
+    if !is_fatbin(&header) || header_size < CONTAINER_HEADER_BYTES {
         return None;
     }
-    let (mut body, after) = split(bytes, header_size, u64_at(bytes, 8)?)?;
+    let (mut body, after) = split(extent, header_size, u64_at(&header, 8)?)?;
     let mut members = Vec::new();
-    while !body.is_empty() {
-        let header_size = u32_at(body, 4)? as usize;
-        if header_size < MEMBER_HEADER_BYTES {
-            return None;
-        }
-        let (payload, rest) = split(body, header_size, u64_at(body, 8)?)?;
-        let header = &body[..header_size];
-        let packed = Packed::of(header, payload)?;
-        if u16_at(header, 0)? == BUNDLE {
-            members.extend(bundled_members(header, packed)?);
+    while body.size() > 0 {
+        let header_size = u32_at(&body.start(8)?, 4).filter(|&size| size as usize >= MEMBER_HEADER_BYTES)?;
+        let header = body.part(0..header_size.into())?.bytes()?;
+        let (payload, rest) = split(body, header_size.into(), u64_at(&header, 8)?)?;
+        let packed = Packed::of(&header, payload)?;
+        if u16_at(&header, 0)? == BUNDLE {
+            members.extend(bundled_members(&header, packed)?);
         } else {
-            members.push(Member::of(header, packed, None)?);
+            members.push(Member::of(&header, packed, None)?);
         }
         body = rest;
     }
@@ -166,34 +181,68 @@ fn bundled_members<'a>(header: &[u8], packed: Packed<'a>) -> Option<Vec<Member<'
     (offset == packed.unpacked_size).then_some(members)
 }
 
+/// Making a context takes longer than unpacking a small cubin, so each thread keeps one.
+fn with_zstd<T>(work: impl FnOnce(&mut DCtx<'static>) -> Option<T>) -> Option<T> {
+    thread_local!(static CONTEXT: RefCell<DCtx<'static>> = RefCell::new(DCtx::create()));
+    CONTEXT.with_borrow_mut(|context| {
+        context.reset(ResetDirective::SessionOnly).ok()?;
+        work(context)
+    })
+}
+
 impl<'a> Packed<'a> {
-    fn of(header: &[u8], payload: &'a [u8]) -> Option<Self> {
+    fn of(header: &[u8], payload: Extent<'a>) -> Option<Self> {
         let flags = u64_at(header, 40)?;
         if flags & (LZ4 | ZSTD) == 0 {
-            return Some(Self { bytes: payload, flags, unpacked_size: payload.len() as u64 });
+            return Some(Self { extent: payload, flags, unpacked_size: payload.size() });
         }
-        let bytes = payload.get(..u32_at(header, 16)? as usize)?;
-        Some(Self { bytes, flags, unpacked_size: u64_at(header, 56)? })
+        let extent = payload.part(0..u32_at(header, 16)?.into())?;
+        Some(Self { extent, flags, unpacked_size: u64_at(header, 56)? })
     }
 
-    /// `None` unless all of `part` is there.
+    /// Unpacks no more than `read` takes. `None` for LZ4, whose blocks unpack only as a whole.
+    fn stream<T>(self, read: impl FnOnce(&mut dyn Read) -> Option<T>) -> Option<T> {
+        if self.flags & ZSTD != 0 {
+            with_zstd(|context| {
+                read(
+                    &mut zstd::Decoder::with_context(BufReader::new(self.extent), context)
+                        .take(self.unpacked_size),
+                )
+            })
+        } else if self.flags & LZ4 != 0 {
+            None
+        } else {
+            read(&mut self.extent.clone())
+        }
+    }
+
+    /// `None` unless all of `part` is there. [`refuse_a_bomb`] has bounded its size.
     fn unpack(self, part: Range<u64>) -> Option<Cow<'a, [u8]>> {
         let places = part.start as usize..part.end as usize;
         if self.flags & ZSTD != 0 {
-            // The stated size is not trusted with an allocation.
-            let mut decoder = zstd::Decoder::with_buffer(self.bytes).ok()?;
-            std::io::copy(&mut decoder.by_ref().take(part.start), &mut std::io::sink()).ok()?;
+            // Memory that a false size asks for is never touched.
             let mut bytes = Vec::new();
-            decoder.take(part.end - part.start).read_to_end(&mut bytes).ok()?;
+            bytes.try_reserve_exact(places.len()).ok()?;
+            if part == (0..self.unpacked_size) {
+                with_zstd(|context| context.decompress(&mut bytes, &self.extent.bytes()?).ok())?;
+            } else {
+                self.stream(|stream| {
+                    std::io::copy(&mut stream.take(part.start), &mut std::io::sink()).ok()?;
+                    stream.take(part.end - part.start).read_to_end(&mut bytes).ok()
+                })?;
+            }
             (bytes.len() == places.len()).then_some(bytes.into())
         } else if self.flags & LZ4 != 0 {
-            if self.unpacked_size > MAX_MEMBER_BYTES.min(LZ4_MAX_RATIO * self.bytes.len() as u64) {
+            if self.unpacked_size > MAX_MEMBER_BYTES.min(LZ4_MAX_RATIO * self.extent.size()) {
                 return None;
             }
-            let whole = lz4_flex::decompress(self.bytes, self.unpacked_size as usize).ok()?;
-            Some(whole.get(places)?.to_vec().into())
+            let mut whole = lz4_flex::decompress(&self.extent.bytes()?, self.unpacked_size as usize).ok()?;
+            whole.get(places.clone())?;
+            whole.truncate(places.end);
+            whole.drain(..places.start);
+            Some(whole.into())
         } else {
-            self.bytes.get(places).map(Cow::from)
+            self.extent.part(part)?.bytes()
         }
     }
 }
@@ -225,29 +274,33 @@ impl<'a> Member<'a> {
 
     /// The symbols of a cubin's functions, without unpacking the rest. `None` where that cannot be done.
     pub fn functions(&self) -> Option<Vec<String>> {
-        if self.kind != Kind::Cubin || self.part.is_some() || self.packed.flags & ZSTD == 0 {
+        if self.kind != Kind::Cubin || self.part.is_some() {
             return None;
         }
-        let start = zstd::Decoder::with_buffer(self.packed.bytes).ok()?.take(self.packed.unpacked_size);
-        let mut start = BufReader::new(start);
-        start.read_exact(&mut [0; ELF_HEADER_BYTES + 1]).ok()?;
-        // ptxas and nvlink put the sections' names first, and then the symbols', which begin in the same way. Empty names
-        // stand among the first too, in the cubins that ptxas 12.9 makes for Blackwell.
-        let mut names = start.split(0).map(Result::ok);
-        names.next()?.filter(|first| first == b".shstrtab")?;
-        let mut functions = Vec::new();
-        loop {
-            let name = String::from_utf8(names.next()??).ok()?;
-            if name == ".shstrtab" {
-                return Some(functions).filter(|functions| !functions.is_empty());
-            }
-            functions.extend(name.strip_prefix(".text.").map(String::from));
-        }
+        self.packed.stream(|cubin| functions_at_the_start(BufReader::new(cubin)))
     }
 
     /// Its bytes as they lie in the file; for a part of a bundle, the bundle's.
-    pub fn packed(&self) -> &'a [u8] {
-        self.packed.bytes
+    pub fn packed(&self) -> Result<Cow<'a, [u8]>, Malformed> {
+        self.packed.extent.bytes().ok_or_else(damaged)
+    }
+}
+
+/// ptxas and nvlink put the sections' names first, and then the symbols', which begin in the same way. Empty names
+/// stand among the first too, in the cubins that ptxas 12.9 makes for Blackwell.
+fn functions_at_the_start(mut cubin: impl BufRead) -> Option<Vec<String>> {
+    cubin.read_exact(&mut [0; ELF_HEADER_BYTES + 1]).ok()?;
+    let mut names = cubin.split(0).map(Result::ok);
+    names.next()?.filter(|first| first == b".shstrtab")?;
+    let mut functions = Vec::new();
+    loop {
+        let name = names.next()??;
+        if name == b".shstrtab" {
+            return Some(functions).filter(|functions| !functions.is_empty());
+        }
+        if let Some(function) = name.strip_prefix(b".text.") {
+            functions.push(String::from_utf8(function.into()).ok()?);
+        }
     }
 }
 

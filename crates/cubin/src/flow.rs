@@ -2,8 +2,8 @@
 
 use crate::Body;
 use crate::sass::{INSTRUCTION_BYTES, Transfer};
-use petgraph::{algo::kosaraju_scc, graphmap::DiGraphMap};
-use std::collections::BTreeSet;
+use petgraph::{algo::kosaraju_scc, graph::DiGraph, graph::NodeIndex};
+use smallvec::SmallVec;
 use std::ops::Range;
 
 /// Loops nested deeper than this count as this deep, which keeps the search linear.
@@ -16,7 +16,7 @@ pub struct BasicBlock {
     /// The innermost loop that holds it, as an index into [`Flow::loops`].
     pub in_loop: Option<usize>,
     /// Where it may go next, as indices into [`Flow::blocks`]: first by falling through, then by a branch.
-    pub successors: Vec<usize>,
+    pub successors: SmallVec<[usize; 2]>,
     /// It ends in a call to another function.
     pub calls: bool,
 }
@@ -40,8 +40,7 @@ pub struct Flow {
 }
 
 impl Flow {
-    /// The blocks and loops of `body`, without its indirect branches. Triton hands each warp its role through one
-    /// of those, and goes back to it in a loop that repeats no work.
+    /// See [`Body::flow`].
     pub fn of(body: &Body<'_>) -> Self {
         Self::following(body, &[])
     }
@@ -57,7 +56,8 @@ impl Flow {
             let ends = targets.iter().copied().chain(branch.checked_add(INSTRUCTION_BYTES));
             starts.extend(ends.filter(|&offset| is_an_instruction_of(body, offset)));
         }
-        let starts = Vec::from_iter(starts);
+        starts.sort_unstable();
+        starts.dedup();
         let mut blocks = Vec::from_iter((1..starts.len()).map(|next| basic_block(body, &starts, next - 1)));
         for (branch, targets) in jump_tables.iter().filter(|(branch, _)| is_an_instruction_of(body, *branch))
         {
@@ -74,33 +74,14 @@ impl Flow {
         flow
     }
 
-    /// Finds the loops among `members`, which are the blocks of `parent` or of the whole function.
+    /// Finds the loops among `members`, which are the blocks of `parent` or of the whole function, in order.
     fn find_loops(&mut self, members: &[usize], parent: Option<usize>) {
         // Cutting the edges into a loop's first block leaves its inner loops.
         let header = parent.map(|parent| self.loops[parent].head);
-        let mut graph = DiGraphMap::<usize, ()>::new();
-        for &member in members {
-            graph.add_node(member);
-        }
-        for &from in members {
-            for to in &self.blocks[from].successors {
-                if Some(*to) != header && graph.contains_node(*to) {
-                    graph.add_edge(from, *to, ());
-                }
-            }
-        }
         let depth = parent.map_or(1, |parent| self.loops[parent].depth + 1);
-        for component in kosaraju_scc(&graph) {
-            let is_loop = component.len() > 1 || graph.contains_edge(component[0], component[0]);
-            if !is_loop {
-                continue;
-            }
+        for component in self.cycles_among(members, header) {
             let index = self.loops.len();
-            self.loops.push(Loop {
-                head: component.iter().copied().min().unwrap_or_default(),
-                parent,
-                depth,
-            });
+            self.loops.push(Loop { head: component[0], parent, depth });
             for &member in &component {
                 self.blocks[member].in_loop = Some(index);
             }
@@ -108,6 +89,34 @@ impl Flow {
                 self.find_loops(&component, Some(index));
             }
         }
+    }
+
+    /// The strongly connected sets of `members` that hold a cycle, with no edge into `cut`. Each is in order.
+    fn cycles_among(&self, members: &[usize], cut: Option<usize>) -> Vec<Vec<usize>> {
+        let successors =
+            |from: usize| self.blocks[from].successors.iter().copied().filter(|&to| Some(to) != cut);
+        // Only a block that some branch jumps back over, or to, can be in a cycle.
+        let mut furthest_back = usize::MAX;
+        let mut candidates = Vec::from_iter(members.iter().copied().rev().filter(|&block| {
+            furthest_back = successors(block).fold(furthest_back, usize::min);
+            furthest_back <= block
+        }));
+        candidates.reverse();
+
+        let mut graph = DiGraph::<usize, ()>::with_capacity(candidates.len(), 2 * candidates.len());
+        candidates.iter().for_each(|&block| _ = graph.add_node(block));
+        for (from, &block) in candidates.iter().enumerate() {
+            for to in successors(block).filter_map(|to| candidates.binary_search(&to).ok()) {
+                graph.add_edge(NodeIndex::new(from), NodeIndex::new(to), ());
+            }
+        }
+        let mut components = kosaraju_scc(&graph);
+        components.retain(|nodes| nodes.len() > 1 || graph.contains_edge(nodes[0], nodes[0]));
+        let in_order = |mut nodes: Vec<NodeIndex>| {
+            nodes.sort_unstable();
+            nodes.into_iter().map(|node| graph[node]).collect()
+        };
+        components.into_iter().map(in_order).collect()
     }
 
     /// The index of the block that holds `offset`, an instruction of the function.
@@ -145,13 +154,13 @@ fn is_an_instruction_of(body: &Body<'_>, offset: u32) -> bool {
     body.range.contains(&offset) && offset.is_multiple_of(INSTRUCTION_BYTES)
 }
 
-/// The offset at which each block starts, and last the function's end.
-fn block_starts(body: &Body<'_>) -> BTreeSet<u32> {
-    let mut starts = BTreeSet::from([body.range.start, body.range.end]);
+/// The offset at which each block starts, and the function's end, in no order.
+fn block_starts(body: &Body<'_>) -> Vec<u32> {
+    let mut starts = vec![body.range.start, body.range.end];
     for (offset, instruction) in body.instructions() {
         let Some((transfer, _)) = instruction.transfer(offset) else { continue };
         starts.extend(jump_target(body, transfer));
-        starts.insert(body.range.end.min(offset + INSTRUCTION_BYTES));
+        starts.push(body.range.end.min(offset + INSTRUCTION_BYTES));
     }
     starts
 }
@@ -164,7 +173,7 @@ fn basic_block(body: &Body<'_>, starts: &[u32], index: usize) -> BasicBlock {
     let calls = matches!(ending, Some((Transfer::Call(_), _))) && target.is_none();
     let falls_through = calls || ending.is_none_or(|(_, always_taken)| !always_taken);
 
-    let mut successors = Vec::new();
+    let mut successors = SmallVec::new();
     if falls_through && range.end < body.range.end {
         successors.push(index + 1);
     }

@@ -1,10 +1,10 @@
 //! What is known of a cubin and of each kernel in it.
 
-use crate::sass::{Access, Instruction, MachineCode, Space};
-use crate::{Malformed, Unmarked};
+use crate::sass::{Access, Census, Instruction, MachineCode, Space};
+use crate::{Malformed, Unmarked, flow::Flow};
 use serde::{Deserialize, Serialize};
-use std::collections::HashSet;
 use std::ops::Range;
+use std::sync::OnceLock;
 use tilespill_ptx::{Arch, scan::threads_in, setmaxnreg::Trade};
 
 const MOST_BYTES_OF_A_STUB: usize = 2048;
@@ -126,7 +126,8 @@ impl Kernel<'_> {
 
     /// Its `setmaxnreg` instructions. With any, its count of registers holds only at its entry.
     pub fn register_trades(&self) -> Vec<Trade> {
-        self.bodies().flat_map(Body::instructions).filter_map(|(_, found)| found.register_trade()).collect()
+        let trading = self.bodies().filter(|body| body.census.may_trade_registers());
+        trading.flat_map(Body::instructions).filter_map(|(_, found)| found.register_trade()).collect()
     }
 
     /// Whether all that it does is to print a message and trap, as a template does for a GPU that it was not written for.
@@ -163,13 +164,22 @@ pub struct Body<'a> {
     pub section: usize,
     /// Where in the section it lies.
     pub range: Range<u32>,
-    /// The loads and stores that the register allocator added.
+    /// The loads and stores that the register allocator added, in order of address.
     pub spills: Result<Vec<Access>, Unmarked>,
     /// For each indirect branch of the section, its offset and where it may lead.
     pub(crate) jump_tables: Vec<(u32, Vec<u32>)>,
+    pub(crate) census: Census,
+    pub(crate) flow: OnceLock<Flow>,
+    pub(crate) other_local_accesses: OnceLock<Vec<Access>>,
 }
 
 impl<'a> Body<'a> {
+    /// Its blocks and loops, without its indirect branches. Triton hands each warp its role through one
+    /// of those, and goes back to it in a loop that repeats no work.
+    pub fn flow(&self) -> &Flow {
+        self.flow.get_or_init(|| Flow::of(self))
+    }
+
     /// Its instructions, with their offsets.
     pub fn instructions(&self) -> impl Iterator<Item = (u32, Instruction)> + use<'a> {
         self.code.instructions(self.range.clone())
@@ -177,15 +187,21 @@ impl<'a> Body<'a> {
 
     /// Its loads and stores to `space`, spills or not.
     pub fn accesses(&self, space: Space) -> Vec<Access> {
+        if !self.census.accesses(space) {
+            return Vec::new();
+        }
         self.code.accesses(self.range.clone()).filter(|access| access.space == space).collect()
     }
 
     /// Its local accesses that are not known to be spills: arrays, call arguments and saved registers.
-    pub fn other_local_accesses(&self) -> Vec<Access> {
-        let marked: HashSet<u32> = self.spills.iter().flatten().map(|spill| spill.offset).collect();
-        let mut accesses = self.accesses(Space::Local);
-        accesses.retain(|access| !marked.contains(&access.offset));
-        accesses
+    pub fn other_local_accesses(&self) -> &[Access] {
+        self.other_local_accesses.get_or_init(|| {
+            let marked = self.spills.as_deref().unwrap_or_default();
+            let mut accesses = self.accesses(Space::Local);
+            accesses
+                .retain(|access| marked.binary_search_by_key(&access.offset, |spill| spill.offset).is_err());
+            accesses
+        })
     }
 }
 

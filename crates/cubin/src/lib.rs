@@ -20,6 +20,7 @@ mod attributes;
 mod bytes;
 mod contents;
 mod elf;
+mod extent;
 pub mod fatbin;
 pub mod flow;
 mod header;
@@ -33,6 +34,7 @@ pub mod tensor_memory;
 pub mod trips;
 
 pub use contents::{LOADED_SECTIONS, contents};
+pub use extent::Extent;
 pub use header::is_cubin;
 pub use kernel::{Body, Callee, Cubin, DynamicShared, Kernel, Origin, Traffic};
 pub use marks::Unmarked;

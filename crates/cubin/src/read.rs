@@ -4,10 +4,11 @@ use crate::attributes::{self, Attribute};
 use crate::bytes::u16_at;
 use crate::elf::{Elf, Function, Symbol};
 use crate::header::{Header, is_cubin};
-use crate::sass::{Access, MachineCode, Space, Transfer};
+use crate::sass::{Access, Census, MachineCode, Space, Transfer};
 use crate::{Body, Callee, Cubin, DynamicShared, Kernel, Malformed, Origin, Unmarked, marks};
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
+use std::sync::OnceLock;
 use tilespill_ptx::scan::threads_in;
 
 const LANGUAGE_TILE_IR: u32 = 7;
@@ -72,19 +73,27 @@ struct MarkedCode<'a> {
 impl<'a> MarkedCode<'a> {
     /// `may_spill_to_shared` is false where there is no static shared memory for spills to go to.
     fn body(&self, range: Range<u32>, may_spill_to_shared: bool) -> Body<'a> {
+        let census = Census::of(self.code, range.clone());
         let spills = match &self.marks {
             Ok(marks) => Ok(marks.iter().copied().filter(|spill| range.contains(&spill.offset)).collect()),
             Err(why) => {
                 // Code with no access that could be a spill has none, marked or not.
                 let to_shared = may_spill_to_shared && *why != Unmarked::OldAssembler;
-                let could_be_a_spill = |access: Access| {
-                    access.space == Space::Local || (to_shared && access.space == Space::Shared)
-                };
-                let clean = self.code.readable() && !self.code.accesses(range.clone()).any(could_be_a_spill);
-                if clean { Ok(Vec::new()) } else { Err(*why) }
+                let could_spill =
+                    census.accesses(Space::Local) || (to_shared && census.accesses(Space::Shared));
+                if self.code.readable() && !could_spill { Ok(Vec::new()) } else { Err(*why) }
             }
         };
-        Body { code: self.code, section: self.section, range, spills, jump_tables: self.jump_tables.clone() }
+        Body {
+            code: self.code,
+            section: self.section,
+            range,
+            spills,
+            jump_tables: self.jump_tables.clone(),
+            census,
+            flow: OnceLock::new(),
+            other_local_accesses: OnceLock::new(),
+        }
     }
 }
 
@@ -235,7 +244,7 @@ fn dynamic_shared(kernel: &Kernel<'_>, may_be_dynamic: bool) -> DynamicShared {
     if kernel.origin == Origin::TileIr {
         return DynamicShared::Unused;
     }
-    let uses_shared = || kernel.bodies().any(|body| !body.accesses(Space::Shared).is_empty());
+    let uses_shared = || kernel.bodies().any(|body| body.census.accesses(Space::Shared));
     if kernel.static_shared_bytes == 0 && uses_shared() {
         DynamicShared::Used
     } else if may_be_dynamic {

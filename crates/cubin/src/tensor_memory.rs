@@ -3,8 +3,7 @@
 //! No attribute states the columns. `tcgen05.alloc` becomes a first try and then a loop that sleeps and tries
 //! again, and that loop loads the count afresh, so it is read there.
 
-use crate::flow::{BasicBlock, Flow};
-use crate::{Body, Kernel};
+use crate::{Body, Kernel, flow::BasicBlock};
 
 /// The allocator's unit.
 const COLUMNS_PER_UNIT: u32 = 32;
@@ -12,11 +11,11 @@ const COLUMNS_PER_UNIT: u32 = 32;
 /// For each place where the kernel allocates, the columns, unless they are not a constant.
 pub fn allocations(kernel: &Kernel<'_>) -> Vec<Option<u32>> {
     let mut found = Vec::new();
-    for body in kernel.bodies() {
+    for body in kernel.bodies().filter(|body| body.census.may_allocate_tensor_memory()) {
         if !body.instructions().any(|(_, instruction)| instruction.allocates_by().is_some()) {
             continue;
         }
-        let flow = Flow::of(body);
+        let flow = body.flow();
         let tries = flow.blocks.iter().filter_map(|block| allocation_in(body, block));
         let retries: Vec<Option<u32>> = tries.filter(|it| it.sleeps).map(|it| it.columns).collect();
         // In any other form, such as that of unoptimised code, only the fact of it is known.
@@ -57,7 +56,7 @@ pub fn virtual_resources_held(kernel: &Kernel<'_>) -> u32 {
 
 /// Whether it does so at a place to which no matrix product leads.
 fn gives_them_back_early(body: &Body<'_>) -> bool {
-    let flow = Flow::of(body);
+    let flow = body.flow();
     let mut after_a_product = vec![false; flow.blocks.len()];
     let mut waiting = Vec::new();
     for (offset, _) in body.instructions().filter(|(_, instruction)| instruction.is_matrix_product()) {

@@ -197,7 +197,7 @@ fn sources(curve: &Curve) -> Vec<(&String, Vec<ShownLine>)> {
             let (words, is_over_the_limit) = fullest.get(&number).copied().unzip();
             ShownLine {
                 number,
-                text: printable(text),
+                text: printable(text).into(),
                 words,
                 is_over_the_limit: is_over_the_limit == Some(true),
             }

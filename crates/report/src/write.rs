@@ -105,7 +105,7 @@ fn summary(contents: &Contents<'_>, out: &Path, length: TableLength) -> WrittenR
             let file = out.join(TABLES).join(format!("{}.md", side_by_side::FILE_STEM));
             notes.push(format!("the front ends side by side: {}", shown(&file)));
         }
-        terminal += &format!("Spill onsets\n{}\n", onsets.without_empty_columns().terminal());
+        terminal += &format!("Spill onsets\n{}\n", onsets.clone().without_empty_columns().terminal());
         let built = runs.iter().flat_map(|named| &named.run.rows).filter(|row| row.cubin.is_some());
         let candidates = built.filter_map(|row| {
             Some(Candidate {

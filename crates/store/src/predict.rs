@@ -154,7 +154,7 @@ fn is_idle(body: &Body<'_>, flow: &Flow, block: usize) -> bool {
 
 /// A part of a loop that can be skipped, and does none of the work, fetches the next trip's data.
 fn prefetches(body: &Body<'_>, flow: &Flow, block: usize) -> bool {
-    let can_be_skipped = block > 0 && flow.blocks[block - 1].successors == [block, block + 1];
+    let can_be_skipped = block > 0 && flow.blocks[block - 1].successors[..] == [block, block + 1];
     can_be_skipped && is_idle(body, flow, block)
 }
 

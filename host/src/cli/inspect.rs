@@ -68,7 +68,8 @@ fn read_all(
 ) -> tilespill_core::Result<Reading> {
     let mut reading = Reading::default();
     let depth = if args.sarif { Depth::Spills } else { Depth::Frames };
-    let selection = Selection { depth, ..args.launch.selection() };
+    let is_only_for_a_table = !(args.json || args.baseline || args.sarif);
+    let selection = Selection { depth, is_only_for_a_table, ..args.launch.selection() };
     let mut without_code = Vec::new();
     for path in &args.paths {
         match read(path, &selection, wanted, rebuilder) {
@@ -136,5 +137,7 @@ fn render(args: &InspectArgs, wanted: &RebuildOptions, reading: Reading, prices:
     text.extend(
         listed.first().and_then(|worst| inspect::view::next_command(&worst.kernel, &args.paths, &args.arch)),
     );
+    // The process is about to end, and freeing a library's kernels one by one takes a twentieth of its time.
+    std::mem::forget(listed);
     Ok(text)
 }

@@ -90,7 +90,15 @@ impl KernelReader<'_> {
     }
 
     fn cubin(self, cubin: &Cubin<'_>, place: &Place<'_>) -> Vec<Kernel> {
-        let mut kernels = kernel::read::of_cubin(cubin, place.source, |_| place.stated);
+        // A cubin on its own is held against the files beside it, which takes all its kernels and their digests.
+        let stands_alone = place.fatbin.is_none();
+        let mut kernels = kernel::read::of_part_of_cubin(
+            cubin,
+            place.source,
+            |_| place.stated,
+            |symbol| stands_alone || self.selection.wants_symbol(symbol),
+            stands_alone || !self.selection.is_only_for_a_table,
+        );
         kernels.iter_mut().for_each(|kernel| take_its_language(kernel, place));
         let is_small = || std::fs::metadata(place.source).is_ok_and(|it| it.len() <= SMALL_BINARY_BYTES);
         let is_of_a_large_library = place.fatbin.is_some() && !is_small();
@@ -124,12 +132,12 @@ impl KernelReader<'_> {
         if self.selection.depth.is_for_peaks() {
             // It leaves the code as it is, and leads from each instruction to its line of the PTX.
             assembly.flags.set(Flag::switch(LINE_INFO));
-            if self.selection.name.is_some() {
-                entries = module.entries();
-                entries.retain(|entry| self.selection.wants_symbol(&entry.name));
-                if entries.is_empty() {
-                    return Ok(Vec::new());
-                }
+        }
+        if self.selection.name.is_some() {
+            entries = module.entries();
+            entries.retain(|entry| self.selection.wants_symbol(&entry.name));
+            if entries.is_empty() {
+                return Ok(Vec::new());
             }
         }
         let entries = Vec::from_iter(entries.iter().map(|entry| entry.name.as_str()));

@@ -1,6 +1,7 @@
 //! What came of reading an input: its kernels, and whatever in it could not be read.
 
 use crate::walk::selection::Selection;
+use rayon::prelude::*;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
@@ -28,7 +29,12 @@ pub type CachedBuilds = HashMap<String, Arc<Kernel>>;
 
 impl Reading {
     pub fn add(&mut self, other: Self) {
-        self.kernels.extend(other.kernels);
+        // A library's kernels take a hundred megabytes, and pass through here several times.
+        if self.kernels.capacity() == 0 {
+            self.kernels = other.kernels;
+        } else {
+            self.kernels.extend(other.kernels);
+        }
         self.skipped.extend(other.skipped);
         self.not_loadable.extend(other.not_loadable);
         self.without_figures.extend(other.without_figures);
@@ -44,7 +50,7 @@ impl Reading {
         }
         let key = |kernel: &Kernel| (kernel.source.clone(), kernel.name.clone(), kernel.target);
         let listed: HashSet<_> = self.kernels.iter().map(key).collect();
-        other.kernels.retain(|kernel| !listed.contains(&key(kernel)));
+        other.kernels.retain(|kernel| listed.is_empty() || !listed.contains(&key(kernel)));
         other.skipped.retain(|skipped| !self.skipped.contains(skipped));
         self.add(other);
     }
@@ -76,7 +82,8 @@ impl From<Skipped> for Reading {
 
 impl FromIterator<Self> for Reading {
     fn from_iter<I: IntoIterator<Item = Self>>(parts: I) -> Self {
-        let mut whole = Self::default();
+        let parts = Vec::from_iter(parts);
+        let mut whole = Self::from(Vec::with_capacity(parts.iter().map(|part| part.kernels.len()).sum()));
         for part in parts {
             whole.add(part);
         }
@@ -86,25 +93,25 @@ impl FromIterator<Self> for Reading {
 
 /// By the predicted cost of their spills and arrays, and where that does not tell, as [`worst_first`] does.
 pub fn costliest_first(kernels: &mut [Kernel], prices: &Prices) {
-    worst_first(kernels);
-    kernels.sort_by_cached_key(|kernel| {
-        Reverse(kernel.cycles_of_a_warp(prices).map_or(0, |it| it.ceil() as u64))
-    });
+    let cost = |kernel: &Kernel| kernel.cycles_of_a_warp(prices).map_or(0, |it| it.ceil() as u64);
+    kernels.par_sort_by_cached_key(|kernel| (Reverse(cost(kernel)), rank_by_figures(kernel)));
 }
 
 /// Spills first, by their upper bound where they are not known, then frames, then registers.
 pub fn worst_first(kernels: &mut [Kernel]) {
-    kernels.sort_by_cached_key(|kernel| {
-        let figures = &kernel.figures;
-        let bytes = kernel.all_spill_bytes().plus(&Figure::Known(figures.loop_array_bytes.least()));
-        let badness = (
-            bytes.most().unwrap_or(bytes.least()),
-            kernel.executed_spills().map(|(_, count)| count as u64),
-            kernel.may_spill(),
-            figures.launches.is_false(),
-            figures.whole_stack().least(),
-            figures.registers.least(),
-        );
-        (Reverse(badness), kernel.name.clone(), kernel.arch)
-    });
+    kernels.par_sort_by_cached_key(rank_by_figures);
+}
+
+fn rank_by_figures(kernel: &Kernel) -> impl Ord + use<> {
+    let figures = &kernel.figures;
+    let bytes = kernel.all_spill_bytes().plus(&Figure::Known(figures.loop_array_bytes.least()));
+    let badness = (
+        bytes.most().unwrap_or(bytes.least()),
+        kernel.executed_spills().map(|(_, count)| count as u64),
+        kernel.may_spill(),
+        figures.launches.is_false(),
+        figures.whole_stack().least(),
+        figures.registers.least(),
+    );
+    (Reverse(badness), kernel.name.clone(), kernel.arch)
 }

@@ -2,13 +2,14 @@
 
 use super::{remarks::Remarks, short_configs::ShortConfigs};
 use crate::diagnostics::remarks;
+use rayon::prelude::*;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use tilespill_core::cost::assumed::TRIPS;
 use tilespill_core::kernel::{Form, Spilled, brief_names};
 use tilespill_core::text::{count, one_line, or_dash, percent};
-use tilespill_core::{Figure, Figures, Kernel, Skipped, Table, pattern, table::TERMINAL_WIDTH};
+use tilespill_core::{Figure, Figures, Kernel, Skipped, Table, pattern, table::Row, table::TERMINAL_WIDTH};
 use tilespill_ptx::Arch;
 use tilespill_store::formats::listing::{Listed, Totals};
 
@@ -61,25 +62,26 @@ fn occupancy(figures: &Figures) -> String {
 
 /// What was done to read the kernels, and why figures are missing. Each is said once.
 fn notes(kernels: &[&Kernel]) -> BTreeSet<String> {
-    let mut notes = BTreeSet::new();
+    let (mut notes, mut reasons) = (BTreeSet::new(), BTreeSet::new());
     for kernel in kernels {
         let figures = &kernel.figures;
         notes.extend(kernel.notes.iter().cloned());
         if let Some(why) = figures.registers.why() {
-            notes.insert(format!("registers unknown: {why}"));
+            reasons.insert(("registers unknown", why));
             continue;
         }
         if let Some(why) = figures.spill_store_bytes.why() {
-            notes.insert(format!("spill_store_bytes unknown: {why}"));
+            reasons.insert(("spill_store_bytes unknown", why));
         } else if let Some(why) = figures.shared_spill_store_bytes.why() {
-            notes.insert(format!("shared_spill_store_bytes unknown: {why}"));
+            reasons.insert(("shared_spill_store_bytes unknown", why));
         }
         match &figures.occupancy {
             Figure::Known(_) => {}
-            Figure::Bounded { why, .. } => _ = notes.insert(format!("occupancy is an upper bound: {why}")),
-            Figure::Unknown(why) => _ = notes.insert(format!("occupancy unknown: {why}")),
+            Figure::Bounded { why, .. } => _ = reasons.insert(("occupancy is an upper bound", why)),
+            Figure::Unknown(why) => _ = reasons.insert(("occupancy unknown", why)),
         }
     }
+    notes.extend(reasons.into_iter().map(|(what, why)| format!("{what}: {why}")));
     notes
 }
 
@@ -125,22 +127,22 @@ pub fn render(listed: &[&Listed], configs: &ShortConfigs, totals: Totals, skippe
     let (folder, told_apart) = (common_folder(&kernels), configs.tell_apart(kernels.iter().copied()));
     let names = brief_names::told_apart(kernels.iter().map(|kernel| kernel.demangled.as_str()));
 
-    let mut table = Table::new(HEADER);
-    let mut below = Remarks::default();
-    for (number, (listed, is_told_apart)) in (1..).zip(listed.iter().zip(told_apart)) {
+    let row_and_remarks = |(index, (listed, is_told_apart)): (usize, (&&Listed, bool))| {
         let kernel = &listed.kernel;
         let mut name = names[kernel.demangled.as_str()].clone();
         if several_sources && !is_told_apart {
             let file = Path::new(&kernel.source);
             name += &format!("  [{}]", file.strip_prefix(folder).unwrap_or(file).display());
         }
-        table.add(
-            [number.to_string()]
-                .into_iter()
-                .chain(figures(listed))
-                .chain([name, or_dash(configs.of(kernel))]),
-        );
-        remarks(kernel).into_iter().for_each(|remark| below.add(number, "", remark));
+        let cells = [(index + 1).to_string()].into_iter().chain(figures(listed));
+        (Row::new(cells.chain([name, or_dash(configs.of(kernel))])), remarks(kernel))
+    };
+    let rows: Vec<_> = listed.par_iter().zip(told_apart).enumerate().map(row_and_remarks).collect();
+    let mut table = Table::new(HEADER);
+    let mut below = Remarks::default();
+    for (number, (row, remarks)) in (1..).zip(rows) {
+        table.push(row);
+        remarks.into_iter().for_each(|remark| below.add(number, "", remark));
     }
 
     let mut shown = if kernels.is_empty() { String::new() } else { table.without_empty_columns().terminal() };

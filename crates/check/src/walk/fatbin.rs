@@ -3,16 +3,15 @@
 use super::file::{Findings, Walker};
 use super::format::FileContent;
 use super::part::{Holds, Place};
-use object::ReadRef;
 use rayon::prelude::*;
 use tilespill_core::kernel::read::{damaged, parse};
 use tilespill_core::{Error, Result, Skipped, files, ptx_text};
 use tilespill_cubin::fatbin::{self, Container, Kind, Member};
-use tilespill_cubin::host_file;
+use tilespill_cubin::{Extent, host_file, host_file::DeviceCode, is_cubin};
 use tilespill_ptx::{Arch, Suffix};
 
-pub fn walk_host_file<'a, T: Send>(
-    file: impl ReadRef<'a>,
+pub fn walk_host_file<T: Send>(
+    file: Extent<'_>,
     place: Place<'_>,
     walker: Walker<'_, T>,
 ) -> Result<Findings<T>> {
@@ -21,20 +20,20 @@ pub fn walk_host_file<'a, T: Send>(
         let fix = "name a file that nvcc or clang built with CUDA code; if the program loads PTX or cubins itself, name those";
         return Err(Error::no_code(place.source, "it has no section of device code", fix));
     }
-    let mut findings = Vec::new();
-    for section in sections {
-        let place = Place { file: None, object: section.member, ..place };
-        findings.extend(if tilespill_cubin::is_cubin(section.bytes) {
-            walker.content(&FileContent::new(section.bytes), place)?
-        } else {
-            walk(section.bytes, place, walker)?
-        });
-    }
-    Ok(findings)
+    let walk_one = |section: &DeviceCode<'_>| {
+        let place = Place { file: None, object: section.member.as_deref(), ..place };
+        let is_a_cubin = section.extent.start(files::START_BYTES).is_some_and(|start| is_cubin(&start));
+        match is_a_cubin.then(|| section.extent.bytes()).flatten() {
+            Some(cubin) => walker.content(&FileContent::new(&cubin), place),
+            None => walk(section.extent, place, walker),
+        }
+    };
+    let of_sections: Vec<Findings<T>> = sections.par_iter().map(walk_one).collect::<Result<_>>()?;
+    Ok(of_sections.into_iter().flatten().collect())
 }
 
-pub fn walk<T: Send>(bytes: &[u8], place: Place<'_>, walker: Walker<'_, T>) -> Result<Findings<T>> {
-    let containers = fatbin::containers(bytes).map_err(|problem| damaged(place.source, problem))?;
+pub fn walk<T: Send>(fatbin: Extent<'_>, place: Place<'_>, walker: Walker<'_, T>) -> Result<Findings<T>> {
+    let containers = fatbin::containers(fatbin).map_err(|problem| damaged(place.source, problem))?;
     let place = Place { file: None, ..place };
     let mut findings = Vec::new();
     let mut chosen = Vec::new();
@@ -80,7 +79,7 @@ fn choose<'c, 'a>(container: &'c Container<'a>, gpu: Option<Arch>) -> Vec<&'c Me
 fn walk_member<T: Send>(member: &Member<'_>, place: Place<'_>, walker: Walker<'_, T>) -> Result<Findings<T>> {
     let (source, target) = (place.source, member.target);
     let skip = |why: String, fix: &str| {
-        let digest = Some(files::short_digest(&[member.packed()]));
+        let digest = member.packed().ok().map(|bytes| files::short_digest(&[&bytes]));
         Ok(vec![Err(Skipped { source: source.into(), why, fix: fix.into(), digest })])
     };
     let unpack = || member.unpack().map_err(|problem| damaged(source, problem));

@@ -9,6 +9,7 @@ use std::io::Cursor;
 use std::path::Path;
 use tilespill_core::triton_cache::entry::Entry;
 use tilespill_core::{Error, Result, Skipped, error::At, files, kernel, ptx_text, triton};
+use tilespill_cubin::Extent;
 use tilespill_ptx::scan::Module;
 
 const KINDS: &str = "give PTX, a .cu or .rs file, a cubin, a fatbin, an object, program or library with device code, a wheel, \
@@ -47,7 +48,7 @@ impl<T: Send> Walker<'_, T> {
         match format_at(path)? {
             Some(InputFormat::Wheel) => wheel::walk(open()?, place.source, self),
             Some(InputFormat::HostFile) => {
-                fatbin::walk_host_file(&object::ReadCache::new(open()?), place, self)
+                fatbin::walk_host_file(Extent::of_file(&open()?).at("read", path)?, place, self)
             }
             _ => self.content(&FileContent::new(&files::read(path)?), Place { file: Some(path), ..place }),
         }
@@ -81,8 +82,8 @@ impl<T: Send> Walker<'_, T> {
             Some(InputFormat::Cubin) => {
                 only(Holds::Cubin(&kernel::read::parse(content.bytes, place.source)?))
             }
-            Some(InputFormat::Fatbin) => fatbin::walk(content.bytes, place, self),
-            Some(InputFormat::HostFile) => fatbin::walk_host_file(content.bytes, place, self),
+            Some(InputFormat::Fatbin) => fatbin::walk(content.bytes.into(), place, self),
+            Some(InputFormat::HostFile) => fatbin::walk_host_file(content.bytes.into(), place, self),
             Some(InputFormat::TileIr) => only(Holds::TileIr(content.bytes)),
             Some(InputFormat::Ptx) => self.ptx(&ptx_text::modules(content.text()), place),
             Some(InputFormat::Tritonparse) => tritonparse::walk(content.bytes, place.source, self),

@@ -10,7 +10,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use tilespill_core::triton_cache::tell_apart;
 use tilespill_core::{Error, Result, Skipped, error::At, files, triton, triton_cache::entry::Entry};
-use tilespill_cubin::host_file::device_code;
+use tilespill_cubin::{Extent, host_file::device_code};
 
 /// Every distinct file of device code. PTX with a cubin beside it is read with that.
 #[derive(Default)]
@@ -60,7 +60,7 @@ fn may_hold_device_code(path: &Path) -> bool {
     let (Ok(Some(InputFormat::HostFile)), Ok(host_file)) = (format_at(path), File::open(path)) else {
         return true;
     };
-    !device_code(&object::ReadCache::new(host_file)).is_ok_and(|parts| parts.is_empty())
+    !Extent::of_file(&host_file).is_ok_and(|whole| device_code(whole).is_ok_and(|parts| parts.is_empty()))
 }
 
 struct FolderSearch<'a> {

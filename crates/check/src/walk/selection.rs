@@ -16,6 +16,8 @@ pub struct Selection {
     /// For a source file.
     pub source: SourceOptions,
     pub depth: Depth,
+    /// Nothing will be stored or compared, so the kernels of a library need no digest.
+    pub is_only_for_a_table: bool,
 }
 
 impl Selection {

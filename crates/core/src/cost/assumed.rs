@@ -5,7 +5,7 @@ use super::{executed::Executed, reuse};
 use crate::occupancy::{HOPPER, Sm};
 use crate::{Figures, Prices, figures::local_memory};
 use serde::{Deserialize, Serialize};
-use tilespill_cubin::{Kernel, Space, Traffic, flow::Flow, sass::Access};
+use tilespill_cubin::{Kernel, Space, Traffic, sass::Access};
 use tilespill_ptx::Arch;
 
 /// The trips that each loop is taken to make.
@@ -26,15 +26,15 @@ impl Assumed {
         Self::with_trips(kernel, |_| TRIPS)
     }
 
-    /// `trips` gives the count of each of [`Flow::loops`].
+    /// `trips` gives the count of each of the loops of its flow.
     pub fn with_trips(kernel: &Kernel<'_>, trips: impl Fn(usize) -> u64) -> Option<Self> {
         let body = &kernel.body;
         let spills = body.spills.as_deref().unwrap_or_default();
-        let others = if kernel.frame_bytes > 0 { body.other_local_accesses() } else { Vec::new() };
+        let others = if kernel.frame_bytes > 0 { body.other_local_accesses() } else { &[] };
         let mut assumed = Self::default();
         if !spills.is_empty() || !others.is_empty() {
-            let flow = Flow::of(body);
-            assumed.executed.reuse_bytes = reuse::bytes(body, &flow);
+            let flow = body.flow();
+            assumed.executed.reuse_bytes = reuse::bytes(body, flow);
             let matters = |access: &&Access| body.spills.is_err() || flow.depth_at(access.offset) > 0;
             for &access in spills.iter().chain(others.iter().filter(matters)) {
                 assumed.in_loops |= flow.depth_at(access.offset) > 0;

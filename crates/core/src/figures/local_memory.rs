@@ -1,7 +1,7 @@
 //! What a kernel keeps in memory rather than in registers: spills, and arrays.
 
 use crate::Figure;
-use tilespill_cubin::{Body, Kernel, Space, Traffic, Unmarked, flow::Flow, sass::Access};
+use tilespill_cubin::{Body, Kernel, Space, Traffic, Unmarked, sass::Access};
 
 /// A frame is a multiple of this.
 const FRAME_ALIGNMENT: u32 = 8;
@@ -30,7 +30,7 @@ pub fn callee_spills(body: &Body<'_>) -> [Figure<u32>; 2] {
     if !body.code.readable() {
         return bounded_by_all_accesses(body, Space::Local, "code from before Volta is not read");
     }
-    let unmarked = Traffic::to(Space::Local, &body.other_local_accesses());
+    let unmarked = Traffic::to(Space::Local, body.other_local_accesses());
     let why = "a cubin does not tell saved registers from arrays";
     [
         Figure::between(least.store_bytes, Some(least.store_bytes + unmarked.store_bytes), why),
@@ -84,13 +84,13 @@ pub fn loop_array_bytes(kernel: &Kernel<'_>) -> Figure<u32> {
         if local.is_empty() && generic.is_empty() {
             continue;
         }
-        let flow = Flow::of(body);
+        let flow = body.flow();
         let in_loops = |accesses: &[Access]| -> u32 {
             accesses.iter().filter(|access| flow.depth_at(access.offset) > 0).map(|access| access.bytes).sum()
         };
         total = total.plus(&match &body.spills {
-            Ok(_) => Figure::Known(in_loops(&local)),
-            Err(why) => Figure::at_most(in_loops(&local), why),
+            Ok(_) => Figure::Known(in_loops(local)),
+            Err(why) => Figure::at_most(in_loops(local), why),
         });
         total = total
             .plus(&Figure::at_most(in_loops(&generic), "generic pointers in a loop may lead into its frame"));

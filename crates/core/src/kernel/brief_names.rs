@@ -1,7 +1,7 @@
 //! Kernels' names as a table shows them: as short as still tells them apart.
 
 use crate::pattern;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 const MOST_CHARACTERS: usize = 64;
 const GAP: char = '…';
@@ -25,7 +25,9 @@ pub fn brief(demangled: &str) -> String {
 /// For each of these demangled names. Two that differ are given names that differ.
 pub fn told_apart<'a>(names: impl IntoIterator<Item = &'a str>) -> BTreeMap<&'a str, String> {
     let mut overloads = BTreeMap::<String, BTreeSet<&str>>::new();
-    names.into_iter().for_each(|name| _ = overloads.entry(brief(name)).or_default().insert(name));
+    for name in HashSet::<&str>::from_iter(names) {
+        overloads.entry(brief(name)).or_default().insert(name);
+    }
     let mut look_alikes = BTreeMap::<String, Vec<(&str, String)>>::new();
     for (brief, names) in overloads {
         for name in &names {

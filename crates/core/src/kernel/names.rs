@@ -1,10 +1,14 @@
 //! Kernels' names as people read them, without what changes from one build to the next.
 
 use crate::{files, pattern, text::one_line};
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::fmt::{self, Write};
 
 /// A mangled name can refer to its own parts, and so expand without bound.
 const MAX_NAME_BYTES: usize = 8192;
+/// Enough for the kernels of one translation unit.
+const NAMES_REMEMBERED: usize = 4096;
 
 /// Text that refuses to grow past the limit.
 #[derive(Default)]
@@ -22,7 +26,21 @@ impl Write for Bounded {
     }
 }
 
+/// A library has each symbol once for every architecture, one cubin after the other, so the latest are remembered.
 pub fn demangle(symbol: &str) -> String {
+    thread_local!(static LATEST: RefCell<HashMap<String, String>> = RefCell::default());
+    LATEST.with_borrow_mut(|latest| {
+        if let Some(name) = latest.get(symbol) {
+            return name.clone();
+        }
+        if latest.len() == NAMES_REMEMBERED {
+            latest.clear();
+        }
+        latest.entry(symbol.into()).or_insert(demangle_anew(symbol)).clone()
+    })
+}
+
+fn demangle_anew(symbol: &str) -> String {
     let stable = without_build_hashes(symbol);
     let mut name = Bounded::default();
     if expand(&stable, &mut name).is_err() && !name.overflowed {

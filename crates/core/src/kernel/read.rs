@@ -7,7 +7,7 @@ use crate::tool_output::ptxas_log::{self, Reported};
 use crate::{Error, Figure, Figures, Kernel, Result, Stated, cost::assumed::Assumed, figures::digest};
 use crate::{occupancy::MAX_REGISTERS, triton};
 use std::collections::HashMap;
-use tilespill_cubin::{Cubin, Kernel as KernelCode, Malformed, Traffic, flow::Flow, lines::Lines};
+use tilespill_cubin::{Cubin, Kernel as KernelCode, Malformed, Traffic, lines::Lines};
 use tilespill_language::Language;
 use tilespill_ptx::scan::{Entry, Module};
 use tilespill_ptx::{Arch, setmaxnreg::Split};
@@ -23,17 +23,29 @@ pub fn damaged(source: &str, problem: Malformed) -> Error {
 
 /// `stated_of` gives what is known of the launch of the kernel with that symbol.
 pub fn of_cubin(cubin: &Cubin<'_>, source: &str, stated_of: impl Fn(&str) -> Stated) -> Vec<Kernel> {
-    let any_spills =
-        cubin.kernels.iter().any(|code| code.body.spills.as_ref().is_ok_and(|all| !all.is_empty()));
+    of_part_of_cubin(cubin, source, stated_of, |_| true, true)
+}
+
+/// Only the kernels whose symbol `is_wanted`. Their digests take longer than all their figures.
+pub fn of_part_of_cubin(
+    cubin: &Cubin<'_>,
+    source: &str,
+    stated_of: impl Fn(&str) -> Stated,
+    is_wanted: impl Fn(&str) -> bool,
+    with_digests: bool,
+) -> Vec<Kernel> {
+    let wanted = Vec::from_iter(cubin.kernels.iter().filter(|code| is_wanted(code.name)));
+    let any_spills = wanted.iter().any(|code| code.body.spills.as_ref().is_ok_and(|all| !all.is_empty()));
     let lines = if any_spills { Lines::of(cubin.bytes()) } else { Lines::default() };
     let ptx_digest = triton::digest_of_embedded_ptx(cubin);
     let language = Language::of_cubin(cubin, "").told();
     let read = |code: &KernelCode<'_>| Kernel {
+        digest: with_digests.then(|| digest(code)),
         ptx_digest: ptx_digest.clone(),
         language,
         ..Kernel::of(code, cubin.target, source, stated_of(code.name), &lines)
     };
-    cubin.kernels.iter().map(read).collect()
+    wanted.into_iter().map(read).collect()
 }
 
 /// The kernels of a cubin, with what only its PTX and the assembler's log say of them.
@@ -73,7 +85,6 @@ impl Kernel {
     pub fn of(code: &KernelCode<'_>, target: Arch, source: &str, stated: Stated, lines: &Lines) -> Self {
         let mut kernel = Self::named(code.name, Some(target), source, Form::Cubin, "");
         kernel.figures = Figures::of(code, target, stated);
-        kernel.digest = Some(digest(code));
         kernel.local_array_or_call = local_memory::holds_array_or_call(code);
         kernel.recursive = code.recursive;
         kernel.stub = code.is_a_stub();
@@ -120,11 +131,11 @@ impl Kernel {
         self.assumed_traffic = Assumed::of(code);
         let body = &code.body;
         let spills = body.spills.as_deref().unwrap_or_default();
-        let others = if code.frame_bytes > 0 { body.other_local_accesses() } else { Vec::new() };
+        let others = if code.frame_bytes > 0 { body.other_local_accesses() } else { &[] };
         if spills.is_empty() && others.is_empty() {
             return;
         }
-        let flow = Flow::of(body);
+        let flow = body.flow();
         for &spill in spills {
             let depth = flow.depth_at(spill.offset);
             self.spills_by_loop_depth.entry(depth.to_string()).or_default().add(spill);
@@ -134,7 +145,7 @@ impl Kernel {
                 self.paths_of_lines.insert(line.label, line.path);
             }
         }
-        for access in others {
+        for &access in others {
             let depth = flow.depth_at(access.offset);
             let may_be_a_spill = body.spills.is_err();
             if depth > 0 || may_be_a_spill {

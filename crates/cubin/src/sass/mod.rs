@@ -1,9 +1,11 @@
 //! Just enough of the 16-byte machine instructions of sm_70 and later.
 
+mod census;
 mod constants;
 mod operands;
 mod word;
 
+pub(crate) use census::Census;
 pub(crate) use constants::Constants;
 pub use operands::{Guard, Operands, Register, STACK_POINTER, Work};
 use std::ops::Range;
@@ -108,6 +110,7 @@ pub struct Instruction {
 }
 
 // The low nine bits name the operation; the three above them give the kinds of its operands.
+const OPERATION_BITS: u32 = 9;
 const FMUL: u32 = 0x020;
 const FADD: u32 = 0x021;
 const FFMA: u32 = 0x023;
@@ -174,7 +177,7 @@ impl Instruction {
     }
 
     fn operation(self) -> u32 {
-        self.field(0, 9)
+        self.field(0, OPERATION_BITS)
     }
 
     fn access(self, offset: u32) -> Option<Access> {
