@@ -28,7 +28,7 @@ pub struct Versions {
 }
 
 impl Versions {
-    pub const OF_CUTILE: Self = Self { oldest: 10, newest: 14 };
+    pub const OF_CUTILE: Self = Self { oldest: 11, newest: 14 };
     pub const OF_PINNED_TRITON: Self = Self::of_triton([3, 9]);
 
     /// For a major and minor release. The workers themselves need 3.10.

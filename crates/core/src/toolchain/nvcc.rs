@@ -1,8 +1,8 @@
 //! nvcc, with the headers that kernels include.
 
 use super::cache::{Cache, FETCH_AGAIN};
-use super::pip;
 use super::ptxas::{PINNED_CUDA, tool_version};
+use super::{pip, published};
 use crate::{Error, Result, Scratch, files, process};
 use std::path::PathBuf;
 use std::process::Command;
@@ -21,7 +21,7 @@ pub struct Nvcc {
 
 impl Nvcc {
     pub fn pinned(cache: &Cache, probe_limit: Duration) -> Result<Self> {
-        let mut pins = PACKAGES.map(|package| format!("{package}=={PINNED_CUDA}")).to_vec();
+        let mut pins = PACKAGES.map(|package| published::pin(package, PINNED_CUDA)).to_vec();
         pins.push(PINNED_CCCL.into());
         let name = format!("nvcc-{PINNED_CUDA}-{}", &files::digest(&[pins.join(" ").as_bytes()])[..8]);
         let folder = pip::packages(cache, &name, &pins, None)?;

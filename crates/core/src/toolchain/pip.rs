@@ -1,6 +1,6 @@
 //! Packages from PyPI. pip finds its index as the machine has it set up.
 
-use super::cache::Cache;
+use super::{cache::Cache, published};
 use crate::{Error, Result, process};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -21,7 +21,7 @@ const OVERRIDDEN: [(&str, &str); 4] = [
 
 /// The folder of one package, without its dependencies.
 pub fn package(cache: &Cache, package: &str, version: &str) -> Result<PathBuf> {
-    packages(cache, &format!("{package}-{version}"), &[format!("{package}=={version}")], None)
+    packages(cache, &format!("{package}-{version}"), &[published::pin(package, version)], None)
 }
 
 /// The folder `name`, with exactly these requirements. `for_python` is the version of the interpreter that will

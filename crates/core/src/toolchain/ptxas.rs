@@ -9,8 +9,8 @@ use std::sync::OnceLock;
 use std::time::Duration;
 use tilespill_ptx::{Arch, PtxVersion};
 
-/// The release of ptxas, tileiras and nvdisasm that is used unless another is named.
-pub const PINNED_CUDA: &str = "13.4.92";
+/// The release of ptxas, nvcc and tileiras that is used unless another is named.
+pub const PINNED_CUDA: &str = "13.5.79";
 
 /// PTX that is too new for any assembler, whose refusal names the newest version that it reads.
 pub const FUTURE_PTX: &str = ".version 99.9\n.target sm_75\n.address_size 64\n.entry probe() { ret; }\n";
@@ -99,7 +99,8 @@ pub fn fetch(cache: &Cache, release: &str) -> Result<PathBuf> {
         major => ("nvidia-cuda-nvcc".into(), format!("cu{major}")),
     };
     let has_a_patch = release.split('.').count() > 2;
-    let requirement = format!("{package}=={release}{}", if has_a_patch { "" } else { ".*" });
+    let requirement =
+        if has_a_patch { published::pin(&package, release) } else { format!("{package}=={release}.*") };
     let fetched = pip::packages(cache, &format!("{package}-{release}"), &[requirement], None)?;
     Ok(fetched.join(format!("nvidia/{folder}/bin/ptxas")))
 }

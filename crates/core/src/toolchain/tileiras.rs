@@ -1,7 +1,7 @@
 //! tileiras, which makes a cubin of Tile IR bytecode.
 
 use super::ptxas::{PINNED_CUDA, listed_targets, tool_version};
-use super::{answers::Answer, cache::Cache, pip};
+use super::{answers::Answer, cache::Cache, pip, published};
 use crate::Result;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -39,7 +39,7 @@ impl TileIrAs {
 /// The pinned tileiras, with the ptxas and libnvvm that it needs.
 pub fn pins() -> [String; 3] {
     ["nvidia-cuda-tileiras", "nvidia-cuda-nvcc", "nvidia-nvvm"]
-        .map(|package| format!("{package}=={PINNED_CUDA}"))
+        .map(|package| published::pin(package, PINNED_CUDA))
 }
 
 /// The path of the pinned tileiras.

@@ -11,7 +11,7 @@ use tilespill_core::{toolchain::python_worker::Task, toolchain::tileiras, worklo
 use tilespill_motifs::{Axis, launch::Arg, params as axis, problem::Shapes};
 use tilespill_ptx::Suffix;
 
-const PINNED: [&str; 2] = ["cuda-tile==1.7.0", "typing-extensions==4.16.0"];
+const PINNED: [&str; 2] = ["cuda-tile==1.9.0", "typing-extensions==4.16.0"];
 const OPTIONS: [(&str, Axis); 3] = [
     ("num_worker_warps", axis::NUM_WORKER_WARPS),
     ("occupancy", axis::OCCUPANCY_HINT),
