@@ -102,7 +102,7 @@ pub struct Recording {
     pub buffers: Vec<RecordedBuffer>,
 }
 
-/// A whole allocation, which may hold several tensors.
+/// An allocation, or the part of one that the kernel can reach. It may hold several tensors.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct RecordedBuffer {
     pub name: String,

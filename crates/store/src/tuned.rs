@@ -36,6 +36,8 @@ pub enum Verdict {
     Tuned,
     /// No variant was really faster.
     Kept,
+    /// It was not timed, since no variant was likely to matter.
+    NothingToGain,
     NoPtx,
     NotReplayable,
     NotRecorded,

@@ -14,6 +14,7 @@ mod lower;
 mod options;
 pub mod outline;
 mod parse;
+pub mod reach;
 #[cfg(test)]
 mod tests;
 
@@ -21,7 +22,7 @@ use cutile_ir::bytecode::{BytecodeVersion, write_bytecode_version};
 pub use error::Error;
 pub use options::{Flush, Options, Padding, Rule};
 
-/// The newest that the pinned tileiras reads. The writer's default is newer.
+/// tileiras 13.4 and later read it. The writer's default is newer.
 const BYTECODE_VERSION: BytecodeVersion = BytecodeVersion::V13_4;
 
 /// A kernel as Tile IR.

@@ -5,6 +5,7 @@
 pub mod backends;
 pub mod capture;
 pub mod program;
+mod prospect;
 pub mod replay;
 pub mod search;
 pub mod swap;

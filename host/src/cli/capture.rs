@@ -35,9 +35,9 @@ pub struct CaptureArgs {
 pub struct RecordingArgs {
     /// Record only kernels whose name contains this
     #[arg(long, value_name = "TEXT")]
-    kernel: Option<String>,
+    pub kernel: Option<String>,
     /// The most kernels to record, counting each launch shape
-    #[arg(long, default_value_t = 64, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    #[arg(long, default_value_t = 256, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     max_kernels: u32,
     /// The most disk for their buffers
     #[arg(long, default_value = "8GiB", value_name = "SIZE", value_parser = size)]
@@ -59,6 +59,7 @@ impl RecordingArgs {
             disk_bytes: self.max_disk,
             name: self.kernel.clone(),
             takes_those_without_ptx,
+            passes_over_light_kernels: false,
             keeps_discarded: self.keep_discarded,
         }
     }

@@ -15,7 +15,7 @@ use tilespill_store::tuned::{Tuned, Verdict};
 use tilespill_store::{Folder, captured::Capture};
 use tilespill_tune::capture::no_ptx::switches_for_ptx;
 use tilespill_tune::search::{self, TuneOptions};
-use tilespill_tune::{capture::destination, program::Program};
+use tilespill_tune::{capture::Budget, capture::destination, program::Program};
 
 #[derive(Args)]
 #[command(after_help = "Examples:\n  tilespill tune -- python train.py\n  \
@@ -34,6 +34,9 @@ pub struct TuneArgs {
     tolerance: Option<f64>,
     #[command(flatten)]
     releases: ReleaseArgs,
+    /// Also tune the kernels that do not spill and have few registers or little time; --kernel, --tolerance and --score-advice do too
+    #[arg(long)]
+    all: bool,
     /// Leave the instructions of the PTX as they are, and try only flags, bounds and the like
     #[arg(long)]
     no_rewrite: bool,
@@ -73,13 +76,17 @@ pub fn run(args: &TuneArgs, tools: &Toolchain) -> Result<Outcome> {
             ..AdviseOptions::default()
         },
         scores_advice: args.score_advice,
+        tunes_all: args.all
+            || args.recording.kernel.is_some()
+            || args.tolerance.is_some()
+            || args.score_advice,
         settings: args.gpu.settings(),
     };
     if let Some(root) = &args.dir {
         return tune_folder(root, &choices, args.json, tools);
     }
     let program = Program { yields_stdout: args.json, ..args.recording.cupti.program(&args.program)? };
-    let budget = args.recording.budget(false);
+    let budget = Budget { passes_over_light_kernels: !choices.tunes_all, ..args.recording.budget(false) };
     let is_finished =
         |root: &Path| Tuned::read(root).is_ok_and(|tuned| tuned.is_some_and(|tuned| tuned.finished));
     let can_resume = |root: &Path| destination::holds(root, &program, &budget, tools) && !is_finished(root);
@@ -170,9 +177,11 @@ fn tune_folder(root: &Path, choices: &TuneOptions, json: bool, tools: &Toolchain
     }
     let any_failed = tuned.kernels.iter().any(|kernel| kernel.status == Verdict::Failed);
     let none_was_timed = !tuned.kernels.iter().any(|kernel| kernel.baseline_us.is_known());
-    if none_was_timed {
+    let had_nothing_to_try =
+        |status| matches!(status, Verdict::NoPtx | Verdict::NothingToGain | Verdict::Discarded);
+    let has_missed_some = !tuned.kernels.iter().all(|kernel| had_nothing_to_try(kernel.status));
+    if none_was_timed && !tuned.kernels.iter().any(|kernel| kernel.status == Verdict::NothingToGain) {
         Terminal.warn("no kernel could be timed, for the reasons given with each");
     }
-    let none_has_ptx = tuned.kernels.iter().all(|kernel| kernel.status == Verdict::NoPtx);
-    Ok(Outcome::failed_if(any_failed || (none_was_timed && !none_has_ptx)))
+    Ok(Outcome::failed_if(any_failed || (none_was_timed && has_missed_some)))
 }

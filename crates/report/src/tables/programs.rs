@@ -110,7 +110,7 @@ pub fn tuned(tuned: &Tuned) -> Section {
             outcome_in_words(kernel),
         ]);
     }
-    let is_notable = |status| !matches!(status, Verdict::NoPtx | Verdict::Discarded);
+    let is_notable = |status| !matches!(status, Verdict::NoPtx | Verdict::Discarded | Verdict::NothingToGain);
     let shown = rows_worth_showing(tuned.kernels.iter().map(|it| (it.share.value(), is_notable(it.status))));
     Section {
         title: "Tuned kernels".into(),
@@ -137,6 +137,9 @@ fn summary(tuned: &Tuned) -> String {
     let with = |status| tuned.kernels.iter().filter(|kernel| kernel.status == status).count();
     let timed = count(with(Verdict::Tuned) + with(Verdict::Kept), "kernel");
     let mut text = format!("Faster: {} of {timed} timed.", with(Verdict::Tuned));
+    if let passed_over @ 1.. = with(Verdict::NothingToGain) {
+        text += &format!(" Not timed, with nothing to gain: {passed_over}.");
+    }
     match tuned.expected_gain.require() {
         Ok(gain) if *gain == 1.0 => {}
         Ok(gain) => {

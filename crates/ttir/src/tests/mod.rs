@@ -3,6 +3,7 @@
 
 mod bad_input;
 mod order;
+mod reach;
 mod rules;
 
 use crate::{Options, Padding};

@@ -22,6 +22,8 @@ pub struct Budget {
     pub name: Option<String>,
     /// Kernels that cannot be built again get what the others leave.
     pub takes_those_without_ptx: bool,
+    /// Kernels whose cubin shows that they have nothing to gain are not recorded.
+    pub passes_over_light_kernels: bool,
     /// Configs that an autotuner seems to have discarded are treated as any other kernel.
     pub keeps_discarded: bool,
 }

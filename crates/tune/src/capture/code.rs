@@ -4,16 +4,16 @@ use super::image::{Unpacked, ptx_in};
 use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use tilespill_core::{Result, files, triton_cache::entry::Entry};
+use tilespill_core::{Figures, Result, Stated, files, triton_cache::entry::Entry};
 use tilespill_cubin::{Cubin, fatbin};
 use tilespill_ptx::scan::Module;
 use tilespill_record::protocol::Image;
 use tilespill_store::{Folder, captured::KERNELS};
+use tilespill_ttir::reach::Reach;
 
 const ENTRY_FILES: [&str; 6] = ["json", "source", "ttir", "ttgir", "ptx", "cubin"];
 
 /// All paths are within the run folder.
-#[derive(Clone)]
 pub struct CapturedModule {
     /// `None` until the JIT's has been found.
     pub cubin: Option<String>,
@@ -21,6 +21,8 @@ pub struct CapturedModule {
     source: Option<String>,
     /// The kernels that the PTX has.
     entries: HashSet<String>,
+    /// Of a Triton kernel.
+    pub reach: Option<Reach>,
 }
 
 impl CapturedModule {
@@ -30,7 +32,8 @@ impl CapturedModule {
         let cached_ptx = entry.as_ref().and_then(|entry| entry.text("ptx").ok());
         let ptx = cached_ptx.or(ptx).or_else(|| ptx_in(image.linked_ptx.as_ref()?));
 
-        let mut code = Self { cubin: None, ptx: None, source: None, entries: HashSet::new() };
+        let reach = entry.as_ref().and_then(|entry| Reach::of(&entry.text("ttir").ok()?).ok());
+        let mut code = Self { cubin: None, ptx: None, source: None, entries: HashSet::new(), reach };
         if let Some(ptx) = ptx {
             let place = Path::new(KERNELS).join(&hash[..16]);
             let source = match entry {
@@ -57,6 +60,13 @@ impl CapturedModule {
             write(cubin, Path::new(ptx).with_extension("cubin"), folder)?;
         }
         Ok(())
+    }
+
+    /// `None` while there is no cubin.
+    pub fn figures_of(&self, symbol: &str, folder: &Folder) -> Option<Figures> {
+        let bytes = folder.artifacts().read(self.cubin.as_ref()?).ok()?;
+        let cubin = Cubin::parse(&bytes).ok()?;
+        Some(Figures::of(cubin.kernel(symbol)?, cubin.target, Stated::default()))
     }
 
     /// The file from which this kernel can be built again.

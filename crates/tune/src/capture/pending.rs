@@ -1,8 +1,12 @@
 //! A recording that is under way: from a launch's bytes to its arguments and buffers.
 
+use std::ops::Range;
 use tilespill_core::workload::argument::{Argument, Content, Field, Pointer};
 use tilespill_record::protocol::{Offer, Span};
 use tilespill_store::captured::{RecordedBuffer, Recording};
+
+/// That of `cudaMalloc`. A span that starts at a multiple of it leaves every pointer as aligned in a replay as it was.
+const ALIGNMENT: u64 = 256;
 
 pub struct PendingRecording {
     /// The kernel's place in the usage.
@@ -20,9 +24,21 @@ fn length(span: Span) -> u64 {
 }
 
 impl PendingRecording {
-    pub fn new(kernel: usize, offer: Offer) -> Self {
+    /// `reaches` bound what the kernel touches through its first arguments. Of any other, the whole allocation is recorded.
+    pub fn new(kernel: usize, offer: Offer, reaches: &[Option<Range<i64>>]) -> Self {
         let Offer { nth, arguments, memory, .. } = offer;
-        Self { kernel, nth, arguments, spans: joined(memory), files: Vec::new() }
+        let allocations = joined(memory);
+        let mut spans = Vec::new();
+        for (position, argument) in arguments.iter().enumerate() {
+            let reach = reaches.get(position).and_then(Option::as_ref);
+            for address in argument.as_chunks().0.iter().copied().map(u64::from_le_bytes) {
+                let allocation = allocations.iter().find(|span| (span.start..span.end).contains(&address));
+                spans.extend(
+                    allocation.map(|&whole| reach.map_or(whole, |reach| part_of(whole, address, reach))),
+                );
+            }
+        }
+        Self { kernel, nth, arguments, spans: joined(spans), files: Vec::new() }
     }
 
     /// What it takes on disk if the launch changes every buffer.
@@ -74,6 +90,16 @@ impl PendingRecording {
     }
 }
 
+/// It holds `address` itself.
+fn part_of(allocation: Span, address: u64, reach: &Range<i64>) -> Span {
+    let [start, end] = [reach.start, reach.end.max(1)]
+        .map(|offset| address.saturating_add_signed(offset).clamp(allocation.start, allocation.end));
+    Span {
+        start: allocation.start.max(start - start % ALIGNMENT),
+        end: allocation.end.min(end.next_multiple_of(ALIGNMENT)),
+    }
+}
+
 fn name_of(index: usize) -> String {
     format!("allocation {index}")
 }
@@ -99,9 +125,12 @@ mod tests {
     fn pointers_keep_their_places_in_their_allocations() {
         let memory =
             [(512, 520), (256, 260), (258, 264), (520, 524)].map(|(start, end)| Span { start, end }).into();
-        let words = [258_u64, 7, 520, 524].map(u64::to_le_bytes).concat();
-        let mut pending =
-            PendingRecording::new(0, Offer { site: 0, nth: 1, arguments: vec![words, vec![1, 2]], memory });
+        let words = [258_u64, 7, 520, 524, 512].map(u64::to_le_bytes).concat();
+        let mut pending = PendingRecording::new(
+            0,
+            Offer { site: 0, nth: 1, arguments: vec![words, vec![1, 2]], memory },
+            &[],
+        );
         for (bytes, file) in [(8, "a"), (8, "b"), (4, "c"), (8, "a"), (8, "B"), (4, "c")] {
             assert!(pending.recording().is_none());
             assert_eq!(pending.bytes_due(), bytes);
@@ -113,5 +142,23 @@ mod tests {
         assert_eq!(places("allocation 0"), [(0, 2)]);
         assert_eq!(places("allocation 2"), [(16, 0), (24, 4)]);
         assert_eq!(recording.changed_buffers(), 1);
+    }
+
+    #[test]
+    fn of_a_segment_only_what_the_kernel_reaches_is_recorded() {
+        let spans = |reaches: &[Option<Range<i64>>]| {
+            let arguments = [1024_u64, 4100, 4608].map(|address| address.to_le_bytes().to_vec()).into();
+            let offer = Offer { site: 0, nth: 1, arguments, memory: vec![Span { start: 512, end: 9000 }; 3] };
+            Vec::from_iter(
+                PendingRecording::new(0, offer, reaches).spans.iter().map(|span| (span.start, span.end)),
+            )
+        };
+        assert_eq!(
+            spans(&[Some(0..0), Some(0..100), Some(0..256)]),
+            [(1024, 1280), (4096, 4352), (4608, 4864)]
+        );
+        assert_eq!(spans(&[Some(-9999..4), Some(0..600), Some(0..i64::MAX)]), [(512, 1280), (4096, 9000)]);
+        assert_eq!(spans(&[Some(0..4), None, Some(0..4)]), [(512, 9000)]);
+        assert_eq!(spans(&[Some(0..4), Some(0..4)]), [(512, 9000)]);
     }
 }

@@ -3,10 +3,11 @@
 use super::budget::{Budget, DISPLACED, STEADY_FROM, Spent};
 use super::usage::{ProgramUsage, ShapeKey};
 use super::{buffer_store::BufferStore, code::CapturedModule, image::Unpacked, pending::PendingRecording};
+use crate::prospect::why_nothing_to_gain;
 use std::collections::HashMap;
 use tilespill_core::Error;
 use tilespill_ptx::Arch;
-use tilespill_record::protocol::{Image, Offer};
+use tilespill_record::protocol::{Image, Offer, Shape};
 use tilespill_store::{Folder, captured::Recording};
 
 pub struct CaptureState<'a> {
@@ -63,7 +64,12 @@ impl<'a> CaptureState<'a> {
     pub fn add_kernel(&mut self, key: ShapeKey) -> usize {
         let has_ptx = self.code_of(&key).is_some_and(|code| code.source_of(&key.symbol).is_some());
         let index = self.usage.enter(key, has_ptx);
-        if let Some(why) = self.budget.excludes(&self.usage.kernels[index]) {
+        let kernel = &self.usage.kernels[index];
+        let has_nothing_to_gain = || {
+            let code = self.code_of(&kernel.key).filter(|_| self.budget.passes_over_light_kernels)?;
+            why_nothing_to_gain(&code.figures_of(&kernel.key.symbol, self.folder)?, None)
+        };
+        if let Some(why) = self.budget.excludes(kernel).or_else(has_nothing_to_gain) {
             self.exclude(index, why);
         }
         index
@@ -86,7 +92,12 @@ impl<'a> CaptureState<'a> {
         {
             return None;
         }
-        let pending = PendingRecording::new(index, offer);
+        // With clusters, a program of Triton's is several blocks of the grid.
+        let Shape { grid, cluster, .. } = kernel.key.shape;
+        let reach = self.code_of(&kernel.key).and_then(|code| code.reach.as_ref());
+        let reach = reach.filter(|_| cluster.is_none_or(|sides| sides == [1; 3]));
+        let reaches = reach.map(|reach| reach.in_launch(&offer.arguments, grid)).unwrap_or_default();
+        let pending = PendingRecording::new(index, offer, &reaches);
         let room = if pending.spans.is_empty() {
             Err("none of its arguments points to the GPU's memory".into())
         } else {

@@ -24,6 +24,8 @@ pub struct TuneOptions {
     pub variants: AdviseOptions,
     /// Also time what `advise` would have chosen.
     pub scores_advice: bool,
+    /// Also those kernels that seem to have nothing to gain.
+    pub tunes_all: bool,
     pub settings: Settings,
 }
 
@@ -41,7 +43,7 @@ pub fn run(
     });
     let cuda = earlier.as_ref().and_then(|earlier| earlier.cuda.clone());
     let mut results = still_good(earlier.map(|earlier| earlier.kernels).unwrap_or_default(), scores_advice);
-    let due = due_kernels(capture, folder, &mut results);
+    let due = due_kernels(capture, folder, choices.tunes_all, &mut results);
     if due.is_empty() {
         return save(&mut results, folder, choices, cuda, true);
     }
@@ -97,6 +99,8 @@ fn tune_and_add<'a>(
 
 /// A kernel is tuned again in all its shapes, and a winner is taken back with all others of its module.
 fn still_good(mut results: Vec<TunedKernel>, scores_advice: bool) -> Vec<TunedKernel> {
+    // That is decided anew, at no cost.
+    results.retain(|result| result.status != Verdict::NothingToGain);
     let lacks_its_score =
         |result: &TunedKernel| scores_advice && result.baseline_us.is_known() && result.advice.is_none();
     let mut again: Vec<TunedKernel> = results
@@ -116,6 +120,7 @@ fn still_good(mut results: Vec<TunedKernel>, scores_advice: bool) -> Vec<TunedKe
 fn due_kernels<'a>(
     capture: &'a Capture,
     folder: &Folder,
+    tunes_all: bool,
     results: &mut Vec<TunedKernel>,
 ) -> Vec<PendingKernel<'a>> {
     let mut due: Vec<PendingKernel<'a>> = Vec::new();
@@ -123,8 +128,7 @@ fn due_kernels<'a>(
         if results.iter().any(|result| result.identity.id == shape.identity.id) {
             continue;
         }
-        let (row, result) = match verdict::triage(shape, capture.share(shape), folder.row(&shape.identity.id))
-        {
+        let (row, result) = match verdict::triage(shape, capture, folder.row(&shape.identity.id), tunes_all) {
             Triage::Tune(row, result) => (*row, result),
             Triage::Skip(result) => {
                 results.push(result);

@@ -1,11 +1,11 @@
 //! What is said of a kernel: before anything is tried, and once its finalists have been timed.
 
 use super::candidates::{Candidate, Candidates};
-use crate::{capture::no_ptx, replay::baseline::Baseline};
+use crate::{capture::no_ptx, prospect::why_nothing_to_gain, replay::baseline::Baseline};
 use tilespill_check::advise::Advice;
 use tilespill_core::{Figure, Figures, Result, kernel::substitution::digest_of_contents};
 use tilespill_core::{statistics::significant, stored::Stored};
-use tilespill_store::captured::{Captured, CapturedKernel};
+use tilespill_store::captured::{Capture, Captured, CapturedKernel};
 use tilespill_store::tuned::{Rejected, Swap, TimedAdvice, TunedKernel, Verdict};
 use tilespill_store::{Comparison, Folder, Row, Status};
 
@@ -15,10 +15,19 @@ pub enum Triage {
     Skip(TunedKernel),
 }
 
-pub fn triage(kernel: &CapturedKernel, share: Figure<f64>, row: Option<Row>) -> Triage {
-    let result = untried(kernel, share, row.as_ref());
-    match row.filter(|_| kernel.status == Captured::Recorded && result.status != Verdict::NoPtx) {
-        Some(row) => Triage::Tune(Box::new(row), result),
+/// `tunes_all` is false where kernels that have nothing to gain are passed over.
+pub fn triage(kernel: &CapturedKernel, capture: &Capture, row: Option<Row>, tunes_all: bool) -> Triage {
+    let result = untried(kernel, capture.share(kernel), row.as_ref());
+    let Some(row) = row.filter(|_| !matches!(result.status, Verdict::NoPtx | Verdict::Discarded)) else {
+        return Triage::Skip(result);
+    };
+    let shapes = capture.kernels.iter().filter(|other| other.identity.is_same_kernel(&kernel.identity));
+    let share = shapes.map(|shape| capture.share(shape).value()).sum();
+    match why_nothing_to_gain(&row.figures, share).filter(|_| !tunes_all) {
+        Some(why) => {
+            Triage::Skip(TunedKernel { status: Verdict::NothingToGain, message: Some(why), ..result })
+        }
+        None if kernel.status == Captured::Recorded => Triage::Tune(Box::new(row), result),
         None => Triage::Skip(result),
     }
 }
