@@ -3,13 +3,15 @@
 import hashlib
 import inspect
 import re
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import chains
 import triton
 import triton_kernels
-from triton._C.libtriton import ir
+from triton._C.libtriton import ir, passes
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource, make_backend
 
@@ -72,8 +74,22 @@ def build_ttir(kernel: ASTSource, request: dict[str, Any], options: dict[str, An
     return {"symbol": kernel.name, "stages": parsed.num_stages, "ttir_hash": hash_of(ttir)}
 
 
+def without_idle_coalescing(backend: str, request: dict[str, Any]) -> AbstractContextManager[object]:
+    """With one element in each thread, this pass has no layout to choose. Yet its time grows with the cube
+    of `unroll`'s chains, to four fifths of the whole at 240. A test compares the machine code with and without."""
+    constants, options = request["constants"], request["options"]
+    is_idle = (
+        (backend, request["motif"]) == ("triton", "unroll")
+        and not constants["DESCRIPTOR"]
+        and constants["THREADS"] == 32 * options.get("num_warps", 4)
+        and options.get("num_ctas", 1) == 1
+    )
+    return mock.patch.object(passes.ttgpuir, "add_coalesce") if is_idle else nullcontext()
+
+
 def build(backend: str, request: dict[str, Any]) -> dict[str, Any]:
-    built = build_kernel(backend, source(request), request)
+    with without_idle_coalescing(backend, request):
+        built = build_kernel(backend, source(request), request)
     if any(built.get("scratch_bytes", [])):
         raise NotImplementedError("the kernel needs scratch memory, which a motif's launch does not provide")
     return built
