@@ -6,6 +6,7 @@ use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 use std::ops::Range;
 use tilespill_core::text::one_line;
+use tilespill_ptx::Arch;
 
 /// Okabe and Ito's colours for colour-blind readers and two more, in the order of the front ends.
 const COLOURS: [&str; 9] =
@@ -33,6 +34,14 @@ const MOST_TICKS: usize = 12;
 
 pub fn colour(index: usize) -> &'static str {
     COLOURS[index % COLOURS.len()]
+}
+
+/// An architecture has one colour in every figure.
+pub fn arch_colour(arch: Arch) -> &'static str {
+    // Hopper and the Blackwells have the first five, and all others share the last four.
+    const SMS: [u32; 5] = [100, 90, 103, 120, 121];
+    let shared = SMS.len() + arch.sm as usize % (COLOURS.len() - SMS.len());
+    colour(SMS.iter().position(|&sm| sm == arch.sm).unwrap_or(shared))
 }
 
 /// The rest of a path that starts at a mark's centre.

@@ -1,9 +1,11 @@
 //! What the rows of a page cannot show, for the page itself to say.
 
-use std::collections::BTreeSet;
-use tilespill_core::text::one_line;
+use std::collections::{BTreeMap, BTreeSet};
+use tilespill_core::text::{list, one_line};
+use tilespill_ptx::Arch;
 use tilespill_store::{Row, Run};
 
+pub const NOT_RUN: &str = "compiled, not run";
 pub const OUR_LOWERING: &str = "The way from Triton to Tile IR is TileSpill's lowering into NVIDIA's tileiras. \
     NVIDIA's own back end for Triton may give other code.";
 pub const CUTILE: &str = "Against Triton, cuTile changes the language and the back end together, so it cannot say \
@@ -32,16 +34,22 @@ pub fn of(runs: &[&Run]) -> Vec<String> {
     limits.extend(fixed.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text.into()));
     let cards: BTreeSet<&str> = rows.iter().filter_map(|row| row.priced_as.as_deref()).collect();
     for card in cards {
-        limits.push(format!("Predicted slowdowns use the prices of the {}.", one_line(card)));
+        limits.push(format!("Predicted slowdowns use the spill costs measured on the {}.", one_line(card)));
     }
     limits
 }
 
-/// Names the architectures of which no row was timed.
+/// The architectures of which no row was timed.
+pub fn untimed_archs<'a>(rows: impl IntoIterator<Item = &'a Row>) -> BTreeSet<Arch> {
+    let mut is_timed = BTreeMap::<Arch, bool>::new();
+    for row in rows {
+        *is_timed.entry(row.point.arch).or_default() |= row.timing.is_known();
+    }
+    is_timed.into_iter().filter(|(_, is_timed)| !is_timed).map(|(arch, _)| arch).collect()
+}
+
+/// A sentence that names those architectures, if there are any.
 pub fn compiled_only(rows: &[&Row]) -> Option<String> {
-    let archs =
-        |rows: &mut dyn Iterator<Item = &&Row>| rows.map(|row| row.point.arch).collect::<BTreeSet<_>>();
-    let timed = archs(&mut rows.iter().filter(|row| row.timing.is_known()));
-    let untimed: Vec<String> = archs(&mut rows.iter()).difference(&timed).map(ToString::to_string).collect();
-    (!untimed.is_empty()).then(|| format!("The figures for {} are compiled, not run.", untimed.join(", ")))
+    let untimed = Vec::from_iter(untimed_archs(rows.iter().copied()).iter().map(Arch::to_string));
+    (!untimed.is_empty()).then(|| format!("The figures for {} are {NOT_RUN}.", list(&untimed)))
 }

@@ -42,7 +42,8 @@ pub struct Page {
 pub fn render(contents: &Contents<'_>) -> Page {
     let Contents { runs, findings, plots, .. } = *contents;
     let gallery = Gallery::of(plots, runs.len());
-    let onsets = Excerpt::of(contents.onsets, "onsets", &table_file(onsets::FILE_STEM));
+    let onsets =
+        Excerpt::of(&contents.onsets.without_empty_columns(), "onsets", &table_file(onsets::FILE_STEM));
     let side_by_side = Excerpt::of(
         &contents.side_by_side.table,
         "front ends side by side",
@@ -68,7 +69,7 @@ pub fn render(contents: &Contents<'_>) -> Page {
         incomplete => Serde(incomplete_runs(runs)),
         counts => Serde(RowCounts::of(runs.iter().flat_map(|named| &named.run.rows))),
         motifs => Serde(plots.drawn.iter().map(|plot| &plot.motif).collect::<BTreeSet<_>>()),
-        archs => Serde(plots.drawn.iter().map(|plot| plot.arch).collect::<BTreeSet<_>>()),
+        archs => Serde(plots.drawn.iter().filter_map(|plot| plot.arch).collect::<BTreeSet<_>>()),
         programs => Serde(programs),
         has_sweeps => contents.has_sweeps,
         limits => Serde(limits::of(&Vec::from_iter(runs.iter().map(|named| named.run)))),
@@ -135,7 +136,8 @@ impl Excerpt {
 /// The charts that the page has room for.
 #[derive(Serialize)]
 struct Gallery<'a> {
-    plots: Vec<&'a Plot>,
+    overlays: Vec<&'a Plot>,
+    of_one_arch: Vec<&'a Plot>,
     omissions: Vec<String>,
 }
 
@@ -164,6 +166,7 @@ impl<'a> Gallery<'a> {
                 table_file(side_by_side::FILE_STEM)
             ));
         }
-        Self { plots: embedded, omissions }
+        let (of_one_arch, overlays) = embedded.into_iter().partition(|plot| plot.arch.is_some());
+        Self { overlays, of_one_arch, omissions }
     }
 }

@@ -66,6 +66,55 @@ fn a_chart_with_no_spills_says_so_and_has_no_panel_for_them() {
     assert!(chart.contains("no point spills") && !chart.contains("Spill ") && !chart.contains("Slowdown"));
 }
 
+/// With no cap, the series has no variant, and so its overlay has a plain name.
+fn uncapped_on(arch: &str, rows: &[Value; 2]) -> [Value; 2] {
+    rows.clone().map(|mut row| {
+        row["arch"] = json!(arch);
+        row["params"]["max_regs"] = Value::Null;
+        row
+    })
+}
+
+#[test]
+fn several_architectures_are_overlaid_and_keep_their_own_charts() {
+    const OVERLAY: &str = "out/plots/unroll-archs-ptx.svg";
+    let (sandbox, rows) = small_run();
+    let mut hopper = uncapped_on("sm_90", &rows);
+    hopper.iter_mut().for_each(|row| row["timing"] = timing(100.0, Some(1000.0)));
+    set_rows(&sandbox, hopper.clone());
+    report(&sandbox);
+    assert!(!sandbox.path(OVERLAY).exists());
+
+    set_rows(&sandbox, [hopper, uncapped_on("sm_100", &rows)].concat());
+    report(&sandbox);
+    assert_holds(
+        &sandbox.read(OVERLAY),
+        &[
+            "partly measured on G",
+            ">sm_90<",
+            ">sm_100: compiled, not run<",
+            "sm_90 size 48: 32",
+            "sm_100 size 48: 32",
+        ],
+    );
+    assert!(!sandbox.read(CHART).contains("sm_100") && sandbox.path("out/plots/unroll-sm_100.svg").exists());
+}
+
+#[test]
+fn runs_on_different_architectures_are_overlaid_too() {
+    let (sandbox, rows) = small_run();
+    set_rows(&sandbox, uncapped_on("sm_100", &rows));
+    for file in ["run.json", "points.jsonl"] {
+        sandbox.write(&format!("b200/{file}"), sandbox.read(&format!("run/{file}")));
+    }
+    set_rows(&sandbox, uncapped_on("sm_90", &rows));
+    sandbox.run("report run b200 --out out").exits(0);
+    assert_holds(
+        &sandbox.read("out/plots/unroll-archs-ptx.svg"),
+        &["sm_90 run size 48", "sm_100 b200 size 48"],
+    );
+}
+
 #[test]
 fn a_warp_specialised_register_count_is_marked() {
     let (sandbox, mut rows) = small_run();

@@ -70,12 +70,35 @@ fn the_stored_runs_make_one_page_with_its_evidence_and_its_limits() {
     assert_holds(&page, &["Executed spill instructions", "rust limits", "Slowdown, ×"]);
     assert_holds(
         &page,
-        &["were not sampled in turn with each other", "sm_100, sm_120 are compiled, not run"],
+        &["were not sampled in turn with each other", "sm_100 and sm_120 are compiled, not run"],
     );
-    assert_holds(&page, &["cuTile changes the language", "use the prices of the NVIDIA H100"]);
+    assert_holds(&page, &["cuTile changes the language", "costs measured on the NVIDIA H100"]);
+    let headings =
+        ["Spill onsets", "Curves across architectures", "Curves on each architecture", "Findings", "Limits"];
+    assert!(headings.map(|heading| page.find(&format!("<h2>{heading}</h2>")).unwrap()).is_sorted());
     for absent in [" src=", "href=", "NaN", "Not all is shown", "Incomplete run", "Local arrays", "→"] {
         assert!(!page.contains(absent), "{absent}");
     }
+}
+
+#[test]
+fn a_section_with_nothing_in_it_is_left_out() {
+    let (sandbox, mut rows) = small_run();
+    let page = sandbox.read("run/report.html");
+    assert_holds(&page, &["<h2>Spill onsets</h2>", "<h2>Curves</h2>"]);
+    for absent in ["<h2>Findings", "across architectures", "irst slower"] {
+        assert!(!page.contains(absent), "{absent}");
+    }
+
+    for row in &mut rows {
+        row["status"] = json!("unsupported");
+        row["message"] = json!("no such kernel");
+    }
+    set_rows(&sandbox, rows);
+    report(&sandbox);
+    let page = sandbox.read("out/report.html");
+    let headings = Vec::from_iter(page.lines().filter(|line| line.starts_with("<h2>")));
+    assert_eq!(headings, ["<h2>Points left out, and warnings</h2>", "<h2>Environment and controls</h2>"]);
 }
 
 #[test]
@@ -257,8 +280,9 @@ fn the_page_of_a_wide_sweep_stays_small_and_says_what_it_leaves_out() {
 fn the_page_works_in_a_browser() {
     let sandbox = Sandbox::new();
     sandbox.sweep("run", &SMALL.replace("'sm_90'", "90, 100"), "--no-gpu").exits(0);
-    assert_eq!(charts_shown(&sandbox, ""), 2);
+    assert_eq!(charts_shown(&sandbox, ""), 3);
     assert_eq!(charts_shown(&sandbox, "arch=sm_100"), 1);
+    browser(&sandbox, "run/report.html#arch=sm_100").says("hidden=\"\">\n<h2>Curves across architectures");
 }
 
 /// The document of a page, once a browser has run its scripts.

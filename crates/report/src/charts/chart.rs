@@ -15,7 +15,8 @@ const LONGEST_FILE_STEM: usize = 100;
 
 pub struct Chart<'a> {
     pub motif: &'a str,
-    pub arch: Arch,
+    /// `None` for an overlay, which shows one series on several architectures.
+    pub arch: Option<Arch>,
     pub title: String,
     /// Fit for a file's name, but not always distinct from another chart's.
     pub file_stem: String,
@@ -27,18 +28,26 @@ pub struct Chart<'a> {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Topic<'a> {
     motif: &'a str,
-    arch: Arch,
+    scope: Scope<'a>,
     axis: &'a str,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Scope<'a> {
+    /// One front end, on all architectures. The rank puts front ends in their usual order.
+    Overlay { rank: usize, frontend: &'a str },
+    /// One architecture, in all front ends.
+    Arch(Arch),
+}
+
+/// The overlays, and then the charts of each architecture.
 pub fn all<'a>(runs: &[NamedRun<'a>]) -> Vec<Chart<'a>> {
+    let curves = Vec::from_iter(runs.iter().flat_map(curve::all));
+    let mut charts = overlays(&curves);
     let mut by_topic = BTreeMap::<Topic<'a>, Vec<Curve<'a>>>::new();
-    for curve in runs.iter().flat_map(curve::all) {
-        let point = curve.first_point();
-        let topic = Topic { motif: &point.motif, arch: point.arch, axis: curve.axis };
-        by_topic.entry(topic).or_default().push(curve);
+    for curve in curves {
+        by_topic.entry(Topic::of(&curve, Scope::Arch(curve.arch()))).or_default().push(curve);
     }
-    let mut charts = Vec::new();
     for (topic, curves) in by_topic {
         for (facet, curves) in facets(curves) {
             charts.push(Chart::new(topic, &facet, curves));
@@ -47,15 +56,41 @@ pub fn all<'a>(runs: &[NamedRun<'a>]) -> Vec<Chart<'a>> {
     charts
 }
 
+/// A chart for each series that has more than one point on more than one architecture.
+fn overlays<'a>(curves: &[Curve<'a>]) -> Vec<Chart<'a>> {
+    let mut by_series = BTreeMap::<(Topic<'a>, String), Vec<&Curve<'a>>>::new();
+    for curve in curves.iter().filter(|curve| curve.points.len() > 1) {
+        let frontend = curve.frontend();
+        let topic = Topic::of(curve, Scope::Overlay { rank: frontend_rank(frontend), frontend });
+        by_series.entry((topic, in_numeric_order(&curve.variant))).or_default().push(curve);
+    }
+    let mut charts = Vec::new();
+    for ((topic, _), mut curves) in by_series {
+        if curves.iter().any(|curve| curve.arch() != curves[0].arch()) {
+            curves.sort_by_key(|curve| curve.arch());
+            charts.push(Chart::new(topic, &curves[0].variant, curves.iter().copied().cloned().collect()));
+        }
+    }
+    charts
+}
+
+impl<'a> Topic<'a> {
+    fn of(curve: &Curve<'a>, scope: Scope<'a>) -> Self {
+        Self { motif: &curve.first_point().motif, scope, axis: curve.axis }
+    }
+}
+
 /// The curves by variant if they are many, and else all under the empty name.
 fn facets(mut curves: Vec<Curve<'_>>) -> Vec<(String, Vec<Curve<'_>>)> {
-    curves.sort_by_cached_key(|curve| (frontend_rank(curve.frontend()), in_numeric_order(&curve.variant)));
+    curves.sort_by_cached_key(|curve| {
+        (frontend_rank(curve.frontend()), in_numeric_order(&curve.variant_and_run()))
+    });
     if curves.len() <= MOST_CURVES {
         return vec![(String::new(), curves)];
     }
     let mut by_variant = BTreeMap::<String, Vec<Curve<'_>>>::new();
     for curve in curves {
-        by_variant.entry(curve.variant.clone()).or_default().push(curve);
+        by_variant.entry(curve.variant_and_run()).or_default().push(curve);
     }
     let mut facets = Vec::from_iter(by_variant);
     facets.sort_by_cached_key(|(variant, _)| in_numeric_order(variant));
@@ -64,14 +99,32 @@ fn facets(mut curves: Vec<Curve<'_>>) -> Vec<(String, Vec<Curve<'_>>)> {
 
 impl<'a> Chart<'a> {
     fn new(topic: Topic<'a>, facet: &str, curves: Vec<Curve<'a>>) -> Self {
-        let Topic { motif, arch, axis } = topic;
-        let title = label(&[&format!("{motif} on {arch}"), facet]);
+        let Topic { motif, scope, axis } = topic;
+        let (arch, title) = match scope {
+            Scope::Arch(arch) => (Some(arch), label(&[motif, "on", &arch.to_string(), facet])),
+            Scope::Overlay { frontend, .. } => {
+                (None, label(&[motif, "in", frontend, facet]) + ", by architecture")
+            }
+        };
         let mut chart =
             Self { motif, arch, title, file_stem: file_stem(topic, facet), x_label: axis.into(), curves };
         if axis == SIZE.name {
             chart.choose_pressure_axis();
         }
         chart
+    }
+
+    pub fn is_overlay(&self) -> bool {
+        self.arch.is_none()
+    }
+
+    /// What sets a curve apart from the others in this chart.
+    pub fn name_of(&self, curve: &Curve<'_>) -> String {
+        if self.is_overlay() {
+            label(&[&curve.arch().to_string(), &curve.run])
+        } else {
+            label(&[curve.frontend(), &curve.variant_and_run()])
+        }
     }
 
     pub fn points(&self) -> impl Iterator<Item = &Placed<'a>> {
@@ -105,7 +158,11 @@ impl<'a> Chart<'a> {
 
 fn file_stem(topic: Topic<'_>, facet: &str) -> String {
     let axis = if topic.axis == SIZE.name { "" } else { topic.axis };
-    let name = label(&[topic.motif, &topic.arch.to_string(), axis, facet]);
+    let scope = match topic.scope {
+        Scope::Arch(arch) => arch.to_string(),
+        Scope::Overlay { frontend, .. } => format!("archs {frontend}"),
+    };
+    let name = label(&[topic.motif, &scope, axis, facet]);
     let mut stem = pattern!(r"[^A-Za-z0-9_.]+").replace_all(&name, "-").into_owned();
     stem.truncate(LONGEST_FILE_STEM);
     if !facet.is_empty() {

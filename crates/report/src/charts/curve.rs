@@ -4,6 +4,7 @@ use crate::named_run::NamedRun;
 use crate::names::{label, variant};
 use std::collections::{BTreeMap, HashSet};
 use tilespill_motifs::params::SIZE;
+use tilespill_ptx::Arch;
 use tilespill_store::onset::{self, Onset, State};
 use tilespill_store::{Point, Row};
 
@@ -14,11 +15,14 @@ pub struct Placed<'a> {
     pub row: &'a Row,
 }
 
+#[derive(Clone)]
 pub struct Curve<'a> {
     /// The name of the axis that it runs along.
     pub axis: &'a str,
-    /// What sets it apart from other curves of its front end.
+    /// What sets it apart from other curves of its front end and run.
     pub variant: String,
+    /// The name of its run, which is empty if the report has only one.
+    pub run: String,
     /// From left to right. There is at least one.
     pub points: Vec<Placed<'a>>,
     /// The size at which it starts to spill, if that was found.
@@ -33,6 +37,14 @@ impl<'a> Curve<'a> {
 
     pub fn frontend(&self) -> &'a str {
         &self.first_point().frontend
+    }
+
+    pub fn arch(&self) -> Arch {
+        self.first_point().arch
+    }
+
+    pub fn variant_and_run(&self) -> String {
+        label(&[&self.variant, &self.run])
     }
 }
 
@@ -71,7 +83,8 @@ fn found_onset(series: Point, rows: &[&Row]) -> Option<u32> {
 fn along_size<'a>(rows: &[&'a Row], onset: Option<u32>, named: &NamedRun<'_>) -> Curve<'a> {
     Curve {
         axis: SIZE.name,
-        variant: label(&[&variant(&rows[0].point), &named.name]),
+        variant: variant(&rows[0].point),
+        run: named.name.clone(),
         points: rows.iter().map(|&row| Placed { x: row.size().into(), row }).collect(),
         onset,
     }
@@ -98,8 +111,8 @@ fn along_other_axes<'a>(rows: &[&'a Row], named: &NamedRun<'_>) -> Vec<Curve<'a>
         if points.len() > 1 {
             points.sort_by(|a, b| a.x.total_cmp(&b.x));
             let size = format!("size={}", rest.params.size());
-            let variant = label(&[&size, &variant(&rest), &named.name]);
-            curves.push(Curve { axis, variant, points, onset: None });
+            let variant = label(&[&size, &variant(&rest)]);
+            curves.push(Curve { axis, variant, run: named.name.clone(), points, onset: None });
         }
     }
     curves

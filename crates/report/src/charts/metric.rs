@@ -79,6 +79,16 @@ impl Metric {
         Self::AchievedOccupancy,
     ];
 
+    /// The few that an overlay shows. The rest are in each architecture's own chart.
+    pub const OVERLAID: [Self; 6] = [
+        Self::Registers,
+        Self::SpillStores,
+        Self::LoopArrays,
+        Self::TheoreticalOccupancy,
+        Self::Throughput,
+        Self::Time,
+    ];
+
     pub fn title(self) -> &'static str {
         match self {
             Self::Registers => "Registers",

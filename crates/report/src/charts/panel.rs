@@ -22,7 +22,7 @@ pub fn draw(canvas: &mut Canvas, corner: Pixel, chart: &Chart<'_>, metric: Metri
     canvas.add(heading(corner, chart, metric));
     canvas.add(doubts(corner, chart, metric));
     for (index, curve) in chart.curves.iter().enumerate() {
-        canvas.add(panel.curve(curve, &Style::of(&chart.curves, index)));
+        canvas.add(panel.curve(curve, &chart.name_of(curve), &Style::of(chart, index)));
     }
 }
 
@@ -94,7 +94,7 @@ struct Panel {
 }
 
 impl Panel {
-    fn curve(&self, curve: &Curve<'_>, style: &Style) -> String {
+    fn curve(&self, curve: &Curve<'_>, name: &str, style: &Style) -> String {
         let mut pixels = Vec::new();
         let mut marks = String::new();
         for placed in &curve.points {
@@ -107,7 +107,7 @@ impl Panel {
             if let Some([low, high]) = self.metric.interval(placed.row, height.value) {
                 marks += &style.error_bar(self.axes.pixel(placed.x, low), self.axes.pixel(placed.x, high));
             }
-            marks += &self.mark(pixel, height, &self.hover(curve, placed.row, height), style);
+            marks += &self.mark(pixel, height, &self.hover(name, placed.row, height), style);
             if self.metric.misleads_about(placed.row) {
                 marks += &style.asterisk(pixel);
             }
@@ -117,7 +117,7 @@ impl Panel {
 
     fn onset_line(&self, x: f64, style: &Style) -> String {
         let ends = [self.axes.pixel(x, 0.0), self.axes.pixel(x, self.axes.y.ends()[1])];
-        format!(r#"<g opacity="0.5" stroke-width="1">{}</g>"#, style.stroke(&ends))
+        style.faint_stroke(&ends)
     }
 
     fn mark(&self, pixel: Pixel, height: Height, hover: &str, style: &Style) -> String {
@@ -126,7 +126,7 @@ impl Panel {
         if height.precision == Precision::Exact { mark } else { format!(r#"<g opacity="0.4">{mark}</g>"#) }
     }
 
-    fn hover(&self, curve: &Curve<'_>, row: &Row, height: Height) -> String {
+    fn hover(&self, name: &str, row: &Row, height: Height) -> String {
         let sign = match height.precision {
             Precision::Exact => "",
             Precision::AtMost => "≤ ",
@@ -138,6 +138,6 @@ impl Panel {
             let [median, low, high] = [timing.median_us, timing.low_us, timing.high_us].map(duration);
             reading += &format!(" ({median}, from {low} to {high})");
         }
-        label(&[curve.frontend(), &curve.variant, &reading])
+        label(&[name, &reading])
     }
 }

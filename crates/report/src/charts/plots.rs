@@ -16,7 +16,8 @@ pub const MOST_PLOTS: usize = 250;
 #[derive(Serialize)]
 pub struct Plot {
     pub motif: String,
-    pub arch: Arch,
+    /// `None` for an overlay of several.
+    pub arch: Option<Arch>,
     pub file_name: String,
     pub svg: String,
     /// Its place in the order in which charts are read.
@@ -24,7 +25,7 @@ pub struct Plot {
 }
 
 pub struct Plots {
-    /// The most wanted first: a chart of each motif and architecture, then a second of each, and so on.
+    /// The most wanted first: for each motif, an overlay and a chart of each architecture; then a second of each, and so on.
     pub drawn: Vec<Plot>,
     pub not_drawn: usize,
 }
@@ -51,7 +52,7 @@ pub fn draw(runs: &[NamedRun<'_>]) -> Plots {
 
 /// The positions of the charts, so ordered that no motif or architecture crowds out another.
 fn most_wanted_first(charts: &[Chart<'_>]) -> Vec<usize> {
-    let mut seen = HashMap::<(&str, Arch), usize>::new();
+    let mut seen = HashMap::<(&str, Option<Arch>), usize>::new();
     let mut turns = Vec::new();
     for chart in charts {
         let so_far = seen.entry((chart.motif, chart.arch)).or_default();

@@ -1,10 +1,15 @@
 //! How each curve looks, as SVG elements.
 
-use super::curve::Curve;
+use super::{chart::Chart, curve::Curve};
 use crate::canvas::{self, Pixel, escape};
 use crate::names::frontend_rank;
+use std::collections::BTreeSet;
 
 const DASHES: [&str; 4] = ["none", "7 3", "2 3", "8 3 2 3"];
+const LINE_WIDTH: f64 = 1.5;
+/// Architectures often give equal figures. Each line of an overlay is this much wider than the one drawn over it,
+/// so that all of them show.
+const WIDENING: f64 = 2.5;
 
 #[derive(Clone, Copy)]
 pub enum MarkFill {
@@ -15,24 +20,42 @@ pub enum MarkFill {
 pub struct Style {
     colour: &'static str,
     dash: &'static str,
+    width: f64,
     mark: &'static str,
 }
 
 impl Style {
-    /// The colour tells the front end, the dashes tell its curves apart, and the mark changes with each curve.
-    pub fn of(curves: &[Curve<'_>], index: usize) -> Self {
-        let frontend = curves[index].frontend();
-        let earlier_of_its_frontend =
-            curves[..index].iter().filter(|curve| curve.frontend() == frontend).count();
+    /// The colour tells the front end, or in an overlay the architecture. Dashes tell the curves of one colour
+    /// apart, and the mark changes with each curve.
+    pub fn of(chart: &Chart<'_>, index: usize) -> Self {
+        let colour_of = |curve: &Curve<'_>| {
+            if chart.is_overlay() {
+                canvas::arch_colour(curve.arch())
+            } else {
+                canvas::colour(frontend_rank(curve.frontend()))
+            }
+        };
+        let (earlier, from_this_on) = chart.curves.split_at(index);
+        let colour = colour_of(&from_this_on[0]);
+        let earlier_of_its_colour = earlier.iter().filter(|curve| colour_of(curve) == colour).count();
+        let later_archs = BTreeSet::from_iter(from_this_on.iter().map(Curve::arch)).len() - 1;
         Self {
-            colour: canvas::colour(frontend_rank(frontend)),
-            dash: DASHES[earlier_of_its_frontend % DASHES.len()],
+            colour,
+            dash: DASHES[earlier_of_its_colour % DASHES.len()],
+            width: LINE_WIDTH + WIDENING * later_archs as f64,
             mark: canvas::shape(index),
         }
     }
 
     pub fn stroke(&self, pixels: &[Pixel]) -> String {
-        canvas::polyline(pixels, self.colour, &format!(r#"stroke-dasharray="{}""#, self.dash))
+        let Self { colour, dash, width, .. } = *self;
+        let attributes =
+            format!(r#"stroke-dasharray="{dash}" stroke-width="{width}" stroke-linejoin="round""#);
+        canvas::polyline(pixels, colour, &attributes)
+    }
+
+    pub fn faint_stroke(&self, pixels: &[Pixel]) -> String {
+        format!(r#"<g opacity="0.5">{}</g>"#, Self { width: 1.0, ..*self }.stroke(pixels))
     }
 
     pub fn mark(&self, (x, y): Pixel, fill: MarkFill, hover: &str) -> String {

@@ -3,7 +3,7 @@
 use super::style::{MarkFill, Style};
 use super::{chart::Chart, metric::Basis, metric::Metric, panel};
 use crate::canvas::{self, Canvas};
-use crate::names::label;
+use crate::limits::{NOT_RUN, untimed_archs};
 use std::collections::BTreeSet;
 
 /// The room for the title and the key, above the legend.
@@ -11,9 +11,10 @@ const TITLE_HEIGHT: u32 = 54;
 const LEGEND_ROW_HEIGHT: u32 = 18;
 
 pub fn draw(chart: &Chart<'_>) -> String {
-    let mut metrics = Metric::ALL.to_vec();
+    let mut metrics = if chart.is_overlay() { Metric::OVERLAID.to_vec() } else { Metric::ALL.to_vec() };
     metrics.retain(|metric| chart.rows().any(|row| metric.is_called_for_by(row)));
-    let columns = columns_for(metrics.len());
+    // A page has many overlays, so each takes a single row.
+    let columns = if chart.is_overlay() { metrics.len().max(2) as u32 } else { columns_for(metrics.len()) };
 
     let header_height = TITLE_HEIGHT + (chart.curves.len() as u32).div_ceil(columns) * LEGEND_ROW_HEIGHT;
     let panel_rows = (metrics.len() as u32).div_ceil(columns);
@@ -41,9 +42,10 @@ fn title(chart: &Chart<'_>, metrics: &[Metric]) -> String {
     let timings = chart.rows().filter_map(|row| row.timing.known());
     let devices: BTreeSet<&str> = timings.map(|timing| timing.device.as_str()).collect();
     let state = if devices.is_empty() {
-        "compiled, not run".into()
+        NOT_RUN.into()
     } else {
-        format!("measured on {}", Vec::from_iter(devices).join(" and "))
+        let which = if untimed_archs(chart.rows()).is_empty() { "" } else { "partly " };
+        format!("{which}measured on {}", Vec::from_iter(devices).join(" and "))
     };
     let is_clean = chart.rows().all(|row| row.figures.spills().is_false());
     let title = format!("{}: {state}{}", chart.title, if is_clean { "; no point spills" } else { "" });
@@ -76,14 +78,18 @@ fn key(chart: &Chart<'_>, metrics: &[Metric]) -> String {
 
 /// A sample of each curve with its name, in as many columns as the panels have.
 fn legend(chart: &Chart<'_>, columns: u32) -> String {
+    let untimed = untimed_archs(chart.rows());
     let mut elements = String::new();
     for (index, curve) in chart.curves.iter().enumerate() {
         let column = index as u32 % columns;
         let row = index as u32 / columns;
         let x = (14 + column * panel::WIDTH) as i32;
         let y = (TITLE_HEIGHT + 2 + row * LEGEND_ROW_HEIGHT) as i32;
-        let style = Style::of(&chart.curves, index);
-        let name = label(&[curve.frontend(), &curve.variant]);
+        let style = Style::of(chart, index);
+        let mut name = chart.name_of(curve);
+        if chart.is_overlay() && untimed.contains(&curve.arch()) {
+            name += &format!(": {NOT_RUN}");
+        }
         elements += &style.stroke(&[(x, y), (x + 36, y)]);
         elements += &style.mark((x + 18, y), MarkFill::Hollow, &name);
         elements += &canvas::text((x + 44, y + 4), 12, "", &name);
