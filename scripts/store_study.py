@@ -16,8 +16,8 @@ from pathlib import Path
 from runs import REPOSITORY, Row, tilespill
 
 RESULTS = REPOSITORY / "results"
-# The README and the manual show these.
-SHOWN = ["cost/prices.json", "onset/plots/unroll-sm_90.svg", "specialised/tables/onsets.md"]
+# The manual shows these.
+SHOWN = ["cost/prices.json", "specialised/tables/onsets.md"]
 
 
 def store_run(run: Path, stored: Path, is_kept: Callable[[Row], bool]) -> None:

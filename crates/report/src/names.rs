@@ -3,6 +3,7 @@
 use tilespill_core::{Assembler, pattern, text::one_line};
 use tilespill_motifs::Axis;
 use tilespill_motifs::params::{SIZE, Value};
+use tilespill_ptx::Arch;
 use tilespill_store::Point;
 use tilespill_suite::frontend;
 
@@ -79,6 +80,23 @@ pub fn point_name(point: &Point) -> String {
 pub fn label(words: &[&str]) -> String {
     let present: Vec<&str> = words.iter().copied().filter(|word| !word.is_empty()).collect();
     present.join(" ")
+}
+
+/// NVIDIA's name for the generation of an architecture, if it is known.
+pub fn generation(arch: Arch) -> Option<&'static str> {
+    match arch.sm {
+        75 => Some("Turing"),
+        80 | 86 | 87 => Some("Ampere"),
+        89 => Some("Ada"),
+        90 => Some("Hopper"),
+        100 | 101 | 103 | 110 | 120 | 121 => Some("Blackwell"),
+        _ => None,
+    }
+}
+
+/// "sm_100 (Blackwell)"
+pub fn arch_name(arch: Arch) -> String {
+    generation(arch).map_or(arch.to_string(), |generation| format!("{arch} ({generation})"))
 }
 
 /// Front ends in the order of their list, which also fixes their colours. Unknown ones come last.

@@ -21,7 +21,7 @@ pub fn set_rows(sandbox: &Sandbox, rows: impl IntoIterator<Item = Value>) {
     sandbox.write("run/points.jsonl", lines);
 }
 
-fn set_in_manifest(sandbox: &Sandbox, field: &str, value: Value) {
+pub fn set_in_manifest(sandbox: &Sandbox, field: &str, value: Value) {
     let mut manifest: Value = serde_json::from_str(&sandbox.read("run/run.json")).unwrap();
     manifest[field] = value;
     sandbox.write("run/run.json", manifest.to_string());

@@ -2,7 +2,7 @@
 
 use crate::common::Sandbox;
 use crate::fixture;
-use crate::report::assert_holds;
+use crate::report::{assert_holds, set_in_manifest, set_rows, small_run, timing};
 use serde_json::{Value, json};
 use std::fs;
 use std::path::PathBuf;
@@ -232,6 +232,61 @@ fn the_verdict_on_the_back_ends_turns_with_their_times() {
         });
         assert_holds(&study, &[verdict]);
     }
+}
+
+#[test]
+fn the_first_figure_has_every_architecture_and_says_which_were_not_run() {
+    let sandbox = Sandbox::new();
+    copy_run(&sandbox, "onset", "onset", |_| ());
+    sandbox.run("study .").exits(0);
+    let study = sandbox.read("README.md");
+    assert_eq!(study.find("](figures/"), study.find("](figures/onsets.svg)"));
+    assert_holds(
+        &sandbox.read("figures/onsets.svg"),
+        &[
+            "sm_90 (Hopper): compiled and run",
+            "sm_100 (Blackwell): compiled, not run",
+            "sm_120 (Blackwell): compiled, not run",
+        ],
+    );
+}
+
+#[test]
+fn the_title_of_the_readmes_figure_follows_its_rows() {
+    let (sandbox, [clean, spilling]) = small_run();
+    let at = |row: &Value, arch: &str, size: u32, gflops: Option<f64>| {
+        let mut row = row.clone();
+        row["params"]["max_regs"] = Value::Null;
+        row["params"]["size"] = json!(size);
+        row["live_values"] = json!(size);
+        row["arch"] = json!(arch);
+        if gflops.is_some() {
+            row["timing"] = timing(1000.0, gflops);
+        }
+        row
+    };
+    set_in_manifest(&sandbox, "name", json!("unroll"));
+    let rows = [
+        at(&clean, "sm_90", 100, Some(900.0)),
+        at(&spilling, "sm_90", 110, Some(800.0)),
+        at(&spilling, "sm_90", 200, Some(300.0)),
+        at(&clean, "sm_120", 110, None),
+        at(&spilling, "sm_120", 120, None),
+    ];
+    set_rows(&sandbox, rows);
+    sandbox.run("study .").exits(0);
+    assert_holds(
+        &sandbox.read("figures/past-onset.svg"),
+        &[
+            "Spills start at 110 to 120 live values a thread on Hopper and Blackwell.",
+            "At 200 values, each operation takes 3.0× as long on Hopper.",
+            "sm_120 (Blackwell): compiled, not run",
+        ],
+    );
+    assert_holds(
+        &sandbox.read("README.md"),
+        &["| 200 | 3.00× | 32 | - |", "Across architectures, onsets agree within 5% in 0 of 1 comparison"],
+    );
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The study: questions that the rows of the built-in sweeps, of the user's own and of programs can answer.
 
+mod bracket;
 mod changes;
 mod drawing;
 mod evidence;

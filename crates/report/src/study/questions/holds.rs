@@ -1,10 +1,12 @@
 //! Where each kind of value that `unroll` can hold runs out, and what a step on one costs before and after.
 
-use crate::names::frontend_rank;
+use crate::study::bracket::{Bracket, range_in_words};
+use crate::study::drawing::{BracketLine, brackets};
 use crate::study::{evidence::Evidence, section::StudySection};
 use crate::tables::onsets::bracket_in_sizes;
+use crate::{limits::untimed_archs, names::frontend_rank};
 use std::collections::{BTreeMap, BTreeSet};
-use tilespill_core::{Table, text::or_dash};
+use tilespill_core::{Table, text::list, text::or_dash};
 use tilespill_motifs::unroll::{ELEMENTS, HOLDS, TRIPS};
 use tilespill_ptx::Arch;
 use tilespill_store::onset::{self, Onset};
@@ -21,7 +23,8 @@ struct Line {
 pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
     // The series lacks its architecture, so that those of all architectures share a line.
     let mut lines = BTreeMap::<(String, usize, Point), Line>::new();
-    for run in evidence.bearing_on(&["holds"]) {
+    let runs = evidence.bearing_on(&["holds"]);
+    for run in &runs {
         let sms = run.manifest.gpu().map(|gpu| gpu.sms);
         for (series, rows) in onset::by_series(run.rows.iter().filter(|row| !row.point.is_users_code())) {
             let Some(kind) = series.params.word(HOLDS) else { continue };
@@ -42,7 +45,9 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
     let archs: BTreeSet<Arch> = lines.values().flat_map(|line| line.onsets.keys().copied()).collect();
     let mut headings = vec!["holds".to_owned(), "front end".into()];
     headings.extend(archs.iter().map(|arch| format!("onset on {arch}")));
-    headings.extend(["cycles, with the fewest", "at the last clean size", "with the most"].map(String::from));
+    headings.extend(
+        ["cycles at the smallest size", "at the last clean size", "at the largest"].map(String::from),
+    );
     let mut table = Table::new(headings);
     let mut onsets = BTreeMap::<&str, BTreeSet<u32>>::new();
     for ((kind, _, series), line) in &lines {
@@ -55,8 +60,21 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
         }
     }
     let mut section = StudySection::new("Where do other kinds of value run out?", answer(&onsets), table);
+    let drawn = lines.iter().map(|((kind, _, series), line)| BracketLine {
+        group: kind.clone(),
+        name: series.frontend.clone(),
+        brackets: line.onsets.iter().map(|(&arch, onset)| (arch, Bracket::in_sizes(onset))).collect(),
+    });
+    section.figure = brackets(
+        "holds",
+        "Where spills start, by kind of value, front end and architecture",
+        "values a thread",
+        &Vec::from_iter(drawn),
+        &untimed_archs(runs.iter().flat_map(|run| &run.rows)),
+    );
     section.notes.push(
-        "An onset counts the values in a thread of `unroll`. A cost is the cycles of an SM for one warp's step on one value."
+        "Sizes count the values in a thread of `unroll`. \"0.50 at 64\" means that, with 64 values, one warp's step on one value takes \
+         0.50 cycles of an SM."
             .into(),
     );
     Some(section)
@@ -70,15 +88,10 @@ fn cost(row: &Row, sms: u32) -> Option<String> {
 }
 
 fn answer(onsets: &BTreeMap<&str, BTreeSet<u32>>) -> String {
-    let range = |(kind, sizes): (&&str, &BTreeSet<u32>)| match (sizes.first()?, sizes.last()?) {
-        (least, most) if least == most => Some(format!("{least} of `{kind}`")),
-        (least, most) => Some(format!("{least} to {most} of `{kind}`")),
-    };
+    let range =
+        |(kind, sizes): (&&str, &BTreeSet<u32>)| Some(format!("{} for `{kind}`", range_in_words(sizes)?));
     match Vec::from_iter(onsets.iter().filter_map(range)) {
         ranges if ranges.is_empty() => "None of these sizes spills to memory.".into(),
-        ranges => format!(
-            "Among the sizes that were built, a thread first spills to memory at {}.",
-            ranges.join(", ")
-        ),
+        ranges => format!("In values a thread, the first size that spills to memory is {}.", list(&ranges)),
     }
 }

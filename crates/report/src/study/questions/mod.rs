@@ -9,6 +9,7 @@ mod holds;
 mod model;
 mod onsets;
 mod operators;
+mod past_onset;
 mod prices;
 mod rewrites;
 mod second_card;
@@ -22,6 +23,7 @@ use super::{evidence::Evidence, section::StudySection};
 /// In the order in which they are read.
 pub const ALL: &[fn(&Evidence<'_>) -> Option<StudySection>] = &[
     onsets::ask,
+    past_onset::ask,
     holds::ask,
     prices::ask,
     model::ask,

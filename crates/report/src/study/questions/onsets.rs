@@ -1,52 +1,61 @@
-//! Where each front end starts to spill, and where its time starts to suffer.
+//! Where each front end starts to spill on each architecture, and where its time starts to suffer.
 
+use crate::limits::untimed_archs;
 use crate::names::{FrontendColumn, label, variant};
-use crate::study::drawing::{Strip, strips};
+use crate::study::bracket::{Bracket, FEW, Gap, range_in_words};
+use crate::study::drawing::{BracketLine, brackets};
 use crate::study::{evidence::Evidence, section::StudySection};
 use crate::tables::onsets::{bracket_in_live_values, bracket_in_sizes, of_attempted_series};
 use std::collections::{BTreeMap, BTreeSet};
-use tilespill_core::text::{count, or_dash, percent};
-use tilespill_core::{Assembler, Table, occupancy::MAX_REGISTERS, statistics::Median, table::markdown_text};
+use tilespill_core::text::{count, list, or_dash, percent};
+use tilespill_core::{Assembler, Table, table::markdown_text};
 use tilespill_ptx::Arch;
 use tilespill_store::onset::{Onset, SUFFERS};
 use tilespill_store::{Point, Run};
 use tilespill_suite::frontend;
 
-/// Onsets that lie closer than this share differ by only a few values.
-const FEW: f64 = 0.05;
-
-/// What the onsets of one line of the table have in common: the same computation, for one architecture.
+/// One series, on whichever architecture.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Computation {
-    motif: String,
-    constants: String,
-    arch: Arch,
-}
-
-/// For each front end, its onset under each setting of its own axes.
-type OnsetsByFrontend = BTreeMap<FrontendColumn, BTreeMap<String, Bracket>>;
-
-/// An onset in the unit in which front ends compare.
-struct Bracket {
-    clean: Option<u32>,
-    spilling: Option<u32>,
-    slower: Option<u32>,
-    is_timed: bool,
-    text: String,
-}
-
-impl Bracket {
+struct Kernel {
+    /// Its motif, with the constants that say what it computes.
+    computation: String,
+    frontend: FrontendColumn,
+    /// The settings of its front end's own axes.
+    build: String,
     /// A user's kernel has no count of live values, and its size is one constant in every front end.
-    fn of(onset: &Onset) -> Self {
-        let (clean, spilling, slower, mut text) = if tilespill_motifs::find(&onset.series.motif).is_some() {
-            (
-                onset.last_clean_live_values,
-                onset.onset_live_values,
-                onset.first_slower_live_values,
-                bracket_in_live_values(onset),
-            )
+    counts_live_values: bool,
+}
+
+type Onsets = BTreeMap<Kernel, BTreeMap<Arch, Onset>>;
+
+/// The onsets of one computation on one architecture, which make a line of the table.
+type Lines<'a> = BTreeMap<(&'a str, Arch), Vec<(&'a Kernel, &'a Onset)>>;
+
+impl Kernel {
+    fn of(series: &Point) -> Self {
+        let [computation, build] = split(series);
+        Self {
+            computation: label(&[&series.motif, &variant(&computation)]),
+            frontend: FrontendColumn::new(&series.frontend, ""),
+            build: variant(&build),
+            counts_live_values: tilespill_motifs::find(&series.motif).is_some(),
+        }
+    }
+
+    /// In the unit in which front ends compare.
+    fn bracket(&self, onset: &Onset) -> Bracket {
+        if self.counts_live_values { Bracket::in_live_values(onset) } else { Bracket::in_sizes(onset) }
+    }
+
+    fn unit(&self) -> &'static str {
+        if self.counts_live_values { "live values" } else { "in size" }
+    }
+
+    fn cell(&self, onset: &Onset) -> String {
+        let (mut text, slower) = if self.counts_live_values {
+            (bracket_in_live_values(onset), onset.first_slower_live_values)
         } else {
-            (onset.last_clean, onset.onset, onset.first_slower, bracket_in_sizes(onset))
+            (bracket_in_sizes(onset), onset.first_slower)
         };
         if !onset.monotonic {
             text += "†";
@@ -54,184 +63,48 @@ impl Bracket {
         if onset.timed_past_onset {
             text += &slower.map_or(", never slower".into(), |slower| format!(", slower at {slower}"));
         }
-        Self { clean, spilling, slower, is_timed: onset.timed_past_onset, text }
-    }
-}
-
-/// How far apart the earliest and the latest onset of a line's front ends lie.
-#[derive(Clone, Copy)]
-struct Gap {
-    least: u32,
-    /// `None` if some bracket is open.
-    most: Option<u32>,
-    /// The least that the latest onset can be.
-    latest: u32,
-}
-
-impl Gap {
-    /// `None` with one front end, or if the brackets say nothing of it.
-    fn of(line: &OnsetsByFrontend) -> Option<Self> {
-        let mut gaps = Vec::new();
-        for (one, its) in line {
-            for theirs in line.iter().filter(|(other, _)| *other != one).map(|(_, theirs)| theirs) {
-                for later in its.values() {
-                    gaps.extend(theirs.values().map(|earlier| Self::between(earlier, later)));
-                }
-            }
-        }
-        let widest = *gaps.iter().max_by_key(|gap| gap.least)?;
-        let most = gaps.iter().try_fold(0, |most, gap| Some(gap.most?.max(most)));
-        (widest.least > 0 || most.is_some()).then_some(Self { most, ..widest })
-    }
-
-    fn between(earlier: &Bracket, later: &Bracket) -> Self {
-        let latest = later.clean.map_or(1, |clean| clean.saturating_add(1));
-        let least = earlier.spilling.map_or(0, |spilling| latest.saturating_sub(spilling));
-        let most = later
-            .spilling
-            .zip(earlier.clean)
-            .map(|(spilling, clean)| spilling.saturating_sub(clean).saturating_sub(1));
-        Self { least, most, latest }
-    }
-
-    fn share(self, values: u32) -> f64 {
-        f64::from(values) / f64::from(self.latest)
-    }
-
-    fn is_wide(self) -> bool {
-        self.share(self.least) >= FEW
-    }
-
-    fn is_narrow(self) -> bool {
-        self.most.is_some_and(|most| self.share(most) < FEW)
-    }
-
-    fn in_words(line: &OnsetsByFrontend) -> String {
-        match Self::of(line) {
-            _ if line.len() == 1 => "-".into(),
-            Some(Self { least, most: Some(most), .. }) if least == most => least.to_string(),
-            Some(Self { least, most: Some(most), .. }) => format!("{least} to {most}"),
-            Some(Self { least, .. }) => format!("{least} or more"),
-            None => "unknown".into(),
-        }
+        label(&[&self.build, &text])
     }
 }
 
 pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
-    let lines = by_subject(&evidence.bearing_on(&["onset"]));
-    if lines.is_empty() {
+    let runs = evidence.bearing_on(&["onset"]);
+    let onsets = by_kernel(&runs);
+    if onsets.is_empty() {
         return None;
     }
-    let columns: BTreeSet<&FrontendColumn> = lines.values().flat_map(BTreeMap::keys).collect();
-    let headings = columns.iter().map(|column| column.heading.as_str());
-    let mut table = Table::new(["motif", "arch"].into_iter().chain(headings).chain(["apart by"]));
-    for (subject, line) in &lines {
-        let mut cells = vec![label(&[&subject.motif, &subject.constants]), subject.arch.to_string()];
-        cells.extend(columns.iter().map(|column| or_dash(line.get(column).map(cell))));
-        cells.push(Gap::in_words(line));
-        table.add(cells);
+    let mut lines = Lines::new();
+    for (kernel, on_archs) in &onsets {
+        for (&arch, onset) in on_archs {
+            lines.entry((&kernel.computation, arch)).or_default().push((kernel, onset));
+        }
     }
 
-    let mut section = StudySection::new("Where do spills start?", answer(&lines), table);
-    let title =
-        "From the last clean size to the first that spills (tick), and the first that is slower (dot)";
-    section.figure =
-        strips("onsets", title, "live values a thread", MAX_REGISTERS.into(), timed_brackets(&lines));
+    let mut section =
+        StudySection::new("Where do spills start?", answer(&onsets, &lines), table(&onsets, &lines));
+    section.figure = brackets(
+        "onsets",
+        "Where spills start, by motif, front end and architecture",
+        "live values a thread",
+        &bracket_lines(&onsets),
+        &untimed_archs(runs.iter().flat_map(|run| &run.rows)),
+    );
     section.notes.push(format!(
-        "The unit is the values that a thread keeps alive, or for your own kernels their size. (a, b] is clean at a and spills at b. \
-         \"Slower at\" is the first size from there on at which an operation takes {} longer than at a. † marks a series that is not \
-         monotonic: some larger size is clean again. Most shapes in Triton and Tile IR are powers of two, so their brackets are wide. \
-         The last column is how many values lie between the earliest onset and the latest, as far as the brackets show.",
+        "Onsets are in live values a thread, or for your own kernels in their size. (a, b] means no spills at a, and spills at b. \
+         \"Slower at\" is the first size from b on at which an operation takes {} longer than at a. † means that some larger size \
+         is free of spills again. Most shapes in Triton and Tile IR are powers of two, so their brackets are wide. \
+         \"Apart by\" is the distance from the earliest onset in a line to the latest, as far as the brackets show it.",
         percent(SUFFERS - 1.0)
     ));
     Some(section)
 }
 
-fn answer(lines: &BTreeMap<Computation, OnsetsByFrontend>) -> String {
-    let gaps: Vec<(&Computation, Gap)> =
-        lines.iter().filter_map(|(subject, line)| Some((subject, Gap::of(line)?))).collect();
-    let narrow: Vec<_> = gaps.iter().copied().filter(|(_, gap)| gap.is_narrow()).collect();
-    let wide: Vec<_> = gaps.iter().copied().filter(|(_, gap)| gap.is_wide()).collect();
-    let mut sentences = Vec::new();
-    if let Some(most) = narrow.iter().filter_map(|(_, gap)| gap.most).max() {
-        let values = count(most as usize, "value");
-        sentences.push(format!("The front ends agree to within {values} in {}.", places(&narrow)));
-    }
-    for of_a_motif in wide.chunk_by(|one, other| one.0.motif == other.0.motif) {
-        let share = of_a_motif.iter().map(|(_, gap)| gap.share(gap.least)).fold(0.0, f64::max);
-        sentences.push(format!(
-            "In {}, one starts to spill as much as {} below another.",
-            places(of_a_motif),
-            percent(share)
-        ));
-    }
-    if sentences.is_empty() {
-        sentences.push("These sizes do not show how far apart any two front ends start to spill.".into());
-    }
-    let brackets = lines.values().flat_map(BTreeMap::values).flat_map(BTreeMap::values);
-    let timed: Vec<&Bracket> = brackets.filter(|bracket| bracket.is_timed).collect();
-    if !timed.is_empty() {
-        let at_once = timed.iter().filter(|bracket| bracket.slower == bracket.spilling).count();
-        sentences.push(format!(
-            "Time suffers at the first size that spills in {at_once} of {} timed series.",
-            timed.len()
-        ));
-    }
-    sentences.join(" ")
-}
-
-/// "unroll on sm_90 and sm_100"
-fn places(gaps: &[(&Computation, Gap)]) -> String {
-    let mut places = Vec::new();
-    for of_a_motif in gaps.chunk_by(|one, other| one.0.motif == other.0.motif) {
-        let archs: BTreeSet<Arch> = of_a_motif.iter().map(|(subject, _)| subject.arch).collect();
-        let archs = Vec::from_iter(archs.iter().map(Arch::to_string)).join(", ");
-        places.push(format!("{} on {archs}", markdown_text(&of_a_motif[0].0.motif)));
-    }
-    places.join(", and in ")
-}
-
-fn timed_brackets(lines: &BTreeMap<Computation, OnsetsByFrontend>) -> Vec<Strip> {
-    let mut strips = Vec::new();
-    for (subject, line) in
-        lines.iter().filter(|(subject, _)| tilespill_motifs::find(&subject.motif).is_some())
-    {
-        for (column, brackets) in line {
-            for (build, bracket) in brackets.iter().filter(|(_, bracket)| bracket.is_timed) {
-                let bar = bracket.clean.zip(bracket.spilling);
-                strips.push(Strip {
-                    name: label(&[
-                        &subject.motif,
-                        &subject.constants,
-                        &subject.arch.to_string(),
-                        &column.heading,
-                        build,
-                    ]),
-                    dots: Vec::from_iter(bracket.slower.map(f64::from)),
-                    bar: bar.map(|(clean, spilling)| Median {
-                        low: clean.into(),
-                        value: spilling.into(),
-                        high: spilling.into(),
-                    }),
-                });
-            }
-        }
-    }
-    strips
-}
-
-fn by_subject(runs: &[&Run]) -> BTreeMap<Computation, OnsetsByFrontend> {
-    let mut lines = BTreeMap::<Computation, OnsetsByFrontend>::new();
+fn by_kernel(runs: &[&Run]) -> Onsets {
+    let mut onsets = Onsets::new();
     for onset in runs.iter().flat_map(|run| of_attempted_series(&run.rows)) {
-        let series = &onset.series;
-        let [computation, build] = split(series);
-        let subject =
-            Computation { motif: series.motif.clone(), constants: variant(&computation), arch: series.arch };
-        let column = FrontendColumn::new(&series.frontend, "");
-        let brackets = lines.entry(subject).or_default().entry(column).or_default();
-        brackets.insert(variant(&build), Bracket::of(&onset));
+        onsets.entry(Kernel::of(&onset.series)).or_default().insert(onset.series.arch, onset);
     }
-    lines
+    onsets
 }
 
 /// The series with only what says what it computes, and with only what says how it is built.
@@ -245,7 +118,124 @@ fn split(series: &Point) -> [Point; 2] {
     [computation, build]
 }
 
-fn cell(brackets: &BTreeMap<String, Bracket>) -> String {
-    let each: Vec<String> = brackets.iter().map(|(build, bracket)| label(&[build, &bracket.text])).collect();
-    each.join("; ")
+fn table(onsets: &Onsets, lines: &Lines<'_>) -> Table {
+    let columns = BTreeSet::from_iter(onsets.keys().map(|kernel| &kernel.frontend));
+    let headings = columns.iter().map(|column| column.heading.as_str());
+    let mut table = Table::new(["motif", "arch"].into_iter().chain(headings).chain(["apart by"]));
+    for (&(computation, arch), line) in lines {
+        let mut cells = vec![computation.into(), arch.to_string()];
+        for &column in &columns {
+            let of_column = line.iter().filter(|(kernel, _)| kernel.frontend == *column);
+            let each = Vec::from_iter(of_column.map(|(kernel, onset)| kernel.cell(onset)));
+            cells.push(or_dash((!each.is_empty()).then(|| each.join("; "))));
+        }
+        cells.push(or_dash(
+            across_frontends(line).map(|spread| spread.gap.map_or("unknown".into(), Gap::in_words)),
+        ));
+        table.add(cells);
+    }
+    table
+}
+
+fn bracket_lines(onsets: &Onsets) -> Vec<BracketLine> {
+    let line = |(kernel, on_archs): (&Kernel, &BTreeMap<Arch, Onset>)| BracketLine {
+        group: kernel.computation.clone(),
+        name: label(&[&kernel.frontend.heading, &kernel.build]),
+        brackets: on_archs.iter().map(|(&arch, onset)| (arch, kernel.bracket(onset))).collect(),
+    };
+    onsets.iter().filter(|(kernel, _)| kernel.counts_live_values).map(line).collect()
+}
+
+/// Onsets that differ in one thing: the front end, or the architecture.
+struct Spread {
+    /// What they share, in Markdown.
+    place: String,
+    unit: &'static str,
+    gap: Option<Gap>,
+}
+
+/// `None` if the line has only one.
+fn across_frontends(line: &[(&Kernel, &Onset)]) -> Option<Spread> {
+    let (first, onset) = line.first()?;
+    let brackets =
+        Vec::from_iter(line.iter().map(|(kernel, onset)| (&kernel.frontend, kernel.bracket(onset))));
+    line.iter().any(|(kernel, _)| kernel.frontend != first.frontend).then(|| Spread {
+        place: markdown_text(&label(&[&first.computation, "on", &onset.series.arch.to_string()])),
+        unit: first.unit(),
+        gap: Gap::among(&brackets),
+    })
+}
+
+/// `None` if the kernel was built for only one.
+fn across_archs(kernel: &Kernel, on_archs: &BTreeMap<Arch, Onset>) -> Option<Spread> {
+    let brackets = Vec::from_iter(on_archs.iter().map(|(arch, onset)| (arch, kernel.bracket(onset))));
+    (brackets.len() > 1).then(|| Spread {
+        place: markdown_text(&label(&[&kernel.computation, "from", &kernel.frontend.heading, &kernel.build])),
+        unit: kernel.unit(),
+        gap: Gap::among(&brackets),
+    })
+}
+
+fn answer(onsets: &Onsets, lines: &Lines<'_>) -> String {
+    let of_archs =
+        Vec::from_iter(onsets.iter().filter_map(|(kernel, on_archs)| across_archs(kernel, on_archs)));
+    let of_frontends = Vec::from_iter(lines.values().filter_map(|line| across_frontends(line)));
+    let sentences = [
+        first_spills(onsets),
+        spreads_in_words("architectures", &of_archs),
+        spreads_in_words("front ends", &of_frontends),
+        slower_at_once(onsets),
+    ];
+    let sentences = Vec::from_iter(sentences.into_iter().flatten());
+    if sentences.is_empty() { "The table has each series' onset.".into() } else { sentences.join("\n\n") }
+}
+
+/// For each motif, the least and the greatest number of live values that was the first to spill.
+fn first_spills(onsets: &Onsets) -> Option<String> {
+    let mut by_motif = BTreeMap::<&str, BTreeSet<u32>>::new();
+    for (kernel, on_archs) in onsets.iter().filter(|(kernel, _)| kernel.counts_live_values) {
+        for values in on_archs.values().filter_map(|onset| onset.onset_live_values) {
+            by_motif.entry(&kernel.computation).or_default().insert(values);
+        }
+    }
+    let range = |(motif, values): (&&str, &BTreeSet<u32>)| {
+        Some(format!("{} for {}", range_in_words(values)?, markdown_text(motif)))
+    };
+    let ranges = Vec::from_iter(by_motif.iter().filter_map(range));
+    (!ranges.is_empty())
+        .then(|| format!("In live values a thread, the first size that spills is {}.", list(&ranges)))
+}
+
+/// `None` if nothing was compared.
+fn spreads_in_words(what_differs: &str, spreads: &[Spread]) -> Option<String> {
+    let gaps = || spreads.iter().filter_map(|spread| Some((spread.gap?, spread)));
+    let narrow = gaps().filter(|(gap, _)| gap.is_narrow()).count();
+    let wide = Vec::from_iter(gaps().filter(|(gap, _)| gap.is_wide()));
+    let mut words = format!(
+        "Across {what_differs}, onsets agree within {} in {narrow} of {}, and differ by more in {}.",
+        percent(FEW),
+        count(spreads.len(), "comparison"),
+        wide.len(),
+    );
+    let undecided = spreads.len() - narrow - wide.len();
+    if undecided > 0 {
+        words += &format!(" In {undecided}, the brackets are too wide to tell.");
+    }
+    if let Some((gap, Spread { place, unit, .. })) = wide.iter().max_by_key(|(gap, _)| gap.least) {
+        words += &format!(" The widest gap is in {place}: {} {unit}.", gap.in_words());
+    }
+    (!spreads.is_empty()).then_some(words)
+}
+
+fn slower_at_once(onsets: &Onsets) -> Option<String> {
+    let timed =
+        Vec::from_iter(onsets.values().flat_map(BTreeMap::values).filter(|onset| onset.timed_past_onset));
+    let at_once = timed.iter().filter(|onset| onset.first_slower == onset.onset).count();
+    (!timed.is_empty()).then(|| {
+        format!(
+            "The first size that spills is already {} slower in {at_once} of {} timed series.",
+            percent(SUFFERS - 1.0),
+            timed.len()
+        )
+    })
 }
