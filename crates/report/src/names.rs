@@ -1,6 +1,6 @@
 //! What points and series are called in a report.
 
-use tilespill_core::{Assembler, pattern, text::one_line};
+use tilespill_core::{Assembler, pattern, text::one_line, workload::Limit};
 use tilespill_motifs::Axis;
 use tilespill_motifs::params::{SIZE, Value};
 use tilespill_ptx::Arch;
@@ -97,6 +97,17 @@ pub fn generation(arch: Arch) -> Option<&'static str> {
 /// "sm_100 (Blackwell)"
 pub fn arch_name(arch: Arch) -> String {
     generation(arch).map_or(arch.to_string(), |generation| format!("{arch} ({generation})"))
+}
+
+/// What a kernel's rate was held against, from its name in a row. An unknown name stays as it is.
+pub fn baseline_name(stored: &str) -> &str {
+    let names = [
+        (Limit::Fp32Peak, "the FP32 peak"),
+        (Limit::DeviceCopy(0), "a device-to-device copy"),
+        (Limit::CublasSgemm([0; 3]), "cuBLAS fp32"),
+        (Limit::CublasHgemm([0; 3]), "cuBLAS fp16"),
+    ];
+    names.into_iter().find(|(limit, _)| limit.name() == stored).map_or(stored, |(_, name)| name)
 }
 
 /// Front ends in the order of their list, which also fixes their colours. Unknown ones come last.

@@ -21,6 +21,21 @@ pub fn compact(value: f64) -> String {
     format!("{rounded}{letter}")
 }
 
+/// "0.50× to 2.00×", or a dash if there is none.
+pub fn range_of_gains(gains: impl IntoIterator<Item = f64>) -> String {
+    range(gains, |gain| format!("{gain:.2}×"))
+}
+
+/// From the least to the greatest, one value if the two read the same, or a dash if there is none.
+pub fn range(values: impl IntoIterator<Item = f64>, in_words: impl Fn(f64) -> String) -> String {
+    let values = Vec::from_iter(values);
+    match [f64::min, f64::max].map(|end| values.iter().copied().reduce(end).map(&in_words)) {
+        [Some(least), Some(most)] if least == most => least,
+        [Some(least), Some(most)] => format!("{least} to {most}"),
+        _ => "-".into(),
+    }
+}
+
 /// The motif's problem, if the row's kernel runs on it. A user's kernel may only share a motif's name.
 pub fn problem_of(row: &Row) -> Option<Problem> {
     if row.launch.is_some() { row.point.problem() } else { None }

@@ -156,7 +156,7 @@ fn unknown_spills_are_no_evidence_for_a_finding_or_a_verdict() {
     let study = sandbox.read("README.md");
     assert!(!study.contains("fewer values across a loop"), "{study}");
     // One kernel was compiled both ways, and nothing is known of how its spills moved.
-    assert_holds(&study, &["| the pinned ptxas for an older one | 1 | 0 | 0 | 1 |"]);
+    assert_holds(&study, &["| the pinned ptxas in place of an older one | 1 | 0 | 0 | 1 |"]);
 }
 
 #[test]

@@ -35,6 +35,13 @@ fn study_of(run: &str, alter: impl Fn(&mut Value)) -> String {
     sandbox.read("README.md")
 }
 
+/// Whatever was measured, so that a test does not depend on it.
+fn set_time(row: &mut Value, us: f64) {
+    for (field, value) in [("median_us", us), ("low_us", us), ("high_us", us), ("gflops", 1e6 / us)] {
+        row["timing"][field] = json!(value);
+    }
+}
+
 fn slow_down(row: &mut Value, factor: f64) {
     let timing = &mut row["timing"];
     for (field, factor) in
@@ -56,7 +63,8 @@ fn the_stored_study_is_what_its_rows_give() {
         {
             sandbox.write(&format!("results/{path}"), fs::read(entry.path()).unwrap());
         } else if path.starts_with("figures/")
-            || ["README.md", "operators.md", "advice.md", "tuning.md", "rewrites.md"].contains(&path)
+            || ["README.md", "operators.md", "advice.md", "tuning.md", "rewrites.md", "speed.md"]
+                .contains(&path)
         {
             written.push(path.to_owned());
         }
@@ -132,11 +140,41 @@ fn gains_of_tuning_are_joined_geometrically_and_a_changed_result_shows() {
         kernel("discarded", 1.0, 8),
     ];
     let sandbox = study_with("tuning.jsonl", &[&kernels[..], &[program]].concat());
-    assert_holds(&sandbox.read("README.md"), &["| p | 3 | 2 | 1 | 2 | 2.00× | - | 1.0 s |"]);
+    assert_holds(
+        &sandbox.read("README.md"),
+        &[
+            "| p | 25.0% | 3 | 2 | 1 | 2 | 2.00× | - | 1.0 s |",
+            "The 2 that spill gained 1.00× to 4.00×, with a mean of 2.00×.",
+        ],
+    );
     assert_holds(&sandbox.read("tuning.md"), &["| p | 100 ms | 75 ms | 25.0% | 50.0% | 1 of 2 | 1 |"]);
 
     sandbox.write("tuning.jsonl", "{}\n");
     sandbox.run("study .").exits(2).says("tuning.jsonl:1");
+}
+
+#[test]
+fn the_answer_on_tuning_says_which_whole_programs_gain_little() {
+    let program = |name: &str, tuned_ms: f64| {
+        let ran = |ms: f64| json!({"checksums": [], "ms": ms, "seconds": 1.0});
+        json!({"kind": "program", "program": name, "expected_gain": null, "tune": ran(0.0), "alone": ran(100.0), "run": ran(tuned_ms)})
+    };
+    let kernel = |program: &str, spills: u32| {
+        let figures = json!({"registers": 64, "spill_store_bytes": spills});
+        json!({"kind": "kernel", "program": program, "name": "k", "gpu": "G", "launch": {"grid": [1, 1, 1], "block": [32, 1, 1]},
+               "status": "kept", "gain": 1.0, "seconds": 1.0, "before": figures, "after": figures})
+    };
+    let programs =
+        [program("convnext", 99.4), program("llama", 100.2), program("norms", 80.0), program("worse", 110.0)];
+    let kernels = [kernel("convnext", 0), kernel("convnext", 0), kernel("norms", 8), kernel("norms", 0)];
+    let sandbox = study_with("tuning.jsonl", &[programs, kernels].concat());
+    let lines = [
+        "- norms takes 20.0% less time. It spills in 1 of 2 replayed kernels.",
+        "- convnext gains little or nothing (0.6% less time). None of its 2 replayed kernels spills.",
+        "- llama gains little or nothing (0.2% more time). None of its kernels could be replayed.",
+        "- worse takes 10.0% more time.",
+    ];
+    assert_holds(&sandbox.read("README.md"), &[&lines.join("\n")]);
 }
 
 #[test]
@@ -151,7 +189,10 @@ fn a_kernel_that_is_not_rewritten_counts_as_no_gain_and_is_listed_with_its_reaso
         study_with("rewrites.jsonl", &[kernel(9.0, Some(4.0), Some("rewrite")), kernel(1.0, None, None)]);
     assert_holds(
         &sandbox.read("README.md"),
-        &["| p | held out | 2 | 2.00× | 3.00× | 1.00× to 9.00× | 1.0 s |"],
+        &[
+            "| p | held out | 2 | 2.00× | 3.00× | 1.00× to 9.00× | 1.0 s |",
+            "gains 1.00× to 9.00× on 2 spilling kernels",
+        ],
     );
     assert_holds(&sandbox.read("rewrites.md"), &["| - | 1.00× | too odd |"]);
 }
@@ -192,7 +233,7 @@ fn grids_of_few_waves_support_nothing() {
     assert_holds(
         &study,
         &[
-            "0 had enough timed kernels for a test, and the rows bear out 0.",
+            "0 had enough timed kernels for a test, and the rows support 0.",
             "after a collapse: 0 kernels timed",
         ],
     );
@@ -222,9 +263,10 @@ fn one_kernel_through_three_assemblers_counts_once() {
 
 #[test]
 fn the_verdict_on_the_back_ends_turns_with_their_times() {
-    for (factor, verdict) in
-        [(0.1, "Through pointers, Tile IR is faster"), (10.0, "Through pointers, Tile IR is slower")]
-    {
+    for (factor, verdict) in [
+        (0.1, "Through pointers, Tile IR is typically faster"),
+        (10.0, "Through pointers, Tile IR is typically slower"),
+    ] {
         let study = study_of("backend", |row| {
             if row["frontend"] == "ttir-tileir" {
                 slow_down(row, factor);
@@ -232,6 +274,65 @@ fn the_verdict_on_the_back_ends_turns_with_their_times() {
         });
         assert_holds(&study, &[verdict]);
     }
+}
+
+#[test]
+fn a_median_that_hides_a_wide_spread_comes_with_its_range() {
+    let study = study_of("backend", |row| {
+        set_time(row, 1000.0);
+        match (row["frontend"].as_str(), row["motif"].as_str()) {
+            (Some("ttir-tileir"), Some("tile")) => slow_down(row, 8.0),
+            (Some("ttir-tileir"), Some("unroll")) => slow_down(row, 0.25),
+            _ => {}
+        }
+    });
+    assert_holds(
+        &study,
+        &[
+            "Through pointers, Tile IR is typically about as fast.",
+            "kernels are 0.12× to 4.00×, with a median of 1.00×",
+        ],
+    );
+}
+
+#[test]
+fn each_rule_of_the_lowering_is_held_against_the_build_with_all_rules() {
+    let study = study_of("lowering", |row| {
+        set_time(row, 100.0);
+        row["spill_store_bytes"] = json!(0);
+        if row["params"]["leave_out"] == "latency" && row["motif"] == "matmul" {
+            slow_down(row, 3.0);
+            row["spill_store_bytes"] = json!(8);
+        }
+    });
+    assert_holds(
+        &study,
+        &[
+            "- Without *fusion*, none of",
+            "kernels (3.00× as long). Spills grow in 2.",
+            "| all rules | no divisibility | no fusion | no latency |",
+            "| matmul 128 | sm_90 | 0 / 100.0 µs | same | same | 8 / 300.0 µs | same | same |",
+        ],
+    );
+}
+
+#[test]
+fn a_motifs_speed_is_a_range_against_a_baseline_with_a_plain_name() {
+    let sandbox = Sandbox::new();
+    copy_run(&sandbox, "speed", "speed", |row| {
+        row["timing"]["limit_fraction"] = json!(if row["params"]["head_dim"] == 64 { 0.5 } else { 0.9 });
+    });
+    sandbox.run("study .").exits(0);
+    let study = sandbox.read("README.md");
+    assert_holds(
+        &study,
+        &[
+            "Against cuBLAS fp16, attention reaches 50% to 90%",
+            "| attention | cuBLAS fp16 | 50% to 90% | - |",
+        ],
+    );
+    assert_holds(&sandbox.read("speed.md"), &["| cuBLAS fp16 | 50.0% |"]);
+    assert!(!study.contains("cublas_"), "{study}");
 }
 
 #[test]
@@ -251,42 +352,63 @@ fn the_first_figure_has_every_architecture_and_says_which_were_not_run() {
     );
 }
 
+/// A row of `unroll` with no register cap, moved to this architecture and size, and timed if it is given a rate.
+fn plain_at(row: &Value, arch: &str, size: u32, gflops: Option<f64>) -> Value {
+    let mut row = row.clone();
+    row["params"]["max_regs"] = Value::Null;
+    row["params"]["size"] = json!(size);
+    row["live_values"] = json!(size);
+    row["arch"] = json!(arch);
+    if gflops.is_some() {
+        row["timing"] = timing(1000.0, gflops);
+    }
+    row
+}
+
 #[test]
 fn the_title_of_the_readmes_figure_follows_its_rows() {
     let (sandbox, [clean, spilling]) = small_run();
-    let at = |row: &Value, arch: &str, size: u32, gflops: Option<f64>| {
-        let mut row = row.clone();
-        row["params"]["max_regs"] = Value::Null;
-        row["params"]["size"] = json!(size);
-        row["live_values"] = json!(size);
-        row["arch"] = json!(arch);
-        if gflops.is_some() {
-            row["timing"] = timing(1000.0, gflops);
-        }
-        row
-    };
     set_in_manifest(&sandbox, "name", json!("unroll"));
     let rows = [
-        at(&clean, "sm_90", 100, Some(900.0)),
-        at(&spilling, "sm_90", 110, Some(800.0)),
-        at(&spilling, "sm_90", 200, Some(300.0)),
-        at(&clean, "sm_120", 110, None),
-        at(&spilling, "sm_120", 120, None),
+        plain_at(&clean, "sm_90", 100, Some(900.0)),
+        plain_at(&spilling, "sm_90", 110, Some(800.0)),
+        plain_at(&spilling, "sm_90", 200, Some(300.0)),
+        plain_at(&clean, "sm_120", 110, None),
+        plain_at(&spilling, "sm_120", 120, None),
     ];
     set_rows(&sandbox, rows);
     sandbox.run("study .").exits(0);
     assert_holds(
         &sandbox.read("figures/past-onset.svg"),
         &[
-            "Spills start at 110 to 120 live values a thread on Hopper and Blackwell.",
+            "This kernel starts to spill at 110 to 120 live values on Hopper and Blackwell.",
             "At 200 values, each operation takes 3.0× as long on Hopper.",
             "sm_120 (Blackwell): compiled, not run",
         ],
     );
-    assert_holds(
-        &sandbox.read("README.md"),
-        &["| 200 | 3.00× | 32 | - |", "Across architectures, onsets agree within 5% in 0 of 1 comparison"],
-    );
+    let line = format!("| 200 | 3.00× | {} | - |", spilling["spill_store_bytes"]);
+    assert_holds(&sandbox.read("README.md"), &[&line]);
+}
+
+#[test]
+fn onsets_of_two_architectures_agree_or_differ_only_as_far_as_their_brackets_show() {
+    let (sandbox, [clean, spilling]) = small_run();
+    let cases = [
+        ([101, 102], "agree within 5% in 1 of 1 comparison, and differ by more in 0.\n"),
+        ([150, 151], "differ by more in 1. The widest gap is in unroll from ptx: 50 live values."),
+        ([64, 128], "differ by more in 0. In 1, the brackets are too wide to tell."),
+    ];
+    for ([last_clean, onset], verdict) in cases {
+        let rows = [
+            plain_at(&clean, "sm_90", 100, None),
+            plain_at(&spilling, "sm_90", 101, None),
+            plain_at(&clean, "sm_100", last_clean, None),
+            plain_at(&spilling, "sm_100", onset, None),
+        ];
+        set_rows(&sandbox, rows);
+        sandbox.run("study .").exits(0);
+        assert_holds(&sandbox.read("README.md"), &["Across architectures, onsets", verdict]);
+    }
 }
 
 #[test]

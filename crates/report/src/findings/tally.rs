@@ -1,6 +1,7 @@
 //! How a set of pairs came out in time, and what may be said of that.
 
 use super::pairs::{self, RowPair};
+use crate::quantities::range_of_gains;
 use tilespill_core::statistics::{LEAST_REAL_DIFFERENCE, Median};
 use tilespill_core::text::count;
 use tilespill_store::{Comparison, FEW_WAVES};
@@ -13,9 +14,20 @@ const LITTLE: f64 = 1.1;
 /// The rules that [`Tally`] follows, for reports.
 pub fn counting_rule() -> String {
     format!(
-        "A gain is a ratio of two rates, above 1 if the change is faster. It is the median over distinct kernels, with its \
-         95% interval in brackets where there are at least {LEAST_KERNELS}. One source through several assemblers counts \
-         once, and so does equal machine code. Grids that fill the GPU fewer than {FEW_WAVES} times are left out."
+        "A gain is a speedup: above 1, the change is faster. Each is the median over distinct kernels, with its 95% interval \
+         in brackets if there are at least {LEAST_KERNELS}. Kernels with the same source or the same machine code count once. \
+         Grids of fewer than {FEW_WAVES} waves are left out."
+    )
+}
+
+/// What each [`Conclusion`] means, for reports.
+pub fn verdict_rule() -> String {
+    let real = 1.0 + LEAST_REAL_DIFFERENCE;
+    format!(
+        "The verdict is \"faster\" if the interval lies above {real:.2}, and \"slower\" if it lies below {:.2}. Otherwise it is \
+         \"the same\" if the interval stays between {:.2} and {LITTLE:.2}, and \"varies\" if not.",
+        1.0 / real,
+        1.0 / LITTLE
     )
 }
 
@@ -107,13 +119,10 @@ impl<'a> Tally<'a> {
     }
 
     pub fn range_in_words(&self) -> String {
-        match self.gains()[..] {
-            [least, .., most] => format!("{least:.2}× to {most:.2}×"),
-            _ => "-".into(),
-        }
+        if self.kernels() > 1 { range_of_gains(self.gains()) } else { "-".into() }
     }
 
-    /// The end of a sentence whose subject is the changed build: "is slower: 0.62× (…) over 26 kernels".
+    /// The end of a sentence whose subject is the changed build. It has the range, since a median can hide a wide one.
     pub fn outcome_in_words(&self) -> String {
         let kernels = count(self.kernels(), "kernel");
         let words = match self.verdict() {
@@ -121,11 +130,15 @@ impl<'a> Tally<'a> {
                 return "was not timed on a grid that fills the GPU".into();
             }
             Conclusion::TooFew => return format!("was timed on only {kernels}, too few for a verdict"),
-            Conclusion::Faster => "is faster",
-            Conclusion::Slower => "is slower",
+            Conclusion::Faster => "is typically faster",
+            Conclusion::Slower => "is typically slower",
             Conclusion::Same => "is typically about as fast",
             Conclusion::Mixed => "varies from kernel to kernel",
         };
-        format!("{words}, at {} over {kernels}", self.gain_in_words())
+        format!(
+            "{words}. Its gains on {kernels} are {}, with a median of {}",
+            self.range_in_words(),
+            self.gain_in_words()
+        )
     }
 }

@@ -1,6 +1,6 @@
 //! Onsets as brackets between two sizes, and how far apart several of them lie.
 
-use std::collections::BTreeSet;
+use crate::quantities::range;
 use tilespill_store::onset::Onset;
 
 /// Onsets that lie closer than this share differ by only a few values.
@@ -23,10 +23,9 @@ impl Bracket {
     }
 }
 
-/// "251" or "220 to 251". `None` if there is no onset.
-pub fn range_in_words(onsets: &BTreeSet<u32>) -> Option<String> {
-    let (least, most) = (onsets.first()?, onsets.last()?);
-    Some(if least == most { least.to_string() } else { format!("{least} to {most}") })
+/// "251" or "220 to 251".
+pub fn range_in_words(onsets: impl IntoIterator<Item = u32>) -> String {
+    range(onsets.into_iter().map(f64::from), |onset| onset.to_string())
 }
 
 /// How far apart the earliest and the latest of some onsets lie.

@@ -3,7 +3,7 @@
 use super::records::{Execution, ProgramKernel};
 use crate::tables::section::short_name;
 use std::collections::BTreeSet;
-use tilespill_core::text::or_dash;
+use tilespill_core::{statistics::LEAST_REAL_DIFFERENCE, text::or_dash};
 use tilespill_ptx::scan::threads_in;
 
 pub fn geometric_mean(gains: impl ExactSizeIterator<Item = f64>) -> Option<f64> {
@@ -14,6 +14,17 @@ pub fn geometric_mean(gains: impl ExactSizeIterator<Item = f64>) -> Option<f64> 
 /// The share of the time that a gain saves.
 pub fn fall(gain: f64) -> String {
     format!("{:.1}%", 100.0 * (1.0 - 1.0 / gain))
+}
+
+/// The end of a sentence whose subject is a whole program: "takes 8.5% less time".
+pub fn outcome_in_words(alone: &Execution, run: &Execution) -> String {
+    let change = run.ms / alone.ms - 1.0;
+    let amount = format!("{:.1}% {} time", 100.0 * change.abs(), if change > 0.0 { "more" } else { "less" });
+    if change.abs() < LEAST_REAL_DIFFERENCE {
+        format!("gains little or nothing ({amount})")
+    } else {
+        format!("takes {amount}")
+    }
 }
 
 /// In the order in which the programs first appear.
@@ -29,7 +40,7 @@ pub fn name(kernel: &ProgramKernel) -> String {
 }
 
 /// The columns that every table of whole programs begins with.
-pub const TIME_HEADINGS: [&str; 5] = ["program", "alone", "under run", "fall", "expected"];
+pub const TIME_HEADINGS: [&str; 5] = ["program", "alone", "under run", "time saved", "expected"];
 
 pub fn time_cells(
     program: &str,

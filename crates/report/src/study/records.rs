@@ -100,6 +100,12 @@ pub struct ProgramRuns {
     pub run: Execution,
 }
 
+impl ProgramRuns {
+    pub fn gain(&self) -> f64 {
+        self.alone.ms / self.run.ms
+    }
+}
+
 #[derive(Deserialize)]
 pub struct LaunchOverhead {
     pub program: String,

@@ -5,7 +5,8 @@ use super::{evidence::Evidence, questions};
 use crate::{findings::tally::counting_rule, limits, named_run::folder_name, quantities::RowCounts};
 use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment, Value, context};
-use tilespill_core::{Table, pattern, table::markdown_text, text::or_dash};
+use std::collections::BTreeMap;
+use tilespill_core::{Table, pattern, table::markdown_text};
 use tilespill_store::Row;
 
 pub struct Study {
@@ -25,7 +26,7 @@ impl Study {
             significance_rule => tilespill_core::statistics::significance_rule(),
             sections => Serde(Vec::from_iter(sections.iter().map(values_of))),
             is_repeated => !evidence.repeats.is_empty(),
-            runs => inventory(evidence).markdown(),
+            runs => Serde(inventory(evidence)),
         };
         let mut environment = Environment::new();
         environment.set_auto_escape_callback(|_| AutoEscape::None);
@@ -53,20 +54,20 @@ fn values_of(section: &StudySection) -> Value {
     }
 }
 
-fn inventory(evidence: &Evidence<'_>) -> Table {
-    let mut table = Table::new(["run", "points", "compiled", "timed", "profiled", "failed", "GPU"]);
+/// A table of runs for each GPU, under a line that names it.
+fn inventory(evidence: &Evidence<'_>) -> Vec<[String; 2]> {
+    let mut tables = BTreeMap::<Option<String>, Table>::new();
     let repeated = evidence.repeats.iter().flat_map(|repeat| &repeat.sweeps);
     for run in evidence.sweeps.iter().chain(&evidence.programs).chain(repeated) {
-        let counts = RowCounts::of(&run.rows);
-        table.add([
-            folder_name(run),
-            counts.points.to_string(),
-            counts.built.to_string(),
-            counts.timed.to_string(),
-            counts.profiled.to_string(),
-            counts.failed.to_string(),
-            or_dash(run.manifest.gpu().map(|gpu| gpu.model())),
-        ]);
+        let RowCounts { points, built, timed, profiled, failed } = RowCounts::of(&run.rows);
+        let counts = [points, built, timed, profiled, failed].map(|count| count.to_string());
+        tables
+            .entry(run.manifest.gpu().map(|gpu| gpu.model()))
+            .or_insert_with(|| Table::new(["run", "points", "compiled", "timed", "profiled", "failed"]))
+            .add([folder_name(run)].into_iter().chain(counts));
     }
-    table
+    let caption = |gpu: Option<String>| {
+        gpu.map_or("With no GPU:".into(), |gpu| format!("On the {}:", markdown_text(&gpu)))
+    };
+    tables.into_iter().map(|(gpu, table)| [caption(gpu), table.markdown()]).collect()
 }

@@ -1,5 +1,6 @@
 //! How near some predictions came, and how some changes fared.
 
+use crate::quantities::range_of_gains;
 use tilespill_core::statistics::Median;
 use tilespill_core::text::{or_dash, percent};
 use tilespill_store::Comparison;
@@ -85,11 +86,13 @@ impl Gains {
         Some(Median::of(&Vec::from_iter(self.timed.iter().map(|it| it.gain)))?.value)
     }
 
+    pub fn range_in_words(&self) -> String {
+        range_of_gains(self.timed.iter().map(|it| it.gain))
+    }
+
     /// Under [`Self::HEADER`].
     pub fn cells(&self) -> Vec<String> {
-        let [least, most] =
-            [f64::min, f64::max].map(|end| times(self.timed.iter().map(|it| it.gain).reduce(end)));
-        let spread = self.median().map(|median| format!("{median:.2}× ({least} to {most})"));
+        let spread = self.median().map(|median| format!("{median:.2}× ({})", self.range_in_words()));
         let counts = self.counts().into_iter().chain([self.untimed]).map(|count| count.to_string());
         counts.chain([or_dash(spread)]).collect()
     }

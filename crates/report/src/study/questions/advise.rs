@@ -33,32 +33,33 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
     if points.is_empty() {
         return None;
     }
-    let (held_out, made_from): (Vec<_>, Vec<_>) = points.iter().partition(|point| point.held_out);
+    let (held_out, in_sample): (Vec<_>, Vec<_>) = points.iter().partition(|point| point.held_out);
     let gains = gains_of(&held_out);
     let [faster, _, slower] = gains.counts();
     let answer = format!(
-        "Its first choice was timed on {}. It was faster on {faster} and slower on {slower}, with a median gain of {}.",
+        "Its first choice was timed on {}. It was faster on {faster} and slower on {slower}. The gains are {}, with a median of {}.",
         count(gains.timed.len(), "held-out point"),
+        gains.range_in_words(),
         times(gains.median()),
     );
 
     let mut table = summary_table();
-    for (kind, points) in [("made from", made_from), ("held out", held_out)] {
+    for (kind, points) in [("in-sample", in_sample), ("held out", held_out)] {
         table.add(summary(kind, &points));
         add_by(&mut table, &points, |point| label(&[&format!("{kind}:"), &point.frontend]));
     }
     let mut section = StudySection::new("Does `advise` make kernels faster?", answer, table);
     section.notes.push(format!(
-        "A first choice is a change that `advise` recommends from the cubin alone. Which kinds it recommends was **made from** timings of \
-         the points so marked, and of Liger-Kernel's norms and activations. The others were **held out** of that: they have other sizes, \
-         caps and hints, but the same motifs. [Each point]({PAGE}) is on a page of its own."
+        "A first choice is the change that `advise` recommends from the cubin alone. Its rules were chosen on the timings of the \
+         **in-sample** points, and of Liger-Kernel's norms and activations. The **held-out** points have other sizes, caps and hints, \
+         but the same motifs. [Each point]({PAGE}) is on a page of its own."
     ));
     section.appendix = Some(Appendix { file_name: PAGE, markdown: page(&points) });
     Some(section)
 }
 
 fn summary_table() -> Table {
-    Table::new(["points", "all", "left", "no first choice"].into_iter().chain(Gains::HEADER))
+    Table::new(["points", "all", "told to leave it", "no first choice"].into_iter().chain(Gains::HEADER))
 }
 
 fn summary(name: &str, points: &[&AdvisedPoint]) -> Vec<String> {

@@ -89,7 +89,7 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
     let archs: BTreeSet<Arch> =
         lines.iter().flat_map(|line| &line.lowered).map(|pair| pair.before.point.arch).collect();
     let mut header =
-        Vec::from(["access", "motif", "kernels", "gain", "range", "cuTile's gain"].map(String::from));
+        Vec::from(["access", "motif", "kernels", "gain", "range", "gain of cuTile"].map(String::from));
     header.extend(archs.iter().map(|arch| format!("spill on {arch}")));
     let mut table = Table::new(header);
     for line in &lines {
@@ -97,7 +97,7 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
     }
 
     let question = "Is one Triton source faster through PTX or through Tile IR?";
-    let mut section = StudySection::new(question, sentences.join(" "), table);
+    let mut section = StudySection::new(question, sentences.join("\n\n"), table);
     let gains = lines
         .iter()
         .map(|line| Strip::of_gains(&format!("{}: {}", line.access, line.motif), &Tally::of(&line.lowered)));

@@ -79,7 +79,7 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
     lines.push(Strip::of_gains("all", &tally));
     let [faster, slower] = tally.faster_and_slower();
     let answer = format!(
-        "At its best config, Tile IR {}. It wins on {faster} of them, and loses on {slower}.",
+        "At its best config, Tile IR {}. It is faster on {faster} of them, and slower on {slower}.",
         tally.outcome_in_words()
     );
     let mut section = StudySection::new("And if each back end has its best config?", answer, table);
@@ -91,9 +91,9 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
         lines,
     );
     section.notes.push(
-        "Both sides choose among the same tiles and their own numbers of warps, and Tile IR among its occupancy hints too. \
-         Neither tunes its pipeline's stages. The best is chosen on the very samples that are shown, which favours neither \
-         side by more than the noise. \\* marks a config that spills."
+        "Both sides choose among the same tiles and their own numbers of warps. Tile IR also chooses an occupancy hint. \
+         Neither tunes its pipeline stages. The best config is chosen on the samples that are shown, so noise may flatter \
+         either side slightly. \\* marks a config that spills."
             .into(),
     );
     Some(section)

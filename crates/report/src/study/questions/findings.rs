@@ -14,14 +14,19 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
         findings.iter().partition(|it| it.is_supported());
     let tested = findings.iter().filter(|finding| finding.tally.verdict() != Conclusion::TooFew).count();
     let mut answer = format!(
-        "Of {}, {tested} had enough timed kernels for a test, and the rows bear out {}.",
+        "Of {}, {tested} had enough timed kernels for a test, and the rows support {}.",
         count(findings.len(), "rule"),
         supported.len(),
     );
     let gain = |finding: &Finding<'_>| finding.tally.median().map_or(0.0, |median| median.value);
     if let Some(best) = supported.iter().max_by(|one, other| gain(one).total_cmp(&gain(other))) {
-        answer +=
-            &format!(" The largest gain, {}, is that of {}.", best.tally.gain_in_words(), best.rule.change);
+        let Finding { rule, tally, .. } = best;
+        answer += &format!(
+            " The largest median gain, {}, comes from {}; its kernels gain {}.",
+            tally.gain_in_words(),
+            rule.change,
+            tally.range_in_words()
+        );
     }
 
     let mut section =

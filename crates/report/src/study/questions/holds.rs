@@ -88,9 +88,10 @@ fn cost(row: &Row, sms: u32) -> Option<String> {
 }
 
 fn answer(onsets: &BTreeMap<&str, BTreeSet<u32>>) -> String {
-    let range =
-        |(kind, sizes): (&&str, &BTreeSet<u32>)| Some(format!("{} for `{kind}`", range_in_words(sizes)?));
-    match Vec::from_iter(onsets.iter().filter_map(range)) {
+    let range = |(kind, sizes): (&&str, &BTreeSet<u32>)| {
+        format!("{} for `{kind}`", range_in_words(sizes.iter().copied()))
+    };
+    match Vec::from_iter(onsets.iter().map(range)) {
         ranges if ranges.is_empty() => "None of these sizes spills to memory.".into(),
         ranges => format!("In values a thread, the first size that spills to memory is {}.", list(&ranges)),
     }

@@ -6,6 +6,7 @@ mod configs;
 mod counts;
 mod findings;
 mod holds;
+mod lowering;
 mod model;
 mod onsets;
 mod operators;
@@ -35,6 +36,7 @@ pub const ALL: &[fn(&Evidence<'_>) -> Option<StudySection>] = &[
     back_ends::ask,
     configs::ask,
     operators::ask,
+    lowering::ask,
     settings::ask,
     second_card::ask,
     counts::ask,

@@ -198,10 +198,8 @@ fn first_spills(onsets: &Onsets) -> Option<String> {
             by_motif.entry(&kernel.computation).or_default().insert(values);
         }
     }
-    let range = |(motif, values): (&&str, &BTreeSet<u32>)| {
-        Some(format!("{} for {}", range_in_words(values)?, markdown_text(motif)))
-    };
-    let ranges = Vec::from_iter(by_motif.iter().filter_map(range));
+    let range = |(motif, values)| format!("{} for {}", range_in_words(values), markdown_text(motif));
+    let ranges = Vec::from_iter(by_motif.into_iter().map(range));
     (!ranges.is_empty())
         .then(|| format!("In live values a thread, the first size that spills is {}.", list(&ranges)))
 }

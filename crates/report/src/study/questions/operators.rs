@@ -11,7 +11,7 @@ use tilespill_core::text::{count, or_dash};
 use tilespill_core::{Table, table::markdown_text, tool_output::metrics};
 use tilespill_cubin::Origin;
 use tilespill_ptx::Arch;
-use tilespill_store::{Point, Row, Run};
+use tilespill_store::{FEW_WAVES, Point, Row, Run};
 
 const PAGE: &str = "operators.md";
 
@@ -59,8 +59,8 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
     }
     let with_hints: Vec<RowPair<'_>> = programs.iter().flat_map(OperatorRun::with_best_hints).collect();
     let answer = format!(
-        "{} of {} could be lowered to Tile IR, and {} gave the recorded output both ways. As they are written, Tile IR {}. \
-         With the best of its hints, it {}.",
+        "{} of {} could be lowered to Tile IR, and {} gave the recorded output both ways.\n\nAs they are written, Tile IR {}.\n\n\
+         With its best hint for each kernel, it {}.",
         lowered(&at_home),
         count(at_home.len(), "captured kernel"),
         at_home.iter().filter(|pair| pair.comparison().is_some()).count(),
@@ -88,7 +88,7 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
         "[Each kernel]({PAGE}) has its registers, spills and time on a page of its own. Nsight Compute's metrics are there for \
          {profiled_ptx} of them through PTX, and for {profiled_tile_ir} through Tile IR. A kernel counts \
          once for each shape of launch, and runs on the data that its program gave it. \"2 / 5 of 7\" says that two of seven spill \
-         through PTX, and five through Tile IR. The last gain includes the grids of under three waves."
+         through PTX, and five through Tile IR. \"On any grid\" includes the grids of under {FEW_WAVES} waves."
     ));
     section.notes.push(format!(
         "The comparison favours PTX, for which the kernels' tiles and warps were chosen. Tile IR has only two hints to make up \

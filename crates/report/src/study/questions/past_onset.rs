@@ -6,7 +6,7 @@ use crate::quantities::Throughput;
 use crate::study::bracket::range_in_words;
 use crate::study::drawing::{SlowdownCurve, slowdown};
 use crate::study::{evidence::Evidence, scores::times, section::StudySection};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use tilespill_core::text::{list, or_dash};
 use tilespill_core::{Table, table::markdown_text};
 use tilespill_ptx::Arch;
@@ -66,10 +66,10 @@ impl<'a> Growth<'a> {
         let name = |arch: Arch| generation(arch).map_or(arch.to_string(), String::from);
         let mut generations = Vec::from_iter(onsets.keys().copied().map(name));
         generations.dedup();
-        let onset = range_in_words(&BTreeSet::from_iter(onsets.values().copied()))?;
+        let onset = range_in_words(onsets.values().copied());
         let [largest, slowdown] = points.last()?;
         Some([
-            format!("Spills start at {onset} live values a thread on {}.", list(&generations)),
+            format!("This kernel starts to spill at {onset} live values on {}.", list(&generations)),
             format!("At {largest} values, each operation takes {slowdown:.1}× as long on {}.", name(*arch)),
         ])
     }
@@ -96,9 +96,9 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
         evidence.sweeps.iter().filter(|run| run.manifest.name == UNROLL).find_map(|run| Growth::find(run))?;
     let headline = growth.headline()?;
     let kernel = format!("independent FMA chains (motif {UNROLL}, front end {})", growth.frontend);
-    let answer = format!("Take one kernel, of {}. {}", markdown_text(&kernel), headline.join(" "));
+    let answer = format!("Take a kernel that runs {}. {}", markdown_text(&kernel), headline.join(" "));
     let mut section = StudySection::new("What happens to the time past the onset?", answer, growth.table());
-    let subtitle = format!("One kernel, of {kernel}. Its time at {} values is 1×.", growth.last_clean);
+    let subtitle = format!("It runs {kernel}. Its time at {} values is 1×.", growth.last_clean);
     section.figure = slowdown("past-onset", &headline, &subtitle, &growth.curve);
     section.notes.push(format!(
         "A slowdown is the time of an operation over that at {} values. Spill bytes are those that a thread stores. This kernel \

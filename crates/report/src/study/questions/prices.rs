@@ -1,4 +1,4 @@
-//! The measured price of a store and a load, from the microkernels that do nothing else.
+//! The measured cost of a store and a load, from the microkernels that do nothing else.
 
 use crate::study::drawing::{Series, lines};
 use crate::study::{evidence::Evidence, section::StudySection};
@@ -89,13 +89,14 @@ impl WordCosts<'_> {
         let price = |kind, place| self.of_width(kind, place, 4);
         let (store, load) = (price("stores", MemoryLevel::InL1)?, price("loads", MemoryLevel::InL1)?);
         let mut answer = format!(
-            "While the frames fit L1, a store of four bytes in each thread of a warp takes {store:.1} cycles of an SM, \
-             and a load takes {load:.1}."
+            "While the frames fit in L1, a warp's spill store of four bytes a thread takes {store:.1} SM cycles, \
+             and its load takes {load:.1}."
         );
         if let (Some(store), Some(load)) =
             (price("stores", MemoryLevel::PastL2), price("loads", MemoryLevel::PastL2))
         {
-            answer += &format!(" Once they have outgrown L2, the two take {store:.1} and {load:.1}.");
+            answer +=
+                &format!(" Once the frames outgrow L2, the store takes {store:.1} and the load {load:.1}.");
         }
         if let (Some(store), Some(load)) =
             (price("stores", MemoryLevel::Shared), price("loads", MemoryLevel::Shared))
@@ -113,7 +114,7 @@ impl WordCosts<'_> {
         let most = changes.into_iter().reduce(f64::max)?;
         Some(
             answer
-                + &format!(" Accesses of 16 bytes change the price of a byte by at most {}.", percent(most)),
+                + &format!(" Accesses of 16 bytes change the cost of a byte by at most {}.", percent(most)),
         )
     }
 
@@ -157,11 +158,15 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
     let prices = evidence.own_prices.as_ref()?;
     let samples = WordCosts(evidence.rows().filter_map(|row| WordCost::of(row, prices)).collect());
     let mut section = StudySection::new("What does a spill cost?", samples.answer()?, samples.table());
-    let axes = ["frames on an SM, KiB", "cycles of an SM for 4 bytes a thread"];
-    section.figure =
-        lines("prices", "The price of a spill against the frames' footprint", axes, &samples.curves());
+    let axes = ["frames on an SM, KiB", "SM cycles for 4 bytes a thread"];
+    section.figure = lines(
+        "prices",
+        "The cost of a spill, by the total size of the frames on an SM",
+        axes,
+        &samples.curves(),
+    );
     section.notes.push(format!(
-        "Each cell is the cycles of an SM, at {} MHz, for four bytes in each thread of a warp. It is the median over \
+        "Each cell is the SM cycles, at {} MHz, for four bytes in each thread of a warp. It is the median over \
          microkernels that only store or only load, with 16 warps or more on an SM unless it says otherwise.",
         prices.measured_on.clock_mhz.round()
     ));

@@ -1,20 +1,21 @@
 //! `tune` with rewrites of the PTX, against `tune` with flags alone.
 
-use crate::study::programs::{TIME_HEADINGS, by_program, geometric_mean, name, time_cells};
+use crate::quantities::range_of_gains;
+use crate::study::programs::{TIME_HEADINGS, by_program, geometric_mean, name, outcome_in_words, time_cells};
 use crate::study::records::{CompiledRewrite, REWRITES, Records, RewrittenKernel, RewrittenProgram};
 use crate::study::section::{Appendix, StudySection};
 use crate::study::{evidence::Evidence, scores::times};
 use std::collections::{BTreeMap, BTreeSet};
-use tilespill_core::text::{list, or_dash};
+use tilespill_core::text::{count, list, or_dash};
 use tilespill_core::{Table, table::markdown_text};
-use tilespill_ptx::scan::threads_in;
+use tilespill_ptx::{Arch, scan::threads_in};
 
 const PAGE: &str = "rewrites.md";
 /// The sets of row kernels start so. Their blocks grow with their rows.
 const ROW_KERNELS: &str = "liger";
 
-fn gain(kernels: &[&RewrittenKernel]) -> String {
-    times(geometric_mean(kernels.iter().map(|kernel| kernel.tuned.gain)))
+fn mean_gain(kernels: &[&RewrittenKernel]) -> Option<f64> {
+    geometric_mean(kernels.iter().map(|kernel| kernel.tuned.gain))
 }
 
 /// Unknown if the set was not tuned with flags alone.
@@ -29,37 +30,77 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
     if sets.is_empty() {
         return None;
     }
-    let mut table = Table::new([
-        "set",
-        "the strategies were",
-        "kernels",
-        "flags alone",
-        "with rewrites",
-        "range",
-        "longest search",
-    ]);
+    let mut table =
+        Table::new(["set", "sample", "kernels", "flags alone", "with rewrites", "range", "longest search"]);
     for (set, kernels) in &sets {
-        let gains = || kernels.iter().map(|kernel| kernel.tuned.gain);
         let longest = kernels.iter().map(|kernel| kernel.tuned.seconds).fold(0.0, f64::max);
         table.add([
             set.to_string(),
-            if kernels.iter().all(|kernel| kernel.held_out) { "held out" } else { "made from it" }.into(),
+            if kernels.iter().all(|kernel| kernel.held_out) { "held out" } else { "in-sample" }.into(),
             kernels.len().to_string(),
             flags_gain(kernels),
-            gain(kernels),
-            format!("{} to {}", times(gains().reduce(f64::min)), times(gains().reduce(f64::max))),
+            times(mean_gain(kernels)),
+            range_of_gains(kernels.iter().map(|kernel| kernel.tuned.gain)),
             format!("{longest:.1} s"),
         ]);
     }
-    let gains = Vec::from_iter(sets.iter().map(|(set, kernels)| format!("{} in {set}", gain(kernels))));
-    let answer = format!("With rewrites, `tune` makes the kernels that spill faster by {}.", list(&gains));
+    let paragraphs = [
+        kernels_in_words(&sets),
+        programs_in_words(&records.rewritten_programs),
+        compiled_in_words(&records.compiled),
+    ];
+    let answer = Vec::from_iter(paragraphs.into_iter().flatten()).join("\n\n");
     let mut section = StudySection::new("What does rewriting the PTX gain?", answer, table);
     section.notes.push(format!(
-        "Gains are measured and joined as for `tune`, so a kernel that stays as it is counts as 1. A search is that of one kernel on 16 cores. \
-         Its time is a lower bound, since what an earlier search had built came from the cache. [Each kernel, and Blackwell]({PAGE}) are on a page of their own."
+        "Gains are measured as for `tune`: means are geometric, and a kernel that was not changed counts as 1. The rewrites were \
+         developed on the in-sample sets. A search covers one kernel, on 16 cores. Its time is a lower bound, since builds of earlier \
+         searches came from the cache. [Each kernel, and Blackwell]({PAGE}) are on a page of their own."
     ));
     section.appendix = Some(Appendix { file_name: PAGE, markdown: page(records) });
     Some(section)
+}
+
+fn kernels_in_words(sets: &[(&str, Vec<&RewrittenKernel>)]) -> Option<String> {
+    let gains = Vec::from_iter(sets.iter().flat_map(|(_, kernels)| kernels).map(|kernel| kernel.tuned.gain));
+    let mut means =
+        Vec::from_iter(sets.iter().filter_map(|(set, kernels)| Some((mean_gain(kernels)?, *set))));
+    means.sort_by(|one, other| one.0.total_cmp(&other.0));
+    let in_words = |&(mean, set): &(f64, &str)| format!("{mean:.2}× ({})", markdown_text(set));
+    let means = match &means[..] {
+        [] => return None,
+        [only] => format!("The mean is {}", in_words(only)),
+        [least, .., most] => format!(
+            "The means of the {} sets run from {} to {}",
+            means.len(),
+            in_words(least),
+            in_words(most)
+        ),
+    };
+    let kernels = count(gains.len(), "spilling kernel");
+    Some(format!("With rewrites, `tune` gains {} on {kernels}. {means}.", range_of_gains(gains)))
+}
+
+fn programs_in_words(programs: &[RewrittenProgram]) -> Option<String> {
+    let outcome = |it: &RewrittenProgram| {
+        format!("{} {}", markdown_text(&it.program), outcome_in_words(&it.alone, &it.run))
+    };
+    let outcomes = Vec::from_iter(programs.iter().map(outcome));
+    (!outcomes.is_empty()).then(|| format!("As a whole program, {}.", list(&outcomes)))
+}
+
+/// Of the kernels that spill and can launch, how many a rewrite leaves with no spills.
+fn compiled_in_words(kernels: &[CompiledRewrite]) -> Option<String> {
+    let mut by_arch = BTreeMap::<Arch, Vec<&CompiledRewrite>>::new();
+    for kernel in kernels.iter().filter(|it| it.spill_store_bytes > 0 && it.launches != Some(false)) {
+        by_arch.entry(kernel.arch).or_default().push(kernel);
+    }
+    let share = |(arch, spilling): (Arch, Vec<&CompiledRewrite>)| {
+        let cured = spilling.iter().filter(|kernel| kernel.rewritten_bytes == Some(0)).count();
+        format!("{cured} of {} on {arch}", count(spilling.len(), "spilling kernel"))
+    };
+    let shares = Vec::from_iter(by_arch.into_iter().map(share));
+    (!shares.is_empty())
+        .then(|| format!("Compiled, not run: a rewrite removes every spill from {}.", list(&shares)))
 }
 
 fn page(records: &Records) -> String {
@@ -123,7 +164,7 @@ fn by_width(kernels: &[RewrittenKernel]) -> Table {
             threads.to_string(),
             kernels.len().to_string(),
             flags_gain(&kernels),
-            gain(&kernels),
+            times(mean_gain(&kernels)),
         ]);
     }
     table

@@ -1,7 +1,8 @@
 //! The headline gains, measured again on another card.
 
 use super::{back_ends, configs, model::Scores};
-use crate::findings::tally::{Conclusion, Tally};
+use crate::findings::tally::{Conclusion, Tally, verdict_rule};
+use crate::names::label;
 use crate::study::drawing::{Series, scatter};
 use crate::{findings, findings::pairs::RowPair, study::evidence::Evidence, study::section::StudySection};
 use tilespill_core::text::{count, percent};
@@ -38,10 +39,10 @@ fn repeated<'a>(evidence: &Evidence<'a>, repeat: &Evidence<'a>) -> Vec<Repeated<
     let mut all = Vec::new();
     for (name, pairs) in headlines(evidence) {
         let Some((_, others)) = of_the_repeat.iter().find(|(other, _)| *other == name) else { continue };
-        let twin_of = |pair: RowPair<'a>| {
+        let with_its_repeat = |pair: RowPair<'a>| {
             Some((pair, *others.iter().find(|other| counts(other) && is_the_same(&pair, other))?))
         };
-        let (first, second) = pairs.into_iter().filter(counts).filter_map(twin_of).unzip();
+        let (first, second) = pairs.into_iter().filter(counts).filter_map(with_its_repeat).unzip();
         all.push(Repeated { name, first, second });
     }
     let [first, second] = [evidence, repeat].map(configs::best_against_best);
@@ -85,7 +86,6 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
         "kernels",
         "first card",
         "second card",
-        "its name",
         "a kernel's gains differ by",
         "same verdict",
     ]);
@@ -94,6 +94,7 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
     let mut series = Vec::new();
     for repeat in &evidence.repeats {
         let card = repeat.cards().join(" and ");
+        let which_card = if evidence.repeats.len() > 1 { format!("({card})") } else { String::new() };
         let gains = repeated(evidence, repeat);
         let points: Vec<[f64; 2]> = gains.iter().flat_map(Repeated::points).collect();
         let Some(difference) = typical_difference(&points) else { continue };
@@ -101,17 +102,16 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
             let [first, second] = [&gain.first, &gain.second].map(|pairs| Tally::of(pairs));
             let apart = typical_difference(&gain.points()).unwrap_or("-".into());
             table.add([
-                gain.name.into(),
+                label(&[gain.name, &which_card]),
                 first.kernels().to_string(),
                 first.gain_in_words(),
                 second.gain_in_words(),
-                card.clone(),
                 apart,
                 if gain.has_one_verdict() { "yes" } else { "no" }.into(),
             ]);
         }
         sentences.push(format!(
-            "On the {}, {} of {} get the same verdict, and one kernel's two gains differ by a median of {difference}.",
+            "On the {}, {} of {} get the same verdict. A kernel's gain differs between the cards by a median of {difference}.",
             markdown_text(&card),
             gains.iter().filter(|gain| gain.has_one_verdict()).count(),
             count(gains.len(), "headline gain"),
@@ -129,11 +129,10 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
         ["on the first card", "on the second card"],
         &series,
     );
-    section.notes.push(
-        "Both cards ran the same cubins, and each line has only the kernels that both timed. A verdict is that the interval lies \
-         above 1.02, below its inverse, or across 1 within 10% or beyond that."
-            .into(),
-    );
+    section.notes.push(format!(
+        "Both cards ran the same cubins, and each line has only the kernels that both timed. {}",
+        verdict_rule()
+    ));
     section.notes.extend(notes);
     Some(section)
 }
@@ -141,7 +140,7 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
 fn model_on(repeat: &Evidence<'_>, first: &Evidence<'_>) -> Option<String> {
     let own_prices = repeat.own_prices.as_ref()?;
     Some(format!(
-        "With prices fitted to its own microkernels ({} in-sample), the model's median error on the {} is {}. With those of the {}, it is {}.",
+        "With costs fitted to its own microkernels ({} error in-sample), the model's median error on the {} is {}. With the costs of the {}, it is {}.",
         percent(own_prices.fit.median_error),
         markdown_text(&own_prices.measured_on.gpu),
         Scores::of(repeat, own_prices).span_in_words()?,

@@ -15,13 +15,13 @@ fn all<'a>(evidence: &Evidence<'a>) -> Vec<(&'static str, Vec<RowPair<'a>>)> {
         ("an occupancy hint for Tile IR", changes::to_an_occupancy_hint(&occupancy)),
         ("a register cap", changes::to_a_register_cap(&occupancy)),
         ("more warps", changes::to_more_warps(&occupancy)),
-        ("descriptors for pointers", changes::to_descriptors(&evidence.bearing_on(&["access"]))),
+        ("descriptors in place of pointers", changes::to_descriptors(&evidence.bearing_on(&["access"]))),
         ("a cluster of two", changes::to_a_cluster(&evidence.bearing_on(&["num-ctas"]))),
         ("approximate math", changes::switching_on(&math_mode, axis::APPROX)),
         ("flushing denormals", changes::switching_on(&math_mode, axis::FTZ)),
-        ("the pinned ptxas for an older one", changes::to_the_pinned_ptxas(&evidence.sweeps)),
-        ("the driver's JIT for its own ptxas", changes::to_the_jit(&evidence.sweeps)),
-        ("any one knob that spills less", changes::to_fewer_spills(&evidence.sweeps)),
+        ("the pinned ptxas in place of an older one", changes::to_the_pinned_ptxas(&evidence.sweeps)),
+        ("the driver's JIT in place of its ptxas", changes::to_the_jit(&evidence.sweeps)),
+        ("any one setting that spills less", changes::to_fewer_spills(&evidence.sweeps)),
     ];
     settings.retain(|(_, pairs)| !pairs.is_empty());
     settings
@@ -42,6 +42,7 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
         "faster",
         "slower",
         "gain",
+        "range",
     ]);
     let mut tallies = Vec::new();
     for (name, pairs) in &settings {
@@ -59,8 +60,12 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
             slower,
         ];
         table.add(
-            [&[name.to_string()][..], &counts.map(|count| count.to_string()), &[tally.gain_in_words()]]
-                .concat(),
+            [
+                &[name.to_string()][..],
+                &counts.map(|count| count.to_string()),
+                &[tally.gain_in_words(), tally.range_in_words()],
+            ]
+            .concat(),
         );
         tallies.push((*name, tally));
     }
@@ -81,20 +86,21 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
 fn answer(tallies: &[(&str, Tally<'_>)]) -> String {
     let mut sentences = Vec::new();
     for (verdict, opening) in [
-        (Conclusion::Faster, "These make a kernel faster as a rule"),
-        (Conclusion::Slower, "These make it slower"),
-        (Conclusion::Same, "These hardly move the median"),
-        (Conclusion::Mixed, "These go both ways"),
+        (Conclusion::Faster, "Faster"),
+        (Conclusion::Slower, "Slower"),
+        (Conclusion::Same, "About the same"),
+        (Conclusion::Mixed, "Too varied for a verdict"),
     ] {
-        let names: Vec<&str> =
-            tallies.iter().filter(|(_, it)| it.verdict() == verdict).map(|(name, _)| *name).collect();
+        let with_verdict = tallies.iter().filter(|(_, tally)| tally.verdict() == verdict);
+        let names =
+            Vec::from_iter(with_verdict.map(|(name, tally)| format!("{name} ({})", tally.range_in_words())));
         if !names.is_empty() {
-            sentences.push(format!("{opening}: {}.", names.join("; ")));
+            sentences.push(format!("- {opening}: {}.", names.join("; ")));
         }
     }
     if sentences.is_empty() {
         "Too few kernels were timed for a verdict on any of them.".into()
     } else {
-        sentences.join(" ")
+        format!("By their median gain, with the range over kernels in brackets:\n\n{}", sentences.join("\n"))
     }
 }

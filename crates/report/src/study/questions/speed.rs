@@ -1,13 +1,16 @@
-//! Each front end's best clean point, against the limit that was measured in turn with it.
+//! Each front end's best clean point, against the baseline that was measured in turn with it.
 
-use crate::names::{frontend_rank, label, variant};
-use crate::quantities::{RateUnit, Throughput, duration};
-use crate::study::{evidence::Evidence, section::StudySection};
-use std::collections::BTreeMap;
-use tilespill_core::text::{or_dash, percent};
+use crate::names::{FrontendColumn, baseline_name, frontend_rank, label, variant};
+use crate::quantities::{RateUnit, Throughput, duration, range};
+use crate::study::evidence::Evidence;
+use crate::study::section::{Appendix, StudySection};
+use std::collections::{BTreeMap, BTreeSet};
+use tilespill_core::text::{list, percent};
 use tilespill_core::{Table, table::markdown_text};
 use tilespill_motifs::params::Value;
 use tilespill_store::{Row, Timing, onset};
+
+const PAGE: &str = "speed.md";
 
 /// The rows among which one is the best.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -24,6 +27,7 @@ struct Category<'a> {
 struct CleanPoint<'a> {
     row: &'a Row,
     timing: &'a Timing,
+    baseline: &'a str,
     share_of_limit: f64,
 }
 
@@ -34,7 +38,8 @@ impl<'a> CleanPoint<'a> {
             return None;
         }
         let timing = row.timing.known()?;
-        Some(Self { row, timing, share_of_limit: timing.limit_fraction.value()? })
+        let baseline = baseline_name(timing.limit.as_ref()?);
+        Some(Self { row, timing, baseline, share_of_limit: timing.limit_fraction.value()? })
     }
 
     fn category(self) -> Category<'a> {
@@ -49,14 +54,15 @@ impl<'a> CleanPoint<'a> {
         }
     }
 
-    fn share_in_words(self) -> String {
-        let words = format!(
-            "{} reaches {} of {}",
-            self.row.point.motif,
-            percent(self.share_of_limit),
-            or_dash(self.timing.limit.as_ref())
-        );
-        markdown_text(&words)
+    /// Its motif, and its instruction where that is not the default: "matmul instruction=wgmma".
+    fn kernel(self) -> String {
+        let mut point = self.row.point.clone();
+        point.params.0.retain(|axis, _| axis == "instruction");
+        label(&[&point.motif, &variant(&point)])
+    }
+
+    fn column(self) -> FrontendColumn {
+        FrontendColumn::new(&self.row.point.frontend, "")
     }
 
     fn cells(self) -> [String; 6] {
@@ -70,7 +76,7 @@ impl<'a> CleanPoint<'a> {
             point.frontend.clone(),
             label(&[&format!("size={}", self.row.size()), &variant(point)]),
             rate,
-            or_dash(self.timing.limit.as_ref()),
+            self.baseline.into(),
             format!("{:.1}%", 100.0 * self.share_of_limit),
         ]
     }
@@ -85,24 +91,62 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
             *best = point;
         }
     }
-    let mut table = Table::new(["motif", "front end", "best point", "rate", "limit", "share of it"]);
-    let mut best_of_motifs = BTreeMap::<&str, CleanPoint<'_>>::new();
-    for winner in winners.into_values() {
-        table.add(winner.cells());
-        let best = best_of_motifs.entry(&winner.row.point.motif).or_insert(winner);
-        if winner.share_of_limit > best.share_of_limit {
-            *best = winner;
-        }
-    }
-    if table.is_empty() {
+    let winners = Vec::from_iter(winners.into_values());
+    if winners.is_empty() {
         return None;
     }
-    let shares: Vec<String> = best_of_motifs.into_values().map(CleanPoint::share_in_words).collect();
-    let answer = format!("At their best, {}.", shares.join("; "));
-    let mut section = StudySection::new("Are the motifs fast before they spill?", answer, table);
-    section.notes.push(
-        "Each line is a front end's best clean point, against a limit that was measured in turn with it."
-            .into(),
-    );
+    let mut by_kernel = ByKernel::new();
+    for &winner in &winners {
+        by_kernel.entry((winner.baseline, winner.kernel())).or_default().push(winner);
+    }
+
+    let mut section =
+        StudySection::new("Are the motifs fast before they spill?", answer(&by_kernel), summary(&by_kernel));
+    section.notes.push(format!(
+        "Each figure is the rate of a front end's best point without spills, as a share of a baseline that was timed in turn with it. \
+         A range covers several problem sizes. [Each problem]({PAGE}) is on a page of its own."
+    ));
+    section.appendix = Some(Appendix { file_name: PAGE, markdown: page(&winners) });
     Some(section)
+}
+
+/// The best points, by their baseline and their kernel.
+type ByKernel<'a> = BTreeMap<(&'a str, String), Vec<CleanPoint<'a>>>;
+
+fn shares<'a>(points: impl IntoIterator<Item = &'a CleanPoint<'a>>) -> String {
+    range(points.into_iter().map(|point| point.share_of_limit), percent)
+}
+
+fn answer(by_kernel: &ByKernel<'_>) -> String {
+    let mut by_baseline = BTreeMap::<&str, Vec<String>>::new();
+    for ((baseline, kernel), points) in by_kernel {
+        by_baseline.entry(baseline).or_default().push(format!("{kernel} reaches {}", shares(points)));
+    }
+    let sentence =
+        |(baseline, reaches): (&str, Vec<String>)| format!("Against {baseline}, {}.", list(&reaches));
+    markdown_text(&Vec::from_iter(by_baseline.into_iter().map(sentence)).join(" "))
+}
+
+fn summary(by_kernel: &ByKernel<'_>) -> Table {
+    let columns = BTreeSet::from_iter(by_kernel.values().flatten().map(|point| point.column()));
+    let headings = columns.iter().map(|column| column.heading.as_str());
+    let mut table = Table::new(["motif", "baseline"].into_iter().chain(headings));
+    for ((baseline, kernel), points) in by_kernel {
+        let cells =
+            columns.iter().map(|column| shares(points.iter().filter(|point| point.column() == *column)));
+        table.add([kernel.clone(), baseline.to_string()].into_iter().chain(cells));
+    }
+    table
+}
+
+fn page(winners: &[CleanPoint<'_>]) -> String {
+    let mut table = Table::new(["motif", "front end", "best point", "rate", "baseline", "share of it"]);
+    for winner in winners {
+        table.add(winner.cells());
+    }
+    format!(
+        "# The best point of each problem\n\n\
+         These are the points behind [the study's answer](README.md#are-the-motifs-fast-before-they-spill).\n\n{}",
+        table.markdown()
+    )
 }

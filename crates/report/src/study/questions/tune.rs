@@ -1,10 +1,12 @@
 //! `tune` and `run` on whole programs.
 
-use crate::study::programs::{TIME_HEADINGS, by_program, geometric_mean, name, time_cells};
+use crate::study::programs::{
+    TIME_HEADINGS, by_program, fall, geometric_mean, name, outcome_in_words, time_cells,
+};
 use crate::study::records::{Execution, LaunchOverhead, ProgramKernel, ProgramRuns, Records, TUNING};
 use crate::study::scores::{Gains, times};
 use crate::study::section::{Appendix, StudySection};
-use crate::{names::label, study::evidence::Evidence};
+use crate::{names::label, quantities::range_of_gains, study::evidence::Evidence};
 use std::collections::BTreeSet;
 use tilespill_core::statistics::{LEAST_REAL_DIFFERENCE, Median};
 use tilespill_core::text::{count, or_dash, percent};
@@ -14,7 +16,7 @@ use tilespill_store::{Comparison, tuned::Verdict};
 
 const PAGE: &str = "tuning.md";
 /// Its kernels were timed to choose which changes `advise` recommends.
-const MADE_FROM: &str = "liger";
+const IN_SAMPLE: &str = "liger";
 
 fn spills(kernel: &ProgramKernel) -> bool {
     kernel.before.spill_store_bytes.is_positive().is_true()
@@ -34,51 +36,85 @@ fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
 
 pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
     let records = &evidence.records;
-    let all = Vec::from_iter(&records.kernels);
-    let replayed = Vec::from_iter(all.iter().copied().filter(|kernel| was_replayed(kernel)));
-    if replayed.is_empty() {
+    let replayed = Vec::from_iter(records.kernels.iter().filter(|kernel| was_replayed(kernel)));
+    let paragraphs = [programs_in_words(&records.programs, &replayed), kernels_in_words(&replayed)];
+    let paragraphs = Vec::from_iter(paragraphs.into_iter().flatten());
+    if paragraphs.is_empty() {
         return None;
     }
-    let (spilling, others): (Vec<_>, Vec<_>) = replayed.iter().partition(|kernel| spills(kernel));
-    let answer = format!(
-        "With flags alone, it made {} of {} faster. The {} that spill gained {}, and the others {}.",
-        replayed.iter().filter(|kernel| kernel.status == Verdict::Tuned).count(),
-        count(replayed.len(), "replayed kernel"),
-        spilling.len(),
-        mean_gain(&spilling),
-        mean_gain(&others),
-    );
 
     let mut table = Table::new([
         "program",
+        "its time saved",
         "kernels",
         "replayed",
         "faster",
         "that spill",
         "their gain",
         "gain of the others",
-        "median cost",
+        "median search",
     ]);
     for (program, kernels) in by_program(&records.kernels, |kernel| &kernel.program) {
-        table.add(summary(program, &kernels));
+        let whole = records.programs.iter().find(|runs| runs.program == program);
+        table.add(summary(program, whole, &kernels));
     }
-    let mut section = StudySection::new("Does `tune` make programs faster?", answer, table);
+    let mut section = StudySection::new("Does `tune` make programs faster?", paragraphs.join("\n\n"), table);
     section.notes.push(format!(
-        "These are all the kernels that came with PTX, each counted once for each shape of launch. A gain is the original's time over the \
-         winner's, on samples that played no part in choosing it, and 1 where the original stays. Gains are joined by their geometric mean. \
-         The cost is that of building, checking and timing one kernel's variants. [The whole programs and each kernel]({PAGE}) are on a page of their own."
+        "The table counts the kernels that came with PTX, once for each shape of launch. A kernel's gain is its original time over its \
+         tuned time, on fresh samples, and 1 if it was not changed. Means are geometric. A search builds, checks and times one \
+         kernel's variants. [The whole programs and each kernel]({PAGE}) are on a page of their own."
     ));
     section.appendix = Some(Appendix { file_name: PAGE, markdown: page(records) });
     Some(section)
 }
 
-fn summary(program: &str, kernels: &[&ProgramKernel]) -> Vec<String> {
+/// A line for each program, from the greatest gain to the least.
+fn programs_in_words(programs: &[ProgramRuns], replayed: &[&ProgramKernel]) -> Option<String> {
+    let mut programs = Vec::from_iter(programs);
+    programs.sort_by(|one, other| other.gain().total_cmp(&one.gain()));
+    let mut lines = Vec::new();
+    for ProgramRuns { program, alone, run, .. } in programs {
+        let its_kernels = Vec::from_iter(replayed.iter().filter(|kernel| kernel.program == *program));
+        let spilling = match its_kernels.iter().filter(|kernel| spills(kernel)).count() {
+            _ if its_kernels.is_empty() => "None of its kernels could be replayed".into(),
+            0 => format!("None of its {} spills", count(its_kernels.len(), "replayed kernel")),
+            some => format!("It spills in {some} of {}", count(its_kernels.len(), "replayed kernel")),
+        };
+        lines.push(format!("- {} {}. {spilling}.", markdown_text(program), outcome_in_words(alone, run)));
+    }
+    (!lines.is_empty())
+        .then(|| format!("Whole programs, tuned with compiler flags alone:\n\n{}", lines.join("\n")))
+}
+
+fn kernels_in_words(replayed: &[&ProgramKernel]) -> Option<String> {
+    let mut words = format!(
+        "Flags made {} of {} faster.",
+        replayed.iter().filter(|kernel| kernel.status == Verdict::Tuned).count(),
+        count(replayed.len(), "replayed kernel"),
+    );
+    let (spilling, others): (Vec<_>, Vec<_>) = replayed.iter().partition(|kernel| spills(kernel));
+    for (which, kernels) in [("that spill", spilling), ("others", others)] {
+        if !kernels.is_empty() {
+            let range = range_of_gains(kernels.iter().map(|kernel: &&ProgramKernel| kernel.gain));
+            words += &format!(
+                " The {} {which} gained {range}, with a mean of {}.",
+                kernels.len(),
+                mean_gain(&kernels)
+            );
+        }
+    }
+    (!replayed.is_empty()).then_some(words)
+}
+
+fn summary(program: &str, whole: Option<&ProgramRuns>, kernels: &[&ProgramKernel]) -> Vec<String> {
     let replayed = Vec::from_iter(kernels.iter().copied().filter(|kernel| was_replayed(kernel)));
     let (spilling, others): (Vec<_>, Vec<_>) = replayed.iter().partition(|kernel| spills(kernel));
     let faster = replayed.iter().filter(|kernel| kernel.status == Verdict::Tuned).count();
     let counts = [kernels.len(), replayed.len(), faster, spilling.len()].map(|count| count.to_string());
-    let cost = median(replayed.iter().map(|kernel| kernel.seconds)).map(|seconds| format!("{seconds:.1} s"));
-    [&[program.into()], &counts[..], &[mean_gain(&spilling), mean_gain(&others), or_dash(cost)]].concat()
+    let search =
+        median(replayed.iter().map(|kernel| kernel.seconds)).map(|seconds| format!("{seconds:.1} s"));
+    let first = [program.into(), or_dash(whole.map(|runs| fall(runs.gain())))];
+    [&first[..], &counts, &[mean_gain(&spilling), mean_gain(&others), or_dash(search)]].concat()
 }
 
 fn page(records: &Records) -> String {
@@ -144,7 +180,7 @@ fn first_choices(kernels: &[ProgramKernel]) -> Table {
         let chosen =
             kernels.iter().flat_map(|kernel| &kernel.advice).filter(|advice| advice.change.is_some());
         let spilling = kernels.iter().filter(|kernel| kernel.advice.is_some() && spills(kernel)).count();
-        let kind = if program == MADE_FROM { "made from" } else { "held out" };
+        let kind = if program == IN_SAMPLE { "in-sample" } else { "held out" };
         let first = [format!("{program} ({kind})"), spilling.to_string(), chosen.clone().count().to_string()];
         table.add(
             [&first[..], &Gains::from_iter(chosen.map(|advice| advice.gain.map(compare))).cells()].concat(),
