@@ -22,7 +22,9 @@ pub fn draw(canvas: &mut Canvas, corner: Pixel, chart: &Chart<'_>, metric: Metri
     canvas.add(heading(corner, chart, metric));
     canvas.add(doubts(corner, chart, metric));
     for (index, curve) in chart.curves.iter().enumerate() {
-        canvas.add(panel.curve(curve, &chart.name_of(curve), &Style::of(chart, index)));
+        let style = Style::of(chart, index);
+        let style = if metric.evidence() == Basis::Measured { style.narrow() } else { style };
+        canvas.add(panel.curve(curve, &chart.name_of(curve), &style));
     }
 }
 

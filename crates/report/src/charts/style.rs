@@ -7,9 +7,9 @@ use std::collections::BTreeSet;
 
 const DASHES: [&str; 4] = ["none", "7 3", "2 3", "8 3 2 3"];
 const LINE_WIDTH: f64 = 1.5;
-/// Architectures often give equal figures. Each line of an overlay is this much wider than the one drawn over it,
-/// so that all of them show.
-const WIDENING: f64 = 2.5;
+/// Architectures often compile to equal figures. So that all of them show, the lines of an overlay narrow from
+/// this width to the usual one, in the order in which they are drawn.
+const WIDEST_LINE: f64 = 6.5;
 
 #[derive(Clone, Copy)]
 pub enum MarkFill {
@@ -38,19 +38,26 @@ impl Style {
         let (earlier, from_this_on) = chart.curves.split_at(index);
         let colour = colour_of(&from_this_on[0]);
         let earlier_of_its_colour = earlier.iter().filter(|curve| colour_of(curve) == colour).count();
-        let later_archs = BTreeSet::from_iter(from_this_on.iter().map(Curve::arch)).len() - 1;
+        let other_archs =
+            |curves: &[Curve<'_>]| BTreeSet::from_iter(curves.iter().map(Curve::arch)).len() - 1;
+        let share_drawn_later = other_archs(from_this_on) as f64 / other_archs(&chart.curves).max(1) as f64;
         Self {
             colour,
             dash: DASHES[earlier_of_its_colour % DASHES.len()],
-            width: LINE_WIDTH + WIDENING * later_archs as f64,
+            width: LINE_WIDTH + (WIDEST_LINE - LINE_WIDTH) * share_drawn_later,
             mark: canvas::shape(index),
         }
+    }
+
+    /// For measured figures, which are seldom equal, and whose error bars a wide line would hide.
+    pub fn narrow(self) -> Self {
+        Self { width: LINE_WIDTH, ..self }
     }
 
     pub fn stroke(&self, pixels: &[Pixel]) -> String {
         let Self { colour, dash, width, .. } = *self;
         let attributes =
-            format!(r#"stroke-dasharray="{dash}" stroke-width="{width}" stroke-linejoin="round""#);
+            format!(r#"stroke-dasharray="{dash}" stroke-width="{width:.1}" stroke-linejoin="round""#);
         canvas::polyline(pixels, colour, &attributes)
     }
 
