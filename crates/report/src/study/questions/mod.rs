@@ -6,9 +6,11 @@ mod configs;
 mod counts;
 mod findings;
 mod holds;
+mod lowering;
 mod model;
 mod onsets;
 mod operators;
+mod past_onset;
 mod prices;
 mod rewrites;
 mod second_card;
@@ -22,6 +24,7 @@ use super::{evidence::Evidence, section::StudySection};
 /// In the order in which they are read.
 pub const ALL: &[fn(&Evidence<'_>) -> Option<StudySection>] = &[
     onsets::ask,
+    past_onset::ask,
     holds::ask,
     prices::ask,
     model::ask,
@@ -33,6 +36,7 @@ pub const ALL: &[fn(&Evidence<'_>) -> Option<StudySection>] = &[
     back_ends::ask,
     configs::ask,
     operators::ask,
+    lowering::ask,
     settings::ask,
     second_card::ask,
     counts::ask,
