@@ -20,9 +20,12 @@ pub const CTA_PER_CLUSTER: u8 = 0x3d;
 pub const EXPLICIT_CLUSTER: u8 = 0x3e;
 pub const MAX_CLUSTER_RANK: u8 = 0x3f;
 pub const KPARAM_INFO_V2: u8 = 0x45;
+/// The virtual resources that a block starts with, of the 128 that an SM has.
 pub const VRC_CTA_INIT_COUNT: u8 = 0x4a;
 pub const NUM_BARRIERS: u8 = 0x4c;
+/// In `.nv.info.<kernel>`: the offset of each spill instruction, from ptxas 12.6 on.
 pub const ANNOTATIONS: u8 = 0x55;
+/// A list of source languages, in which 7 means Tile IR.
 pub const LANGUAGE: u8 = 0x66;
 /// In `.nv.compat`: the target has the `a` suffix.
 pub const ACCELERATOR_TARGET: u8 = 0x09;

@@ -1,4 +1,7 @@
 //! Fatbins: containers of cubins and PTX, each for one target.
+//!
+//! A fatbin has a container for each translation unit, and a container has a member for each target. Members
+//! may be compressed with LZ4 or zstd, and their sizes are checked before anything is unpacked.
 
 use crate::Malformed;
 use crate::bytes::{u16_at, u32_at, u64_at};

@@ -1,7 +1,8 @@
 //! Reads cubins and fatbins in process: resources from their attributes, spills from their marks and code.
 //!
-//! NVIDIA does not publish these formats. What is relied on here is tested against ptxas and nvdisasm,
-//! and described in TileSpill's docs/cubins.md. The items of this crate may change in any release.
+//! NVIDIA does not publish these formats. What is relied on here is described in the module that reads it,
+//! and tested against ptxas on every supported target and against nvdisasm. A figure that cannot be true is
+//! reported as unknown. The items of this crate may change in any release.
 //!
 //! ```no_run
 //! let bytes = std::fs::read("kernel.cubin")?;

@@ -1,4 +1,7 @@
 //! The marks by which ptxas tells its spill instructions from other loads and stores.
+//!
+//! A mark gives only an offset. The instruction there gives the spill's memory space and width. Where the
+//! list has wrapped, nvdisasm shows only the marks that were written, and so cannot confirm the rest.
 
 use crate::attributes::{ANNOTATIONS, Attribute};
 use crate::bytes::u32_at;

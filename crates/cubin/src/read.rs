@@ -1,4 +1,10 @@
 //! From a cubin's sections and symbols to its kernels.
+//!
+//! Static shared memory is the size of the section `.nv.shared.<kernel>`. Dynamic shared memory is not
+//! recorded. A kernel whose section is not aligned for it has none, but a static array may have the same
+//! alignment, so that alignment shows only that there may be some.
+//!
+//! Subroutines share their entry's section. Their spills are kept apart, as `ptxas -v` keeps them.
 
 use crate::attributes::{self, Attribute};
 use crate::bytes::u16_at;
@@ -112,6 +118,7 @@ impl<'a> Reader<'_, 'a> {
         let old_barriers = (text.flags >> 20 & 0x1f) as u32;
         let registers = self.elf.figure(attributes::REGCOUNT, symbol).or(old_registers);
         // A Tile IR kernel that calls a subroutine of libdevice lists PTX too, and first. tileiras 13.2 lists only PTX.
+        // Its only trace is a `.nv.host` section.
         let lists_tile_ir = |languages: Attribute<'_>| languages.words().any(|it| it == LANGUAGE_TILE_IR);
         let is_tile_ir = attribute(attributes::LANGUAGE).is_some_and(lists_tile_ir)
             || self.elf.section(".nv.host").is_some();

@@ -2,6 +2,11 @@
 //!
 //! No attribute states the columns. `tcgen05.alloc` becomes a first try and then a loop that sleeps and tries
 //! again, and that loop loads the count afresh, so it is read there.
+//! The instruction is UTCATOMSWS, and a UMOV loads the count, in ptxas 12.8 to 13.4.
+//!
+//! `tcgen05.relinquish_alloc_permit` becomes UVIRTCOUNT. It counts only where no matrix multiplication
+//! leads to it, since a block that gives its resources back at its end has kept others out until then.
+//! All of this was read from compiled code, and has not been checked on a card.
 
 use crate::flow::{BasicBlock, Flow};
 use crate::{Body, Kernel};

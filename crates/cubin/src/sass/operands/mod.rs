@@ -1,4 +1,6 @@
 //! The registers that an instruction reads and writes. A test holds these tables against nvdisasm's life ranges.
+//!
+//! They cover sm_75 to sm_121. That test has a kernel for each line of tests/reader/instructions.txt.
 
 mod arithmetic;
 mod matrix;
