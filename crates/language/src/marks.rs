@@ -1,4 +1,7 @@
 //! Which language wrote a kernel, or printed a message.
+//!
+//! PTX, and a cubin with line information, are told by their banner, source files, names and directives.
+//! Other cubins, logs and profiles are told by the kernel's symbol, and a message by its traceback's paths.
 
 use crate::Language;
 use regex::bytes::{Regex, RegexBuilder};

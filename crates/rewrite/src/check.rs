@@ -3,6 +3,9 @@
 //! It reads that text anew and runs it on terms. Both must have the same blocks and branches, and in each block the same effects on
 //! the same terms, in the same order. The rewrite may load only what the original loads, while memory is as it was then.
 //! Of the passes it takes only their claims, and proves each by induction over the edges into its block.
+//!
+//! It shares the parser, the table of opcodes, the integer algebra and the conversion to selects with the
+//! passes, and so cannot find their faults. Random kernels test those, in an interpreter and on a GPU.
 
 use crate::cells::Cells;
 use crate::execution::{Assumptions, Executor, Trace};

@@ -1,4 +1,14 @@
 //! The ways to rewrite a kernel. None wins on all, so several are built and timed.
+//!
+//! ```text
+//! strategy     computes again                                          parks
+//! 1            nothing                                                 no
+//! 2, 3, 4      in each basic block; also after waits; also at peaks    no
+//! 5, 6, 7, 12  after waits                                             yes
+//! 8            the same, and issues loads only where they are needed   yes
+//! 9, 10        only the cheapest values                                yes
+//! 11           also at peaks                                           yes
+//! ```
 
 /// How far a rewrite goes.
 #[derive(Clone, Copy, Debug, PartialEq)]

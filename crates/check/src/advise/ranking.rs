@@ -1,4 +1,6 @@
 //! Which variants help, and which is best.
+//!
+//! Costs are those of a whole block, so twice the warps with half the spills in each thread gain nothing.
 
 use super::{cliff, track_record::is_known_to_win};
 use crate::variants::{change::BuildStep, rounding::Rounding, subject::Subject, variant::BuiltVariant};

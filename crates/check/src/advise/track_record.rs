@@ -1,6 +1,19 @@
 //! The changes that have been timed to win, each on its kind of kernel. results/advice.md has the times.
 //!
 //! The cost model prices spills and nothing else, so a change that it likes may lose by what it does to the rest of the code.
+//!
+//! A change that lets a kernel launch is always recommended. Another is, if it leaves at most this share of
+//! the cost:
+//!
+//! ```text
+//! other warps                      60%  with a fifth more registers in a block, or more Tile IR workers;
+//!                                       in a loop, only against heavy spill stores
+//! a fifth more registers a block   85%
+//! -O1                              85%  if the spills are in a loop
+//! spilling to shared memory        85%  or any saving that is shown, in a loop; no warp may be lost
+//! other flags, releases, rewrites  never by themselves
+//! the rest, such as unrolling      25%
+//! ```
 
 use crate::variants::change::{Change, Hint};
 use crate::variants::{subject::Subject, variant::BuiltVariant};

@@ -2,6 +2,9 @@
 //!
 //! Causes and fixes are templates over the named groups of their pattern, and over [`MessageFacts`]. Each entry has an example, which
 //! a test runs through the whole catalogue. docs/architecture.md says how to add one.
+//!
+//! Most examples for ptxas, nvcc, NVRTC and rustc were provoked from the real tools. The others come from the
+//! tools' strings, their source, or public reports.
 
 use super::explanation::{Explanation, Possibility};
 use crate::diagnostics::Severity;

@@ -1,4 +1,8 @@
 //! The build that the user runs, made again here. Only then does a variant differ from it by its change alone.
+//!
+//! The release of ptxas and its flags move spills as much as most changes do. A cubin never records
+//! `--regAllocOptLevel`, and older ones record no flags at all. So that flag, a cap and `--fmad=false` are
+//! tried until the machine code matches.
 
 use super::repeats::repeated_builds;
 use crate::walk::module::{Code, OfARow, UserModule};

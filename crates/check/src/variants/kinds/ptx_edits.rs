@@ -1,4 +1,7 @@
 //! Edits of the PTX other than its bounds: spilling to shared memory, `setmaxnreg` splits and unrolling.
+//!
+//! Unrolling frees an array only if each loop has a constant trip count and every index follows from the
+//! loops' counters. It is done in the PTX, so the user's compiler may give somewhat different figures.
 
 use super::{assembler, bounds};
 use crate::variants::subject::{Subject, VariantScope};

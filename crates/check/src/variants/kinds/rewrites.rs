@@ -1,4 +1,8 @@
 //! Rewrites of the PTX, for the blocks that an SM holds now, for one more and for one fewer.
+//!
+//! Parking must leave the launch valid. Static and dynamic shared memory must fit 48 KiB together unless the
+//! program asks for more, but the driver grants the dynamic part unasked if the static part alone is larger.
+//! So a rewrite may pad its array to 49 KiB.
 
 use super::{assembler, bounds};
 use crate::variants::rewrite::{Rewrite, words_of};
