@@ -87,7 +87,7 @@ pub struct Row {
     /// The file of its workload, if it can be launched.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub workload: Option<String>,
-    /// What the sweep file says of a kernel of the user's own.
+    /// The dynamic shared memory that the sweep file, the compiler or a captured launch states.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stated_dynamic_shared: Option<u32>,
 }

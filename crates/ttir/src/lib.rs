@@ -4,6 +4,11 @@
 //! writes Tile IR through `emit`.
 //!
 //! This crate is internal to TileSpill: its items may change in any release.
+//!
+//! The layouts in shared memory are tileiras's choice, and can outweigh the rules. The lowered `tile` at size
+//! 16 with pointers has its operands copied asynchronously, where cuTile's passes them through registers. On
+//! an H100, Nsight Compute counts the same instructions in both, but 1.6 billion bank conflicts in shared
+//! loads against 0.3 million.
 
 #![warn(missing_docs)]
 

@@ -2,6 +2,9 @@
 //!
 //! A block stays on its SM and takes tile after tile. One thread fetches and one multiplies. Tensor memory holds the sums of
 //! two tiles, and each has a warpgroup that stores it. So only the epilogue has values in registers.
+//!
+//! A test holds its three descriptors against the PTX ISA's fields, and them and its instructions against
+//! what Triton emits for the same tile.
 
 use super::operands::{self, DEPTH, Stage, Tiles};
 use super::outbox::Outbox;

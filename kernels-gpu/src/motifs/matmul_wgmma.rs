@@ -2,6 +2,7 @@
 //!
 //! A block stays on its SM and takes tile after tile. One thread fetches, and two warpgroups multiply. They store each
 //! tile while the next is being multiplied, so a thread holds its sums and half as many words of the last tile.
+//! Those stores take a fixed number of steps, so a `k` below 256 takes as long as 256.
 
 use super::operands::{self, DEPTH, Stage, Tiles};
 use super::outbox::Outbox;

@@ -1,4 +1,12 @@
 //! An f32 matrix product, staged through shared memory, with a register tile in each thread.
+//!
+//! The rolled form is the fastest, with 64 threads. It relies on the registers that ptxas happens to choose,
+//! and in the PTX and CUDA C++ versions it is slower than the plain form.
+//!
+//! On sm_100 this kernel spills later than the PTX version, which is ptxas's doing. At 208 sums both loops
+//! have the same loads and FMAs in the same order, yet ptxas 13.4.92 spills nothing here and 660 bytes there
+//! (none under `-O1`). Moving the shift that gives the stage's offset in among the FMAs makes this one spill
+//! 812 bytes. These figures are compiled, not run.
 
 use crate::device::shared::{Float4, Shared, Vector};
 use crate::device::{copy, registers, sync, thread};

@@ -1,4 +1,10 @@
 //! Independent values, all live across one loop: FMA chains, or values of another kind.
+//!
+//! Under ptxas 13.4, a double or an address takes two registers, and a pair of halves one. LLVM gives the
+//! addresses one base, so ptxas can also hold 32-bit offsets and add each again in every step. A thread has
+//! seven predicates; the others take a register each, by `P2R`, which no report counts as a spill. Uniform
+//! values take ordinary registers, and only Blackwell's code moves about 70 into uniform ones when those run
+//! short (compiled, not run).
 
 use crate::device::{math::Half2, registers, thread};
 

@@ -1,4 +1,7 @@
 //! `tileir`: cuTile, and then tileiras.
+//!
+//! Under tileiras 13.2 the motifs check their bounds, and under cuda-tile 1.3 `softmax` has no `approx`. Tile
+//! IR's exact `exp` cannot flush denormals, so `softmax` with `ftz` gets a warning about its math mode.
 
 use super::interface::{Compiled, Context, Emitted, Frontend, Order, SourceBuilder};
 use super::{language::SourceLanguage, language::python::Importer, source::order::SourceOrder};

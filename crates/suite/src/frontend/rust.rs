@@ -1,4 +1,9 @@
 //! `rust`: the const-generic kernels, through LLVM's NVPTX back end.
+//!
+//! From sm_100 on, LLVM's SLP vectoriser packs neighbouring f32 operations into `f32x2` instructions. On
+//! sm_100 and sm_103 ptxas keeps them, and their operands need pairs of registers; on sm_120 it splits them
+//! again. So `reduction` first spills at 220 live values on sm_100, and at 244 with `-Cno-vectorize-slp`
+//! (compiled, not run). The motifs are built without that flag, since that is what a Rust user gets.
 
 use super::interface::{
     Context, Emitted, Frontend, Order, SourceBuilder, compile_once, compile_once_to_bytes,

@@ -1,4 +1,8 @@
 //! `rust-nvvm`: the Rust kernels as LLVM IR, and from there through libnvvm.
+//!
+//! This shares the code generator of rustc_codegen_nvvm, but here rustc's own LLVM optimises the IR first,
+//! and there is no `cuda_std` and no address-space analysis. That project is no dependency because it needs
+//! one pinned nightly with `rustc-dev`. Below sm_100, libnvvm reads only LLVM 7's IR.
 
 use super::interface::{Context, Emitted, Frontend, Order, SourceBuilder, compile_once};
 use super::language::{self, SourceLanguage, per_thread};

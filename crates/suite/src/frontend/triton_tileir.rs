@@ -1,4 +1,8 @@
 //! `triton-tileir`: the Triton kernels through NVIDIA's own Tile IR back end, for those who have it.
+//!
+//! It has not run against the real build, and follows the source of Triton-to-tile-IR: `compiler.py` at
+//! 139b40b8 and `driver.py` at 1bd89c0d. That back end chooses its own tileiras, whose release a row's
+//! `compiler` names, and its `num_warps` does not directly set the warps.
 
 use super::interface::{Context, Emitted, Frontend, Order};
 use super::tiled;

@@ -1,4 +1,8 @@
 //! A group: the rows that are sampled in turn, and whose times may therefore be compared.
+//!
+//! What a process has allocated decides where its local memory lies, which moves the time of a kernel that
+//! spills heavily: on one H100, `cargo bench` with different filters timed `unroll/ptx/288` at 36.9 to 39.8
+//! ms.
 
 use super::{job::job_for, rounds, timing};
 use std::collections::BTreeSet;

@@ -1,4 +1,6 @@
 //! The functions of libdevice that Tile IR lacks, written in those that it has.
+//!
+//! In the conformance suite they lie within 2 units in the last place of libdevice's, and `pow` within 6.
 
 use crate::emit::{Builder, attributes::rounding, types};
 use cutile_ir::bytecode::Opcode;

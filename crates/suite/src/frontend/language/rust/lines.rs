@@ -2,6 +2,8 @@
 //!
 //! Nearly every instruction comes from a function of `core` that was inlined, and a spill at `arith.rs:99`
 //! tells nobody anything.
+//!
+//! Where several of the user's lines call the same function, the PTX of `rust` allows only a guess at which.
 
 use super::entry;
 use tilespill_core::pattern;
