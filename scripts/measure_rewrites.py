@@ -56,7 +56,7 @@ def timed(options: argparse.Namespace) -> Iterator[Row]:
 
 def compiled(options: argparse.Namespace) -> Iterator[Row]:
     for entry in options.entries:
-        advise = ["advise", entry, "--arch", options.arch, "--rewrite", "--try-ptxas=13.4.92", "--json"]
+        advise = ["advise", entry, "--arch", options.arch, "--rewrite", "--try-ptxas=13.5.79", "--json"]
         for kernel in json.loads(tilespill(*advise))["kernels"]:
             rewrites = [it["after"] for it in kernel["advice"] if "rewrite=" in it["key"]]
             line = {"kind": "compiled", "program": options.set, "arch": options.arch}

@@ -75,8 +75,11 @@ def build_ttir(kernel: ASTSource, request: dict[str, Any], options: dict[str, An
 
 
 def without_idle_coalescing(backend: str, request: dict[str, Any]) -> AbstractContextManager[object]:
-    """With one element in each thread, this pass has no layout to choose. Yet its time grows with the cube
-    of `unroll`'s chains, to four fifths of the whole at 240. A test compares the machine code with and without."""
+    """With one element in each thread, this pass has no layout to choose.
+
+    Yet its time grows with the cube of `unroll`'s chains, to four fifths of the whole at 240. A test compares
+    the machine code with it and without.
+    """
     constants, options = request["constants"], request["options"]
     is_idle = (
         (backend, request["motif"]) == ("triton", "unroll")

@@ -31,21 +31,29 @@ def checksum(tensor: torch.Tensor) -> int:
     return int(tensor.flatten().view(torch.int16).sum(dtype=torch.int64))
 
 
-def run(steps: list[Step], repeats: int) -> None:
-    """Prints the GPU's milliseconds for `repeats` rounds of all the steps."""
+def run(steps: list[Step], repeats: int, in_a_graph: bool = True) -> None:
+    """Prints the GPU's milliseconds for `repeats` rounds of all the steps.
+
+    Python launches short kernels more slowly than they run. In a graph, only the GPU's time counts.
+    """
+
+    def one_round() -> list[torch.Tensor]:
+        return [result for step in steps for result in step()]
+
     for _ in range(WARM_UP_STEPS):
-        for step in steps:
-            step()
-    # Python launches short kernels more slowly than they run. In a graph, only the GPU's time counts.
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        results = [result for step in steps for result in step()]
-    graph.replay()
+        results = one_round()
+    timed_round: Callable[[], object] = one_round
+    if in_a_graph:
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            results = one_round()
+        timed_round = graph.replay
+        timed_round()
 
     start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
     start.record()
     for _ in range(repeats):
-        graph.replay()
+        timed_round()
     stop.record()
     stop.synchronize()
     print("checksum", *map(checksum, results))

@@ -42,8 +42,11 @@ pub struct Page {
 pub fn render(contents: &Contents<'_>) -> Page {
     let Contents { runs, findings, plots, .. } = *contents;
     let gallery = Gallery::of(plots, runs.len());
-    let onsets =
-        Excerpt::of(&contents.onsets.without_empty_columns(), "onsets", &table_file(onsets::FILE_STEM));
+    let onsets = Excerpt::of(
+        &contents.onsets.clone().without_empty_columns(),
+        "onsets",
+        &table_file(onsets::FILE_STEM),
+    );
     let side_by_side = Excerpt::of(
         &contents.side_by_side.table,
         "front ends side by side",

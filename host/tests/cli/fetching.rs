@@ -80,7 +80,7 @@ fn pips_settings_for_the_users_own_environments_do_not_stop_a_fetch() {
     sweep.env("TILESPILL_CACHE", sandbox.path("cache")).env("PIP_CONFIG_FILE", "pip.conf");
     sweep.env("PIP_USER", "1").env("PIP_REQUIRE_VIRTUALENV", "true");
     sweep.env("PIP_CONSTRAINT", "constraints.txt").env("PIP_ROOT", "elsewhere");
-    Ran::of(&mut sweep).exits(0).says("fetching nvidia-cuda-nvcc==13.4.92");
+    Ran::of(&mut sweep).exits(0).says("fetching nvidia-cuda-nvcc==13.5.79.post1");
     assert!(!sandbox.path("elsewhere").exists());
 }
 

@@ -36,7 +36,7 @@ fn triton_and_tile_ir_build_every_motif() {
         );
         assert_eq!(
             (&row["assembler_version"], row["target"].as_str().unwrap().trim_end_matches('a')),
-            (&json!("13.4.92"), row["arch"].as_str().unwrap())
+            (&json!("13.5.79"), row["arch"].as_str().unwrap())
         );
         if frontend == "triton" {
             assert_eq!(row["launch"]["cluster"], row["params"]["num_ctas"]);
@@ -212,4 +212,23 @@ fn the_rust_motifs_build_at_odd_sizes_with_no_barrier_or_shuffle_copied() {
         };
         assert_eq!(["bar.sync", "shfl.sync"].map(|name| ptx.matches(name).count()), wanted, "{row}");
     }
+}
+
+/// The motif is compiled without Triton's coalescing pass, and a user's source with it.
+#[test]
+fn tritons_unroll_has_the_code_that_all_its_passes_give() {
+    let sandbox = Sandbox::new();
+    let chains = std::fs::read_to_string(crate::fixture("../../../kernels-gpu/python/chains.py")).unwrap();
+    sandbox.write("chains.py", chains);
+    sandbox.write("theirs.py", "import chains\nunroll = chains.unroll(chains.TRITON, 40)\n");
+    let common = "frontends = ['triton']\narchs = ['sm_90', 'sm_100', 'sm_120']\n";
+    sandbox.sweep("motif", &format!("{common}motif = 'unroll'\naxes.size = 40"), "--no-gpu").exits(0);
+    let source =
+        "motif = 'theirs'\naxes.size = 128\n[source]\nfile = 'theirs.py'\nkernel = 'unroll'\nsize = 'THREADS'
+        constants = { DESCRIPTOR = false }
+        signature = { x = '*fp32', y = '*fp32', a = 'fp32', b = 'fp32', trips = 'i32:16' }";
+    sandbox.sweep("source", &format!("{common}{source}"), "--no-gpu").exits(0);
+    let digests =
+        |run| Vec::from_iter(sandbox.rows(run).iter().map(|row| row["digest"].as_str().unwrap().to_owned()));
+    assert_eq!(digests("motif"), digests("source"));
 }

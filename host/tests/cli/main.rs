@@ -63,7 +63,7 @@ fn tools(sandbox: &Sandbox) -> PathBuf {
 /// One of the programs that come with the pinned ptxas.
 fn nvidia(sandbox: &Sandbox, program: &str) -> PathBuf {
     sandbox.run("setup --frontend ptx --assembler ptxas").exits(0);
-    tools(sandbox).join("nvidia-cuda-nvcc-13.4.92/nvidia/cu13/bin").join(program)
+    tools(sandbox).join("nvidia-cuda-nvcc-13.5.79/nvidia/cu13/bin").join(program)
 }
 
 /// The fetched nvcc that has the runtime's headers beside it.

@@ -37,7 +37,7 @@ fn limits(kernel: &Value) -> Value {
 #[test]
 fn columns_limit_the_blocks_unless_a_block_keeps_the_others_out() {
     let sandbox = Sandbox::new();
-    for release in ["13.0.88", "13.4.92"] {
+    for release in ["13.0.88", "13.5.79"] {
         let of = |instructions: &[&str]| limits(&inspected(&sandbox, release, instructions));
         assert_eq!(of(&[&allocate("128"), GIVE_BACK, MULTIPLY]), json!([128, 4, "tensor_memory"]));
         assert_eq!(of(&[&allocate("32"), GIVE_BACK, MULTIPLY]), json!([32, 16, "warps"]));
@@ -54,11 +54,11 @@ fn columns_limit_the_blocks_unless_a_block_keeps_the_others_out() {
 #[test]
 fn columns_that_the_code_leaves_open_are_bounds_and_so_is_the_occupancy() {
     let sandbox = Sandbox::new();
-    let from_an_argument = inspected(&sandbox, "13.4.92", &[&allocate("count"), GIVE_BACK, MULTIPLY]);
+    let from_an_argument = inspected(&sandbox, "13.5.79", &[&allocate("count"), GIVE_BACK, MULTIPLY]);
     assert_eq!(limits(&from_an_argument), json!([null, null, null]));
     assert_eq!(from_an_argument["bounds"]["tensor_memory_columns"], json!({"least": 32, "most": 512}));
 
-    let twice = inspected(&sandbox, "13.4.92", &[&allocate("64"), &allocate("128"), GIVE_BACK, MULTIPLY]);
+    let twice = inspected(&sandbox, "13.5.79", &[&allocate("64"), &allocate("128"), GIVE_BACK, MULTIPLY]);
     assert_eq!(twice["bounds"]["tensor_memory_columns"], json!({"least": 128, "most": 192}));
     assert_eq!(twice["bounds"]["blocks_per_sm"]["most"], 4);
 }
@@ -66,7 +66,7 @@ fn columns_that_the_code_leaves_open_are_bounds_and_so_is_the_occupancy() {
 #[test]
 fn a_logs_occupancy_is_a_bound_where_the_kernel_may_use_tensor_memory() {
     let sandbox = Sandbox::new();
-    assert_eq!(inspected(&sandbox, "13.4.92", &[&allocate("128"), GIVE_BACK, MULTIPLY])["blocks_per_sm"], 4);
+    assert_eq!(inspected(&sandbox, "13.5.79", &[&allocate("128"), GIVE_BACK, MULTIPLY])["blocks_per_sm"], 4);
     let ptxas = crate::nvidia(&sandbox, "ptxas");
     let log = Ran::of(&mut sandbox.program(ptxas, "-v -arch sm_100a k.ptx -o k.cubin")).exits(0).stderr;
     let from_log = |target: &str| {
@@ -89,7 +89,7 @@ fn a_logs_occupancy_is_a_bound_where_the_kernel_may_use_tensor_memory() {
 fn more_columns_are_a_regression_and_a_baseline_that_did_not_count_them_is_none() {
     let sandbox = Sandbox::new();
     let inspect = "inspect k.cubin --dynamic-shared 0 --json";
-    inspected(&sandbox, "13.4.92", &[&allocate("128"), GIVE_BACK, MULTIPLY]);
+    inspected(&sandbox, "13.5.79", &[&allocate("128"), GIVE_BACK, MULTIPLY]);
     let mut listing = sandbox.run(inspect).json();
     sandbox.write("counted.json", listing.to_string());
     let kernel = listing["kernels"][0].as_object_mut().unwrap();
@@ -100,7 +100,7 @@ fn more_columns_are_a_regression_and_a_baseline_that_did_not_count_them_is_none(
     sandbox.write("uncounted.json", listing.to_string());
     sandbox.run("diff uncounted.json k.cubin --dynamic-shared 0").exits(0);
 
-    inspected(&sandbox, "13.4.92", &[&allocate("256"), GIVE_BACK, MULTIPLY]);
+    inspected(&sandbox, "13.5.79", &[&allocate("256"), GIVE_BACK, MULTIPLY]);
     sandbox.run("diff counted.json k.cubin --dynamic-shared 0").exits(1).says("occupancy fell");
 }
 

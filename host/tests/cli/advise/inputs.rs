@@ -118,3 +118,20 @@ fn ptx_that_needs_linking_is_built_in_a_sweep_too() {
     assert!(row["warnings"].to_string().contains("compiled for linking"), "{row:#}");
     assert!(row["flags"].to_string().contains("--compile-only"), "{row:#}");
 }
+
+#[test]
+fn only_the_kernel_that_is_named_is_assembled() {
+    let sandbox = Sandbox::new();
+    let alone = std::fs::read_to_string(crate::fixture("ptx").join(SPILLING)).unwrap();
+    let no_ptxas_takes_it = ".visible .entry neighbour() {\n no.such.instruction;\n}\n";
+    sandbox.write("alone/k.ptx", &alone);
+    sandbox.write("beside/k.ptx", alone + no_ptxas_takes_it);
+    sandbox.run("advise beside/k.ptx").exits(2).says("no.such");
+
+    let expected = only_kernel(&sandbox, "advise alone/k.ptx");
+    let name = expected["name"].as_str().unwrap();
+    let found =
+        only_kernel(&sandbox, &format!("advise beside/k.ptx --kernel {name} --write beside/better.ptx"));
+    assert!(!advice(&found).is_empty() && found["digest"] == expected["digest"], "{found:#}");
+    assert!(sandbox.read("beside/better.ptx").ends_with(no_ptxas_takes_it));
+}

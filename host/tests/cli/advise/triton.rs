@@ -14,7 +14,7 @@ fn the_cached_build_is_reproduced_and_the_advice_is_what_triton_then_builds() {
     let kernel = only_kernel(&sandbox, "advise cache --try-ptxas none");
     assert_eq!(kernel["build"]["reproduced"], true);
     assert_eq!([&kernel["digest"], &kernel["config"]], [&cached["digest"], &cached["config"]]);
-    assert_ne!(kernel["build"]["assembler"], "ptxas 13.4.92", "Triton brings a ptxas of its own");
+    assert_ne!(kernel["build"]["assembler"], "ptxas 13.5.79", "Triton brings a ptxas of its own");
 
     let first = &advice(&kernel)[0];
     assert_eq!([&first["reorders_sums"], &first["can_be_written"]], [true, true]);

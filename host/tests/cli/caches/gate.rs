@@ -85,7 +85,7 @@ fn another_ptxas_assembles_the_cached_ptx_with_tritons_flags() {
     let rebuilt = &kernels(&sandbox, "cache --assembler ptxas")[0];
     assert_eq!(rebuilt["digest"], kernels(&sandbox, "by_hand.cubin")[0]["digest"]);
     assert_ne!(rebuilt["digest"], kernels(&sandbox, "cache")[0]["digest"]);
-    assert_eq!(rebuilt["rebuilt"]["by"], "Triton 3.6.0 and ptxas 13.4.92");
+    assert_eq!(rebuilt["rebuilt"]["by"], "Triton 3.6.0 and ptxas 13.5.79");
     sandbox.run("diff cache --assembler ptxas@13.0.88 --markdown").says("by Triton 3.6.0 and ptxas 13.0.88");
     sandbox
         .run(&format!("diff cache cache --ptxas {}", ptxas.display()))
@@ -104,7 +104,7 @@ fn tile_ir_is_built_with_the_entrys_options_and_named_as_our_lowering() {
     let rebuilt = &kernels(&sandbox, "cache --tile-ir --arch sm_100 --kernel norm")[0];
     assert_eq!(rebuilt["digest"], kernels(&sandbox, "lowered.cubin")[0]["digest"]);
     assert_eq!(json!([rebuilt["origin"], rebuilt["launches"]]), json!(["tileir", true]));
-    assert_eq!(rebuilt["rebuilt"]["by"], "TileSpill's lowering into NVIDIA's tileiras 13.4.92");
+    assert_eq!(rebuilt["rebuilt"]["by"], "TileSpill's lowering into NVIDIA's tileiras 13.5.79");
 
     // Inline PTX has no form in Tile IR, which is no fault of the kernel.
     let diff = sandbox.run("diff cache --tile-ir --json").exits(1).json();

@@ -36,7 +36,7 @@ fn a_cache_that_another_ptxas_assembled_is_built_with_that_one() {
         let rebuilt = builds(&sandbox, &format!("on_89 --arch sm_{sm} --triton {OLDER}"));
         assert_eq!(rebuilt, builds(&sandbox, &format!("on_{sm}")), "sm_{sm}");
     }
-    sandbox.run("inspect on_89 --arch sm_90").exits(0).says("by ptxas 13.4.92, and not by Triton's own");
+    sandbox.run("inspect on_89 --arch sm_90").exits(0).says("by ptxas 13.5.79, and not by Triton's own");
 }
 
 #[test]
@@ -170,4 +170,15 @@ fn opening_a_cache_runs_none_of_its_python() {
     // The TTIR names this sandbox's source file, so no stored build serves.
     assert_eq!(builds(&sandbox, "cache --arch sm_120").len(), 1);
     assert!(!sandbox.path("ran").exists());
+}
+
+#[test]
+fn a_rebuild_that_is_cached_starts_no_program() {
+    let sandbox = Sandbox::new();
+    write_cache(&sandbox, "cache", OLDER, "90 short");
+    let first = sandbox.run("inspect cache --arch sm_100").exits(0);
+    // With nowhere to put its temporary files, no ptxas is asked anything either.
+    let nothing_to_start = [("PATH", "/nowhere"), ("TMPDIR", "/nowhere")];
+    let again = Ran::of(sandbox.command("inspect cache --arch sm_100").envs(nothing_to_start)).exits(0);
+    assert_eq!((again.stdout, again.stderr), (first.stdout, String::new()));
 }
