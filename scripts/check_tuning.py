@@ -1,6 +1,8 @@
-"""Measures `tune --no-rewrite` and `run` on a GPU, and prints lines of JSON for results/tuning.jsonl.
+"""Measures `tune` and `run` on a GPU, and prints lines of JSON for results/tuning.jsonl.
 
-check_tuning.py program NAME OUT PROGRAM...   tunes a program into OUT, and runs it with and without winners
+check_tuning.py program NAME OUT PROGRAM...   tunes all its kernels with flags alone into OUT, and runs it
+                                              with and without the winners
+check_tuning.py model NAME OUT PROGRAM...     the same under the defaults of `tune`
 check_tuning.py overhead OUT LAUNCHES         what `run` adds to programs/launches.cu, and to PyTorch
 
 A program prints `checksum` with a word for each result, and `milliseconds`, as those in programs/ do.
@@ -43,14 +45,14 @@ def kernel_line(program: str, kernel: Row) -> Row:
     return line
 
 
-def check_program(name: str, out: str, *program: str) -> list[Row]:
-    options = ["--max-disk=32GiB", "--score-advice", "--no-rewrite"]
+def check_program(name: str, out: str, options: list[str], program: list[str]) -> list[Row]:
     tuning = execute(TILESPILL, "tune", *options, "--out", out, "--", *program)
     alone = execute(*program)
     swapped = execute(TILESPILL, "run", "--with", out, "--", *program)
     tuned = json.loads((Path(out) / "tuned.json").read_text())
     whole = {"kind": "program", "program": name, "expected_gain": tuned["expected_gain"]}
     whole |= {"tune": tuning, "alone": alone, "run": swapped}
+    whole["folder_bytes"] = sum(file.stat().st_size for file in Path(out).rglob("*"))
     with_ptx = [kernel for kernel in tuned["kernels"] if kernel["status"] != "no_ptx"]
     return [whole, *(kernel_line(name, kernel) for kernel in with_ptx)]
 
@@ -75,7 +77,9 @@ def check_overhead(out: str, launches: str) -> list[Row]:
 if __name__ == "__main__":
     match sys.argv[1:]:
         case ["program", name, out, *program]:
-            lines = check_program(name, out, *program)
+            lines = check_program(name, out, ["--max-disk=32GiB", "--score-advice", "--no-rewrite"], program)
+        case ["model", name, out, *program]:
+            lines = check_program(name, out, [], program)
         case ["overhead", out, launches]:
             lines = check_overhead(out, launches)
         case _:

@@ -14,7 +14,7 @@ fn fatbin_of(cubin: &[u8]) -> Vec<u8> {
 fn every_cut_of_a_binary_is_refused() {
     let (cubin, _) = build("triton", "reduction", "sm_90", &[("size", 4096), ("max_regs", 24)], None);
     let packed = fatbin_of(&cubin);
-    assert_eq!(*fatbin::containers(&packed).unwrap()[0].members[0].unpack().unwrap(), *cubin);
+    assert_eq!(*fatbin::containers(&packed[..]).unwrap()[0].members[0].unpack().unwrap(), *cubin);
     for kept in (4..packed.len()).step_by(7) {
         assert!(
             fatbin::containers(&packed[..kept]).is_err() && Cubin::parse(&cubin[..kept]).is_err(),
