@@ -85,6 +85,7 @@ class Advice(TypedDict):
     before: Figures
     after: Figures
     spill_cycles: float
+    spill_cycles_range: list[float] | None
 
 
 class LargestClean(TypedDict):
@@ -99,4 +100,5 @@ class Advised(Kernel):
     largest_clean: LargestClean | None
     leave_it: bool
     spill_cycles: float
+    spill_cycles_range: list[float] | None
     advice: list[Advice]

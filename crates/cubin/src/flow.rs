@@ -120,11 +120,6 @@ impl Flow {
         std::iter::successors(self.blocks[block].in_loop, |&inner| self.loops[inner].parent)
     }
 
-    /// How often a block runs at most, given the trips of each loop.
-    pub fn runs(&self, block: usize, trips: impl Fn(usize) -> u64) -> u64 {
-        self.loops_round(block).map(trips).fold(1, u64::saturating_mul)
-    }
-
     /// How many loops hold the instruction at `offset`.
     pub fn depth_at(&self, offset: u32) -> u32 {
         self.blocks[self.block_at(offset)].in_loop.map_or(0, |index| self.loops[index].depth)

@@ -85,7 +85,7 @@ fn try_describe(
         row.launch = None;
         row.workload = None;
     }
-    add_prediction(row, kernel);
+    add_prediction(row, kernel, workload.as_ref().ok());
 
     if is_users {
         warn_of_callees(row, kernel);
@@ -227,14 +227,14 @@ fn cross_check(row: &mut Row, figures: &Figures, reported: Reported) {
     row.set_notices(reported.notices);
 }
 
-/// Only a motif says how many values are live, and how often each loop runs.
-fn add_prediction(row: &mut Row, kernel: &KernelCode<'_>) {
+/// Only a motif says how many values are live, and how much work its loops do.
+fn add_prediction(row: &mut Row, kernel: &KernelCode<'_>, workload: Option<&Workload>) {
     let problem = row.point.problem().filter(|_| row.launch.is_some());
     let (Some(problem), Some(threads)) = (problem, row.figures.threads.value()) else {
         row.live_values = Figure::unknown("its work is not known");
         row.predicted_spill_instructions = Figure::unknown("its work is not known");
         row.predicted_slowdown = Figure::unknown("its work is not known");
-        row.assumed_traffic = Assumed::of(kernel);
+        row.assumed_traffic = Assumed::of(kernel, workload);
         return;
     };
     let warps = row.point.params.number(axis::NUM_CTAS) * predict::worker_warps(kernel, &problem, threads);

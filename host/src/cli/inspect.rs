@@ -108,6 +108,7 @@ fn render(args: &InspectArgs, wanted: &RebuildOptions, reading: Reading, prices:
     let list = |kernel: Kernel| Listed {
         against_cached: diff::against_cached(&kernel, &cached, prices),
         cost: kernel.cycles_of_a_warp(prices).map(significant),
+        cost_range: kernel.range_of_a_warp(prices).map(|range| range.map(significant)),
         kernel,
     };
     let listed = Vec::from_iter(kernels.into_iter().map(list));

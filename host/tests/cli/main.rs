@@ -33,6 +33,7 @@ mod sweep;
 mod tensor_cores;
 mod tensor_memory;
 mod trips;
+mod trips_in_costs;
 mod warp_roles;
 mod wheels;
 mod why;

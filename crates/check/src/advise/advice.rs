@@ -39,6 +39,11 @@ pub struct Advice {
     pub after: Figures,
     /// What the cost model gives for the spills of a block afterwards.
     pub spill_cycles: f64,
+    /// Its least and its most, where loops have no count.
+    pub spill_cycles_range: Option<[f64; 2]>,
+    /// The share of the cost that is left, if those loops are short and if they are long.
+    #[serde(skip)]
+    pub shares_left: Option<[f64; 2]>,
     /// Where its cubin was saved.
     pub cubin: Option<String>,
     #[serde(skip)]
@@ -86,6 +91,8 @@ impl Advice {
             before: subject.kernel.figures.clone(),
             after: after.figures.clone(),
             spill_cycles: significant(cost),
+            spill_cycles_range: subject.cost_range_of(&after).map(|range| range.map(significant)),
+            shares_left: subject.shares_left_by(&after),
             cubin: None,
             code: cubin,
             kernel: after,
@@ -115,8 +122,9 @@ pub struct Advised {
     /// Its spills are few and lie outside all loops, so a change is unlikely to pay.
     pub leave_it: bool,
     pub verdict: String,
-    /// What the cost model gives for the spills of a block, and whose prices it used.
+    /// What the cost model gives for the spills of a block, the range of that, and whose prices it used.
     pub spill_cycles: f64,
+    pub spill_cycles_range: Option<[f64; 2]>,
     pub priced_as: String,
     /// How many variants were built.
     pub tried: usize,
@@ -154,6 +162,18 @@ impl Advised {
             verdict.insert_str(0, "your build could not be reproduced; as it is built here, ");
         }
         let (spill_cycles, priced_as) = (significant(subject.cost()), prices.measured_on.gpu.clone());
-        Self { kernel, build, leave_it, verdict, spill_cycles, priced_as, tried, advice, largest_clean: None }
+        let spill_cycles_range = subject.cost_range_of(subject.kernel).map(|range| range.map(significant));
+        Self {
+            kernel,
+            build,
+            leave_it,
+            verdict,
+            spill_cycles,
+            spill_cycles_range,
+            priced_as,
+            tried,
+            advice,
+            largest_clean: None,
+        }
     }
 }

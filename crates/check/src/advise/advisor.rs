@@ -104,6 +104,7 @@ impl<'a> Advisor<'a> {
                 may_wait,
                 block_is_known: assembly.is_none_or(|assembly| assembly.stated.threads.is_some())
                     || tuning.bounds.required_block.is_some(),
+                workload: module.workload_of(&kernel.name),
                 entry: module.entry.as_ref(),
                 other_releases,
                 rebuilder: &self.rebuilder,

@@ -37,6 +37,7 @@ pub fn rewrite_in_place(
         // So no block is lost.
         may_wait: true,
         block_is_known: kernel.figures.threads.is_known(),
+        workload: None,
         entry: None,
         other_releases: Vec::new(),
         rebuilder: &Rebuilder::new(tools),

@@ -80,7 +80,7 @@ pub fn advise(
     report.kernels.sort_by_cached_key(|Advised { kernel, .. }| {
         (
             !kernel.figures.launches.is_false(),
-            Reverse(kernel.spill_cycles(&tools.prices) as u64),
+            Reverse(kernel.spill_cost(&tools.prices).cycles() as u64),
             kernel.name.clone(),
             kernel.arch,
         )

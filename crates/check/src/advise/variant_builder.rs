@@ -6,7 +6,7 @@ use crate::variants::{kinds::assembler::least_optimised, original::Original, rou
 use crate::walk::module::{self, UserModule};
 use crate::walk::selection::Selection;
 use std::path::Path;
-use tilespill_core::{Error, Kernel, Result, build::Recipe, figures::digest};
+use tilespill_core::{Error, Kernel, Result, build::Recipe, figures::digest, workload::Workload};
 use tilespill_cubin::{Cubin, contents};
 use tilespill_language::Language;
 
@@ -23,6 +23,8 @@ pub struct Launched<'a> {
     /// They state what all its launches have in common.
     pub options: Selection,
     pub is_cooperative: bool,
+    /// One of its launches.
+    pub workload: &'a Workload,
 }
 
 /// All the kernels and variables of a program's module, with some kernels changed.
@@ -49,14 +51,17 @@ impl Advisor<'_> {
         scope: VariantScope,
         work: impl FnOnce(&VariantBuilder<'_>) -> Result<T>,
     ) -> Result<T> {
-        let Launched { source, symbol, cubin, options, is_cooperative } = launched;
+        let Launched { source, symbol, cubin, options, is_cooperative, workload } = launched;
         let lacks_it = || {
             Error::input(source.display(), format!("it has no kernel {symbol}"), "capture the program again")
         };
         let found =
             module::find(source, std::slice::from_ref(options), self.tools)?.pop().ok_or_else(lacks_it)?;
-        let module =
-            UserModule { cubin: Some(cubin.to_vec()), ..found.map_err(|skipped| skipped.as_error())? };
+        let module = UserModule {
+            cubin: Some(cubin.to_vec()),
+            launch: Some((symbol.to_string(), Workload::clone(workload))),
+            ..found.map_err(|skipped| skipped.as_error())?
+        };
         let mut original = self.reproduce(&module)?;
         // For the names of its values.
         original.analyse(&module);

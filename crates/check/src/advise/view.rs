@@ -4,6 +4,7 @@ use super::advice::{Advice, Advised, Build};
 use super::verdict;
 use crate::diagnostics;
 use std::collections::HashSet;
+use tilespill_core::cost::assumed::MANY_TRIPS;
 use tilespill_core::kernel::{brief_names, choice::LargestClean};
 use tilespill_core::text::{count, or_dash, percent};
 use tilespill_core::{Figures, Skipped};
@@ -109,6 +110,10 @@ fn of_build(build: &Build) -> String {
     format!("  build: {command}, {outcome}\n{}", yours.unwrap_or_default())
 }
 
+fn share(share: f64) -> String {
+    if share > 0.0 && share < 0.01 { "under 1%".into() } else { percent(share) }
+}
+
 fn of_advice(advice: &Advice, cycles_before: f64) -> String {
     let mut lines = vec![advice.change.clone()];
     if !advice.can_be_written {
@@ -128,9 +133,16 @@ fn of_advice(advice: &Advice, cycles_before: f64) -> String {
                 .into(),
         );
     } else if cycles_before > 0.0 {
-        let share = advice.spill_cycles / cycles_before;
-        let share = if share > 0.0 && share < 0.01 { "under 1%".into() } else { percent(share) };
-        lines.push(format!("predicted: its spills cost {share} of what they do now"));
+        let mut line = format!(
+            "predicted: its spills cost {} of what they do now",
+            share(advice.spill_cycles / cycles_before)
+        );
+        if let Some([short, long]) =
+            advice.shares_left.map(|ends| ends.map(share)).filter(|[short, long]| short != long)
+        {
+            line += &format!(" ({short} at 1 trip of a loop with no known count, {long} at {MANY_TRIPS})");
+        }
+        lines.push(line);
     }
     if !advice.gains.is_empty() {
         lines.push(format!("gains: {}", advice.gains.join("; ")));

@@ -5,6 +5,7 @@ use crate::inspect::short_configs::ShortConfigs;
 use crate::why::{ReadAgain, follow_later, growth, growth::Growth};
 use serde::{Serialize, Serializer};
 use std::collections::BTreeSet;
+use tilespill_core::cost::spill_cost::SpillCost;
 use tilespill_core::{Kernel, Prices, Result, Skipped, statistics::significant, stored::Stored};
 use tilespill_ptx::Arch;
 use tilespill_store::formats::listing::Listed;
@@ -43,9 +44,13 @@ pub struct KernelChange {
     pub old: Option<Kernel>,
     #[serde(serialize_with = "as_stored")]
     pub new: Option<Kernel>,
-    /// What the cost model gives for the spills of a block on each side. `None` where they are not known.
+    /// What the cost model gives for the spills of a block on each side, on the same terms. `None` where they are not known, and for
+    /// a baseline that took 32 trips for a loop which now has its count.
     pub old_spill_cycles: Option<f64>,
     pub new_spill_cycles: Option<f64>,
+    /// The least and the most of each, where loops have no count.
+    pub old_spill_cycles_range: Option<[f64; 2]>,
+    pub new_spill_cycles_range: Option<[f64; 2]>,
     #[serde(skip)]
     spills_unknown: bool,
     #[serde(skip)]
@@ -67,13 +72,22 @@ impl KernelChange {
     ) -> Self {
         let Judgement { regressions, doubts, spills_unknown, loops_unseen } = judgement;
         let kernel = new.as_ref().or(old.as_ref()).expect("a pair has a side");
-        let cycles = |side: &Option<Kernel>| {
+        let [before, after] = [&old, &new].map(|side| {
             let known = side.as_ref().filter(|kernel| kernel.figures.spill_store_bytes.is_known());
-            known.map(|kernel| significant(kernel.spill_cycles(prices)))
+            known.map(|kernel| kernel.spill_cost(prices))
+        });
+        let [old_cycles, new_cycles] = match before.zip(after) {
+            Some((before, after)) => {
+                before.beside(&after).map_or([None, Some(after.cycles())], |both| both.map(Some))
+            }
+            None => [before, after].map(|cost| cost.as_ref().map(SpillCost::cycles)),
         };
+        let range = |cost: Option<SpillCost<'_>>| Some(cost?.range()?.map(significant));
         Self {
-            old_spill_cycles: cycles(&old),
-            new_spill_cycles: cycles(&new),
+            old_spill_cycles: old_cycles.map(significant),
+            new_spill_cycles: new_cycles.map(significant),
+            old_spill_cycles_range: range(before),
+            new_spill_cycles_range: range(after),
             name: kernel.name.clone(),
             arch: kernel.arch,
             status,

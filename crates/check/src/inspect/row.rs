@@ -60,6 +60,11 @@ fn add_what_its_cubin_shows(kernel: &mut Kernel, run: &Run, row: &Row, selection
         if row.figures.spills().is_true() {
             kernel.add_places(code, &Lines::of(&bytes));
         }
+        if uses_memory
+            && let Some(workload) = row.workload.as_ref().and_then(|it| run.artifacts().workload(it))
+        {
+            kernel.add_launch(code, &workload);
+        }
         kernel.outline_its_frame(code);
         kernel.split = split_of(code, row.figures.threads.value());
         let path = |stored: &str| run.root.join(stored).display().to_string();

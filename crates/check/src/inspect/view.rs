@@ -5,7 +5,7 @@ use crate::diagnostics::remarks;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use tilespill_core::cost::assumed::TRIPS;
+use tilespill_core::cost::assumed::{MANY_TRIPS, TRIPS};
 use tilespill_core::kernel::{Form, Spilled, brief_names};
 use tilespill_core::text::{count, one_line, or_dash, percent};
 use tilespill_core::{Figure, Figures, Kernel, Skipped, Table, pattern, table::TERMINAL_WIDTH};
@@ -83,8 +83,16 @@ fn notes(kernels: &[&Kernel]) -> BTreeSet<String> {
     notes
 }
 
+/// As "35", "3.5k" or "350M".
+fn rounded(cycles: f64) -> String {
+    let units = [(1e9, "G"), (1e6, "M"), (1e3, "k")];
+    let (unit, suffix) = units.into_iter().find(|&(unit, _)| cycles >= unit).unwrap_or((1.0, ""));
+    let decimals = usize::from(unit > 1.0 && cycles < 10.0 * unit);
+    format!("{:.decimals$}{suffix}", cycles / unit)
+}
+
 /// All but its number, its name and its config.
-fn figures(Listed { kernel, cost, .. }: &Listed) -> [String; 10] {
+fn figures(Listed { kernel, cost, cost_range, .. }: &Listed) -> [String; 10] {
     let figures = &kernel.figures;
     let has_room = TERMINAL_WIDTH.get().is_none_or(|&width| width >= WIDTH_FOR_ALL_COLUMNS);
     let cliff = kernel.next_cliff.filter(|_| has_room).map(|cliff| {
@@ -93,6 +101,7 @@ fn figures(Listed { kernel, cost, .. }: &Listed) -> [String; 10] {
     });
     let to_shared = stores_and_loads(&figures.shared_spill_store_bytes, &figures.shared_spill_load_bytes);
     let bound = if figures.spill_store_bytes.is_known() { "" } else { "≤ " };
+    let range = cost_range.map_or(String::new(), |ends| format!(" ({})", ends.map(rounded).join("-")));
     [
         or_dash(kernel.target),
         figures.registers.to_string(),
@@ -100,7 +109,9 @@ fn figures(Listed { kernel, cost, .. }: &Listed) -> [String; 10] {
         or_dash(Some(to_shared).filter(|bytes| bytes != "0/0")),
         or_dash(Some(figures.loop_array_bytes.least()).filter(|&bytes| bytes > 0)),
         figures.stack_bytes.to_string(),
-        or_dash(cost.filter(|&cycles| cycles > 0.0).map(|cycles| format!("{bound}{:.0}", cycles.ceil()))),
+        or_dash(
+            cost.filter(|&cycles| cycles > 0.0).map(|cycles| format!("{bound}{:.0}{range}", cycles.ceil())),
+        ),
         occupancy(figures),
         or_dash(cliff),
         or_dash(kernel.largest_block.filter(|_| has_room)),
@@ -158,8 +169,8 @@ fn legend(listed: &[&Listed]) -> String {
     if listed.iter().any(|it| it.cost > Some(0.0)) {
         legend += ", and cost is a warp's predicted cycles";
     }
-    if listed.iter().any(|it| it.kernel.assumed_traffic.is_some_and(|traffic| traffic.in_loops)) {
-        legend += &format!(" at {TRIPS} trips a loop");
+    if listed.iter().any(|it| it.cost_range.is_some()) {
+        legend += &format!(" at {TRIPS} trips (1-{MANY_TRIPS}) of a loop with no known count");
     }
     if listed.is_empty() { "\n".into() } else { legend + ".\n" }
 }

@@ -9,6 +9,7 @@ use tilespill_core::build::flags::{self, Flag, Flags};
 use tilespill_core::build::{Assembly, Recipe};
 use tilespill_core::triton_cache::rebuilder::{CompileRequest, Rebuilder};
 use tilespill_core::triton_cache::{entry::Entry, release::TritonOutput};
+use tilespill_core::workload::Workload;
 use tilespill_core::{Error, Failure, Kernel, Result, Stated, Toolchain, kernel, pattern};
 use tilespill_core::{tile_bytecode::Bytecode, toolchain::ptxas::Ptxas, toolchain::published, triton};
 use tilespill_cubin::Cubin;
@@ -43,7 +44,10 @@ impl Original {
         let is_theirs = self.kernels_reproduced() == self.kernels.len() && module.runs_its_cubin();
         let cubin = module.cubin.as_ref().filter(|_| is_theirs).unwrap_or(&self.cubin);
         analyse_built(&mut self.kernels, cubin, &self.recipe, source, compiled.is_some(), &selection);
-        self.kernels.iter_mut().for_each(|kernel| kernel.notes.extend(compiled.clone()));
+        for kernel in &mut self.kernels {
+            kernel.notes.extend(compiled.clone());
+            add_launch(kernel, &self.cubin, module.workload_of(&kernel.name));
+        }
     }
 
     fn with_note(mut self, note: Option<String>) -> Self {
@@ -53,6 +57,16 @@ impl Original {
 
     fn kernels_reproduced(&self) -> usize {
         self.kernels.iter().filter(|kernel| self.reproduces(kernel) != Some(false)).count()
+    }
+}
+
+/// Gives the loops of a kernel that was built here the trips of its launch, if that is known.
+pub(super) fn add_launch(kernel: &mut Kernel, cubin: &[u8], workload: Option<&Workload>) {
+    if let Some(workload) = workload.filter(|_| kernel.assumed_traffic.is_some())
+        && let Ok(cubin) = Cubin::parse(cubin)
+        && let Some(code) = cubin.kernel(&kernel.name)
+    {
+        kernel.add_launch(code, workload);
     }
 }
 

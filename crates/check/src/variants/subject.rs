@@ -4,6 +4,7 @@ use super::{change::Site, rounding::Rounding};
 use std::sync::{Arc, OnceLock};
 use tilespill_core::triton_cache::{entry::Entry, rebuilder::Rebuilder};
 use tilespill_core::{Kernel, Toolchain, build::Recipe, build::flags::Flags, toolchain::ptxas::Ptxas};
+use tilespill_core::{cost::spill_cost::SpillCost, workload::Workload};
 use tilespill_language::{Compiler, Language};
 use tilespill_ptx::edit::Tuning;
 use tilespill_ptx::scan::{self, Module};
@@ -38,6 +39,8 @@ pub struct Subject<'a> {
     pub may_wait: bool,
     /// Every launch has the threads that its figures state. Launch bounds give only the most.
     pub block_is_known: bool,
+    /// One of its launches, from which its loops get their trips.
+    pub workload: Option<&'a Workload>,
     /// The entry of Triton's cache that it comes from.
     pub entry: Option<&'a Entry>,
     /// Those that may be tried, oldest first. Its own is not among them.
@@ -49,7 +52,38 @@ pub struct Subject<'a> {
 impl Subject<'_> {
     /// What the model gives for the spills of a block.
     pub fn cost(&self) -> f64 {
-        self.kernel.spill_cycles(&self.tools.prices)
+        self.kernel.spill_cost(&self.tools.prices).cycles()
+    }
+
+    /// The same for another build of it, on the scale of its own cost whichever loops could be counted in each.
+    pub fn cost_of(&self, build: &Kernel) -> f64 {
+        let [own, other] = self.costs_with(build);
+        self.scale_for(build) * own.beside(&other).map_or(other.cycles(), |[_, after]| after)
+    }
+
+    /// The least and the most of that.
+    pub fn cost_range_of(&self, build: &Kernel) -> Option<[f64; 2]> {
+        let [_, other] = self.costs_with(build);
+        Some(other.range()?.map(|cycles| self.scale_for(build) * cycles))
+    }
+
+    /// What the build leaves of its cost, if the loops that have no count are as short as can be, and as long.
+    pub fn shares_left_by(&self, build: &Kernel) -> Option<[f64; 2]> {
+        let [own, other] = self.costs_with(build);
+        let (before, after) = (own.range().filter(|_| own.is_known_as_far_as(&other))?, other.range()?);
+        (before[0] > 0.0).then(|| [0, 1].map(|end| after[end] / before[end]))
+    }
+
+    /// It is 1 unless the build has a count that the subject lacks.
+    fn scale_for(&self, build: &Kernel) -> f64 {
+        let [own, other] = self.costs_with(build);
+        own.beside(&other)
+            .filter(|&[before, _]| before > 0.0)
+            .map_or(1.0, |[before, _]| own.cycles() / before)
+    }
+
+    fn costs_with<'k>(&'k self, build: &'k Kernel) -> [SpillCost<'k>; 2] {
+        [self.kernel, build].map(|kernel| kernel.spill_cost(&self.tools.prices))
     }
 
     pub fn site(&self) -> Site<'_> {

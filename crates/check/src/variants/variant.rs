@@ -3,7 +3,7 @@
 use super::change::{BuildStep, Change};
 use super::language::Step;
 use super::rounding::{Rounding, code_of};
-use super::{rewrite::Rewrite, subject::Subject, wording};
+use super::{original::add_launch, rewrite::Rewrite, subject::Subject, wording};
 use std::collections::BTreeSet;
 use tilespill_core::build::{Assembly, Recipe};
 use tilespill_core::{Failure, Kernel, Result, build::flags::Flags};
@@ -17,7 +17,7 @@ pub struct Variant(Vec<Change>);
 pub struct BuiltVariant {
     pub variant: Variant,
     pub kernel: Kernel,
-    /// What the model gives for the spills of a block.
+    /// What the model gives for the spills of a block, on the scale of the subject's cost.
     pub cost: f64,
     pub cubin: Vec<u8>,
     /// The release of the ptxas that it took, and its flags. `None` for Tile IR.
@@ -127,11 +127,15 @@ impl Variant {
 
     pub fn build(&self, subject: &Subject<'_>) -> Result<BuiltVariant, Failure> {
         let recipe = self.apply(subject.recipe.clone(), subject)?;
-        let (kernel, cubin) =
+        let (mut kernel, cubin) =
             recipe.build_kernel(&subject.kernel.name, &subject.kernel.source, subject.tools)?;
+        // Another block, or another option of its compiler, may need another grid.
+        let keeps_its_launch =
+            !self.reorders_sums() && kernel.figures.threads == subject.kernel.figures.threads;
+        add_launch(&mut kernel, &cubin, subject.workload.filter(|_| keeps_its_launch));
         Ok(BuiltVariant {
             variant: self.clone(),
-            cost: kernel.spill_cycles(&subject.tools.prices),
+            cost: subject.cost_of(&kernel),
             kernel,
             cubin,
             assembler: recipe

@@ -5,6 +5,7 @@ use super::{Findings, Input, Walker, selection::Selection};
 use std::path::Path;
 use tilespill_core::kernel::{choice::Choice, read::damaged, read::parse};
 use tilespill_core::ptx_text::{embedded_in, modules};
+use tilespill_core::workload::Workload;
 use tilespill_core::{Error, Result, Skipped, Stated, Toolchain, files, triton_cache::entry::Entry};
 use tilespill_cubin::Cubin;
 use tilespill_language::Language;
@@ -39,6 +40,8 @@ pub struct UserModule {
     /// How its source was compiled, if that was done here.
     pub compiled: Option<String>,
     pub row: Option<OfARow>,
+    /// The symbol of a kernel whose launch is known, and that launch.
+    pub launch: Option<(String, Workload)>,
     /// What it was found under, with all that is stated of its launch.
     pub selection: Selection,
 }
@@ -93,6 +96,7 @@ impl UserModule {
             is_from_a_fatbin: place.fatbin.is_some(),
             compiled: place.compiled.map(String::from),
             row: None,
+            launch: None,
             selection: Selection { stated: place.stated, ..selection.clone() },
         };
         let with_its_build =
@@ -156,9 +160,17 @@ impl UserModule {
             entry: None,
             is_from_a_fatbin: false,
             compiled: None,
+            launch: row
+                .workload
+                .as_ref()
+                .and_then(|it| Some((symbol.clone(), run.artifacts().workload(it)?))),
             row: Some(OfARow { symbol: symbol.clone(), name, choice: row.point.as_a_choice() }),
             selection: Selection { arch: None, stated, name: None, ..selection.clone() },
         }))
+    }
+
+    pub fn workload_of(&self, symbol: &str) -> Option<&Workload> {
+        self.launch.as_ref().filter(|(launched, _)| launched == symbol).map(|(_, workload)| workload)
     }
 
     /// Whether the selected GPU would run `cubin`.

@@ -1,52 +1,80 @@
-//! What a kernel's spills cost when only its cubin is known, and not how long its loops run.
+//! The spills that a warp of any kernel executes, from its cubin and, where there is one, its launch.
 
-use super::model::{self, OwnWork, Residence};
 use super::{executed::Executed, reuse};
-use crate::occupancy::{HOPPER, Sm};
-use crate::{Figures, Prices, figures::local_memory};
+use crate::{Figures, figures::local_memory, workload::Workload};
 use serde::{Deserialize, Serialize};
-use tilespill_cubin::{Kernel, Space, Traffic, flow::Flow, sass::Access};
-use tilespill_ptx::Arch;
+use std::collections::BTreeSet;
+use tilespill_cubin::sass::{Access, INSTRUCTION_BYTES};
+use tilespill_cubin::{Kernel, Space, Traffic, flow::Flow, trips, trips::Runs};
 
-/// The trips that each loop is taken to make.
+/// The nominal trips of a loop that has no count, by which kernels are ranked.
 pub const TRIPS: u64 = 32;
+/// The most trips that such a loop may plausibly make. The fewest is one.
+pub const MANY_TRIPS: u64 = 1024;
 
-/// The spills of one warp, and its accesses to arrays inside loops.
+/// The spills of the mean warp, and its accesses to arrays inside loops.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Assumed {
+    /// At [`TRIPS`] trips of each loop that has no count.
     #[serde(flatten)]
     pub executed: Executed,
     /// If not, the counts need no assumption.
     pub in_loops: bool,
+    /// `None` outside loops. Earlier releases did not store it either, and took every loop to make [`TRIPS`] trips.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub loops: Option<Loops>,
+}
+
+/// The loops that hold a kernel's spills.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Loops {
+    /// Whether the code or the launch gives the trips of one of them.
+    pub any_counted: bool,
+    /// The instructions that a warp executes besides its spills.
+    pub work: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub uncounted: Option<Uncounted>,
+}
+
+impl Loops {
+    pub fn uncounted_depth(self) -> u32 {
+        self.uncounted.map_or(0, |uncounted| uncounted.depth)
+    }
+}
+
+/// What the loops without a count leave open.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Uncounted {
+    /// The most loops without a count that lie round one spill.
+    pub depth: u32,
+    /// At one trip of each.
+    pub least: Extreme,
+    /// At [`MANY_TRIPS`] of the outermost.
+    pub most: Extreme,
+}
+
+/// What a warp executes at one end of the range.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Extreme {
+    #[serde(flatten)]
+    pub executed: Executed,
+    pub work: u64,
 }
 
 impl Assumed {
-    /// `None` if there are none.
-    pub fn of(kernel: &Kernel<'_>) -> Option<Self> {
-        Self::with_trips(kernel, |_| TRIPS)
-    }
-
-    /// `trips` gives the count of each of [`Flow::loops`].
-    pub fn with_trips(kernel: &Kernel<'_>, trips: impl Fn(usize) -> u64) -> Option<Self> {
-        let body = &kernel.body;
-        let spills = body.spills.as_deref().unwrap_or_default();
-        let others = if kernel.frame_bytes > 0 { body.other_local_accesses() } else { Vec::new() };
-        let mut assumed = Self::default();
-        if !spills.is_empty() || !others.is_empty() {
-            let flow = Flow::of(body);
-            assumed.executed.reuse_bytes = reuse::bytes(body, &flow);
-            let matters = |access: &&Access| body.spills.is_err() || flow.depth_at(access.offset) > 0;
-            for &access in spills.iter().chain(others.iter().filter(matters)) {
-                assumed.in_loops |= flow.depth_at(access.offset) > 0;
-                assumed.add_times(access, flow.runs(flow.block_at(access.offset), &trips));
-            }
-        }
-        for callee in &kernel.callees {
-            let [stores, loads] = local_memory::callee_spills(&callee.body);
-            assumed
-                .add_bytes(Space::Local, Traffic { store_bytes: stores.least(), load_bytes: loads.least() });
-        }
-        (assumed.executed.instructions > 0).then_some(assumed)
+    /// `None` if there are none. `launch` must fit the kernel's parameters.
+    pub fn of(kernel: &Kernel<'_>, launch: Option<&Workload>) -> Option<Self> {
+        let code = SpillCode::of(kernel)?;
+        let (flow, blocks) = (&code.flow, code.blocks());
+        let in_loops = blocks.iter().any(|&block| flow.blocks[block].in_loop.is_some());
+        let runs = match launch {
+            Some(workload) => Runs::in_launch(kernel, flow, &workload.known_launch(kernel), &blocks),
+            None if in_loops => Runs::of(kernel, flow),
+            // Most kernels of a library end here, and are spared the walk.
+            None => Runs::uncounted(flow),
+        };
+        let executed = code.executed(&runs, |_| TRIPS);
+        Some(Self { executed, in_loops, loops: in_loops.then(|| code.loops(&runs)) })
     }
 
     /// For an input that shows only bytes. They are taken to move a word at a time, outside any loop.
@@ -59,31 +87,120 @@ impl Assumed {
             store_bytes: figures.shared_spill_store_bytes.least(),
             load_bytes: figures.shared_spill_load_bytes.least(),
         };
-        let mut assumed = Self::default();
-        assumed.add_bytes(Space::Local, local);
-        assumed.add_bytes(Space::Local, of_callees);
-        assumed.add_bytes(Space::Shared, shared);
-        assumed
+        let mut executed = Executed::default();
+        add_bytes(&mut executed, Space::Local, local);
+        add_bytes(&mut executed, Space::Local, of_callees);
+        add_bytes(&mut executed, Space::Shared, shared);
+        Self { executed, ..Self::default() }
     }
 
-    fn add_bytes(&mut self, space: Space, traffic: Traffic) {
-        for (stores, bytes) in [(true, traffic.store_bytes), (false, traffic.load_bytes)] {
-            self.add_times(Access { offset: 0, space, stores, bytes: 4 }, bytes.div_ceil(4).into());
+    /// Whether its counts rest on [`TRIPS`].
+    pub fn is_nominal(&self) -> bool {
+        self.in_loops && self.loops.is_none_or(|loops| loops.uncounted.is_some())
+    }
+}
+
+fn add_bytes(executed: &mut Executed, space: Space, traffic: Traffic) {
+    for (stores, bytes) in [(true, traffic.store_bytes), (false, traffic.load_bytes)] {
+        executed.add(Access { offset: 0, space, stores, bytes: 4 }, bytes.div_ceil(4).into());
+    }
+    executed.instructions = executed.moves();
+}
+
+/// Their marked spills, each once.
+fn of_callees(kernel: &Kernel<'_>) -> Executed {
+    let mut executed = Executed::default();
+    for callee in &kernel.callees {
+        let [stores, loads] = local_memory::callee_spills(&callee.body);
+        add_bytes(
+            &mut executed,
+            Space::Local,
+            Traffic { store_bytes: stores.least(), load_bytes: loads.least() },
+        );
+    }
+    executed
+}
+
+/// The instructions of a kernel that its cost counts.
+pub(super) struct SpillCode {
+    pub flow: Flow,
+    /// Each with its basic block.
+    accesses: Vec<(usize, Access)>,
+    reuse_bytes: Option<u32>,
+    of_callees: Executed,
+}
+
+impl SpillCode {
+    /// `None` if there are none.
+    pub fn of(kernel: &Kernel<'_>) -> Option<Self> {
+        let body = &kernel.body;
+        let spills = body.spills.as_deref().unwrap_or_default();
+        let others = if kernel.frame_bytes > 0 { body.other_local_accesses() } else { Vec::new() };
+        let of_callees = of_callees(kernel);
+        if spills.is_empty() && others.is_empty() && of_callees.instructions == 0 {
+            return None;
+        }
+        let flow = trips::flow_of(body);
+        let matters = |access: &&Access| body.spills.is_err() || flow.depth_at(access.offset) > 0;
+        let counted = spills.iter().chain(others.iter().filter(matters));
+        let accesses = Vec::from_iter(counted.map(|&access| (flow.block_at(access.offset), access)));
+        (!accesses.is_empty() || of_callees.instructions > 0).then(|| Self {
+            reuse_bytes: reuse::bytes(body, &flow),
+            of_callees,
+            accesses,
+            flow,
+        })
+    }
+
+    fn blocks(&self) -> BTreeSet<usize> {
+        self.accesses.iter().map(|&(block, _)| block).collect()
+    }
+
+    /// Of the mean warp, where `trips` gives the count of each loop that has none.
+    pub fn executed(&self, runs: &Runs, trips: impl Fn(usize) -> u64) -> Executed {
+        let of_blocks = runs.at(trips);
+        let mut of_all = Executed { reuse_bytes: self.reuse_bytes, ..Executed::default() };
+        for &(block, access) in &self.accesses {
+            of_all.add(access, of_blocks[block]);
+        }
+        of_all.instructions = of_all.moves();
+        of_all.mean_over(runs.warps).and(&self.of_callees)
+    }
+
+    fn loops(&self, runs: &Runs) -> Loops {
+        let blocks = self.blocks();
+        let nests = Vec::from_iter(runs.uncounted_loops().filter(|(block, _)| blocks.contains(block)));
+        let holding = BTreeSet::from_iter(nests.iter().flat_map(|(_, loops)| *loops));
+        let outermost = BTreeSet::from_iter(nests.iter().filter_map(|(_, loops)| loops.last()));
+        // A loop that holds no move keeps its nominal trips, as it does in the builds that this one is compared with.
+        let at = |trips: u64, varied: &BTreeSet<&usize>| {
+            let trips = |index| if varied.contains(&index) { trips } else { TRIPS };
+            Extreme { executed: self.executed(runs, trips), work: self.work(runs, trips) }
+        };
+        let depth = nests.iter().map(|(_, loops)| loops.len() as u32).max().filter(|&depth| depth > 0);
+        Loops {
+            any_counted: nests
+                .iter()
+                .any(|&(block, loops)| loops.len() < self.flow.loops_round(block).count()),
+            work: self.work(runs, |_| TRIPS),
+            uncounted: depth.map(|depth| Uncounted {
+                depth,
+                least: at(1, &holding),
+                most: at(MANY_TRIPS, &outermost),
+            }),
         }
     }
 
-    fn add_times(&mut self, access: Access, times: u64) {
-        self.executed.add(access, times);
-        self.executed.instructions = self.executed.moves();
-    }
-
-    /// The cycles that an SM would take for these moves of one block, with nothing else to do. A block does the same work
-    /// however many threads it has, so builds of one kernel compare. With no block size, it is one warp.
-    pub fn cycles_of_a_block(&self, figures: &Figures, arch: Option<Arch>, prices: &Prices) -> f64 {
-        let sm = arch.and_then(Sm::of).unwrap_or(HOPPER);
-        let own = OwnWork { is_a_stream: !self.in_loops, ..OwnWork::default() };
-        let of_a_warp =
-            model::cycles(&self.executed, Residence::of(figures, &self.executed, sm), own, &prices.constants);
-        of_a_warp * f64::from(figures.threads.value().map_or(1, |threads| threads.div_ceil(32)))
+    /// The other instructions that the mean warp executes.
+    fn work(&self, runs: &Runs, trips: impl Fn(usize) -> u64) -> u64 {
+        let mut lengths = Vec::from_iter(
+            self.flow.blocks.iter().map(|block| block.range.len() as u64 / u64::from(INSTRUCTION_BYTES)),
+        );
+        for &(block, _) in &self.accesses {
+            lengths[block] = lengths[block].saturating_sub(1);
+        }
+        let of_blocks =
+            lengths.into_iter().zip(runs.at(trips)).map(|(length, times)| times.saturating_mul(length));
+        of_blocks.fold(0, u64::saturating_add) / runs.warps
     }
 }

@@ -36,6 +36,30 @@ impl Executed {
         moves.words = moves.words.saturating_add(times.saturating_mul(access.bytes.div_ceil(4).into()));
     }
 
+    /// This, and then the other's instructions.
+    pub fn and(self, other: &Self) -> Self {
+        self.with_counts(other, u64::saturating_add)
+    }
+
+    /// For one of so many warps that executed this together. It is rounded, but never to nothing.
+    pub fn mean_over(self, warps: u64) -> Self {
+        self.with_counts(&self, |count, _| (count.saturating_add(warps / 2) / warps).max(count.min(1)))
+    }
+
+    fn with_counts(self, other: &Self, count: impl Fn(u64, u64) -> u64) -> Self {
+        let moves = |own: Moves, others: Moves| Moves {
+            instructions: count(own.instructions, others.instructions),
+            words: count(own.words, others.words),
+        };
+        Self {
+            instructions: count(self.instructions, other.instructions),
+            local_stores: moves(self.local_stores, other.local_stores),
+            local_loads: moves(self.local_loads, other.local_loads),
+            shared_spills: moves(self.shared_spills, other.shared_spills),
+            reuse_bytes: self.reuse_bytes,
+        }
+    }
+
     pub fn moves(&self) -> u64 {
         [self.local_stores, self.local_loads, self.shared_spills]
             .iter()

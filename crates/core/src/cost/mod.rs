@@ -6,3 +6,4 @@ pub mod fit;
 pub mod model;
 pub mod reuse;
 pub mod slowdown;
+pub mod spill_cost;

@@ -1,4 +1,12 @@
 //! The time of some work on an SM: that of the slowest of four resources, which work side by side.
+//!
+//! - The warps: the kernel's arithmetic or its instructions, and each local load's wait, which the resident warps share.
+//! - L1: each word of local memory, and of spills to shared memory.
+//! - L2: each local store, since L1 passes them all on, and each load that misses L1, the kernel's own among them.
+//! - DRAM: the kernel's own data, and each word that misses L2.
+//!
+//! Which level a load hits follows from the footprint, which is a thread's frame times the resident threads. Bank conflicts, a
+//! serialised `wgmma`, the kernel's own latency and the instruction cache, which a loop of over 100 KiB outgrows, are left out.
 
 use super::executed::{Executed, Moves};
 use crate::{Figures, occupancy::Sm, prices::Constants};

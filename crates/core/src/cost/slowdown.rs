@@ -2,15 +2,13 @@
 //!
 //! The kernel's own work is counted from its code, at the same trips as its spills.
 
-use super::assumed::{Assumed, TRIPS};
+use super::assumed::{MANY_TRIPS, SpillCode, TRIPS};
 use super::executed::Executed;
 use super::model::{self, OwnWork, Residence};
 use crate::{Figures, Prices, occupancy::Sm};
-use tilespill_cubin::{Body, Kernel, flow::Flow, trips::constant_trips};
+use std::collections::BTreeSet;
+use tilespill_cubin::{Body, Kernel, flow::Flow, trips::Runs};
 use tilespill_ptx::Arch;
-
-/// The most trips that a loop of unknown length may plausibly make. The fewest is one.
-const MANY_TRIPS: u64 = 1024;
 
 /// A kernel's time over that of the same code without the spills.
 #[derive(Clone, Copy, Debug)]
@@ -26,34 +24,26 @@ pub struct Slowdown {
 /// `None` for an architecture that the model does not know.
 pub fn of(kernel: &Kernel<'_>, figures: &Figures, arch: Arch, prices: &Prices) -> Option<Slowdown> {
     let sm = Sm::of(arch).filter(|_| kernel.body.code.readable())?;
-    if Assumed::of(kernel).is_none() {
+    let Some(spill_code) = SpillCode::of(kernel) else {
         return Some(Slowdown { assumed: 1.0, range: [1.0; 2], spills: false, trips_are_constant: false });
-    }
-    let flow = Flow::of(&kernel.body);
-    let constant = constant_trips(&kernel.body, &flow);
-    let at = |of_others: &dyn Fn(usize) -> u64| {
-        let trips = |index: usize| constant[index].map_or_else(|| of_others(index), u64::from);
-        at_trips(kernel, &flow, trips, figures, sm, prices)
+    };
+    let runs = Runs::of(kernel, &spill_code.flow);
+    let at = |trips: &dyn Fn(usize) -> u64| {
+        let code = WholeCode::of(&kernel.body, &spill_code.flow, &runs.at(trips), figures);
+        ratio(spill_code.executed(&runs, trips), &code, figures, sm, prices)
     };
     let assumed = at(&|_| TRIPS);
     // The extremes are where every loop is short, or where one outweighs the rest.
-    let unknown = (0..constant.len()).filter(|&index| constant[index].is_none());
-    let extremes =
-        unknown.map(|long| at(&|index| if index == long { MANY_TRIPS } else { 1 })).chain([at(&|_| 1)]);
+    let unknown = BTreeSet::from_iter(runs.uncounted_loops().flat_map(|(_, loops)| loops));
+    let extremes = unknown
+        .iter()
+        .map(|&&long| at(&|index| if index == long { MANY_TRIPS } else { 1 }))
+        .chain([at(&|_| 1)]);
     let range = extremes.fold([assumed; 2], |[least, most], it| [least.min(it), most.max(it)]);
-    Some(Slowdown { assumed, range, spills: true, trips_are_constant: !constant.contains(&None) })
+    Some(Slowdown { assumed, range, spills: true, trips_are_constant: unknown.is_empty() })
 }
 
-fn at_trips(
-    kernel: &Kernel<'_>,
-    flow: &Flow,
-    trips: impl Fn(usize) -> u64,
-    figures: &Figures,
-    sm: Sm,
-    prices: &Prices,
-) -> f64 {
-    let spills = Assumed::with_trips(kernel, &trips).unwrap_or_default().executed;
-    let code = WholeCode::of(&kernel.body, flow, &trips, figures);
+fn ratio(spills: Executed, code: &WholeCode, figures: &Figures, sm: Sm, prices: &Prices) -> f64 {
     let own = if code.moves_data_in_loops {
         // Tiles that a loop reads are shared between blocks, and so come from L2.
         OwnWork { loaded_bytes: code.global_bytes, ..OwnWork::default() }
@@ -78,11 +68,12 @@ struct WholeCode {
 }
 
 impl WholeCode {
-    fn of(body: &Body<'_>, flow: &Flow, trips: impl Fn(usize) -> u64, figures: &Figures) -> Self {
+    /// `runs` says how often each basic block runs.
+    fn of(body: &Body<'_>, flow: &Flow, runs: &[u64], figures: &Figures) -> Self {
         let mut code = Self::default();
         let mut trips_with_tma = 0;
         for (offset, instruction) in body.instructions() {
-            let times = flow.runs(flow.block_at(offset), &trips);
+            let times = runs[flow.block_at(offset)];
             code.instructions = code.instructions.saturating_add(times);
             code.add_data(f64::from(32 * instruction.global_bytes()), times);
             if instruction.loads_through_tma() {

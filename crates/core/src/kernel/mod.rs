@@ -6,12 +6,13 @@ pub mod names;
 pub mod read;
 pub mod substitution;
 
+use crate::cost::{assumed::Assumed, spill_cost::SpillCost};
 use crate::occupancy::{Sm, largest_block};
 use crate::stored::{HasFigures, Visit};
 use crate::tool_output::metrics::{self, Profile};
 use crate::tool_output::ptxas_log::{Notice, Reported};
 use crate::triton_cache::entry::Entry;
-use crate::{Figure, Figures, Prices, cost::assumed::Assumed, triton_cache::config::Config};
+use crate::{Figure, Figures, Prices, triton_cache::config::Config};
 use choice::{Candidate, Choice};
 use names::demangle;
 use serde::{Deserialize, Serialize};
@@ -355,16 +356,27 @@ impl Kernel {
     }
 
     /// What the cost model gives for the spills of one block, as far as they are known.
-    pub fn spill_cycles(&self, prices: &Prices) -> f64 {
+    pub fn spill_cost<'a>(&'a self, prices: &'a Prices) -> SpillCost<'a> {
         let of_bytes = || Assumed::of_bytes(&self.figures, Callee::total(&self.callees));
-        self.assumed_traffic.unwrap_or_else(of_bytes).cycles_of_a_block(&self.figures, self.arch, prices)
+        SpillCost {
+            traffic: self.assumed_traffic.unwrap_or_else(of_bytes),
+            figures: &self.figures,
+            arch: self.arch,
+            prices,
+        }
     }
 
-    /// The same for one warp, in which different kernels compare. `None` if nothing shows what it spills.
+    /// Its cycles for one warp, in which different kernels compare. `None` if nothing shows what it spills.
     pub fn cycles_of_a_warp(&self, prices: &Prices) -> Option<f64> {
-        let warps = self.figures.threads.value().map_or(1, |threads| threads.div_ceil(32).max(1));
+        let cost = self.spill_cost(prices);
         let is_shown = self.assumed_traffic.is_some() || self.figures.spill_store_bytes.is_known();
-        is_shown.then(|| self.spill_cycles(prices) / f64::from(warps))
+        is_shown.then(|| cost.cycles() / cost.warps())
+    }
+
+    /// The least and the most of that, if it rests on loops that have no count.
+    pub fn range_of_a_warp(&self, prices: &Prices) -> Option<[f64; 2]> {
+        let cost = Some(self.spill_cost(prices)).filter(|cost| cost.traffic.is_nominal())?;
+        Some(cost.range()?.map(|cycles| cycles / cost.warps()))
     }
 
     /// For a rebuild that could not be tried to the end, why not.

@@ -5,7 +5,7 @@ use crate::figures::launchable::{split_of, starvation};
 use crate::figures::local_memory::{self, frame_exceeds_spills};
 use crate::tool_output::ptxas_log::{self, Reported};
 use crate::{Error, Figure, Figures, Kernel, Result, Stated, cost::assumed::Assumed, figures::digest};
-use crate::{occupancy::MAX_REGISTERS, triton};
+use crate::{occupancy::MAX_REGISTERS, triton, workload::Workload};
 use std::collections::HashMap;
 use tilespill_cubin::{Cubin, Kernel as KernelCode, Malformed, Traffic, flow::Flow, lines::Lines};
 use tilespill_language::Language;
@@ -117,7 +117,7 @@ impl Kernel {
 
     /// Where in its loops and in its source the kernel spills.
     pub fn add_places(&mut self, code: &KernelCode<'_>, lines: &Lines) {
-        self.assumed_traffic = Assumed::of(code);
+        self.assumed_traffic = Assumed::of(code, None);
         let body = &code.body;
         let spills = body.spills.as_deref().unwrap_or_default();
         let others = if code.frame_bytes > 0 { body.other_local_accesses() } else { Vec::new() };
@@ -140,6 +140,13 @@ impl Kernel {
             if depth > 0 || may_be_a_spill {
                 self.memory_by_depth.entry(depth).or_default().add(access);
             }
+        }
+    }
+
+    /// Counts its spills again, with the trips that its loops make in this launch. One that does not fit it changes nothing.
+    pub fn add_launch(&mut self, code: &KernelCode<'_>, workload: &Workload) {
+        if workload.fits(&code.parameter_bytes).is_ok() {
+            self.assumed_traffic = Assumed::of(code, Some(workload));
         }
     }
 

@@ -96,6 +96,21 @@ impl Content {
     }
 }
 
+impl Argument {
+    /// Its bytes, with `None` for those that are filled in only at launch.
+    pub fn known_bytes(&self) -> Vec<Option<u8>> {
+        let mut bytes = vec![Some(0); self.size as usize];
+        for Field { at, content } in &self.fields {
+            let given = if let Content::Bytes(given) = content { &given[..] } else { &[] };
+            for (index, byte) in bytes.iter_mut().skip(*at as usize).take(content.size() as usize).enumerate()
+            {
+                *byte = given.get(index).copied();
+            }
+        }
+        bytes
+    }
+}
+
 /// An argument that is this one thing.
 impl From<Content> for Argument {
     fn from(content: Content) -> Self {

@@ -19,6 +19,7 @@ use buffer::{Buffer, Fill, Reference};
 use element::Element;
 use serde::{Deserialize, Serialize};
 use shape::Shape;
+use tilespill_cubin::{Kernel, trips::KnownLaunch};
 use trusted::TrustedCubin;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -101,6 +102,12 @@ impl Workload {
             ));
         }
         Ok(())
+    }
+
+    /// What the loops of a kernel that it [fits](Self::fits) may count with.
+    pub fn known_launch(&self, kernel: &Kernel<'_>) -> KnownLaunch {
+        let arguments = Vec::from_iter(self.arguments.iter().map(Argument::known_bytes));
+        KnownLaunch::new(kernel, self.launch.grid, self.launch.block, &arguments)
     }
 
     /// The same buffers, with the arguments and the launch that this reference takes.

@@ -4,10 +4,11 @@ mod constants;
 mod operands;
 mod word;
 
-pub(crate) use constants::Constants;
+pub(crate) use constants::{Clobbered, Constants};
 pub use operands::{Guard, Operands, Register, STACK_POINTER, Work};
 use std::ops::Range;
 use tilespill_ptx::setmaxnreg::Trade;
+pub(crate) use word::Word;
 
 /// The size of every instruction.
 pub const INSTRUCTION_BYTES: u32 = 16;

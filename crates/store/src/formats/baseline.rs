@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use tilespill_core::{files, stored::Stored};
 
 /// They follow from the others, or only say more of a kernel than `diff` asks.
-const LEFT_OUT: [&str; 13] = [
+const LEFT_OUT: [&str; 14] = [
     "demangled",
     "language",
     "origin",
@@ -18,6 +18,7 @@ const LEFT_OUT: [&str; 13] = [
     "recursive",
     "against_cached",
     "cost",
+    "cost_range",
     "unknown",
 ];
 const WHY_UNKNOWN: &str = "the baseline does not give it";

@@ -34,6 +34,9 @@ pub struct Listed {
     /// The cycles that the model gives for a warp's spills, and its arrays in loops.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost: Option<f64>,
+    /// Its least and its most, where it rests on loops that have no count.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost_range: Option<[f64; 2]>,
 }
 
 /// What the rules of `diff` say of a build, against the one that the cache was written with.
@@ -64,7 +67,7 @@ impl Totals {
 
 impl From<Kernel> for Listed {
     fn from(kernel: Kernel) -> Self {
-        Self { kernel, against_cached: None, cost: None }
+        Self { kernel, against_cached: None, cost: None, cost_range: None }
     }
 }
 

@@ -124,6 +124,7 @@ impl Baseline<'_> {
             cubin: &folder.artifacts().read(&self.replay.job.cubin)?,
             options: Selection { arch: Some(self.row.point.arch), stated, ..Selection::default() },
             is_cooperative: launches().any(|launch| launch.attributes.cooperative),
+            workload: &self.replay.job.workload,
         };
         advisor.with_variant_builder(&launched, scope, work)
     }

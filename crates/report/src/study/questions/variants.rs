@@ -4,7 +4,8 @@ use crate::study::drawing::{Series, scatter};
 use crate::study::scores::{Prediction, Score};
 use crate::tables::section::short_name;
 use crate::{findings::pairs::RowPair, study::evidence::Evidence, study::section::StudySection};
-use tilespill_core::{Prices, Table, cost::assumed::TRIPS, text::percent};
+use tilespill_core::cost::{assumed::TRIPS, spill_cost::SpillCost};
+use tilespill_core::{Prices, Table, text::percent};
 use tilespill_cubin::Origin;
 use tilespill_motifs::params::Value;
 use tilespill_store::captured::{CHANGE, NO_CHANGE};
@@ -33,9 +34,9 @@ fn families<'a>(run: &'a Run) -> Vec<Family<'a>> {
 
 /// What the model gives for the spills of a whole launch.
 fn spill_us(row: &Row, prices: &Prices) -> f64 {
-    let Some(traffic) = &row.assumed_traffic else { return 0.0 };
-    let cycles =
-        traffic.cycles_of_a_block(&row.figures, Some(row.point.arch), prices) * f64::from(row.size());
+    let Some(traffic) = row.assumed_traffic else { return 0.0 };
+    let cost = SpillCost { traffic, figures: &row.figures, arch: Some(row.point.arch), prices };
+    let cycles = cost.cycles() * f64::from(row.size());
     cycles / f64::from(prices.measured_on.sms) / prices.measured_on.clock_mhz
 }
 
@@ -120,9 +121,14 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
     let axes = ["measured time", "predicted time"];
     section.figure =
         scatter("variants", "Each build, against the one with the cheapest spills", axes, &series);
+    let traffic = families.iter().flat_map(Family::builds).filter_map(|row| row.assumed_traffic);
+    let in_loops = Vec::from_iter(traffic.filter(|traffic| traffic.in_loops));
+    let nominal = in_loops.iter().filter(|traffic| traffic.is_nominal()).count();
     section.notes.push(format!(
         "The builds are variants of each captured kernel that spills. They are **held out** of the model's fit \
-         and of its form. Times are predicted from that of the build with the cheapest spills, and each loop is taken to make {TRIPS} trips."
+         and of its form. Times are predicted from that of the build with the cheapest spills. In {nominal} of the {} builds \
+         that spill in loops, the row holds no count for a loop, which is then taken to make {TRIPS} trips.",
+        in_loops.len()
     ));
     Some(section)
 }
