@@ -27,6 +27,7 @@ pub const ALL: &[(&str, &str)] = embed!(
     "num-ctas",
     "math-mode",
     "lowering",
+    "unseen",
     "rewrite",
     "bench"
 );

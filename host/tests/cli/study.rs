@@ -253,3 +253,26 @@ fn a_second_card_can_disagree() {
     assert_eq!(agreeing, all);
     assert_eq!(agreeing_with(0.1), [all - 1, all]);
 }
+
+#[test]
+fn the_unseen_kernels_are_scored_apart_and_only_if_no_other_sweep_has_them() {
+    let study_with = |unseen: &str, factor: f64| {
+        let sandbox = Sandbox::new();
+        copy_run(&sandbox, "unroll", "unroll", |_| {});
+        copy_run(&sandbox, unseen, "unseen", |row| slow_down(row, factor));
+        let mut manifest: Value = serde_json::from_str(&sandbox.read("unseen/run.json")).unwrap();
+        manifest["name"] = json!("unseen");
+        sandbox.write("unseen/run.json", manifest.to_string());
+        sandbox.run("study .").exits(0);
+        let study = sandbox.read("README.md");
+        let answer = study.lines().find(|line| line.starts_with("A model with prices")).unwrap();
+        Vec::from_iter(answer.split(" On ").map(String::from))
+    };
+    let [as_timed, slower] = [1.0, 2.0].map(|factor| study_with("limits", factor));
+    assert_eq!(as_timed[0], slower[0]);
+    assert!(
+        as_timed[1].contains("no part in making it") && as_timed[1] != slower[1],
+        "{as_timed:?} {slower:?}"
+    );
+    assert_eq!(study_with("unroll", 1.0), as_timed[..1]);
+}

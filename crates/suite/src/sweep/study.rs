@@ -10,7 +10,7 @@ use tilespill_ptx::Arch;
 pub const COST: &str = "cost";
 
 /// In the order in which they are run.
-pub const SWEEPS: [&str; 18] = [
+pub const SWEEPS: [&str; 19] = [
     COST,
     "speed",
     "unroll",
@@ -29,6 +29,7 @@ pub const SWEEPS: [&str; 18] = [
     "num-ctas",
     "math-mode",
     "lowering",
+    "unseen",
 ];
 
 const PROFILED: [&str; 7] = ["matmul", "specialised", "limits", "onset", "occupancy", "access", "num-ctas"];

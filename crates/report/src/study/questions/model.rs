@@ -10,24 +10,45 @@ use tilespill_core::{Prices, Table, statistics::Median, table::markdown_text};
 use tilespill_cubin::Origin;
 use tilespill_store::{Row, pricing};
 
+/// The built-in sweep whose points played no part in making the model.
+const UNSEEN: &str = "unseen";
+const BACK_ENDS: [Origin; 2] = [Origin::Ptx, Origin::TileIr];
+
 pub struct Scores<'a> {
-    pub by_motif: BTreeMap<&'a str, Score>,
+    by_motif: BTreeMap<&'a str, Vec<Predicted<'a>>>,
     best_clean_rates: BTreeMap<&'a str, f64>,
     /// Kernels that spill and were timed, and have no prediction.
     unpredicted: usize,
+}
+
+/// A kernel's slowdown, as the model gives it and as it was timed.
+struct Predicted<'a> {
+    row: &'a Row,
+    predicted: f64,
+    measured: f64,
+}
+
+fn score<'a>(kernels: impl IntoIterator<Item = &'a Predicted<'a>>) -> Option<Score> {
+    Score::of(kernels.into_iter().map(|&Predicted { row, predicted, measured }| Prediction {
+        name: point_name(&row.point),
+        predicted,
+        measured,
+    }))
 }
 
 fn rate(row: &Row) -> Option<f64> {
     row.timing.known()?.gflops.value()
 }
 
-fn of_motifs<'a>(evidence: &Evidence<'a>) -> impl Iterator<Item = &'a Row> {
-    evidence.rows().filter(|row| !row.point.is_users_code() && !pricing::is_a_microkernel(row))
+/// The rows of the sweep [`UNSEEN`], or those of all the others.
+fn of_motifs<'a>(evidence: &Evidence<'a>, are_unseen: bool) -> impl Iterator<Item = &'a Row> {
+    let runs = evidence.sweeps.iter().filter(move |run| (run.manifest.name == UNSEEN) == are_unseen);
+    runs.flat_map(|run| &run.rows).filter(|row| !row.point.is_users_code() && !pricing::is_a_microkernel(row))
 }
 
 /// Each with its rate.
 fn timed_and_clean<'a>(evidence: &Evidence<'a>) -> impl Iterator<Item = (&'a Row, f64)> {
-    let clean = of_motifs(evidence).filter(|row| pricing::sets_a_clean_rate(row));
+    let clean = of_motifs(evidence, false).filter(|row| pricing::sets_a_clean_rate(row));
     clean.filter_map(|row| Some((row, rate(row)?)))
 }
 
@@ -58,37 +79,70 @@ fn slowdown_without_spills(
 }
 
 impl<'a> Scores<'a> {
-    /// On each distinct kernel of a motif that spills and was timed.
+    /// On each distinct kernel of a motif that spills and was timed, but for the unseen ones.
     pub fn of(evidence: &Evidence<'a>, prices: &Prices) -> Self {
-        let best_clean_rates = best_clean_rates(evidence);
-        let mut predictions = BTreeMap::<&str, Vec<Prediction>>::new();
-        let mut unpredicted = 0;
+        let [seen, _] = Self::seen_and_unseen(evidence, prices);
+        seen
+    }
+
+    /// A kernel is not unseen if another sweep has timed it too.
+    fn seen_and_unseen(evidence: &Evidence<'a>, prices: &Prices) -> [Self; 2] {
         let mut counted = Counted::default();
-        for row in of_motifs(evidence).filter(|row| row.figures.spills().is_true()) {
-            let (Some(rate), Some(best)) = (rate(row), best_clean_rates.get(row.point.motif.as_str())) else {
-                continue;
+        [false, true].map(|are_unseen| {
+            let mut scores = Self {
+                by_motif: BTreeMap::new(),
+                best_clean_rates: best_clean_rates(evidence),
+                unpredicted: 0,
             };
-            if !counted.add(row) {
-                continue;
-            }
-            match pricing::slowdown(row, prices) {
-                Ok(predicted) => {
-                    let prediction =
-                        Prediction { name: point_name(&row.point), predicted, measured: best / rate };
-                    predictions.entry(&row.point.motif).or_default().push(prediction);
+            for row in of_motifs(evidence, are_unseen).filter(|row| row.figures.spills().is_true()) {
+                let best = scores.best_clean_rates.get(row.point.motif.as_str());
+                let Some(measured) = best.zip(rate(row)).map(|(best, rate)| best / rate) else { continue };
+                if !counted.add(row) {
+                    continue;
                 }
-                Err(_) => unpredicted += 1,
+                match pricing::slowdown(row, prices) {
+                    Ok(predicted) => {
+                        scores.by_motif.entry(&row.point.motif).or_default().push(Predicted {
+                            row,
+                            predicted,
+                            measured,
+                        });
+                    }
+                    Err(_) => scores.unpredicted += 1,
+                }
             }
+            scores
+        })
+    }
+
+    fn all(&self) -> Option<Score> {
+        score(self.by_motif.values().flatten())
+    }
+
+    /// A line for each motif, whose name follows `prefix`.
+    fn add_to(&self, table: &mut Table, prefix: &str, evidence: &Evidence<'_>) {
+        for (&motif, kernels) in &self.by_motif {
+            let Some(of_all) = score(kernels) else { continue };
+            let errors = BACK_ENDS.map(|origin| {
+                let own = score(kernels.iter().filter(|it| it.row.figures.origin.value() == Some(origin)));
+                or_dash(own.map(|own| percent(own.median_error())))
+            });
+            let without_spills = BACK_ENDS.map(|origin| {
+                let slowdown = slowdown_without_spills(evidence, motif, origin, self.best_clean_rates[motif]);
+                or_dash(slowdown.map(|slowdown| format!("{slowdown:.2}×")))
+            });
+            let by_back_end = [errors.join(", "), without_spills.join(", ")];
+            table.add([&[format!("{prefix}{motif}")][..], &of_all.cells(), &by_back_end].concat());
         }
-        let by_motif =
-            predictions.into_iter().filter_map(|(motif, all)| Some((motif, Score::of(all)?))).collect();
-        Self { by_motif, best_clean_rates, unpredicted }
     }
 
     /// "from 3% (`softmax`) to 16% (`attention`)"
     pub fn span_in_words(&self) -> Option<String> {
-        let mut errors: Vec<(f64, &str)> =
-            self.by_motif.iter().map(|(motif, score)| (score.median_error(), *motif)).collect();
+        let mut errors: Vec<(f64, &str)> = self
+            .by_motif
+            .iter()
+            .filter_map(|(motif, kernels)| Some((score(kernels)?.median_error(), *motif)))
+            .collect();
         errors.sort_by(|one, other| one.0.total_cmp(&other.0));
         let in_words = |&(error, motif): &(f64, &str)| format!("{} (`{motif}`)", percent(error));
         let (least, most) = (in_words(errors.first()?), in_words(errors.last()?));
@@ -98,24 +152,30 @@ impl<'a> Scores<'a> {
 
 pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
     let prices = &evidence.prices;
-    let scores = Scores::of(evidence, prices);
-    let kernels: usize = scores.by_motif.values().map(Score::kernels).sum();
-    let answer = format!(
+    let [scores, unseen] = Scores::seen_and_unseen(evidence, prices);
+    let mut answer = format!(
         "A model with prices from microkernels alone predicts the slowdown of {} that spill with a median error {}.",
-        count(kernels, "kernel"),
+        count(scores.all()?.kernels(), "kernel"),
         scores.span_in_words()?
     );
-
-    let mut table = Table::new([&["motif"][..], &Score::HEADER, &["with no spills: PTX, Tile IR"]].concat());
-    let mut series = Vec::new();
-    for (&motif, score) in &scores.by_motif {
-        let without_spills = [Origin::Ptx, Origin::TileIr].map(|origin| {
-            let slowdown = slowdown_without_spills(evidence, motif, origin, scores.best_clean_rates[motif]);
-            or_dash(slowdown.map(|slowdown| format!("{slowdown:.2}×")))
-        });
-        table.add([&[motif.to_owned()][..], &score.cells(), &[without_spills.join(", ")]].concat());
-        series.push(Series { name: motif.into(), points: score.points() });
+    if let Some((all, span)) = unseen.all().zip(unseen.span_in_words()) {
+        let (kernels, error) = (count(all.kernels(), "kernel"), percent(all.median_error()));
+        answer +=
+            &format!(" On {kernels} that played no part in making it, the median error is {error}: {span}.");
     }
+
+    let by_back_end = ["median error: PTX, Tile IR", "with no spills: PTX, Tile IR"];
+    let mut table = Table::new([&["motif"][..], &Score::HEADER, &by_back_end].concat());
+    scores.add_to(&mut table, "", evidence);
+    unseen.add_to(&mut table, "unseen: ", evidence);
+    let of_motif = |(&motif, kernels): (&&str, &Vec<Predicted<'_>>)| {
+        let with_the_unseen = kernels.iter().chain(unseen.by_motif.get(motif).into_iter().flatten());
+        Series {
+            name: motif.into(),
+            points: score(with_the_unseen).map(|all| all.points()).unwrap_or_default(),
+        }
+    };
+    let series = Vec::from_iter(scores.by_motif.iter().map(of_motif));
     let mut section = StudySection::new("Can that cost be predicted from the cubin?", answer, table);
     let axes = ["measured slowdown", "predicted slowdown"];
     section.figure =
@@ -133,10 +193,17 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
          where it is well above that, kernels are slow for reasons that the model does not know."
             .into(),
     );
-    if scores.unpredicted > 0 {
+    if !unseen.by_motif.is_empty() {
+        section.notes.push(
+            "The unseen kernels are the same motifs at other sizes, caps and blocks. They are **held out** of the model's form too."
+                .into(),
+        );
+    }
+    let unpredicted = scores.unpredicted + unseen.unpredicted;
+    if unpredicted > 0 {
         section
             .notes
-            .push(format!("With no prediction, and so not scored: {}.", count(scores.unpredicted, "kernel")));
+            .push(format!("With no prediction, and so not scored: {}.", count(unpredicted, "kernel")));
     }
     Some(section)
 }
