@@ -10,6 +10,7 @@ use std::ops::Range;
 const MAX_DEPTH: u32 = 16;
 
 /// Instructions that always run together.
+#[derive(Clone)]
 pub struct BasicBlock {
     /// Their offsets.
     pub range: Range<u32>,
@@ -22,6 +23,7 @@ pub struct BasicBlock {
 }
 
 /// A strongly connected set of blocks.
+#[derive(Clone)]
 pub struct Loop {
     /// Its first block.
     pub head: usize,
@@ -32,6 +34,7 @@ pub struct Loop {
 }
 
 /// The control flow of one function.
+#[derive(Clone)]
 pub struct Flow {
     /// In order of address.
     pub blocks: Vec<BasicBlock>,
@@ -41,7 +44,7 @@ pub struct Flow {
 
 impl Flow {
     /// See [`Body::flow`].
-    pub fn of(body: &Body<'_>) -> Self {
+    pub(crate) fn of(body: &Body<'_>) -> Self {
         Self::following(body, &[])
     }
 

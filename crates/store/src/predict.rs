@@ -23,7 +23,7 @@ const UNKNOWN_TRIPS: &str = "it spills in a loop whose trip count is not known";
 /// How often warps run each basic block of a kernel in one launch.
 pub struct Runs<'a> {
     body: &'a Body<'a>,
-    flow: Flow,
+    flow: &'a Flow,
     /// `None` in a loop whose trip count is not known.
     of_blocks: Vec<Option<u64>>,
 }
@@ -32,15 +32,15 @@ impl<'a> Runs<'a> {
     /// `warps` share the work of one block of the grid.
     pub fn of(kernel: &'a Kernel<'a>, problem: &Problem, warps: u32) -> Self {
         let body = &kernel.body;
-        let flow = Flow::of(body);
-        let mut work = Work::of(body, &flow);
+        let flow = body.flow();
+        let mut work = Work::of(body, flow);
         if let Trips::Beside { other_products, .. } = problem.trips {
             work.outside = work.outside.saturating_sub(other_products.into());
         }
         let [columns, rows] = problem.grid.map(u64::from);
         let products_per_thread = problem.flops / 2 / (32 * columns * rows * u64::from(warps));
         let iterations_for =
-            |trips: u32| iterations(body, &flow, &work, trips.into(), products_per_thread / u64::from(trips));
+            |trips: u32| iterations(body, flow, &work, trips.into(), products_per_thread / u64::from(trips));
         // Each is some blocks of the grid, with how often their loops run.
         let parts_of_the_grid = match &problem.trips {
             Trips::NoLoop | Trips::Unstated => vec![(columns * rows, Vec::new())],
@@ -50,13 +50,13 @@ impl<'a> Runs<'a> {
             Trips::ByBlock(trips) => trips.iter().map(|&trips| (rows, iterations_for(trips))).collect(),
         };
         let of_producers =
-            if problem.producer_warps > 0 { blocks_of_producers(body, &flow) } else { HashSet::new() };
+            if problem.producer_warps > 0 { blocks_of_producers(body, flow) } else { HashSet::new() };
 
         let mut of_blocks = Vec::new();
         for at in 0..flow.blocks.len() {
             let warps = u64::from(if of_producers.contains(&at) { problem.producer_warps } else { warps });
             let in_each_part = parts_of_the_grid.iter().map(|(blocks, iterations)| {
-                Some(blocks * warps * runs_by_a_warp(body, &flow, at, iterations)?)
+                Some(blocks * warps * runs_by_a_warp(body, flow, at, iterations)?)
             });
             of_blocks.push(in_each_part.sum());
         }
@@ -86,7 +86,7 @@ impl<'a> Runs<'a> {
             accesses.extend(spills.iter().filter(|spill| spill.space == Space::Shared));
         }
         let mut executed =
-            Executed { reuse_bytes: reuse::bytes(self.body, &self.flow), ..Executed::default() };
+            Executed { reuse_bytes: reuse::bytes(self.body, self.flow), ..Executed::default() };
         for access in accesses {
             executed.add(access, self.at(&access)?);
         }

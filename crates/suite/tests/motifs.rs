@@ -3,7 +3,7 @@
 mod common;
 
 use common::build;
-use tilespill_cubin::{Cubin, flow::Flow};
+use tilespill_cubin::Cubin;
 use tilespill_motifs::params::Params;
 use tilespill_store::predict;
 
@@ -20,7 +20,7 @@ fn no_compiler_removed_or_multiplied_the_work() {
             let (bytes, _) = build(frontend, motif, arch, &[("size", size)], None);
             let cubin = Cubin::parse(&bytes).unwrap();
             let (kernel, case) = (&cubin.kernels[0], format!("{frontend} {motif} {size} {arch}"));
-            let flow = Flow::of(&kernel.body);
+            let flow = kernel.body.flow();
             let products = |depth| {
                 kernel
                     .body

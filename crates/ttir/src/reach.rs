@@ -6,7 +6,7 @@
 
 use crate::emit::types;
 use crate::error::Result;
-use crate::ir::{Module, Op, Type, ValueId};
+use crate::ir::{Block, Module, Op, Type, ValueId};
 use cutile_ir::ir::TileElementType;
 use std::ops::Range;
 
@@ -140,6 +140,15 @@ impl Analysis<'_> {
     fn follow(&mut self, op: &Op) -> Option<()> {
         let used = op.operands.iter().chain(op.successors.iter().flat_map(|successor| &successor.arguments));
         let operands: Vec<Value> = used.map(|id| self.values[id.0]).collect::<Option<_>>()?;
+        if let (
+            "scf.for",
+            &[Value::Integers(first), Value::Integers(end), Value::Integers(step), ref carried @ ..],
+        ) = (op.name.as_str(), &operands[..])
+            && step.0 > 0
+            && (!op.has_keyword("unsigned") || first.0.min(end.0) >= 0)
+        {
+            return self.follow_loop(op, [first, end, step], carried);
+        }
         let (result, not_followed) = match (op.name.as_str(), &operands[..]) {
             (
                 "tt.load" | "tt.store" | "tt.atomic_rmw" | "tt.atomic_cas",
@@ -160,22 +169,70 @@ impl Analysis<'_> {
             | ("tt.bitcast", &[same @ Value::Pointers(..)]) => (Some(same), &[][..]),
             _ => (self.integers(op, &operands).map(Value::Integers), &operands[..]),
         };
-        for value in not_followed {
-            if let Value::Pointers(parameter, _) = *value {
-                self.reached[parameter] = None;
-            }
-        }
-
-        if let ("scf.for", [Value::Integers(first), Value::Integers(end), ..]) =
-            (op.name.as_str(), &operands[..])
-            && (!op.has_keyword("unsigned") || first.0.min(end.0) >= 0)
-        {
-            let counter = *op.block(0).ok()?.arguments.first()?;
-            self.define(counter, Some(Value::Integers(Interval(first.0, first.0.max(end.1 - 1)))));
-        }
+        not_followed.iter().for_each(|&value| self.stop_following(value));
         self.follow_regions(op)?;
         op.results.iter().for_each(|&id| self.define(id, result));
         Some(())
+    }
+
+    fn stop_following(&mut self, value: Value) {
+        if let Value::Pointers(parameter, _) = value {
+            self.reached[parameter] = None;
+        }
+    }
+
+    /// Its counter is bounded, and so is whatever it carries that grows by the same in every trip.
+    fn follow_loop(&mut self, op: &Op, [first, end, step]: [Interval; 3], carried: &[Value]) -> Option<()> {
+        let body = op.block(0).ok()?;
+        // A loop that carries nothing may be written with no `scf.yield`.
+        let (inner_ops, yielded) = match body.ops.split_last() {
+            Some((last, others)) if last.name == "scf.yield" => (others, &last.operands[..]),
+            _ => (&body.ops[..], &[][..]),
+        };
+        let (&counter, arguments) = body.arguments.split_first()?;
+        let most_trips = ((end.1 - first.0 + step.0 - 1) / step.0).max(0);
+        let mut results = Vec::new();
+        for ((&argument, &start), &next) in arguments.iter().zip(carried).zip(yielded) {
+            let stride = self.stride(body, argument, next);
+            let after = |trips: i128| {
+                let moved = stride?.at_the_corners(Interval(0, trips.max(0)), i128::saturating_mul);
+                match start {
+                    Value::Integers(at_first) => Some(Value::Integers(at_first.plus(moved))),
+                    Value::Pointers(parameter, at_first) => {
+                        Some(Value::Pointers(parameter, at_first.plus(moved)))
+                    }
+                    Value::Other => None,
+                }
+            };
+            if stride.is_none() {
+                self.stop_following(start);
+            }
+            self.define(argument, after(most_trips - 1));
+            results.push((after(most_trips), next, stride.is_some()));
+        }
+        self.define(counter, Some(Value::Integers(Interval(first.0, first.0.max(end.1 - 1)))));
+        (results.len() == carried.len() && op.results.len() == carried.len()).then_some(())?;
+
+        inner_ops.iter().try_for_each(|inner| self.follow(inner))?;
+        for (&id, (result, next, is_bounded)) in op.results.iter().zip(results) {
+            if !is_bounded {
+                self.stop_following(self.values[next.0]?);
+            }
+            self.define(id, result);
+        }
+        Some(())
+    }
+
+    /// What a trip adds to `argument` to make `next`, if that is known before the loop. For pointers, it is in bytes.
+    fn stride(&self, body: &Block, argument: ValueId, next: ValueId) -> Option<Interval> {
+        let sum = body.ops.iter().find(|op| op.results == [next])?;
+        let (added, size) = match (sum.name.as_str(), &sum.operands[..]) {
+            ("tt.addptr", &[base, added]) if base == argument => (added, self.bytes_pointed_to(base)?),
+            ("arith.addi", &[base, added] | &[added, base]) if base == argument => (added, 1),
+            _ => return None,
+        };
+        let Value::Integers(added) = self.values[added.0]? else { return None };
+        Some(Interval(size * added.0, size * added.1))
     }
 
     /// `None` for a result that is not bounded here.

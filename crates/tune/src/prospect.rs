@@ -1,54 +1,24 @@
-//! Which kernels have too little to gain for their variants to be built and timed.
+//! Which kernels have too little to gain for their launches to be recorded, and their variants built and timed.
 //!
-//! The limits were made from the timings of Liger's kernels and flex attention's. Of those that use no local memory, none with
-//! under 51 registers gained anything, and no other gained over 14%.
+//! A kernel that spills can become several times as fast. One that does not gains a few percent in under half of all cases,
+//! whatever its registers, so it is worth the disk and the time only if it is a large part of the program.
 
 use tilespill_core::{Figure, Figures, text::percent};
 
-/// With no more, registers leave room for three quarters of an SM's threads.
-const FEW_REGISTERS: u32 = 40;
-/// Of the program's time in kernels.
-const SMALL_SHARE: f64 = 0.01;
-const ALL_THE_SAME: &str = "--all tunes it all the same";
+/// Of the program's time in kernels. Below it, a usual gain saves a thousandth of that time.
+const SMALL_SHARE: f64 = 0.02;
 
-/// Why a kernel is passed over, if it is. `share` is that of all its shapes, and `None` while that is not known.
-pub fn why_nothing_to_gain(figures: &Figures, share: Option<f64>) -> Option<String> {
-    if !figures.spills().is_false() || *figures.whole_stack() != Figure::Known(0) {
-        return None;
-    }
-    let besides = if figures.registers.value()? <= FEW_REGISTERS {
-        format!("has at most {FEW_REGISTERS} registers")
-    } else {
-        share.filter(|&share| share < SMALL_SHARE)?;
-        format!("takes under {} of the time", percent(SMALL_SHARE))
-    };
-    Some(format!("it does not spill and {besides}; {ALL_THE_SAME}"))
+/// Whether it is known neither to spill nor to have a frame.
+pub fn is_clean(figures: &Figures) -> bool {
+    figures.spills().is_false() && *figures.whole_stack() == Figure::Known(0)
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn is_passed_over(registers: u32, frame: Figure<u32>, share: Option<f64>) -> bool {
-        let figures = Figures {
-            registers: Figure::Known(registers),
-            call_stack_bytes: frame,
-            spill_store_bytes: Figure::Known(0),
-            spill_load_bytes: Figure::Known(0),
-            shared_spill_store_bytes: Figure::Known(0),
-            shared_spill_load_bytes: Figure::Known(0),
-            ..Figures::default()
-        };
-        why_nothing_to_gain(&figures, share).is_some()
-    }
-
-    #[test]
-    fn only_a_kernel_that_is_known_to_have_no_frame_is_passed_over() {
-        assert!(is_passed_over(40, Figure::Known(0), None));
-        assert!(is_passed_over(255, Figure::Known(0), Some(0.009)));
-        assert!(!is_passed_over(41, Figure::Known(0), Some(0.01)));
-        assert!(!is_passed_over(41, Figure::Known(0), None));
-        assert!(!is_passed_over(32, Figure::Known(8), Some(0.0)));
-        assert!(!is_passed_over(32, Figure::unknown("why"), Some(0.0)));
-    }
+/// Why a clean kernel is passed over, if it is. `share` is that of all its shapes.
+pub fn why_too_small(share: Option<f64>) -> Option<String> {
+    share.filter(|&share| share < SMALL_SHARE).map(|_| {
+        format!(
+            "it does not spill, and takes under {} of the time; --all tunes it all the same",
+            percent(SMALL_SHARE)
+        )
+    })
 }

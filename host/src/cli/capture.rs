@@ -59,7 +59,7 @@ impl RecordingArgs {
             disk_bytes: self.max_disk,
             name: self.kernel.clone(),
             takes_those_without_ptx,
-            passes_over_light_kernels: false,
+            passes_over_clean_kernels: false,
             keeps_discarded: self.keep_discarded,
         }
     }

@@ -34,7 +34,7 @@ pub struct TuneArgs {
     tolerance: Option<f64>,
     #[command(flatten)]
     releases: ReleaseArgs,
-    /// Also tune the kernels that do not spill and have few registers or little time; --kernel, --tolerance and --score-advice do too
+    /// Also tune the kernels that do not spill and take under 2% of the time; --kernel, --tolerance and --score-advice do too
     #[arg(long)]
     all: bool,
     /// Leave the instructions of the PTX as they are, and try only flags, bounds and the like
@@ -86,7 +86,7 @@ pub fn run(args: &TuneArgs, tools: &Toolchain) -> Result<Outcome> {
         return tune_folder(root, &choices, args.json, tools);
     }
     let program = Program { yields_stdout: args.json, ..args.recording.cupti.program(&args.program)? };
-    let budget = Budget { passes_over_light_kernels: !choices.tunes_all, ..args.recording.budget(false) };
+    let budget = Budget { passes_over_clean_kernels: !choices.tunes_all, ..args.recording.budget(false) };
     let is_finished =
         |root: &Path| Tuned::read(root).is_ok_and(|tuned| tuned.is_some_and(|tuned| tuned.finished));
     let can_resume = |root: &Path| destination::holds(root, &program, &budget, tools) && !is_finished(root);

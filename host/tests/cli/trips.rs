@@ -4,7 +4,7 @@ use crate::common::{Ran, Sandbox};
 use crate::nvidia;
 use std::fmt::Write;
 use tilespill_cubin::trips::{KnownLaunch, Runs, constant_trips_up_to};
-use tilespill_cubin::{Cubin, Kernel, flow::Flow};
+use tilespill_cubin::{Cubin, Kernel};
 
 /// More than fit beside the rest in 24 registers, and in the seven predicates.
 const VALUES: usize = 40;
@@ -58,7 +58,7 @@ fn constant_counts_are_read_on_every_generation_and_others_are_not_made_up() {
     ];
     for (loops, wanted) in cases {
         on_every_generation(&loops, |kernel, build| {
-            let mut trips = constant_trips_up_to(u32::MAX, &kernel.body, &Flow::of(&kernel.body));
+            let mut trips = constant_trips_up_to(u32::MAX, &kernel.body, kernel.body.flow());
             // Every function ends in a loop that nothing reaches.
             trips.retain(|&trips| trips != Some(0));
             assert_eq!(trips, wanted, "{build}");
@@ -75,12 +75,12 @@ fn trips_in_a_launch(kernel: &Kernel<'_>, n: i32, m: i32) -> Option<f64> {
     let wide = i64::from(n) << 30;
     let arguments =
         [vec![None; 8], known(&n.to_le_bytes()), known(&m.to_le_bytes()), known(&wide.to_le_bytes())];
-    let flow = Flow::of(&kernel.body);
+    let flow = kernel.body.flow();
     let products = kernel.body.instructions().filter(|(_, instruction)| instruction.products() > 0);
     let blocks = Vec::from_iter(products.map(|(offset, _)| flow.block_at(offset)));
     let body = blocks.into_iter().rfind(|&block| flow.blocks[block].in_loop.is_some()).unwrap();
     let runs =
-        Runs::in_launch(kernel, &flow, &KnownLaunch::new(kernel, GRID, BLOCK, &arguments), &[body].into());
+        Runs::in_launch(kernel, flow, &KnownLaunch::new(kernel, GRID, BLOCK, &arguments), &[body].into());
     let [short, long] = [1, 2].map(|trips| runs.at(|_| trips)[body]);
     (short == long).then(|| short as f64 / runs.warps as f64)
 }

@@ -35,9 +35,19 @@ fn a_run_with_a_workload_resumes_with_its_ids_and_times_under_its_prices() {
     let rig = with_all();
     let before = times(&rig, "run");
     assert!(before.len() == 3 && before.values().all(Value::is_object));
-    rig.run("sweep sweep.toml --out run --prices prices.json").exits(0);
+    rig.run("measure run --prices prices.json").exits(0);
     assert_eq!(rig.launches("unroll"), []);
     assert_eq!(times(&rig, "run"), before);
+
+    // Today's compilers give other machine code, to which those times do not belong. They are set aside.
+    rig.run("sweep sweep.toml --out run --no-gpu --prices prices.json").exits(0);
+    let (after, set_aside) = (times(&rig, "run"), rig.sandbox.read("run/superseded.jsonl"));
+    assert!(after.keys().eq(before.keys()) && after.values().all(Value::is_null));
+    for line in set_aside.lines() {
+        let row = &serde_json::from_str::<Value>(line).unwrap()["row"];
+        assert_eq!(row["timing"], before[row["id"].as_str().unwrap()]);
+    }
+    assert_eq!(set_aside.lines().count(), 3);
     let card = &rig.json("prices.json")["measured_on"]["gpu"];
     assert!(rig.sandbox.rows("run").iter().any(|row| row["priced_as"] == *card));
 }

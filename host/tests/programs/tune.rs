@@ -31,7 +31,7 @@ fn assert_flaw_is_rejected(flaw: &'static str, flags: &str, reason: &str) {
 #[test]
 fn a_kernel_that_spills_is_tuned_and_a_clean_one_is_kept() {
     let rig = Rig::new();
-    let ran = rig.run("tune --all --out out --json --try-ptxas none -- ./program loop").exits(0);
+    let ran = rig.run("tune --out out --json --try-ptxas none -- ./program loop").exits(0);
     assert_eq!(ran.json(), rig.json("out/tuned.json"));
     let tuned = Kernels(ran.says(&rig.plain_output("loop")).json());
 
@@ -55,21 +55,14 @@ fn a_kernel_that_spills_is_tuned_and_a_clean_one_is_kept() {
 }
 
 #[test]
-fn a_kernel_with_nothing_to_gain_is_neither_recorded_nor_timed() {
+fn a_small_kernel_that_does_not_spill_is_tuned_only_on_request() {
     let rig = Rig::new();
-    let tuned = rig.tune("", "loop");
-    tuned.only("mix", "tuned");
+    let tuned = rig.tune("", "loop shape=1024x256");
     let scale = tuned.only("scale", "nothing_to_gain");
-    assert_says(&scale["message"], "--all");
+    assert!(number(&scale["share"]) < 0.02, "{scale:#}");
     assert_eq!((&scale["baseline_us"], &scale["gain"]), (&Value::Null, &1.0.into()));
-    assert_eq!(Kernels(rig.json("out/capture.json")).only("scale", "skipped")["recording"], Value::Null);
-}
+    rig.run("tune out --try-ptxas none").exits(0).says("Passed over: 1 small");
 
-#[test]
-fn a_kernel_that_was_passed_over_in_a_capture_can_be_tuned_later() {
-    let rig = Rig::new();
-    rig.capture("", "loop");
-    rig.run("tune out --try-ptxas none").exits(0).says("Not timed, with nothing to gain: 1.");
     rig.run("tune out --try-ptxas none --all").exits(0);
     Kernels(rig.json("out/tuned.json")).only("scale", "kept");
 }
@@ -78,7 +71,7 @@ fn a_kernel_that_was_passed_over_in_a_capture_can_be_tuned_later() {
 fn an_earlier_capture_is_tuned_and_reported_without_the_programs_data_or_arguments() {
     let rig = Rig::new();
     rig.capture("--kernel mix", "loop ignore=secret-token");
-    rig.run("tune out --all --try-ptxas none").exits(0).says("__launch_bounds__").says("mix");
+    rig.run("tune out --try-ptxas none").exits(0).says("__launch_bounds__").says("mix");
     assert_says(&Kernels(rig.json("out/tuned.json")).only("scale", "not_recorded")["message"], "--kernel");
     rig.run("measure out").exits(0);
     rig.run("report out --out report").exits(0);

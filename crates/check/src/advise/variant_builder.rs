@@ -64,7 +64,8 @@ impl Advisor<'_> {
             launch: Some((symbol.to_string(), Workload::clone(workload))),
             ..found.map_err(|skipped| skipped.as_error())?
         };
-        let mut original = Reproducer { needs_the_whole_module: true, ..self.reproducer(&module) }.original()?;
+        let mut original =
+            Reproducer { needs_the_whole_module: true, ..self.reproducer(&module) }.original()?;
         // For the names of its values.
         original.analyse(&module);
         let subject = |scope| -> Result<Subject<'_>> {

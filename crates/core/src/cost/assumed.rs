@@ -3,6 +3,7 @@
 use super::{executed::Executed, reuse};
 use crate::{Figures, figures::local_memory, workload::Workload};
 use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use tilespill_cubin::sass::{Access, INSTRUCTION_BYTES};
 use tilespill_cubin::{Kernel, Space, Traffic, flow::Flow, trips, trips::Runs};
@@ -122,20 +123,20 @@ fn of_callees(kernel: &Kernel<'_>) -> Executed {
 }
 
 /// The instructions of a kernel that its cost counts.
-pub(super) struct SpillCode {
-    pub flow: Flow,
+pub(super) struct SpillCode<'k> {
+    pub flow: Cow<'k, Flow>,
     /// Each with its basic block.
     accesses: Vec<(usize, Access)>,
     reuse_bytes: Option<u32>,
     of_callees: Executed,
 }
 
-impl SpillCode {
+impl<'k> SpillCode<'k> {
     /// `None` if there are none.
-    pub fn of(kernel: &Kernel<'_>) -> Option<Self> {
+    pub fn of(kernel: &'k Kernel<'_>) -> Option<Self> {
         let body = &kernel.body;
         let spills = body.spills.as_deref().unwrap_or_default();
-        let others = if kernel.frame_bytes > 0 { body.other_local_accesses() } else { Vec::new() };
+        let others = if kernel.frame_bytes > 0 { body.other_local_accesses() } else { &[] };
         let of_callees = of_callees(kernel);
         if spills.is_empty() && others.is_empty() && of_callees.instructions == 0 {
             return None;

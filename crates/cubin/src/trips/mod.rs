@@ -16,6 +16,7 @@ pub use launch::KnownLaunch;
 pub use runs::Runs;
 
 use crate::{Body, flow::Flow};
+use std::borrow::Cow;
 use walk::Walker;
 
 /// For each of [`Flow::loops`], how often its body runs each time that it is entered, and 0 if it never is. `None` if that may
@@ -28,11 +29,10 @@ pub fn constant_trips_up_to(most_trips: u32, body: &Body<'_>, flow: &Flow) -> Ve
 
 /// The control flow in which to count. Tile IR sends warps to their roles by an indirect branch, which can be followed. Triton goes
 /// back to such a branch in a loop that repeats no work, and that would pass for a loop round everything.
-pub fn flow_of(body: &Body<'_>) -> Flow {
-    let whole = Flow::with_indirect_branches(body);
-    let comes_back =
-        !body.jump_tables.is_empty() && indirect_branches(body).any(|offset| whole.depth_at(offset) > 0);
-    if comes_back { Flow::of(body) } else { whole }
+pub fn flow_of<'b>(body: &'b Body<'_>) -> Cow<'b, Flow> {
+    let whole = (!body.jump_tables.is_empty()).then(|| Flow::with_indirect_branches(body));
+    let never_comes_back = |whole: &Flow| indirect_branches(body).all(|offset| whole.depth_at(offset) == 0);
+    whole.filter(never_comes_back).map_or_else(|| Cow::Borrowed(body.flow()), Cow::Owned)
 }
 
 fn indirect_branches<'a>(body: &Body<'a>) -> impl Iterator<Item = u32> + use<'a> {

@@ -138,7 +138,11 @@ fn summary(tuned: &Tuned) -> String {
     let timed = count(with(Verdict::Tuned) + with(Verdict::Kept), "kernel");
     let mut text = format!("Faster: {} of {timed} timed.", with(Verdict::Tuned));
     if let passed_over @ 1.. = with(Verdict::NothingToGain) {
-        text += &format!(" Not timed, with nothing to gain: {passed_over}.");
+        let kernels = tuned.kernels.iter().filter(|kernel| kernel.status == Verdict::NothingToGain);
+        let share = share_in_words(kernels.map(|kernel| kernel.share.value()).sum());
+        text += &format!(
+            " Passed over: {passed_over} small ones that do not spill, with {share} of the time; --all tunes them too."
+        );
     }
     match tuned.expected_gain.require() {
         Ok(gain) if *gain == 1.0 => {}

@@ -10,7 +10,7 @@ use tilespill_ptx::Arch;
 pub const COST: &str = "cost";
 
 /// In the order in which they are run.
-pub const SWEEPS: [&str; 19] = [
+pub const SWEEPS: [&str; 20] = [
     COST,
     "speed",
     "unroll",
@@ -29,6 +29,7 @@ pub const SWEEPS: [&str; 19] = [
     "num-ctas",
     "math-mode",
     "lowering",
+    "rewrite",
     "unseen",
 ];
 

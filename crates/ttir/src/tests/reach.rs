@@ -65,14 +65,31 @@ fn a_loaded_index_may_be_any_of_its_type() {
     assert_eq!(reach_at(body), Some(-4 << 15..4 << 15));
 }
 
+/// Eight trips, each of which loads at `%p` and at `%j` of `%y`, and makes `%next` of `%p` as `step` says.
+fn carrying(step: &str) -> String {
+    format!(
+        "%last:2 = scf.for %i = %0 to %n step %128 iter_args(%p = %x, %j = %pid) -> (!tt.ptr<f32>, i32) : i32 {{
+        %v = tt.load %p : !tt.ptr<f32>
+        %q = tt.addptr %y, %j : !tt.ptr<i16>, i32
+        %w = tt.load %q : !tt.ptr<i16>
+        %k = arith.addi %128, %j : i32
+        %next = {step}
+        scf.yield %next, %k : !tt.ptr<f32>, i32
+        }}"
+    )
+}
+
+#[test]
+fn what_a_loop_carries_moves_by_its_stride() {
+    let by_n = carrying("tt.addptr %p, %n : !tt.ptr<f32>, i32");
+    assert_eq!(reach(&by_n), [Some(0..4 * 7001), Some(0..2 * (10 + 7 * 128)), None]);
+    assert_eq!(reach(&(by_n + "\n%after = tt.load %last#0 : !tt.ptr<f32>"))[0], Some(0..4 * 8001));
+}
+
 #[test]
 fn a_pointer_that_is_not_followed_may_reach_anywhere() {
-    let carried = "%last = scf.for %i = %0 to %n step %128 iter_args(%p = %x) -> (!tt.ptr<f32>) : i32 {
-        %v = tt.load %p : !tt.ptr<f32>
-        %next = tt.addptr %p, %n : !tt.ptr<f32>, i32
-        scf.yield %next : !tt.ptr<f32>
-    }";
-    for body in [carried, "%address = tt.ptr_to_int %x : !tt.ptr<f32> -> i64"] {
-        assert_eq!(reach(body), [None, Some(0..0), None], "{body}");
+    for step in ["tt.addptr %p, %j : !tt.ptr<f32>, i32", "tt.addptr %x, %i : !tt.ptr<f32>, i32"] {
+        assert_eq!(reach(&carrying(step))[0], None, "{step}");
     }
+    assert_eq!(reach("%address = tt.ptr_to_int %x : !tt.ptr<f32> -> i64"), [None, Some(0..0), None]);
 }

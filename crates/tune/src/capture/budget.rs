@@ -1,7 +1,9 @@
 //! Which launches are recorded, and which recordings make room for them.
 
 use super::buffer_store::BufferStore;
+use super::pending::PendingRecording;
 use super::usage::{KernelUsage, ProgramUsage};
+use crate::prospect;
 use tilespill_check::walk::selection::Selection;
 use tilespill_core::{pattern, text::size_in_words};
 
@@ -10,6 +12,8 @@ use tilespill_core::{pattern, text::size_in_words};
 pub const STEADY_FROM: u64 = 8;
 /// A kernel takes another's place only if it has taken this much more time, lest two trade places for ever.
 const LEAD_TO_DISPLACE: f64 = 1.5;
+/// A recording of no more than this costs too little to wait for.
+const TRIFLING_BYTES: u64 = 8 << 20;
 
 pub const DISPLACED: &str =
     "kernels that took more time took its place; raise --max-kernels or --max-disk, or name it with --kernel";
@@ -22,8 +26,8 @@ pub struct Budget {
     pub name: Option<String>,
     /// Kernels that cannot be built again get what the others leave.
     pub takes_those_without_ptx: bool,
-    /// Kernels whose cubin shows that they have nothing to gain are not recorded.
-    pub passes_over_light_kernels: bool,
+    /// A kernel that does not spill is recorded only once it has shown that it matters.
+    pub passes_over_clean_kernels: bool,
     /// Configs that an autotuner seems to have discarded are treated as any other kernel.
     pub keeps_discarded: bool,
 }
@@ -100,5 +104,52 @@ impl Budget {
         let kernel = &usage.kernels[index];
         let nanoseconds = 1e3 * kernel.gpu_us().unwrap_or(0.0);
         (!self.is_discarded(usage, index), kernel.has_ptx, (weight * nanoseconds) as u64)
+    }
+}
+
+/// Why this launch of a kernel that does not spill is not recorded, if it is not. Before it is steady, its share is not known.
+pub fn why_passed_over(usage: &ProgramUsage, launch: &PendingRecording) -> Option<String> {
+    if !usage.kernels[launch.kernel].may_be_passed_over || launch.most_bytes() <= TRIFLING_BYTES {
+        None
+    } else if launch.nth < STEADY_FROM {
+        Some(format!(
+            "it does not spill, and was launched fewer than {STEADY_FROM} times; --all records it all the same"
+        ))
+    } else {
+        prospect::why_too_small(usage.share_so_far(launch.kernel))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::capture::usage::ShapeKey;
+    use tilespill_record::protocol::{Offer, Shape, Span};
+
+    /// For a kernel that has taken `share` of the time, and is launched for the `nth` time on a buffer of `mib`.
+    fn is_passed_over(is_clean: bool, share: f64, nth: u64, mib: u64) -> bool {
+        let shape =
+            Shape { grid: [1; 3], block: [1; 3], dynamic_shared_bytes: 0, cluster: None, cooperative: false };
+        let mut usage = ProgramUsage::default();
+        let index = usage.enter(
+            ShapeKey { symbol: "k".into(), code: Ok("c".into()), gpu: "G".into(), sm: 90, shape },
+            true,
+        );
+        usage.count_call(index);
+        usage.kernels[index].add_time((1e6 * share) as u64);
+        usage.kernels[index].may_be_passed_over = is_clean;
+        usage.other_nanoseconds = (1e6 * (1.0 - share)) as u64;
+        let memory = vec![Span { start: 512, end: 512 + (mib << 20) }];
+        let offer = Offer { site: 0, nth, arguments: vec![512_u64.to_le_bytes().into()], memory };
+        why_passed_over(&usage, &PendingRecording::new(index, offer, &[])).is_some()
+    }
+
+    #[test]
+    fn much_data_is_recorded_for_a_clean_kernel_only_once_its_share_is_seen_to_be_large() {
+        assert!(is_passed_over(true, 0.5, 1, 100));
+        assert!(is_passed_over(true, 0.01, STEADY_FROM, 100));
+        assert!(!is_passed_over(true, 0.03, STEADY_FROM, 100));
+        assert!(!is_passed_over(true, 0.01, 1, 4));
+        assert!(!is_passed_over(false, 0.01, 1, 100));
     }
 }

@@ -1,9 +1,9 @@
 //! All that the processes of a program have in common while it is captured.
 
-use super::budget::{Budget, DISPLACED, STEADY_FROM, Spent};
+use super::budget::{Budget, DISPLACED, STEADY_FROM, Spent, why_passed_over};
 use super::usage::{ProgramUsage, ShapeKey};
 use super::{buffer_store::BufferStore, code::CapturedModule, image::Unpacked, pending::PendingRecording};
-use crate::prospect::why_nothing_to_gain;
+use crate::prospect;
 use std::collections::HashMap;
 use tilespill_core::Error;
 use tilespill_ptx::Arch;
@@ -64,12 +64,11 @@ impl<'a> CaptureState<'a> {
     pub fn add_kernel(&mut self, key: ShapeKey) -> usize {
         let has_ptx = self.code_of(&key).is_some_and(|code| code.source_of(&key.symbol).is_some());
         let index = self.usage.enter(key, has_ptx);
-        let kernel = &self.usage.kernels[index];
-        let has_nothing_to_gain = || {
-            let code = self.code_of(&kernel.key).filter(|_| self.budget.passes_over_light_kernels)?;
-            why_nothing_to_gain(&code.figures_of(&kernel.key.symbol, self.folder)?, None)
-        };
-        if let Some(why) = self.budget.excludes(kernel).or_else(has_nothing_to_gain) {
+        let key = &self.usage.kernels[index].key;
+        let code = self.code_of(key).filter(|_| has_ptx && self.budget.passes_over_clean_kernels);
+        let figures = code.and_then(|code| code.figures_of(&key.symbol, self.folder));
+        self.usage.kernels[index].may_be_passed_over = figures.as_ref().is_some_and(prospect::is_clean);
+        if let Some(why) = self.budget.excludes(&self.usage.kernels[index]) {
             self.exclude(index, why);
         }
         index
@@ -100,6 +99,8 @@ impl<'a> CaptureState<'a> {
         let pending = PendingRecording::new(index, offer, &reaches);
         let room = if pending.spans.is_empty() {
             Err("none of its arguments points to the GPU's memory".into())
+        } else if let Some(why) = why_passed_over(&self.usage, &pending) {
+            Err(why)
         } else {
             let spent =
                 Spent { usage: &self.usage, buffers: &self.buffers, promised_bytes: self.promised_bytes };

@@ -36,6 +36,8 @@ pub struct KernelUsage {
     pub why_not: Option<String>,
     /// It is not tried again.
     pub is_excluded: bool,
+    /// It does not spill, and so is recorded only if it takes much of the time.
+    pub may_be_passed_over: bool,
     /// The digest of its name and first arguments, which an autotuner's configs share.
     contest: Option<String>,
     /// How many times it has taken over from another kernel of that contest.
@@ -81,6 +83,7 @@ impl ProgramUsage {
                 is_being_recorded: false,
                 why_not: None,
                 is_excluded: false,
+                may_be_passed_over: false,
                 contest: None,
                 stints: 0,
             });
@@ -111,6 +114,16 @@ impl ProgramUsage {
             kernel.stints += 1;
             self.latest.insert(contest.clone(), index);
         }
+    }
+
+    /// That of all its shapes, in the time of all kernels. `None` until one of them has been timed.
+    pub fn share_so_far(&self, index: usize) -> Option<f64> {
+        let ShapeKey { symbol, code, .. } = &self.kernels[index].key;
+        let shapes =
+            self.kernels.iter().filter(|other| (&other.key.symbol, &other.key.code) == (symbol, code));
+        let own_us = shapes.filter_map(KernelUsage::gpu_us).reduce(|sum, us| sum + us)?;
+        let all_us: f64 = self.kernels.iter().filter_map(KernelUsage::gpu_us).sum();
+        Some(own_us / (all_us + self.other_nanoseconds as f64 / 1e3))
     }
 
     /// Whether it ran several times in a row, and never again once other code of its name had taken over

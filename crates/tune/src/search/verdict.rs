@@ -1,7 +1,7 @@
 //! What is said of a kernel: before anything is tried, and once its finalists have been timed.
 
 use super::candidates::{Candidate, Candidates};
-use crate::{capture::no_ptx, prospect::why_nothing_to_gain, replay::baseline::Baseline};
+use crate::{capture::no_ptx, prospect, replay::baseline::Baseline};
 use tilespill_check::advise::Advice;
 use tilespill_core::{Figure, Figures, Result, kernel::substitution::digest_of_contents};
 use tilespill_core::{statistics::significant, stored::Stored};
@@ -23,7 +23,7 @@ pub fn triage(kernel: &CapturedKernel, capture: &Capture, row: Option<Row>, tune
     };
     let shapes = capture.kernels.iter().filter(|other| other.identity.is_same_kernel(&kernel.identity));
     let share = shapes.map(|shape| capture.share(shape).value()).sum();
-    match why_nothing_to_gain(&row.figures, share).filter(|_| !tunes_all) {
+    match prospect::why_too_small(share).filter(|_| !tunes_all && prospect::is_clean(&row.figures)) {
         Some(why) => {
             Triage::Skip(TunedKernel { status: Verdict::NothingToGain, message: Some(why), ..result })
         }

@@ -13,6 +13,7 @@ mod operators;
 mod past_onset;
 mod prices;
 mod rewrites;
+mod rewritten_motifs;
 mod second_card;
 mod settings;
 mod speed;
@@ -33,6 +34,7 @@ pub const ALL: &[fn(&Evidence<'_>) -> Option<StudySection>] = &[
     advise::ask,
     tune::ask,
     rewrites::ask,
+    rewritten_motifs::ask,
     back_ends::ask,
     configs::ask,
     operators::ask,
