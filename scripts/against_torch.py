@@ -1,9 +1,10 @@
-"""Holds the Rust kernels on `wgmma` against cuDNN's attention and cuBLAS's product, as torch calls them.
+"""Holds the Rust kernels on `wgmma` against cuDNN's attention and cuBLAS's GEMM, as torch calls them.
 
 against_torch.py RUN [--sustained SECONDS]
 
 RUN is a built run folder, such as that of `tilespill sweep speed`. Each such kernel in it is launched on
-normally distributed tensors, checked in every element, and timed in turn with its peer. It prints Markdown.
+normally distributed tensors, checked in every element, and timed in turn with its peer.
+It prints rows for performance.py.
 """
 
 import argparse
@@ -18,7 +19,7 @@ from pathlib import Path
 
 import torch
 from cuda.bindings import driver
-from runs import Row, rows
+from runs import Row, record, rows
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
@@ -151,25 +152,25 @@ def compare(run: Path, alike: list[tuple[Row, Row]], seconds: float) -> None:
     timings = [single_launches(launches)]
     if seconds:
         timings.append(sustained(launches, round(1e6 * seconds / timings[0][0])))
+    versions = f"torch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}"
     for which, (row, _) in enumerate(alike, 1):
         sides = ("m", "n", "k") if row["motif"] == "matmul" else ("heads", "sequence", "head_dim")
-        cells = [
-            row["motif"],
-            " × ".join(str(row["params"][side]) for side in sides),
-            str(row["params"]["size"]),
+        teraflops = [
+            [round(workload["flops"] / times[it] / 1e6, 1) for it in (which, 0)] for times in timings
         ]
-        for times in timings:
-            ours, theirs = (workload["flops"] / times[index] / 1e6 for index in (which, 0))
-            cells.append(f"{ours:.0f} / {theirs:.0f} = {ours / theirs:.1%}")
-        print("|", " | ".join(cells), f"| {errors[which]:.1e} / {errors[0]:.1e} |", flush=True)
+        record(
+            "tensor cores",
+            f"{torch.cuda.get_device_name()}, {versions}",
+            motif=row["motif"],
+            problem=[row["params"][side] for side in sides],
+            size=row["params"]["size"],
+            single=teraflops[0],
+            sustained=teraflops[1] if seconds else None,
+            error=[errors[which], errors[0]],
+        )
 
 
 def main(run: Path, seconds: float) -> None:
-    versions = f"torch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}"
-    print(f"{torch.cuda.get_device_name()}, {versions}.")
-    print("Each cell is ours / the peer's, and rates are in TFLOP/s.\n")
-    columns = ["motif", "problem", "size", "single launches", *["sustained"] * bool(seconds), "largest error"]
-    print("|", " | ".join(columns), "|\n" + "|---" * len(columns) + "|")
     chosen = [
         row
         for row in rows(run)

@@ -1,6 +1,6 @@
 """Holds our timer against Triton's own launch and `do_bench`, on the very same cubins.
 
-Run it on a GPU machine, with a Python that has Triton and torch. It prints Markdown.
+Run it on a GPU machine, with a Python that has Triton and torch. It prints rows for performance.py.
 """
 
 import json
@@ -14,7 +14,7 @@ from typing import Any
 
 import torch
 import triton
-from runs import REPOSITORY, Row, rows, tilespill
+from runs import REPOSITORY, Row, record, rows, tilespill
 
 sys.path.insert(0, str(REPOSITORY / "kernels-gpu/python"))
 import chains  # noqa: E402
@@ -84,26 +84,15 @@ def do_bench(launch: Callable[[], Any]) -> tuple[float, float]:
     return 1e3 * median, 1e3 * (time.perf_counter() - start)
 
 
-def spread(medians: list[float]) -> str:
-    return f"{(max(medians) - min(medians)) / statistics.median(medians):.2%}"
-
-
 def main(scratch: Path) -> None:
-    print(
-        f"# Our timer against Triton's\n\n{torch.cuda.get_device_name()}, Triton {triton.__version__}", end=""
-    )
-    print(", by scripts/against_triton.py. Both clear L2 by writing to a buffer before each launch.\n")
-    print("| kernel | ours, µs | do_bench, µs | difference |\n|---|---|---|---|")
+    machine = f"{torch.cuda.get_device_name()}, Triton {triton.__version__}"
     run = build(scratch, "agreement", AGREEMENT)
     tilespill("measure", run)
     for row in rows(run):
         ours, (theirs, _) = row["timing"]["median_us"], do_bench(launcher(run, row))
         name = f"{row['motif']} {row['params']['size']}"
-        print(f"| {name} | {ours:.1f} | {theirs:.1f} | {ours / theirs - 1:+.1%} |")
+        record("timer", machine, kernel=name, microseconds=[ours, round(theirs, 2)])
 
-    print("\nOur wall time is that of a measuring stage of 32 points, checks included, divided by 32.")
-    print(f"Our {REPEATS} medians come from {REPEATS} separate processes.\n")
-    print("| kernel, µs | our ms a point | do_bench's | our range | do_bench's |\n|---|---|---|---|---|")
     for elements in (9 << 20, 70 << 20):
         run = build(scratch, f"cost-{elements}", COST.format(elements=elements))
         medians, walls = [], []
@@ -115,13 +104,12 @@ def main(scratch: Path) -> None:
         launch = launcher(run, rows(run)[0])
         do_bench(launch)
         peer = [do_bench(launch) for _ in range(REPEATS)]
-        cells = [
-            statistics.median(medians),
-            statistics.median(walls),
-            statistics.median(wall for _, wall in peer),
-        ]
-        ranges = [spread(medians), spread([median for median, _ in peer])]
-        print("|", " | ".join([f"{cell:.1f}" for cell in cells] + ranges), "|")
+        record(
+            "timer's cost",
+            machine,
+            microseconds=[medians, [round(median, 2) for median, _ in peer]],
+            milliseconds=[round(statistics.median(it), 1) for it in (walls, [wall for _, wall in peer])],
+        )
 
 
 if __name__ == "__main__":

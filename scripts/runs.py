@@ -23,6 +23,11 @@ def rows(run: Path) -> list[Row]:
     return [json.loads(line) for line in (run / "points.jsonl").read_text().splitlines()]
 
 
+def record(benchmark: str, machine: str, **figures: object) -> None:
+    """Prints a row for results/performance.jsonl, which performance.py stores."""
+    print(json.dumps({"benchmark": benchmark, "machine": machine, **figures}, ensure_ascii=False), flush=True)
+
+
 def cost(*command: object, env: dict[str, str] | None = None, exits: int = 0) -> tuple[float, float, float]:
     """A command's wall seconds, its CPU seconds with its children's, and the peak MB among them."""
     start = time.perf_counter()

@@ -9,8 +9,9 @@ use crate::why::analysis::{Build, analyse_built};
 use std::path::{Path, PathBuf};
 use tilespill_core::build::flags::{Flag, LINE_INFO, REG_ALLOC};
 use tilespill_core::build::{Assembly, Built, Recipe};
+use tilespill_core::kernel::read::{Extras, of_part_of_cubin};
 use tilespill_core::triton_cache::entry::Entry;
-use tilespill_core::{Error, Kernel, Result, Skipped, Toolchain, files, kernel, text::count, toolchain::ncu};
+use tilespill_core::{Error, Kernel, Result, Skipped, Toolchain, files, text::count, toolchain::ncu};
 use tilespill_cubin::{Cubin, fatbin::Kind};
 use tilespill_language::Language;
 use tilespill_ptx::scan::Module;
@@ -92,16 +93,15 @@ impl KernelReader<'_> {
     fn cubin(self, cubin: &Cubin<'_>, place: &Place<'_>) -> Vec<Kernel> {
         // A cubin on its own is held against the files beside it, which takes all its kernels and their digests.
         let stands_alone = place.fatbin.is_none();
-        let mut kernels = kernel::read::of_part_of_cubin(
-            cubin,
-            place.source,
-            |_| place.stated,
-            |symbol| stands_alone || self.selection.wants_symbol(symbol),
-            stands_alone || !self.selection.is_only_for_a_table,
-        );
-        kernels.iter_mut().for_each(|kernel| take_its_language(kernel, place));
         let is_small = || std::fs::metadata(place.source).is_ok_and(|it| it.len() <= SMALL_BINARY_BYTES);
-        let is_of_a_large_library = place.fatbin.is_some() && !is_small();
+        let is_of_a_large_library = !stands_alone && !is_small();
+        let extras = Extras {
+            digests: stands_alone || !self.selection.is_only_for_a_table,
+            trip_counts: !is_of_a_large_library || self.selection.name.is_some(),
+        };
+        let is_wanted = |symbol: &str| stands_alone || self.selection.wants_symbol(symbol);
+        let mut kernels = of_part_of_cubin(cubin, place.source, |_| place.stated, is_wanted, extras);
+        kernels.iter_mut().for_each(|kernel| take_its_language(kernel, place));
         let build = Build { is_of_a_large_library, ..Build::of(cubin, place.source) };
         build.analyse(&mut kernels, self.selection, || neighbours::ptx_of(cubin, place));
         kernels

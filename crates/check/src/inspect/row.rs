@@ -3,6 +3,7 @@
 use super::reading::Reading;
 use crate::walk::{part::name_of, selection::Selection};
 use crate::why::analysis::Build;
+use tilespill_core::cost::assumed::Assumed;
 use tilespill_core::{Kernel, Skipped, figures::launchable::split_of, files, kernel::Form};
 use tilespill_cubin::{Cubin, lines::Lines};
 use tilespill_motifs::params::MAX_REGS;
@@ -60,11 +61,10 @@ fn add_what_its_cubin_shows(kernel: &mut Kernel, run: &Run, row: &Row, selection
         if row.figures.spills().is_true() {
             kernel.add_places(code, &Lines::of(&bytes));
         }
-        if uses_memory
-            && let Some(workload) = row.workload.as_ref().and_then(|it| run.artifacts().workload(it))
-        {
-            kernel.add_launch(code, &workload);
-        }
+        let workload =
+            row.workload.as_ref().filter(|_| uses_memory).and_then(|it| run.artifacts().workload(it));
+        let fitting = workload.filter(|workload| workload.fits(&code.parameter_bytes).is_ok());
+        kernel.assumed_traffic = Assumed::of(code, fitting.as_ref());
         kernel.outline_its_frame(code);
         kernel.split = split_of(code, row.figures.threads.value());
         let path = |stored: &str| run.root.join(stored).display().to_string();

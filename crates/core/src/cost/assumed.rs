@@ -66,16 +66,18 @@ impl Assumed {
     /// `None` if there are none. `launch` must fit the kernel's parameters.
     pub fn of(kernel: &Kernel<'_>, launch: Option<&Workload>) -> Option<Self> {
         let code = SpillCode::of(kernel)?;
-        let (flow, blocks) = (&code.flow, code.blocks());
-        let in_loops = blocks.iter().any(|&block| flow.blocks[block].in_loop.is_some());
-        let runs = match launch {
-            Some(workload) => Runs::in_launch(kernel, flow, &workload.known_launch(kernel), &blocks),
-            None if in_loops => Runs::of(kernel, flow),
-            // Most kernels of a library end here, and are spared the walk.
-            None => Runs::uncounted(flow),
-        };
-        let executed = code.executed(&runs, |_| TRIPS);
-        Some(Self { executed, in_loops, loops: in_loops.then(|| code.loops(&runs)) })
+        Some(code.assumed(&match launch {
+            Some(workload) => {
+                Runs::in_launch(kernel, &code.flow, &workload.known_launch(kernel), &code.blocks())
+            }
+            None if code.is_in_loops() => Runs::of(kernel, &code.flow),
+            None => Runs::uncounted(&code.flow),
+        }))
+    }
+
+    /// The same with no loop counted, which spares a run through the code.
+    pub fn uncounted(kernel: &Kernel<'_>) -> Option<Self> {
+        SpillCode::of(kernel).map(|code| code.assumed(&Runs::uncounted(&code.flow)))
     }
 
     /// For an input that shows only bytes. They are taken to move a word at a time, outside any loop.
@@ -151,6 +153,19 @@ impl<'k> SpillCode<'k> {
             accesses,
             flow,
         })
+    }
+
+    fn is_in_loops(&self) -> bool {
+        self.accesses.iter().any(|&(block, _)| self.flow.blocks[block].in_loop.is_some())
+    }
+
+    fn assumed(&self, runs: &Runs) -> Assumed {
+        let in_loops = self.is_in_loops();
+        Assumed {
+            executed: self.executed(runs, |_| TRIPS),
+            in_loops,
+            loops: in_loops.then(|| self.loops(runs)),
+        }
     }
 
     fn blocks(&self) -> BTreeSet<usize> {

@@ -23,16 +23,24 @@ pub fn damaged(source: &str, problem: Malformed) -> Error {
 
 /// `stated_of` gives what is known of the launch of the kernel with that symbol.
 pub fn of_cubin(cubin: &Cubin<'_>, source: &str, stated_of: impl Fn(&str) -> Stated) -> Vec<Kernel> {
-    of_part_of_cubin(cubin, source, stated_of, |_| true, true)
+    of_part_of_cubin(cubin, source, stated_of, |_| true, Extras { digests: true, trip_counts: true })
 }
 
-/// Only the kernels whose symbol `is_wanted`. Their digests take longer than all their figures.
+/// What takes longer to find than all of a kernel's figures.
+#[derive(Clone, Copy)]
+pub struct Extras {
+    pub digests: bool,
+    /// Without them, no loop has a count.
+    pub trip_counts: bool,
+}
+
+/// Only the kernels whose symbol `is_wanted`.
 pub fn of_part_of_cubin(
     cubin: &Cubin<'_>,
     source: &str,
     stated_of: impl Fn(&str) -> Stated,
     is_wanted: impl Fn(&str) -> bool,
-    with_digests: bool,
+    extras: Extras,
 ) -> Vec<Kernel> {
     let wanted = Vec::from_iter(cubin.kernels.iter().filter(|code| is_wanted(code.name)));
     let any_spills = wanted.iter().any(|code| code.body.spills.as_ref().is_ok_and(|all| !all.is_empty()));
@@ -40,7 +48,8 @@ pub fn of_part_of_cubin(
     let ptx_digest = triton::digest_of_embedded_ptx(cubin);
     let language = Language::of_cubin(cubin, "").told();
     let read = |code: &KernelCode<'_>| Kernel {
-        digest: with_digests.then(|| digest(code)),
+        digest: extras.digests.then(|| digest(code)),
+        assumed_traffic: if extras.trip_counts { Assumed::of(code, None) } else { Assumed::uncounted(code) },
         ptx_digest: ptx_digest.clone(),
         language,
         ..Kernel::of(code, cubin.target, source, stated_of(code.name), &lines)
@@ -128,7 +137,6 @@ impl Kernel {
 
     /// Where in its loops and in its source the kernel spills.
     pub fn add_places(&mut self, code: &KernelCode<'_>, lines: &Lines) {
-        self.assumed_traffic = Assumed::of(code, None);
         let body = &code.body;
         let spills = body.spills.as_deref().unwrap_or_default();
         let others = if code.frame_bytes > 0 { body.other_local_accesses() } else { &[] };

@@ -179,11 +179,15 @@ impl Walk<'_> {
             None => known = Constants::default(),
         }
         let mut next = Arrivals::default();
-        if is_taken != Some(true) && block.successors.first() == Some(&(index + 1)) {
-            next.add(index + 1, known.clone());
-        }
-        if let Some(target) = target.filter(|_| is_taken != Some(false)) {
-            next.add(target, known);
+        let falls_through = is_taken != Some(true) && block.successors.first() == Some(&(index + 1));
+        match (falls_through, target.filter(|_| is_taken != Some(false))) {
+            (true, Some(target)) => {
+                next.add(index + 1, known.clone());
+                next.add(target, known);
+            }
+            (true, None) => next.add(index + 1, known),
+            (false, Some(target)) => next.add(target, known),
+            (false, None) => {}
         }
         Some(next)
     }
