@@ -136,3 +136,22 @@ fn nvidias_back_end_is_unavailable_if_it_does_not_import_and_else_names_its_own_
         .exits(0)
         .says("nvtriton 3.6.0, tileiras 13.1.80");
 }
+
+#[test]
+fn a_magnitude_is_divided_as_signed_since_that_of_the_least_integer_is_negative() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "k.ttir",
+        "module { tt.func public @k(%x: !tt.ptr<i32>, %n: i32) {
+            %seven = arith.constant 7 : i32
+            %magnitude = math.absi %n : i32
+            %quotient = arith.divsi %magnitude, %seven : i32
+            tt.store %x, %quotient : !tt.ptr<i32>
+            tt.return
+        } }",
+    );
+    lowered(&sandbox, "");
+    // tileiras leaves its PTX in the cubin, where a division by a constant is a multiplication.
+    let cubin = String::from_utf8_lossy(&std::fs::read(sandbox.path("k.cubin")).unwrap()).into_owned();
+    assert!(cubin.contains("mul.hi.s32") && !cubin.contains("mul.hi.u"));
+}

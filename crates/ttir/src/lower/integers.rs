@@ -17,7 +17,7 @@ pub fn lower(context: &mut Context<'_>, op: &Op) -> Result<Option<Value>> {
         }
         "math.absi" => {
             let [tile] = context.operands(op)?;
-            context.builder.unary(Opcode::AbsI, tile)
+            magnitude(context, tile)
         }
         name => {
             let Some((opcode, attributes)) = binary(name) else { return Ok(None) };
@@ -28,6 +28,14 @@ pub fn lower(context: &mut Context<'_>, op: &Op) -> Result<Option<Value>> {
             context.builder.apply(opcode, &operands, attributes)
         }
     }))
+}
+
+/// That of the least integer is itself, and negative. Tile IR's `absi` gives an unsigned result, and tileiras 13.5 divides it as such.
+pub fn magnitude(context: &mut Context<'_>, tile: Value) -> Value {
+    let builder = &mut context.builder;
+    let zero = builder.constant_like(tile, 0.0);
+    let negated = builder.apply(Opcode::SubI, &[zero, tile], [wrapping()]);
+    builder.apply(Opcode::MaxI, &[tile, negated], [signedness(Signed)])
 }
 
 fn binary(name: &str) -> Option<(Opcode, Vec<Named>)> {

@@ -125,7 +125,7 @@ fn native(context: &mut Context<'_>, name: &str, operands: &[Value]) -> Option<V
         ("fast_fdivide", 2) => (Opcode::DivF, Some(RoundingMode::Approx), flush),
         ("fma", 3) => (Opcode::Fma, Some(RoundingMode::NearestEven), flush),
         ("fabs", 1) => (Opcode::AbsF, None, None),
-        ("abs" | "llabs", 1) => (Opcode::AbsI, None, None),
+        ("abs" | "llabs", 1) => return Some(super::integers::magnitude(context, first)),
         ("umulhi" | "umul64hi", 2) => (Opcode::MulhiI, None, None),
         _ => return None,
     };
