@@ -3,6 +3,7 @@
 use super::explanation::{Explanation, MessageContext};
 use super::{catalogue, catalogue::Message, computed, targets};
 use crate::diagnostics::Severity;
+use std::cell::RefCell;
 use std::collections::HashMap;
 use tilespill_core::{pattern, tool_output};
 use tilespill_language::Language;
@@ -43,31 +44,44 @@ fn line_number(message: &str) -> Option<usize> {
     pattern!(r"\bline ([0-9]+)").captures(message)?[1].parse().ok()
 }
 
-/// Whether each entry counts in one output, which is searched for that only once.
-struct Guards<'a> {
+/// An output whose lines have each been held against the catalogue, which is done only once.
+pub struct Matched<'a> {
     output: &'a str,
-    counts: HashMap<*const Message, bool>,
+    lines: Vec<(&'a str, Option<&'static Message>)>,
+    /// Whether each entry counts in this output.
+    counts: RefCell<HashMap<*const Message, bool>>,
 }
 
-impl<'a> Guards<'a> {
-    fn new(output: &'a str) -> Self {
-        Self { output, counts: HashMap::new() }
+impl<'a> Matched<'a> {
+    pub fn new(output: &'a str) -> Self {
+        let matched = Self { output, lines: Vec::new(), counts: RefCell::default() };
+        // A build's log says the same few things of every kernel.
+        let mut seen = HashMap::new();
+        let lines =
+            lines(output).map(|line| (line, *seen.entry(line).or_insert_with(|| matched.entry_for(line))));
+        Self { lines: lines.collect(), ..matched }
     }
 
-    fn entry_for(&mut self, line: &str) -> Option<&'static Message> {
+    fn entry_for(&self, line: &str) -> Option<&'static Message> {
+        let mut counts = self.counts.borrow_mut();
         catalogue::messages_matching(line)
-            .find(|&entry| *self.counts.entry(entry).or_insert_with(|| entry.counts_in(self.output)))
+            .find(|&entry| *counts.entry(entry).or_insert_with(|| entry.counts_in(self.output)))
+    }
+
+    fn unmatched(&self) -> impl Iterator<Item = &'a str> {
+        self.lines.iter().filter(|(_, entry)| entry.is_none()).map(|&(line, _)| line)
     }
 }
 
-pub fn explain(output: &str, context: &MessageContext<'_>) -> Causes {
+pub fn explain(matched: &Matched<'_>, context: &MessageContext<'_>) -> Causes {
+    let output = matched.output;
     let refused_instructions = refused_instructions(output);
-    let mut guards = Guards::new(output);
     let mut causes = Causes::default();
     // Triton prints the whole module after its error, with comments and directives that are no messages.
-    for message in lines(output).filter(|line| !pattern!(r"^(?://|\.[a-z])").is_match(line)) {
+    for &(message, entry) in
+        matched.lines.iter().filter(|(line, _)| !pattern!(r"^(?://|\.[a-z])").is_match(line))
+    {
         let line = line_number(message);
-        let entry = guards.entry_for(message);
         let deciding = line
             .and_then(|line| refused_instructions.get(&line))
             .filter(|_| targets::refused_feature(message).is_some());
@@ -85,33 +99,30 @@ pub fn explain(output: &str, context: &MessageContext<'_>) -> Causes {
 }
 
 /// For an output in which no line names an error: a message that was folded onto two lines, or else the first family that a line is of.
-pub fn last_resort(output: &str, language: Language) -> Option<Explanation> {
-    let unknown = unknown_lines(output);
+pub fn last_resort(matched: &Matched<'_>, language: Language) -> Option<Explanation> {
+    let (output, unknown) = (matched.output, unknown_lines(matched));
     let unfolded = Vec::from_iter(unknown.windows(2).map(|pair| pair.join(" ")));
-    let mut guards = Guards::new(output);
     // The first half of a message may pass for a summary.
-    let summaries = lines(output).zip(lines(output).skip(1));
-    let summaries = summaries.filter(|(first, _)| guards.entry_for(first).is_some_and(|it| it.follows));
-    let continued = Vec::from_iter(summaries.map(|(first, next)| format!("{first} {next}")));
+    let summaries = matched.lines.windows(2).filter(|pair| pair[0].1.is_some_and(|it| it.follows));
+    let continued = Vec::from_iter(summaries.map(|pair| format!("{} {}", pair[0].0, pair[1].0)));
     let of_a_family = |lines: &[&str]| first_family(lines, output, language, |family| !family.follows);
     unfolded
         .iter()
         .chain(&continued)
-        .find_map(|line| quoting(guards.entry_for(line).filter(|it| !it.follows)?, line, output, language))
+        .find_map(|line| quoting(matched.entry_for(line).filter(|it| !it.follows)?, line, output, language))
         .or_else(|| of_a_family(&unknown))
         .or_else(|| of_a_family(&Vec::from_iter(unfolded.iter().map(String::as_str))))
 }
 
 /// For an output that does not even sum up an error in known words.
-pub fn who_failed(output: &str, language: Language) -> Option<Explanation> {
-    first_family(&unknown_lines(output), output, language, |family| family.follows)
+pub fn who_failed(matched: &Matched<'_>, language: Language) -> Option<Explanation> {
+    first_family(&unknown_lines(matched), matched.output, language, |family| family.follows)
 }
 
 /// Those that may complain. Code and reports speak of limits too.
-fn unknown_lines(output: &str) -> Vec<&str> {
+fn unknown_lines<'a>(matched: &Matched<'a>) -> Vec<&'a str> {
     let is_no_complaint = pattern!(r"^(?://|#|\.[a-z])|ptxas +info|(?i:\b(?:warning|info|debug)\b)");
-    let mut guards = Guards::new(output);
-    lines(output).filter(|line| !is_no_complaint.is_match(line) && guards.entry_for(line).is_none()).collect()
+    matched.unmatched().filter(|line| !is_no_complaint.is_match(line)).collect()
 }
 
 fn first_family(
@@ -183,14 +194,13 @@ pub fn unrecognised(tool: &str, severity: Severity, text: &str) -> Explanation {
 }
 
 /// Lines in which any other program complains. They are never explained, but they forbid an all-clear.
-pub fn other_complaints(output: &str) -> Vec<Explanation> {
+pub fn other_complaints(matched: &Matched<'_>) -> Vec<Explanation> {
     let error = pattern!(
         r"(?i:\b(?:error|fatal)\b(?: ?[#\[]?[A-Z]*[0-9]+[\w-]*\]?)? *:)|\w(?:Error|Exception)\b *[:(]|\*\*\*.*Error|^FAILED\b|Segmentation fault|panicked at|Traceback \("
     );
     let warning = pattern!(r"(?i:\bwarning\b(?: ?[#\[]?[A-Z]*[0-9]+[\w-]*\]?)? *:)|\wWarning:");
     let mut complaints = Vec::new();
-    let mut guards = Guards::new(output);
-    for line in lines(output).filter(|line| guards.entry_for(line).is_none()) {
+    for line in matched.unmatched() {
         let severity = if error.is_match(line) {
             Severity::Error
         } else if warning.is_match(line) {

@@ -1,7 +1,7 @@
 //! What a tool printed: ptxas, a linker, the driver's log, a traceback, or a bare code.
 
 use super::explanation::{Explanation, MessageContext};
-use super::messages::{self, UNRECOGNISED};
+use super::messages::{self, Matched, UNRECOGNISED};
 use super::{codes, resources};
 use crate::{diagnostics::Severity, inspect::log};
 use std::collections::HashSet;
@@ -34,8 +34,9 @@ pub fn of_output_under(cap: Option<u32>, output: &str, gpu: Option<Arch>) -> Vec
     let flag = pattern!(r"(?:--gpu-name|-arch)[= ](sm_[0-9]+[af]?)").captures(&output);
     let arch = gpu.or(flag.and_then(|found| found[1].parse().ok()));
     let language = Language::of_output(&output);
+    let matched = Matched::new(&output);
     let causes =
-        messages::explain(&output, &MessageContext { module: module.as_ref(), arch, ptxas: None, language });
+        messages::explain(&matched, &MessageContext { module: module.as_ref(), arch, ptxas: None, language });
     let mut explanations = causes.explained;
     for explanation in &mut explanations {
         explanation.show_line(printed_ptx.unwrap_or_default());
@@ -50,7 +51,7 @@ pub fn of_output_under(cap: Option<u32>, output: &str, gpu: Option<Arch>) -> Vec
         of_codes.retain(|code| code.id != "assembly-failed" || !explanations.iter().any(is_an_error));
         let is_new =
             |found: &Explanation| of_codes.iter().chain(&explanations).all(|other| other.id != found.id);
-        explanations.extend(messages::last_resort(&output, language).filter(is_new));
+        explanations.extend(messages::last_resort(&matched, language).filter(is_new));
         explanations.extend(of_codes);
         // The driver refuses too much shared memory as an invalid value.
         if explanations.iter().any(|one| one.id == "too-much-shared-memory") {
@@ -61,7 +62,7 @@ pub fn of_output_under(cap: Option<u32>, output: &str, gpu: Option<Arch>) -> Vec
         explanations.extend(causes.summaries);
     }
     if !explanations.iter().any(is_a_known_error) {
-        explanations.extend(messages::who_failed(&output, language));
+        explanations.extend(messages::who_failed(&matched, language));
     }
     blame_the_compiler(&mut explanations, &output, language);
     let mut kernels = log::kernels(&output, "", None, Stated::default());
@@ -84,7 +85,7 @@ pub fn of_output_under(cap: Option<u32>, output: &str, gpu: Option<Arch>) -> Vec
     if is_about_cuda {
         let worst = explanations.iter().map(|one| one.severity).min().unwrap_or(Severity::Note);
         explanations
-            .extend(messages::other_complaints(&output).into_iter().filter(|one| one.severity < worst));
+            .extend(messages::other_complaints(&matched).into_iter().filter(|one| one.severity < worst));
     }
     explanations
 }

@@ -76,7 +76,7 @@ fn explain_module(
         assemble(tools, &ptxas, bytes, target, &flags).map_err(|failure| failure.into_error(source, FIX))?;
 
     let prover = Prover { request: *request, ptxas: &ptxas, text, target, flags };
-    let mut explanations = messages::explain(&assembled.log, &context).explained;
+    let mut explanations = messages::explain(&messages::Matched::new(&assembled.log), &context).explained;
     if let Some(cubin) = &assembled.cubin {
         if module.target().is_some_and(|stated| stated.sm > wanted.sm) {
             explanations.push(targets::target_above_gpu(&context));

@@ -163,7 +163,8 @@ impl Prover<'_> {
     /// The figures are those of the kernel that the explanation names, or else of the worst.
     fn outcome(&self, explanation: &Explanation, repair: &Repair, again: &PtxasOutput) -> String {
         let named = explanation.value("function");
-        let left = messages::explain(&again.log, &MessageContext::default()).explained;
+        let left =
+            messages::explain(&messages::Matched::new(&again.log), &MessageContext::default()).explained;
         let Some(cubin) = &again.cubin else {
             return format!(
                 "still refuses it: {}",
