@@ -160,7 +160,7 @@ def compare(run: Path, alike: list[tuple[Row, Row]], seconds: float) -> None:
         ]
         record(
             "tensor cores",
-            f"{torch.cuda.get_device_name()}, {versions}",
+            f"{torch.cuda.get_device_name()}, ptxas {row['assembler_version']}, {versions}",
             motif=row["motif"],
             problem=[row["params"][side] for side in sides],
             size=row["params"]["size"],

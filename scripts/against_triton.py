@@ -84,6 +84,10 @@ def do_bench(launch: Callable[[], Any]) -> tuple[float, float]:
     return 1e3 * median, 1e3 * (time.perf_counter() - start)
 
 
+def relative_range(medians: list[float]) -> float:
+    return round((max(medians) - min(medians)) / statistics.median(medians), 4)
+
+
 def main(scratch: Path) -> None:
     machine = f"{torch.cuda.get_device_name()}, Triton {triton.__version__}"
     run = build(scratch, "agreement", AGREEMENT)
@@ -107,7 +111,8 @@ def main(scratch: Path) -> None:
         record(
             "timer's cost",
             machine,
-            microseconds=[medians, [round(median, 2) for median, _ in peer]],
+            microseconds=round(statistics.median(medians), 1),
+            ranges=[relative_range(medians), relative_range([median for median, _ in peer])],
             milliseconds=[round(statistics.median(it), 1) for it in (walls, [wall for _, wall in peer])],
         )
 

@@ -5,6 +5,10 @@ check_tuning.py program NAME OUT PROGRAM...   tunes all its kernels with flags a
 check_tuning.py model NAME OUT PROGRAM...     the same under the defaults of `tune`
 check_tuning.py overhead OUT LAUNCHES         what `run` adds to programs/launches.cu, and to PyTorch
 
+The stored rows are of programs/liger.py 4096 8192 16384 32768, liger_others.py 8192 16384 32768 and
+flex.py 64 128 256, with torch 2.11, Triton 3.6 and liger-kernel 0.8.5, and of both models of models.py.
+Set TRITON_CACHE_AUTOTUNING=1 and run each once first, so that every run has the same configs.
+
 A program prints `checksum` with a word for each result, and `milliseconds`, as those in programs/ do.
 """
 
@@ -52,6 +56,7 @@ def check_program(name: str, out: str, options: list[str], program: list[str]) -
     tuned = json.loads((Path(out) / "tuned.json").read_text())
     whole = {"kind": "program", "program": name, "expected_gain": tuned["expected_gain"]}
     whole |= {"tune": tuning, "alone": alone, "run": swapped}
+    whole["under_the_defaults"] = not options
     whole["folder_bytes"] = sum(file.stat().st_size for file in Path(out).rglob("*"))
     with_ptx = [kernel for kernel in tuned["kernels"] if kernel["status"] != "no_ptx"]
     return [whole, *(kernel_line(name, kernel) for kernel in with_ptx)]

@@ -1,10 +1,10 @@
-"""How time, memory and output grow on large and hostile inputs. It needs no GPU, and prints Markdown."""
+"""How time, memory and output grow on large and hostile inputs. It prints rows for performance.py."""
 
 import struct
 import tempfile
 from pathlib import Path
 
-from runs import TILESPILL, cost, tilespill
+from runs import TILESPILL, Cost, cost, record, this_machine, tilespill
 
 ONE_BUILD = """ptxas info    : Compiling entry function 'kernel' for 'sm_90'
 ptxas info    : Function properties for kernel
@@ -18,9 +18,10 @@ axes = { size = [16, 48], max_regs = [32, 40], trips = { from = 1, to = 2500 } }
 """
 
 
-def show(what: str, measured: tuple[float, float, float]) -> None:
-    wall, _, peak = measured
-    print(f"| {what} | {wall:.2f} s | {peak:.0f} MB |", flush=True)
+def show(what: str, measured: Cost) -> None:
+    record(
+        "growth", this_machine(), what=what, seconds=round(measured.seconds, 2), megabytes=measured.megabytes
+    )
 
 
 def builds_of_one_name(scratch: Path) -> None:
@@ -59,6 +60,7 @@ def wide_sweep(scratch: Path) -> None:
     sweep, run = scratch / "wide.toml", scratch / "wide"
     sweep.write_text(WIDE_SWEEP)
     tilespill("sweep", sweep, "--no-gpu", "--out", run)
+    show("a sweep of 10000 points again", cost(TILESPILL, "sweep", sweep, "--no-gpu", "--out", run))
     measured = cost(TILESPILL, "report", run)
     show(
         f"`report` of 5000 series, whose page is {(run / 'report.html').stat().st_size / 1e6:.1f} MB",
@@ -77,7 +79,6 @@ def silent_assembler(scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    print("| what | wall time | peak memory |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for benchmark in (fatbin_that_expands, silent_assembler, builds_of_one_name, wide_sweep):
             benchmark(Path(folder))

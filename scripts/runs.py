@@ -2,14 +2,21 @@
 
 import json
 import os
+import platform
 import subprocess
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 Row = dict[str, Any]
 REPOSITORY = Path(__file__).resolve().parent.parent
 TILESPILL = os.environ.get("TILESPILL_BIN", str(REPOSITORY / "target/release/tilespill"))
+
+
+class Cost(NamedTuple):
+    seconds: float
+    # The peak of the largest process.
+    megabytes: int
 
 
 def tilespill(*arguments: object) -> str:
@@ -23,17 +30,21 @@ def rows(run: Path) -> list[Row]:
     return [json.loads(line) for line in (run / "points.jsonl").read_text().splitlines()]
 
 
+def this_machine() -> str:
+    return f"{len(os.sched_getaffinity(0))} {platform.machine()} cores"
+
+
 def record(benchmark: str, machine: str, **figures: object) -> None:
     """Prints a row for results/performance.jsonl, which performance.py stores."""
     print(json.dumps({"benchmark": benchmark, "machine": machine, **figures}, ensure_ascii=False), flush=True)
 
 
-def cost(*command: object, env: dict[str, str] | None = None, exits: int = 0) -> tuple[float, float, float]:
-    """A command's wall seconds, its CPU seconds with its children's, and the peak MB among them."""
+def cost(*command: object, env: dict[str, str] | None = None, exits: int = 0) -> Cost:
+    """Needs GNU time, since a child of this process would inherit its peak memory."""
+    timed = ["time", "--format", "%M", *map(str, command)]
     start = time.perf_counter()
-    quiet = subprocess.DEVNULL
-    child = subprocess.Popen(list(map(str, command)), stdout=quiet, stderr=quiet, env=env)
-    _, status, usage = os.wait4(child.pid, 0)
-    if os.waitstatus_to_exitcode(status) != exits:
-        raise SystemExit(f"{command[0]} failed")
-    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    done = subprocess.run(timed, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, env=env)
+    seconds = time.perf_counter() - start
+    if done.returncode != exits:
+        raise SystemExit(f"{command[0]} failed:\n{done.stderr}")
+    return Cost(seconds, round(int(done.stderr.split()[-1]) / 1024))

@@ -5,6 +5,15 @@ store_study.py STUDY
 Artifacts and reports stay behind. So do the rows that say nothing: those that wait for the JIT of a card
 that was not there, and a second card's untimed rows, which equal the first card's. A second card keeps its
 medians and their intervals, but not the samples behind them.
+
+Afterwards, copy results/cost/prices.json to crates/core/src/prices/built_in.json.
+
+The real operators are captures that went through `backends --variants --arch sm_100,sm_120` and `profile`.
+`liger` is of programs/liger.py 8192 16384 32768, with `--kernel ward_kernel`. `tritonbench` is of a like
+program on TritonBench's kernels of commit db2155c: layer_norm (4,096 rows of 4,096, 8,192 and 15,872) and
+softmax (of 4,096, 8,192 and 12,672) in f32; gemm and fp8_gemm at 4096³; int4_gemm at 16 x 8,192 x 7,168 and
+4,096 x 8,192 x 1,280; template_attention and welford on their first shapes; gather_gemv at 8,192; and
+low_mem_dropout on 2^19 elements.
 """
 
 import json
@@ -17,7 +26,7 @@ from runs import REPOSITORY, Row, tilespill
 
 RESULTS = REPOSITORY / "results"
 # The manual shows these.
-SHOWN = ["cost/prices.json", "specialised/tables/onsets.md"]
+SHOWN = ["cost/prices.json", "specialised/tables/onsets.md", "tensor-cores/tables/onsets.md"]
 
 
 def store_run(run: Path, stored: Path, is_kept: Callable[[Row], bool]) -> None:

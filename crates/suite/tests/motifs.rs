@@ -44,7 +44,7 @@ fn predictions_match_executed_counts() {
         ("ptx", "unroll", &[("size", 288), ("smem_spilling", 1)], 2_286_024_576),
         ("ptx", "reduction", &[("size", 32768)], 1_556_480),
         ("rust", "tile", &[("size", 64), ("max_regs", 128)], 16_842_752),
-        ("tileir", "tile", &[("size", 64)], 680_230_912),
+        ("tileir", "tile", &[("size", 64)], 663_257_088),
         ("tileir", "matmul", &[("size", 256), ("access", 1)], 45_473_792),
     ];
     for (frontend, motif, axes, executed) in cases {

@@ -16,12 +16,10 @@ use tilespill_suite::sweep;
     version,
     after_help = "\
 Examples:
-  tilespill sweep quick               spill onsets and curves; timed too if there is a GPU
   tilespill inspect libmine.so        registers and spills of your own kernels
   tilespill why kernel.cu             the variables that fill the registers
-  tilespill advise kernel.ptx          changes that were tried, best first
   tilespill tune -- python train.py   faster kernels, checked and timed on its own data
-  make 2>&1 | tilespill explain       what a ptxas or driver error means
+  tilespill sweep quick               spill onsets and curves; timed too if there is a GPU
 
 Exit status: 0 done; 1 a check failed; 2 bad input or a missing tool."
 )]

@@ -3,13 +3,11 @@
 use super::args::Cli;
 use clap::{Command, CommandFactory};
 
-const JOBS: [(&str, &[&str]); 5] = [
-    (
-        "Look at your own kernels, with no GPU",
-        &["inspect", "why", "advise", "diff", "prune", "explain", "lower"],
-    ),
-    ("Speed up a program", &["tune", "run", "capture", "backends"]),
-    ("Find where a kernel starts to spill", &["sweep", "measure", "profile", "merge", "report"]),
+const JOBS: [(&str, &[&str]); 6] = [
+    ("Start with these", &["inspect", "why", "tune", "sweep"]),
+    ("More on your own kernels, with no GPU", &["advise", "diff", "prune", "explain", "lower"]),
+    ("More on programs", &["run", "capture", "backends"]),
+    ("More on sweeps", &["measure", "profile", "merge", "report"]),
     ("Repeat the study", &["reproduce", "study"]),
     ("Set up and check a machine", &["setup", "doctor", "jit-check", "cache", "completions"]),
 ];

@@ -147,7 +147,7 @@ fn doctor_asks_the_tools() {
         .exits(0)
         .json();
     let ptxas = diagnosis["tools"].as_array().unwrap().iter().find(|tool| tool["from"] == "--ptxas").unwrap();
-    assert!(ptxas["max_ptx"] == "9.4" && ptxas["archs"].as_array().unwrap().contains(&"sm_121a".into()));
+    assert!(ptxas["max_ptx"] == "9.5" && ptxas["archs"].as_array().unwrap().contains(&"sm_121a".into()));
     sandbox.run("doctor --ptxas ./none").says("does not run");
     sandbox.run("completions bash").exits(0).says("jit-check");
 }

@@ -8,7 +8,7 @@ fn help_has_the_commands_by_job_and_only_the_options_in_use() {
     let sandbox = Sandbox::new();
     let help = |command: &str| sandbox.run(&format!("{command} --help")).exits(0).stdout;
     let top = help("");
-    assert!(top.contains("Speed up a program:\n  tune ") && !top.contains("--ptxas"), "{top}");
+    assert!(top.contains("Start with these:\n  inspect ") && !top.contains("--ptxas"), "{top}");
     assert!(
         help("sweep").contains("--triton-tileir-python")
             && !help("inspect").contains("--triton-tileir-python")

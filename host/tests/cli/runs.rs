@@ -174,7 +174,9 @@ fn a_folder_of_the_first_release_opens_and_resumes_with_the_same_ids() {
     Ran::of(sandbox.program("cp", "-r").arg(fixture("released/.")).arg(".")).exits(0);
     let before = sandbox.rows("run");
     sandbox.run("report run").exits(0);
-    sandbox.run("sweep small.toml --no-gpu --out run").exits(0);
+    sandbox.run("setup --frontend ptx --assembler ptxas@13.4.92").exits(0);
+    let as_then = crate::tools(&sandbox).join("nvidia-cuda-nvcc-13.4.92/nvidia/cu13/bin/ptxas");
+    sandbox.run(&format!("sweep small.toml --no-gpu --out run --ptxas {}", as_then.display())).exits(0);
     let after = sandbox.rows("run");
     assert_eq!(after.len(), before.len());
     for (old, new) in before.iter().zip(&after) {

@@ -169,9 +169,9 @@ fn the_answer_on_tuning_says_which_whole_programs_gain_little() {
     let kernels = [kernel("convnext", 0), kernel("convnext", 0), kernel("norms", 8), kernel("norms", 0)];
     let sandbox = study_with("tuning.jsonl", &[programs, kernels].concat());
     let lines = [
-        "- norms takes 20.0% less time. It spills in 1 of 2 replayed kernels.",
-        "- convnext gains little or nothing (0.6% less time). None of its 2 replayed kernels spills.",
-        "- llama gains little or nothing (0.2% more time). None of its kernels could be replayed.",
+        "- norms takes 20.0% less time. It spills in 1 of its 2 kernels with PTX.",
+        "- convnext gains little or nothing (0.6% less time). None of its 2 kernels with PTX spills.",
+        "- llama gains little or nothing (0.2% more time). None of its kernels came with PTX.",
         "- worse takes 10.0% more time.",
     ];
     assert_holds(&sandbox.read("README.md"), &[&lines.join("\n")]);
@@ -442,7 +442,7 @@ fn the_unseen_kernels_are_scored_apart_and_only_if_no_other_sweep_has_them() {
         sandbox.write("unseen/run.json", manifest.to_string());
         sandbox.run("study .").exits(0);
         let study = sandbox.read("README.md");
-        let answer = study.lines().find(|line| line.starts_with("A model with prices")).unwrap();
+        let answer = study.lines().find(|line| line.starts_with("A model that was fitted")).unwrap();
         Vec::from_iter(answer.split(" On ").map(String::from))
     };
     let [as_timed, slower] = [1.0, 2.0].map(|factor| study_with("limits", factor));
@@ -452,4 +452,41 @@ fn the_unseen_kernels_are_scored_apart_and_only_if_no_other_sweep_has_them() {
         "{as_timed:?} {slower:?}"
     );
     assert_eq!(study_with("unroll", 1.0), as_timed[..1]);
+}
+
+#[test]
+fn a_rewrite_is_credited_with_the_onsets_that_it_moves_and_charged_with_its_losses() {
+    let (sandbox, [clean, spilling]) = small_run();
+    set_in_manifest(&sandbox, "name", json!("rewrite"));
+    let point = |row: &Value, arch: &str, size: u32, rewrite: bool, us: Option<f64>| {
+        let mut row = plain_at(row, arch, size, None);
+        row["params"]["rewrite"] = json!(rewrite);
+        row["digest"] = json!(format!("{arch} {size} {rewrite}"));
+        if let Some(us) = us {
+            row["timing"] = timing(us, None);
+            row["timing"]["waves"] = json!(8);
+        }
+        row
+    };
+    let rows = [
+        point(&clean, "sm_90", 100, false, Some(100.0)),
+        point(&spilling, "sm_90", 101, false, Some(400.0)),
+        point(&spilling, "sm_90", 102, false, Some(400.0)),
+        point(&clean, "sm_90", 100, true, Some(100.0)),
+        point(&clean, "sm_90", 101, true, Some(200.0)),
+        point(&spilling, "sm_90", 102, true, Some(800.0)),
+        point(&clean, "sm_100", 100, false, None),
+        point(&spilling, "sm_100", 101, false, None),
+        point(&clean, "sm_100", 100, true, None),
+        point(&spilling, "sm_100", 101, true, None),
+    ];
+    set_rows(&sandbox, rows);
+    sandbox.run("study .").exits(0);
+    assert_holds(
+        &sandbox.read("README.md"),
+        &[
+            "A rewrite puts off the onset in 1 of 2 series. Of 2 timed kernels that spill, 1 got faster and 1 slower.",
+            "| unroll | ptx | (100, 101] → (101, 102] | (100, 101] | 0.50× to 2.00× |",
+        ],
+    );
 }

@@ -56,8 +56,8 @@ fn a_kernel_that_spills_is_tuned_and_a_clean_one_is_kept() {
 
 #[test]
 fn a_small_kernel_that_does_not_spill_is_tuned_only_on_request() {
-    let rig = Rig::new();
-    let tuned = rig.tune("", "loop shape=1024x256");
+    let rig = Rig::new().with("STAND_IN_SPILL_NS", "50000");
+    let tuned = rig.tune("", "loop");
     let scale = tuned.only("scale", "nothing_to_gain");
     assert!(number(&scale["share"]) < 0.02, "{scale:#}");
     assert_eq!((&scale["baseline_us"], &scale["gain"]), (&Value::Null, &1.0.into()));

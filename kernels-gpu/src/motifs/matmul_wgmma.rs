@@ -3,6 +3,10 @@
 //! A block stays on its SM and takes tile after tile. One thread fetches, and two warpgroups multiply. They store each
 //! tile while the next is being multiplied, so a thread holds its sums and half as many words of the last tile.
 //! Those stores take a fixed number of steps, so a `k` below 256 takes as long as 256.
+//!
+//! On an H100 it is bound by power, so its gains come from moving less through L2: at 8192³ it takes only 3% more cycles
+//! than the tensor cores need. No tile is split among blocks, which costs a round where the tiles just miss a whole
+//! number of them, as at 5120³.
 
 use super::operands::{self, DEPTH, Stage, Tiles};
 use super::outbox::Outbox;

@@ -1,7 +1,23 @@
 //! The catalogue of messages, codes and features, which is data: the TOML files in `catalogue/`.
 //!
 //! Causes and fixes are templates over the named groups of their pattern, and over [`MessageFacts`]. Each entry has an example, which
-//! a test runs through the whole catalogue. docs/architecture.md says how to add one.
+//! a test runs through the whole catalogue.
+//!
+//! ```text
+//! [[message]]
+//! id = "version-too-old"
+//! severity = "error"        # or "warning", or "note"
+//! pattern = '''PTX \.version (?<stated>[0-9.]+) does not support \.target (?<target>sm_[0-9a-z]+)'''
+//! cause = "`.version {{ stated }}` is older than the target {{ target }}"
+//! fix = "write `.version {{ target | first_ptx_version }}` or later"
+//! example = "ptxas k.ptx, line 2; error   : PTX .version 7.0 does not support .target sm_90"
+//! says = "`.version 7.8`"
+//! ```
+//!
+//! `cause` and `fix` are MiniJinja templates over the pattern's groups and [`MessageFacts`], and [`Message`] has the optional keys. The
+//! first entry that matches a line explains it, so specific ones come before general ones. A test requires that this very entry explains
+//! its `example`, in words that contain `says`. A `[[family]]` has the same keys, and is tried only where no message names an error. An
+//! error code is a `[[code]]` of codes.toml, and an instruction that only some targets have is a `[[feature]]` of features.toml.
 //!
 //! Most examples for ptxas, nvcc, NVRTC and rustc were provoked from the real tools. The others come from the
 //! tools' strings, their source, or public reports.

@@ -15,7 +15,7 @@ use tilespill_store::formats::listing::{Listed, Totals};
 
 const LINES_SHOWN: usize = 15;
 const SKIPPED_SHOWN: usize = 20;
-/// In a narrower terminal, the figures that follow from the registers are left to `why` and `--json`.
+/// In a narrower terminal, a cost's range and the figures that follow from the registers are left to `why` and `--json`.
 const WIDTH_FOR_ALL_COLUMNS: u16 = 140;
 const HEADER: [&str; 13] = [
     "#",
@@ -103,7 +103,9 @@ fn figures(Listed { kernel, cost, cost_range, .. }: &Listed) -> [String; 10] {
     });
     let to_shared = stores_and_loads(&figures.shared_spill_store_bytes, &figures.shared_spill_load_bytes);
     let bound = if figures.spill_store_bytes.is_known() { "" } else { "≤ " };
-    let range = cost_range.map_or(String::new(), |ends| format!(" ({})", ends.map(rounded).join("-")));
+    let in_words =
+        |ends: [f64; 2]| if has_room { format!(" ({})", ends.map(rounded).join("-")) } else { "?".into() };
+    let range = cost_range.map_or(String::new(), in_words);
     [
         or_dash(kernel.target),
         figures.registers.to_string(),

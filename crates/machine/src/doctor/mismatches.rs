@@ -165,15 +165,15 @@ mod tests {
     #[test]
     fn real_assemblers_are_held_against_a_gpu() {
         let tools = [None, Some("12.4.131")].map(ptxas_on_the_path);
-        assert_eq!(tools.each_ref().map(|tool| tool.max_ptx.unwrap().to_string()), ["9.4", "8.4"]);
-        assert_eq!(problems(&tools, "sm_90", "13.4", "9.4"), "");
+        assert_eq!(tools.each_ref().map(|tool| tool.max_ptx.unwrap().to_string()), ["9.5", "8.4"]);
+        assert_eq!(problems(&tools, "sm_90", "13.5", "9.5"), "");
 
         let blackwell = problems(&tools, "sm_120", "13.0", "9.0");
         assert!(blackwell.contains("error 222"), "{blackwell}");
         assert!(blackwell.contains("(sm_120) is too new for ptxas 12.4.131"), "{blackwell}");
 
         let volta = problems(&tools, "sm_70", "12.8", "8.7");
-        assert!(volta.contains("too old for ptxas 13.4.92"), "{volta}");
+        assert!(volta.contains("too old for ptxas 13.5.79"), "{volta}");
         assert!(volta.contains("do not load under a CUDA 12.8"), "{volta}");
     }
 }

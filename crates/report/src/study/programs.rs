@@ -13,7 +13,8 @@ pub fn geometric_mean(gains: impl ExactSizeIterator<Item = f64>) -> Option<f64> 
 
 /// The share of the time that a gain saves.
 pub fn fall(gain: f64) -> String {
-    format!("{:.1}%", 100.0 * (1.0 - 1.0 / gain))
+    // Adding zero takes the sign off a loss that rounds to nothing.
+    format!("{:.1}%", (1000.0 * (1.0 - 1.0 / gain)).round() / 10.0 + 0.0)
 }
 
 /// The end of a sentence whose subject is a whole program: "takes 8.5% less time".

@@ -94,6 +94,11 @@ pub struct SwappedChange {
 #[derive(Deserialize)]
 pub struct ProgramRuns {
     pub program: String,
+    /// Otherwise all its kernels were tuned, with flags alone.
+    #[serde(default)]
+    pub under_the_defaults: bool,
+    /// Of the folder that `tune` left.
+    pub folder_bytes: Option<u64>,
     pub expected_gain: Option<f64>,
     pub tune: Execution,
     pub alone: Execution,

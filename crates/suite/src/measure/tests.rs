@@ -7,14 +7,17 @@ use crate::sweep::{self, Sweep};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use tempfile::TempDir;
-use tilespill_core::Toolchain;
+use tilespill_core::{Toolchain, events::Silent, toolchain::ToolChoices};
 use tilespill_gpu::device::{Fault, Sample, Settings};
 use tilespill_store::{Folder, Row, Run, Status, Timing, merge};
 
 const FOUR: &str = "motif = 'unroll'\naxes.size = [4, 5, 6, 7]";
 
 fn build_into(root: &Path, sweep: &Sweep) -> Run {
-    let tools = Toolchain::for_tests();
+    build_with(Toolchain::for_tests(), root, sweep)
+}
+
+fn build_with(tools: &Toolchain, root: &Path, sweep: &Sweep) -> Run {
     let mut folder = Folder::create(root, sweep.manifest(None, tools)).unwrap();
     sweep::run(&sweep.plan(None).unwrap(), &mut folder, tools).unwrap();
     folder.close().unwrap()
@@ -204,7 +207,10 @@ fn a_folder_of_the_first_release_is_measured_and_then_resumes_with_its_timings()
     let measured = measure(&root, &mut Scripted::new(|_| takes(1000.0)));
     assert_eq!((ids(&measured), statuses(&measured)), (ids(&before.rows), vec![Status::Ok; 5]));
 
-    let resumed = build_into(root.path(), &Sweep::load(&released.join("small.toml")).unwrap());
+    let as_then = Toolchain::for_tests().ptxas(Some("13.4.92")).unwrap().path.clone();
+    let tools =
+        Toolchain::new(ToolChoices { ptxas: Some(as_then), ..ToolChoices::default() }, &Silent).unwrap();
+    let resumed = build_with(&tools, root.path(), &Sweep::load(&released.join("small.toml")).unwrap());
     assert_eq!(ids(&resumed.rows), ids(&before.rows));
     for (now, earlier) in resumed.rows.iter().zip(&measured) {
         assert_eq!(now.workload, earlier.workload);

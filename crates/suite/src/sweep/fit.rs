@@ -146,7 +146,7 @@ mod tests {
         };
         let all = "'ptxas', 'ptxas@13.0.88', 'jit'";
         assert_eq!(assemblers(all, "13.0"), "ptxas ptxas@13.0.88 jit");
-        assert_eq!(assemblers(all, "13.4"), "ptxas ptxas@13.0.88 jit");
+        assert_eq!(assemblers(all, "13.5"), "ptxas ptxas@13.0.88 jit");
         assert_eq!(assemblers(all, "13.2"), "ptxas ptxas@13.0.88 jit ptxas@13.2");
         assert_eq!(assemblers(all, "12.9"), "ptxas@12.9 ptxas@13.0.88 jit");
         assert_eq!(assemblers("'ptxas'", "12.8"), "ptxas@12.8");

@@ -14,6 +14,8 @@ pub const STEADY_FROM: u64 = 8;
 const LEAD_TO_DISPLACE: f64 = 1.5;
 /// A recording of no more than this costs too little to wait for.
 const TRIFLING_BYTES: u64 = 8 << 20;
+/// A share can still rise after the last launch that is offered, as the program's start-up comes to count for less.
+const MAY_YET_GROW: f64 = 1.25;
 
 pub const DISPLACED: &str =
     "kernels that took more time took its place; raise --max-kernels or --max-disk, or name it with --kernel";
@@ -116,7 +118,7 @@ pub fn why_passed_over(usage: &ProgramUsage, launch: &PendingRecording) -> Optio
             "it does not spill, and was launched fewer than {STEADY_FROM} times; --all records it all the same"
         ))
     } else {
-        prospect::why_too_small(usage.share_so_far(launch.kernel))
+        prospect::why_too_small(usage.share_so_far(launch.kernel).map(|share| share * MAY_YET_GROW))
     }
 }
 
@@ -148,7 +150,7 @@ mod tests {
     fn much_data_is_recorded_for_a_clean_kernel_only_once_its_share_is_seen_to_be_large() {
         assert!(is_passed_over(true, 0.5, 1, 100));
         assert!(is_passed_over(true, 0.01, STEADY_FROM, 100));
-        assert!(!is_passed_over(true, 0.03, STEADY_FROM, 100));
+        assert!(!is_passed_over(true, 0.019, STEADY_FROM, 100));
         assert!(!is_passed_over(true, 0.01, 1, 4));
         assert!(!is_passed_over(false, 0.01, 1, 100));
     }

@@ -5,11 +5,12 @@ use crate::common::{Ran, Sandbox};
 use crate::{nvidia, tools};
 use serde_json::json;
 
-/// A sandbox with `k.ptx`, a kernel of nvcc's that has no bounds and needs over 32 registers.
+/// A sandbox with `k.ptx`, a kernel of nvcc's that has no bounds and needs over 32 registers. It names no release of ptxas.
 fn with_kernel() -> Sandbox {
     let sandbox = Sandbox::new();
     copy_answer(&sandbox, "spills_only_on_blackwell_90.ptx", "source.txt");
-    let bounds = regex::Regex::new(r"(?m)^\.(maxntid|minnctapersm|maxnreg).*$").unwrap();
+    let bounds =
+        regex::Regex::new(r"(?m)^\.(maxntid|minnctapersm|maxnreg).*$|Cuda compilation tools.*").unwrap();
     sandbox.write("k.ptx", &*bounds.replace_all(&sandbox.read("source.txt"), ""));
     sandbox
 }

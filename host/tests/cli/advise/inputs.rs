@@ -126,7 +126,7 @@ fn only_the_kernel_that_is_named_is_assembled() {
     let no_ptxas_takes_it = ".visible .entry neighbour() {\n no.such.instruction;\n}\n";
     sandbox.write("alone/k.ptx", &alone);
     sandbox.write("beside/k.ptx", alone + no_ptxas_takes_it);
-    sandbox.run("advise beside/k.ptx").exits(2).says("no.such");
+    sandbox.run("advise beside/k.ptx").exits(2).says("known instruction");
 
     let expected = only_kernel(&sandbox, "advise alone/k.ptx");
     let name = expected["name"].as_str().unwrap();

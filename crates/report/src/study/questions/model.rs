@@ -154,7 +154,7 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
     let prices = &evidence.prices;
     let [scores, unseen] = Scores::seen_and_unseen(evidence, prices);
     let mut answer = format!(
-        "A model with prices from microkernels alone predicts the slowdown of {} that spill with a median error {}.",
+        "A model that was fitted to microkernels alone predicts the slowdown of {} that spill with a median error {}.",
         count(scores.all()?.kernels(), "kernel"),
         scores.span_in_words()?
     );
@@ -181,7 +181,7 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
     section.figure =
         scatter("model", "Each kernel that spills, against its motif's best clean rate", axes, &series);
     section.notes.push(format!(
-        "A slowdown is a kernel's time over that of the same work at its motif's best clean rate. The prices are those of the {}. \
+        "A slowdown is a kernel's time over that of the same work at its motif's best clean rate. The constants are those of the {}. \
          On the {} that they were fitted to, the median error is {}, which is **in-sample**. The kernels in the table are \
          **held out** of the fit. But the model's form and its counting of loops were worked out with these motifs in view.",
         markdown_text(&prices.measured_on.gpu),

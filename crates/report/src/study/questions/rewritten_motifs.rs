@@ -2,6 +2,7 @@
 
 use crate::findings::tally::Tally;
 use crate::names::frontend_rank;
+use crate::quantities::range_of_gains;
 use crate::study::{changes, evidence::Evidence, section::StudySection};
 use crate::tables::onsets::bracket_in_sizes;
 use std::collections::{BTreeMap, BTreeSet};
@@ -40,7 +41,7 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
             [motif.clone(), frontend.clone()]
                 .into_iter()
                 .chain(cells)
-                .chain([Tally::of(&own).range_in_words()]),
+                .chain([range_of_gains(Tally::of(&own).gains())]),
         );
     }
 
@@ -56,7 +57,7 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
         answer += &format!(
             " Of {} timed kernels that spill, {faster} got faster and {slower} slower. The gains are {}, with a median of {}.",
             tally.kernels(),
-            tally.range_in_words(),
+            range_of_gains(tally.gains()),
             tally.gain_in_words()
         );
     }

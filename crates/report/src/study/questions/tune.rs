@@ -9,7 +9,7 @@ use crate::study::section::{Appendix, StudySection};
 use crate::{names::label, quantities::range_of_gains, study::evidence::Evidence};
 use std::collections::BTreeSet;
 use tilespill_core::statistics::{LEAST_REAL_DIFFERENCE, Median};
-use tilespill_core::text::{count, or_dash, percent};
+use tilespill_core::text::{count, or_dash, percent, size_in_words};
 use tilespill_core::{Figures, Table, table::markdown_text};
 
 use tilespill_store::{Comparison, tuned::Verdict};
@@ -37,7 +37,18 @@ fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
 pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
     let records = &evidence.records;
     let replayed = Vec::from_iter(records.kernels.iter().filter(|kernel| was_replayed(kernel)));
-    let paragraphs = [programs_in_words(&records.programs, &replayed), kernels_in_words(&replayed)];
+    let had_flags_alone = |kernel: &&ProgramKernel| {
+        !records.programs.iter().any(|it| it.program == kernel.program && it.under_the_defaults)
+    };
+    let paragraphs = [
+        programs_in_words(records, false, "Whole programs, tuned with compiler flags alone"),
+        kernels_in_words(&Vec::from_iter(replayed.into_iter().filter(had_flags_alone))),
+        programs_in_words(
+            records,
+            true,
+            "Whole models' training steps, under the defaults of `tune`, rewrites included",
+        ),
+    ];
     let paragraphs = Vec::from_iter(paragraphs.into_iter().flatten());
     if paragraphs.is_empty() {
         return None;
@@ -69,21 +80,28 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
 }
 
 /// A line for each program, from the greatest gain to the least.
-fn programs_in_words(programs: &[ProgramRuns], replayed: &[&ProgramKernel]) -> Option<String> {
-    let mut programs = Vec::from_iter(programs);
+fn programs_in_words(records: &Records, under_the_defaults: bool, opening: &str) -> Option<String> {
+    let mut programs =
+        Vec::from_iter(records.programs.iter().filter(|it| it.under_the_defaults == under_the_defaults));
     programs.sort_by(|one, other| other.gain().total_cmp(&one.gain()));
     let mut lines = Vec::new();
-    for ProgramRuns { program, alone, run, .. } in programs {
-        let its_kernels = Vec::from_iter(replayed.iter().filter(|kernel| kernel.program == *program));
+    for ProgramRuns { program, alone, run, expected_gain, .. } in programs {
+        let its_kernels = Vec::from_iter(records.kernels.iter().filter(|kernel| kernel.program == *program));
+        let all = count(its_kernels.len(), "kernel");
         let spilling = match its_kernels.iter().filter(|kernel| spills(kernel)).count() {
-            _ if its_kernels.is_empty() => "None of its kernels could be replayed".into(),
-            0 => format!("None of its {} spills", count(its_kernels.len(), "replayed kernel")),
-            some => format!("It spills in {some} of {}", count(its_kernels.len(), "replayed kernel")),
+            _ if its_kernels.is_empty() => "None of its kernels came with PTX".into(),
+            0 => format!("None of its {all} with PTX spills"),
+            some => format!("It spills in {some} of its {all} with PTX"),
         };
-        lines.push(format!("- {} {}. {spilling}.", markdown_text(program), outcome_in_words(alone, run)));
+        let expected = expected_gain
+            .map_or(String::new(), |gain| format!(", where `tune` expected to save {}", fall(gain)));
+        lines.push(format!(
+            "- {} {}{expected}. {spilling}.",
+            markdown_text(program),
+            outcome_in_words(alone, run)
+        ));
     }
-    (!lines.is_empty())
-        .then(|| format!("Whole programs, tuned with compiler flags alone:\n\n{}", lines.join("\n")))
+    (!lines.is_empty()).then(|| format!("{opening}:\n\n{}", lines.join("\n")))
 }
 
 fn kernels_in_words(replayed: &[&ProgramKernel]) -> Option<String> {
@@ -120,16 +138,20 @@ fn summary(program: &str, whole: Option<&ProgramRuns>, kernels: &[&ProgramKernel
 fn page(records: &Records) -> String {
     let devices = BTreeSet::from_iter(records.kernels.iter().map(|kernel| kernel.gpu.as_str()));
     let mut not_replayed = Table::new(["program", "kernel", "why"]);
-    for kernel in records.kernels.iter().filter(|kernel| !was_replayed(kernel)) {
+    for kernel in records
+        .kernels
+        .iter()
+        .filter(|kernel| !was_replayed(kernel) && kernel.status != Verdict::NothingToGain)
+    {
         not_replayed.add([kernel.program.clone(), name(kernel), or_dash(kernel.message.as_ref())]);
     }
     let or_none =
         |table: Table| if table.is_empty() { "There were none.\n".into() } else { table.markdown() };
     format!(
         "# What `tune` did to each program\n\n\
-         These are the programs behind [the study's answer](README.md#does-tune-make-programs-faster), from [their rows]({TUNING}), on the {}, under `--no-rewrite`.\n\n\
+         These are the programs behind [the study's answer](README.md#does-tune-make-programs-faster), from [their rows]({TUNING}), on the {}.\n\n\
          ## Whole programs\n\n\
-         Each program replays its steps in a CUDA graph, and times that with events. A result is one output tensor, compared by a checksum of \
+         Each program times its steps with events, in a CUDA graph unless it is a whole model. A result is one output tensor, compared by a checksum of \
          its bits. One that differs between two runs of the original is left out.\n\n{}\n\
          ## What `advise` chose\n\n\
          Its first choice for each kernel was timed beside the original. A difference under {} counts as none.\n\n{}\n\
@@ -139,7 +161,8 @@ fn page(records: &Records) -> String {
          ## Kernels that spill, or were made faster\n\n\
          \"Before\" and \"after\" are registers / bytes of local spill stores. ‡ marks a kernel whose original does not repeat its own bits, and § a \
          change that can be made only in the source.\n\n{}\n\
-         ## Kernels that were not replayed\n\n{}",
+         ## Kernels that were not replayed\n\n\
+         Those that `tune` passes over, which do not spill and take little time, are left out.\n\n{}",
         markdown_text(&Vec::from_iter(devices).join(" and the ")),
         or_none(whole_programs(&records.programs)),
         percent(LEAST_REAL_DIFFERENCE),
@@ -154,9 +177,11 @@ fn whole_programs(programs: &[ProgramRuns]) -> Table {
     let mut table = Table::new(TIME_HEADINGS.into_iter().chain([
         "results the same",
         "results that vary alone",
+        "the program's process",
         "tune, with the program",
+        "its folder",
     ]));
-    for ProgramRuns { program, expected_gain, tune, alone, run } in programs {
+    for ProgramRuns { program, expected_gain, tune, alone, run, folder_bytes, .. } in programs {
         let steady = Vec::from_iter(
             (0..alone.checksums.len()).filter(|&at| alone.checksums.get(at) == tune.checksums.get(at)),
         );
@@ -164,7 +189,9 @@ fn whole_programs(programs: &[ProgramRuns]) -> Table {
         let others = [
             format!("{same} of {}", steady.len()),
             (alone.checksums.len() - steady.len()).to_string(),
+            format!("{:.0} s", alone.seconds),
             format!("{:.0} s", tune.seconds),
+            or_dash(folder_bytes.map(size_in_words)),
         ];
         table.add(time_cells(program, alone, run, *expected_gain).into_iter().chain(others));
     }
@@ -177,6 +204,9 @@ fn first_choices(kernels: &[ProgramKernel]) -> Table {
     let compare =
         |gain: f64| Comparison { gain, is_real: gain.max(1.0 / gain) >= 1.0 + LEAST_REAL_DIFFERENCE };
     for (program, kernels) in by_program(kernels, |kernel| &kernel.program) {
+        if kernels.iter().all(|kernel| kernel.advice.is_none()) {
+            continue;
+        }
         let chosen =
             kernels.iter().flat_map(|kernel| &kernel.advice).filter(|advice| advice.change.is_some());
         let spilling = kernels.iter().filter(|kernel| kernel.advice.is_some() && spills(kernel)).count();
