@@ -37,16 +37,18 @@ def nothing_built() -> Iterator[dict[str, str]]:
         yield {**os.environ, "TILESPILL_CACHE": cache}
 
 
-def command_line(what: str, given: str, *words: object, peer: Peer | None = None, cold: bool = False) -> None:
+def command_line(
+    what: str, given: str, *words: object, peer: Peer | None = None, cold: bool = False, exits: int = 0
+) -> None:
     """Ours and the peer take turns, after one run that fetches the tools and fills the caches."""
 
     def ours() -> Cost:
         if not cold:
-            return cost(TILESPILL, *words)
+            return cost(TILESPILL, *words, exits=exits)
         with nothing_built() as environment:
-            return cost(TILESPILL, *words, env=environment)
+            return cost(TILESPILL, *words, env=environment, exits=exits)
 
-    cost(TILESPILL, *words)
+    cost(TILESPILL, *words, exits=exits)
     runs = [(ours(), peer and cost(*peer[1])) for _ in range(1 if cold else REPEATS)]
     figures: Row = {
         "seconds": round(statistics.median(own.seconds for own, _ in runs), 3),
@@ -108,7 +110,7 @@ def on_the_largest_module(library: Path, cuxray: str, cuobjdump: str, scratch: P
     failure = "ptxas k.ptx, line 2; error   : PTX .version 7.0 does not support .target sm_90\n"
     for repeats in (0, 5_000_000 // len(printed)):
         log.write_text(printed * repeats + failure)
-        command_line("explain", f"a log of {log.stat().st_size:,} bytes", "explain", log)
+        command_line("explain", f"a log of {log.stat().st_size:,} bytes", "explain", log, exits=1)
 
 
 def on_a_cache(cache: Path, scratch: Path) -> None:

@@ -289,8 +289,8 @@ impl<'a> Member<'a> {
     }
 }
 
-/// ptxas and nvlink put the sections' names first, and then the symbols', which begin in the same way. Empty names
-/// stand among the first too, in the cubins that ptxas 12.9 makes for Blackwell.
+/// ptxas and nvlink put the sections' names first. These have ended once the symbols' names begin, which until CUDA 13.4 is with
+/// `.shstrtab` again, and at the latest where the text ends. An empty name is no end: ptxas 12.9 puts some among them for Blackwell.
 fn functions_at_the_start(mut cubin: impl BufRead) -> Option<Vec<String>> {
     cubin.read_exact(&mut [0; ELF_HEADER_BYTES + 1]).ok()?;
     let mut names = cubin.split(0).map(Result::ok);
@@ -298,7 +298,7 @@ fn functions_at_the_start(mut cubin: impl BufRead) -> Option<Vec<String>> {
     let mut functions = Vec::new();
     loop {
         let name = names.next()??;
-        if name == b".shstrtab" {
+        if name == b".shstrtab" || name.iter().any(u8::is_ascii_control) {
             return Some(functions).filter(|functions| !functions.is_empty());
         }
         if let Some(function) = name.strip_prefix(b".text.") {

@@ -22,3 +22,16 @@ fn every_cut_of_a_binary_is_refused() {
         );
     }
 }
+
+/// The cut shows that they are found without unpacking the code.
+#[test]
+fn the_functions_are_named_by_the_first_half_of_any_releases_cubin() {
+    for release in [None, Some("13.0.88"), Some("12.6.85")] {
+        let (cubin, _) = build("ptx", "tile", "sm_90", &[("size", 32)], release);
+        let name = Cubin::parse(&cubin).unwrap().kernels[0].name.to_string();
+        let packed = fatbin_of(&cubin[..cubin.len() / 2]);
+        let mut functions = fatbin::containers(&packed[..]).unwrap()[0].members[0].functions().unwrap();
+        functions.dedup();
+        assert_eq!(functions, [name], "{release:?}");
+    }
+}
