@@ -52,7 +52,10 @@ SECTIONS = [
         "commands.py",
         "Times are medians of five runs, in turn with the peer's. A cold run has the tools but no cached "
         "build, and is timed once. `inspect` uses every core, and decodes the machine code; cuobjdump uses "
-        "one, and reads only attributes. Both must decompress each cubin.",
+        "one, and reads only attributes. Both must decompress each cubin. With `--arch`, `inspect` also "
+        "lists the kernels that the driver would compile from PTX. It was tuned on cuRAND and cuBLAS of CUDA "
+        "13.0, and `--kernel` on cuSOLVER too; cuSPARSE of CUDA 13.5 was held out. A cold sweep's "
+        "time is that of its compilers, in `backend` mostly of tileiras.",
         {
             "command": lambda row: f"`{row['command']}`" + ", cold" * row["cold"],
             "input": lambda row: row["input"],
