@@ -4,6 +4,7 @@ use super::kernels::{CompilerArgs, LaunchArgs, read, require_an_answer, warn_of_
 use super::{outcome::Outcome, terminal::print};
 use anyhow::Result;
 use clap::Args;
+use rayon::prelude::*;
 use std::path::PathBuf;
 use tilespill_check::inspect::reading::{Reading, costliest_first};
 use tilespill_check::inspect::{self, rebuild};
@@ -112,7 +113,7 @@ fn render(args: &InspectArgs, wanted: &RebuildOptions, reading: Reading, prices:
         cost_range: kernel.range_of_a_warp(prices).map(|range| range.map(significant)),
         kernel,
     };
-    let listed = Vec::from_iter(kernels.into_iter().map(list));
+    let listed = Vec::from_par_iter(kernels.into_par_iter().map(list));
     if args.json || args.baseline {
         let kernels = chosen(args, listed, |listed| listed.kernel.may_spill());
         let listing = Listing { kernels, totals: Some(totals), skipped, not_loadable, largest_clean };

@@ -10,7 +10,7 @@ pub struct ShortConfigs(HashMap<String, Config>);
 impl ShortConfigs {
     pub fn among<'a>(kernels: impl IntoIterator<Item = &'a Kernel>) -> Self {
         let mut by_name = HashMap::<&str, Vec<&Config>>::new();
-        for kernel in kernels {
+        for kernel in kernels.into_iter().filter(|kernel| kernel.config.is_some()) {
             by_name.entry(&kernel.name).or_default().extend(&kernel.config);
         }
         Self(
@@ -31,7 +31,7 @@ impl ShortConfigs {
         let labels: Vec<_> =
             kernels.into_iter().map(|kernel| (&kernel.name, kernel.arch, self.of(kernel))).collect();
         let mut uses = HashMap::<_, usize>::new();
-        for label in &labels {
+        for label in labels.iter().filter(|(_, _, config)| config.is_some()) {
             *uses.entry(label).or_default() += 1;
         }
         labels.iter().map(|label @ (_, _, config)| config.is_some() && uses[label] == 1).collect()

@@ -124,10 +124,10 @@ fn figures(Listed { kernel, cost, cost_range, .. }: &Listed) -> [String; 10] {
 
 /// The folder that all their files lie in.
 fn common_folder<'a>(kernels: &[&'a Kernel]) -> &'a Path {
-    let mut folders =
-        kernels.first().into_iter().flat_map(|first| Path::new(&first.source).ancestors().skip(1));
+    let files = BTreeSet::from_iter(kernels.iter().map(|kernel| kernel.source.as_str()));
+    let mut folders = files.first().into_iter().flat_map(|&first| Path::new(first).ancestors().skip(1));
     folders
-        .find(|folder| kernels.iter().all(|kernel| Path::new(&kernel.source).starts_with(folder)))
+        .find(|folder| files.iter().all(|file| Path::new(file).starts_with(folder)))
         .unwrap_or(Path::new(""))
 }
 
