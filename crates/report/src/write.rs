@@ -99,13 +99,15 @@ fn summary(contents: &Contents<'_>, out: &Path, length: TableLength) -> WrittenR
         terminal += &format!("{}\n", section.terminal());
     }
     if has_sweeps {
-        if side_by_side.table.len() <= length.most_rows() {
-            terminal += &format!("{}\n{}\n", side_by_side.key, side_by_side.table.terminal());
-        } else {
+        if side_by_side.table.len() > length.most_rows() {
             let file = out.join(TABLES).join(format!("{}.md", side_by_side::FILE_STEM));
             notes.push(format!("the front ends side by side: {}", shown(&file)));
+        } else if !side_by_side.table.is_empty() {
+            terminal += &format!("{}\n{}\n", side_by_side.key, side_by_side.table.terminal());
         }
-        terminal += &format!("Spill onsets\n{}\n", onsets.clone().without_empty_columns().terminal());
+        if !onsets.is_empty() {
+            terminal += &format!("Spill onsets\n{}\n", onsets.clone().without_empty_columns().terminal());
+        }
         let built = runs.iter().flat_map(|named| &named.run.rows).filter(|row| row.cubin.is_some());
         let candidates = built.filter_map(|row| {
             Some(Candidate {

@@ -303,3 +303,11 @@ fn charts_shown(sandbox: &Sandbox, choice: &str) -> usize {
     let opening_tags = page.split("<figure ").skip(1).map(|figure| figure.split('>').next().unwrap());
     opening_tags.filter(|tag| !tag.contains("hidden")).count()
 }
+
+#[test]
+fn a_sweep_that_built_nothing_prints_no_empty_tables() {
+    let sandbox = Sandbox::new();
+    let sweep = "motif = 'tile'\nfrontends = ['triton']\narchs = ['sm_90']\naxes.size = 24\n";
+    let ran = sandbox.sweep("run", sweep, "--no-gpu").exits(0).says("1 point unsupported");
+    assert!(ran.stdout.starts_with("Report: "), "{}", ran.stdout);
+}
