@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from runs import Row
+from runs import Row, json_lines
 
 
 def only_launch(launch: Callable[[], None], quantiles: list[float]) -> list[float]:
@@ -106,7 +106,7 @@ def summary_of(name: str, rows: list[Row]) -> list[object]:
 
 
 def summarise(file: Path) -> None:
-    rows = [json.loads(line) for line in file.read_text().splitlines()]
+    rows = json_lines(file)
     lines = [summary_of("all", rows)]
     if with_losers := list(filter(slow_ones_dropped, rows)):
         lines.append(summary_of("those with a predicted loser", with_losers))

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from runs import REPOSITORY, Row
+from runs import REPOSITORY, Row, json_lines
 
 ROWS = REPOSITORY / "results/performance.jsonl"
 OPENING = """<!-- Written by scripts/performance.py from performance.jsonl. -->
@@ -134,14 +134,10 @@ SECTIONS = [
 ]
 
 
-def read(file: Path) -> list[Row]:
-    return [json.loads(line) for line in file.read_text().splitlines()]
-
-
 def main(files: list[Path]) -> None:
-    new = [row for file in files for row in read(file)]
+    new = [row for file in files for row in json_lines(file)]
     replaced = {row["benchmark"] for row in new}
-    rows = [row for row in read(ROWS) if row["benchmark"] not in replaced] + new
+    rows = [row for row in json_lines(ROWS) if row["benchmark"] not in replaced] + new
     ROWS.write_text("".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows))
     page = OPENING
     for section in SECTIONS:

@@ -26,8 +26,12 @@ def tilespill(*arguments: object) -> str:
     return done.stdout
 
 
+def json_lines(file: Path) -> list[Row]:
+    return [json.loads(line) for line in file.read_text().splitlines()]
+
+
 def rows(run: Path) -> list[Row]:
-    return [json.loads(line) for line in (run / "points.jsonl").read_text().splitlines()]
+    return json_lines(run / "points.jsonl")
 
 
 def this_machine() -> str:

@@ -1,8 +1,5 @@
 //! The catalogue of messages, codes and features, which is data: the TOML files in `catalogue/`.
 //!
-//! Causes and fixes are templates over the named groups of their pattern, and over [`MessageFacts`]. Each entry has an example, which
-//! a test runs through the whole catalogue.
-//!
 //! ```text
 //! [[message]]
 //! id = "version-too-old"
