@@ -3,7 +3,7 @@
 //! Compilers unroll, peel and pipeline the main loop, so the source's trip count is not the machine
 //! loop's. The work is the same, though: the products in a loop's body show how many trips it stands for.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use tilespill_core::cost::{executed::Executed, model::PRODUCER_WARPS, reuse};
 use tilespill_cubin::sass::{Access, INSTRUCTION_BYTES, Instruction};
 use tilespill_cubin::{Body, Kernel, Origin, Space, flow::Flow};
@@ -15,7 +15,39 @@ pub fn worker_warps(kernel: &Kernel<'_>, problem: &Problem, threads: u32) -> u32
     let warps = threads.div_ceil(32).saturating_sub(problem.producer_warps).max(1);
     let hands_over = || kernel.body.instructions().any(|(_, instruction)| instruction.uses_mbarrier());
     let has_producers = kernel.origin == Origin::TileIr && warps > PRODUCER_WARPS && hands_over();
-    if has_producers { warps - PRODUCER_WARPS } else { warps }
+    let workers = if has_producers { warps - PRODUCER_WARPS } else { warps };
+    WorkerRoles::of(kernel).map_or(workers, |roles| (workers * roles.sharing_the_work / roles.count()).max(1))
+}
+
+/// Tile IR may give each warpgroup of workers code of its own: the main loop to one, say, and the epilogue to another.
+struct WorkerRoles {
+    blocks_of_each: Vec<HashSet<usize>>,
+    /// Those that multiply in a loop, or all if the products are left to the producers.
+    sharing_the_work: u32,
+}
+
+impl WorkerRoles {
+    /// `None` if all workers run the same code.
+    fn of(kernel: &Kernel<'_>) -> Option<Self> {
+        let (body, flow) = (&kernel.body, kernel.body.flow());
+        let blocks_of_each = blocks_of_roles(body, flow, |trade| matches!(trade, Trade::RaiseTo(_)));
+        if kernel.origin != Origin::TileIr || blocks_of_each.len() < 2 {
+            return None;
+        }
+        let work = Work::of(body, flow);
+        let multiplies = |&at: &usize| flow.blocks[at].in_loop.is_some_and(|index| work.in_loops[index] > 0);
+        let multiplying = blocks_of_each.iter().filter(|blocks| blocks.iter().any(multiplies)).count();
+        let sharing_the_work = if multiplying > 0 { multiplying } else { blocks_of_each.len() } as u32;
+        Some(Self { blocks_of_each, sharing_the_work })
+    }
+
+    fn count(&self) -> u32 {
+        self.blocks_of_each.len() as u32
+    }
+
+    fn have(&self, block: usize) -> bool {
+        self.blocks_of_each.iter().any(|blocks| blocks.contains(&block))
+    }
 }
 
 const UNKNOWN_TRIPS: &str = "it spills in a loop whose trip count is not known";
@@ -49,12 +81,19 @@ impl<'a> Runs<'a> {
             }
             Trips::ByBlock(trips) => trips.iter().map(|&trips| (rows, iterations_for(trips))).collect(),
         };
-        let of_producers =
-            if problem.producer_warps > 0 { blocks_of_producers(body, flow) } else { HashSet::new() };
+        let of_producers = blocks_of_roles(body, flow, |trade| matches!(trade, Trade::LowerTo(_)));
+        let worker_roles = WorkerRoles::of(kernel);
+        let warps_in = |block: usize| match &worker_roles {
+            _ if problem.producer_warps > 0 && of_producers.iter().any(|role| role.contains(&block)) => {
+                problem.producer_warps
+            }
+            Some(roles) if roles.have(block) => warps / roles.sharing_the_work,
+            _ => warps,
+        };
 
         let mut of_blocks = Vec::new();
         for at in 0..flow.blocks.len() {
-            let warps = u64::from(if of_producers.contains(&at) { problem.producer_warps } else { warps });
+            let warps = u64::from(warps_in(at));
             let in_each_part = parts_of_the_grid.iter().map(|(blocks, iterations)| {
                 Some(blocks * warps * runs_by_a_warp(body, flow, at, iterations)?)
             });
@@ -98,18 +137,22 @@ impl<'a> Runs<'a> {
     }
 }
 
-/// Those that can be reached from where registers are given up.
-fn blocks_of_producers(body: &Body<'_>, flow: &Flow) -> HashSet<usize> {
-    let gives_up = |found: &Instruction| matches!(found.register_trade(), Some(Trade::LowerTo(_)));
-    let trades = body.instructions().filter(|(_, found)| gives_up(found));
-    let mut waiting: Vec<usize> = trades.map(|(offset, _)| flow.block_at(offset)).collect();
-    let mut reached = HashSet::new();
-    while let Some(block) = waiting.pop() {
-        if reached.insert(block) {
-            waiting.extend(&flow.blocks[block].successors);
+/// For each role that starts with such a trade of registers, the blocks that it reaches before the next trade.
+fn blocks_of_roles(body: &Body<'_>, flow: &Flow, starts_one: fn(Trade) -> bool) -> Vec<HashSet<usize>> {
+    let in_its_block =
+        |(offset, found): (u32, Instruction)| Some((flow.block_at(offset), found.register_trade()?));
+    let trades: BTreeMap<usize, Trade> = body.instructions().filter_map(in_its_block).collect();
+    let role_from = |start: usize| {
+        let (mut waiting, mut reached) = (vec![start], HashSet::new());
+        while let Some(block) = waiting.pop() {
+            if reached.insert(block) {
+                waiting
+                    .extend(flow.blocks[block].successors.iter().filter(|next| !trades.contains_key(next)));
+            }
         }
-    }
-    reached
+        reached
+    };
+    trades.iter().filter(|(_, trade)| starts_one(**trade)).map(|(&start, _)| role_from(start)).collect()
 }
 
 /// `iterations` says for each loop how often its body runs.

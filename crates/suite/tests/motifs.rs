@@ -40,12 +40,15 @@ fn no_compiler_removed_or_multiplied_the_work() {
 /// The counts are Nsight Compute's, from an H100.
 #[test]
 fn predictions_match_executed_counts() {
-    let cases: [(_, _, &[(&str, i64)], u64); 5] = [
+    let cases: [(_, _, &[(&str, i64)], u64); 7] = [
         ("ptx", "unroll", &[("size", 288), ("smem_spilling", 1)], 2_286_024_576),
         ("ptx", "reduction", &[("size", 32768)], 1_556_480),
         ("rust", "tile", &[("size", 64), ("max_regs", 128)], 16_842_752),
         ("tileir", "tile", &[("size", 64)], 663_257_088),
         ("tileir", "matmul", &[("size", 256), ("access", 1)], 45_473_792),
+        // One warpgroup has the main loop, and another the epilogue.
+        ("ttir-tileir", "matmul", &[("size", 256), ("access", 1)], 58_982_400),
+        ("ttir-tileir", "attention", &[("size", 128), ("access", 1)], 42_897_920),
     ];
     for (frontend, motif, axes, executed) in cases {
         let (bytes, _) = build(frontend, motif, "sm_90", axes, None);
