@@ -133,7 +133,8 @@ fn of_floats(params: &Params) -> Problem {
         has_tensor_maps: false,
         producer_warps: 0,
         dynamic_shared_bytes: 0,
-        has_frames_in_shared: false,
+        // It has no use of its own for shared memory, so what lies there was spilled, or parked by a rewrite.
+        has_frames_in_shared: true,
         trips: Trips::Always(trips),
         flops: 2 * u64::from(elements) * u64::from(chains) * u64::from(trips),
         loaded_bytes: 4 * u64::from(elements) * u64::from(chains),
