@@ -105,10 +105,14 @@ pub fn record(
     match capture.and_then(|capture| Ok((capture, closed?))) {
         Ok((capture, run)) if !capture.kernels.is_empty() => return Ok((ended, Some((capture, run)))),
         Ok(_) => {
-            Terminal.warn(
-                "no launch of a kernel was seen, so nothing was captured and no folder is left; \
-                 `tilespill doctor` shows whether there is a GPU that works",
-            );
+            let cause = if ended.status.success() {
+                "`tilespill doctor` shows whether there is a GPU that works".into()
+            } else {
+                format!("the program failed ({}), so see that it runs by itself", ended.status)
+            };
+            Terminal.warn(&format!(
+                "no launch of a kernel was seen, so nothing was captured and no folder is left; {cause}"
+            ));
             destination::remove(root);
         }
         Err(error) => print_error(error),

@@ -37,6 +37,7 @@ fn a_program_that_cannot_start_does_not_take_the_folder() {
 fn a_program_that_launches_nothing_is_said_to() {
     Rig::new().run("capture --out out -- ./program").says("nothing was captured");
     Rig::new().run("capture --out out -- true").says("CUDA");
+    Rig::new().run("capture --out out -- false").exits(1).says("the program failed (exit status: 1)");
 }
 
 #[test]
