@@ -1,7 +1,7 @@
 //! `tilespill backends`, on a kernel from a real Triton cache.
 
 use crate::rig::{Rig, assert_says};
-use crate::triton::with_norm;
+use crate::triton::{with_changed_norm, with_norm};
 use serde_json::Value;
 
 fn only<'a>(rows: &'a [Value], frontend: &str, arch: &str) -> &'a Value {
@@ -47,6 +47,21 @@ fn one_ttir_is_built_both_ways_for_each_gpu_and_timed_in_one_group_on_its_own() 
     rig.run("backends out --variants").exits(0);
     assert_eq!(rig.launches("norm"), []);
     assert_eq!(rig.sandbox.rows("out"), rows);
+}
+
+#[test]
+fn the_captured_launch_gives_the_trips_of_a_build_that_is_timed() {
+    let (rig, scenario) = with_changed_norm(|source| {
+        let in_a_loop = "    for _ in range(tl.num_programs(0)):\n        centred -= tl.sum(centred) / WIDTH\n    scale =";
+        source.replace("    scale =", in_a_loop)
+    });
+    rig.capture("", &scenario);
+    rig.run("backends out --arch sm_120").exits(0);
+    let rows = rig.sandbox.rows("out");
+    let [timed, compiled] =
+        ["sm_90", "sm_120"].map(|arch| &only(&rows, "triton", arch)["assumed_traffic"]["loops"]);
+    assert!(timed["any_counted"] == true && timed["uncounted"].is_null(), "{timed}");
+    assert_eq!(compiled["uncounted"]["depth"], 1);
 }
 
 #[test]

@@ -10,9 +10,13 @@ const WIDTH: u32 = 32768;
 
 /// A rig whose program has Triton's cache, and the scenario that launches the row norm in it.
 pub fn with_norm() -> (Rig, String) {
+    with_changed_norm(|source| source)
+}
+
+pub fn with_changed_norm(change: fn(String) -> String) -> (Rig, String) {
     let rig = Rig::new().with("TRITON_CACHE_DIR", "cache");
     let sandbox = &rig.sandbox;
-    sandbox.write("norm.py", std::fs::read(fixture("advise/norm.py")).unwrap());
+    sandbox.write("norm.py", change(std::fs::read_to_string(fixture("advise/norm.py")).unwrap()));
     let mut python = sandbox.program("python3", &format!("-S norm.py {WIDTH} num_warps=4"));
     python.env("PYTHONPATH", tool_with("triton", &["triton-3.9.0.dist-info"]));
     python.env("TRITON_CACHE_DIR", sandbox.path("cache")).env("TRITON_HOME", sandbox.path("home"));

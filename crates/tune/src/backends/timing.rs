@@ -87,7 +87,11 @@ fn time_one(
         };
         match launch {
             Ok(workload) => {
+                // It was described without its launch, which gives the trips of its loops.
+                let earlier = row.clone();
                 row.workload = Some(folder.artifacts().keep_own_workload(&workload)?);
+                folder.attach(&mut row, &cubin, None)?;
+                row.inherit_measurements(earlier);
                 group.push(row);
             }
             Err(why) => leave_untimed(folder, row, why)?,
