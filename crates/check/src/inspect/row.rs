@@ -28,8 +28,8 @@ pub fn read(run: &Run, row: &Row, source: &str, selection: &Selection) -> Readin
     };
 
     let name = name_of(row);
-    let mut kernel =
-        Kernel::named(&name, row.target.or(Some(point.arch)), source, Form::Row, "the point failed");
+    let why_unknown = if has_figures { "a row does not hold it" } else { "the point failed" };
+    let mut kernel = Kernel::named(&name, row.target.or(Some(point.arch)), source, Form::Row, why_unknown);
     kernel.arch = Some(point.arch);
     kernel.digest = digest;
     kernel.choice = point.as_a_choice();
