@@ -152,7 +152,8 @@ def compare(run: Path, alike: list[tuple[Row, Row]], seconds: float) -> None:
     timings = [single_launches(launches)]
     if seconds:
         timings.append(sustained(launches, round(1e6 * seconds / timings[0][0])))
-    versions = f"torch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}"
+    major, minor = divmod(torch.backends.cudnn.version() // 100, 100)
+    versions = f"torch {torch.__version__}, cuDNN {major}.{minor}"
     for which, (row, _) in enumerate(alike, 1):
         sides = ("m", "n", "k") if row["motif"] == "matmul" else ("heads", "sequence", "head_dim")
         teraflops = [

@@ -2,9 +2,10 @@
 
 store_study.py STUDY
 
-Artifacts and reports stay behind. So do the rows that say nothing: those that wait for the JIT of a card
-that was not there, and a second card's untimed rows, which equal the first card's. A second card keeps its
-medians and their intervals, but not the samples behind them.
+Artifacts and reports stay behind, and so do some fields that no page reads.
+So do the rows that say nothing: those that wait for the JIT of a card that was not there, the untimed ones of
+a sweep that asks only for times, and a second card's untimed rows, which equal the first card's. A second
+card keeps its medians and their intervals, but not the samples behind them.
 
 Afterwards, copy results/cost/prices.json to crates/core/src/prices/built_in.json.
 
@@ -22,19 +23,40 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from runs import REPOSITORY, Row, tilespill
+from runs import REPOSITORY, Row, rows, tilespill
 
 RESULTS = REPOSITORY / "results"
 # The manual shows these.
 SHOWN = ["cost/prices.json", "specialised/tables/onsets.md", "tensor-cores/tables/onsets.md"]
+ONLY_FOR_TIMES = ["speed"]
+LEFT_OUT = ["ptx", "log", "workload", "peak_live_registers"]
+
+
+def is_timed(row: Row) -> bool:
+    return row["timing"] is not None
+
+
+def is_settled(row: Row) -> bool:
+    return bool(row["status"] != "pending")
+
+
+def line_of(row: Row) -> str:
+    # The traffic is there to hold the cost model against a time.
+    left_out = LEFT_OUT if is_timed(row) else [*LEFT_OUT, "predicted_traffic"]
+
+    def kept_of(fields: Row) -> Row:
+        return {field: value for field, value in fields.items() if field not in left_out}
+
+    stored = kept_of(row) | {"unknown": kept_of(row["unknown"])}
+    return json.dumps(stored, ensure_ascii=False, separators=(",", ":")) + "\n"
 
 
 def store_run(run: Path, stored: Path, is_kept: Callable[[Row], bool]) -> None:
-    lines = (run / "points.jsonl").read_text().splitlines(keepends=True)
-    kept = [line for line in lines if is_kept(json.loads(line))]
+    every_row = rows(run)
+    kept = [line_of(row) for row in every_row if is_kept(row)]
     manifest = json.loads((run / "run.json").read_text())
     if manifest["rows"] is not None:
-        manifest["rows"] -= len(lines) - len(kept)
+        manifest["rows"] -= len(every_row) - len(kept)
 
     shutil.rmtree(stored, ignore_errors=True)
     stored.mkdir(parents=True)
@@ -50,10 +72,10 @@ def store_file(study: Path, file: Path) -> None:
 
 def store(study: Path) -> None:
     for run in [manifest.parent for manifest in study.glob("*/run.json")]:
-        store_run(run, RESULTS / run.name, lambda row: row["status"] != "pending")
+        store_run(run, RESULTS / run.name, is_timed if run.name in ONLY_FOR_TIMES else is_settled)
         store_file(study, run / "samples.jsonl")
     for repeat in [manifest.parent for manifest in study.glob("*/*/run.json")]:
-        store_run(repeat, RESULTS / repeat.relative_to(study), lambda row: row["timing"] is not None)
+        store_run(repeat, RESULTS / repeat.relative_to(study), is_timed)
     for file in [*(study / name for name in SHOWN), *study.glob("*/cost/prices.json")]:
         store_file(study, file)
     print(tilespill("study", RESULTS), end="")

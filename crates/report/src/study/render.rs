@@ -5,7 +5,7 @@ use super::{evidence::Evidence, questions};
 use crate::{findings::tally::counting_rule, limits, named_run::folder_name, quantities::RowCounts};
 use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment, Value, context};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use tilespill_core::{Table, pattern, table::markdown_text};
 use tilespill_store::Row;
 
@@ -57,14 +57,18 @@ fn values_of(section: &StudySection) -> Value {
 /// A table of runs for each GPU, under a line that names it.
 fn inventory(evidence: &Evidence<'_>) -> Vec<[String; 2]> {
     let mut tables = BTreeMap::<Option<String>, Table>::new();
+    let header =
+        ["run", "points", "compiled", "timed", "profiled", "failed", "releases of CUDA that assembled it"];
     let repeated = evidence.repeats.iter().flat_map(|repeat| &repeat.sweeps);
     for run in evidence.sweeps.iter().chain(&evidence.programs).chain(repeated) {
         let RowCounts { points, built, timed, profiled, failed } = RowCounts::of(&run.rows);
         let counts = [points, built, timed, profiled, failed].map(|count| count.to_string());
+        let releases =
+            BTreeSet::from_iter(run.rows.iter().filter_map(|row| row.assembler_version.as_deref()));
         tables
             .entry(run.manifest.gpu().map(|gpu| gpu.model()))
-            .or_insert_with(|| Table::new(["run", "points", "compiled", "timed", "profiled", "failed"]))
-            .add([folder_name(run)].into_iter().chain(counts));
+            .or_insert_with(|| Table::new(header))
+            .add([folder_name(run)].into_iter().chain(counts).chain([Vec::from_iter(releases).join(", ")]));
     }
     let caption = |gpu: Option<String>| {
         gpu.map_or("With no GPU:".into(), |gpu| format!("On the {}:", markdown_text(&gpu)))

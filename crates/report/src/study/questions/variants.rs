@@ -124,11 +124,16 @@ pub fn ask(evidence: &Evidence<'_>) -> Option<StudySection> {
     let traffic = families.iter().flat_map(Family::builds).filter_map(|row| row.assumed_traffic);
     let in_loops = Vec::from_iter(traffic.filter(|traffic| traffic.in_loops));
     let nominal = in_loops.iter().filter(|traffic| traffic.is_nominal()).count();
+    let trips = match nominal {
+        0 => "The captured launch gives the trips of every loop.".into(),
+        _ => format!(
+            "In {nominal} of the {} builds that spill in loops, the row holds no count for a loop, which is then taken to make {TRIPS} trips.",
+            in_loops.len()
+        ),
+    };
     section.notes.push(format!(
         "The builds are variants of each captured kernel that spills. They are **held out** of the model's fit \
-         and of its form. Times are predicted from that of the build with the cheapest spills. In {nominal} of the {} builds \
-         that spill in loops, the row holds no count for a loop, which is then taken to make {TRIPS} trips.",
-        in_loops.len()
+         and of its form. Times are predicted from that of the build with the cheapest spills. {trips}"
     ));
     Some(section)
 }
