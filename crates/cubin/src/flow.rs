@@ -4,6 +4,7 @@ use crate::Body;
 use crate::sass::{INSTRUCTION_BYTES, Transfer};
 use petgraph::{algo::kosaraju_scc, graph::DiGraph, graph::NodeIndex};
 use smallvec::SmallVec;
+use std::collections::HashSet;
 use std::ops::Range;
 
 /// Loops nested deeper than this count as this deep, which keeps the search linear.
@@ -125,6 +126,21 @@ impl Flow {
     /// The index of the block that holds `offset`, an instruction of the function.
     pub fn block_at(&self, offset: u32) -> usize {
         self.blocks.partition_point(|block| block.range.end <= offset)
+    }
+
+    /// The `starts`, and the blocks that they lead to through those that one `may_enter`.
+    pub fn reached_from(
+        &self,
+        starts: impl IntoIterator<Item = usize>,
+        may_enter: impl Fn(usize) -> bool,
+    ) -> HashSet<usize> {
+        let (mut waiting, mut reached) = (Vec::from_iter(starts), HashSet::new());
+        while let Some(block) = waiting.pop() {
+            if reached.insert(block) {
+                waiting.extend(self.blocks[block].successors.iter().filter(|&&next| may_enter(next)));
+            }
+        }
+        reached
     }
 
     /// The loops that hold a block, from the innermost outwards.

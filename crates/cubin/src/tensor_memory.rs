@@ -62,16 +62,8 @@ pub fn virtual_resources_held(kernel: &Kernel<'_>) -> u32 {
 /// Whether it does so at a place to which no matrix product leads.
 fn gives_them_back_early(body: &Body<'_>) -> bool {
     let flow = body.flow();
-    let mut after_a_product = vec![false; flow.blocks.len()];
-    let mut waiting = Vec::new();
-    for (offset, _) in body.instructions().filter(|(_, instruction)| instruction.is_matrix_product()) {
-        waiting.push(flow.block_at(offset));
-    }
-    while let Some(block) = waiting.pop() {
-        if !std::mem::replace(&mut after_a_product[block], true) {
-            waiting.extend(&flow.blocks[block].successors);
-        }
-    }
+    let products = body.instructions().filter(|(_, instruction)| instruction.is_matrix_product());
+    let after_a_product = flow.reached_from(products.map(|(offset, _)| flow.block_at(offset)), |_| true);
     let mut places = body.instructions().filter(|(_, instruction)| instruction.frees_virtual_resources());
-    places.any(|(offset, _)| !after_a_product[flow.block_at(offset)])
+    places.any(|(offset, _)| !after_a_product.contains(&flow.block_at(offset)))
 }

@@ -29,9 +29,12 @@ struct WorkerRoles {
 impl WorkerRoles {
     /// `None` if all workers run the same code.
     fn of(kernel: &Kernel<'_>) -> Option<Self> {
+        if kernel.origin != Origin::TileIr {
+            return None;
+        }
         let (body, flow) = (&kernel.body, kernel.body.flow());
         let blocks_of_each = blocks_of_roles(body, flow, |trade| matches!(trade, Trade::RaiseTo(_)));
-        if kernel.origin != Origin::TileIr || blocks_of_each.len() < 2 {
+        if blocks_of_each.len() < 2 {
             return None;
         }
         let work = Work::of(body, flow);
@@ -43,10 +46,6 @@ impl WorkerRoles {
 
     fn count(&self) -> u32 {
         self.blocks_of_each.len() as u32
-    }
-
-    fn have(&self, block: usize) -> bool {
-        self.blocks_of_each.iter().any(|blocks| blocks.contains(&block))
     }
 }
 
@@ -81,19 +80,11 @@ impl<'a> Runs<'a> {
             }
             Trips::ByBlock(trips) => trips.iter().map(|&trips| (rows, iterations_for(trips))).collect(),
         };
-        let of_producers = blocks_of_roles(body, flow, |trade| matches!(trade, Trade::LowerTo(_)));
-        let worker_roles = WorkerRoles::of(kernel);
-        let warps_in = |block: usize| match &worker_roles {
-            _ if problem.producer_warps > 0 && of_producers.iter().any(|role| role.contains(&block)) => {
-                problem.producer_warps
-            }
-            Some(roles) if roles.have(block) => warps / roles.sharing_the_work,
-            _ => warps,
-        };
+        let warps_in_roles = warps_in_roles(kernel, problem, warps);
 
         let mut of_blocks = Vec::new();
         for at in 0..flow.blocks.len() {
-            let warps = u64::from(warps_in(at));
+            let warps = u64::from(*warps_in_roles.get(&at).unwrap_or(&warps));
             let in_each_part = parts_of_the_grid.iter().map(|(blocks, iterations)| {
                 Some(blocks * warps * runs_by_a_warp(body, flow, at, iterations)?)
             });
@@ -137,21 +128,28 @@ impl<'a> Runs<'a> {
     }
 }
 
+/// The warps that run each block which is not for all of the `warps` that share the work.
+fn warps_in_roles(kernel: &Kernel<'_>, problem: &Problem, warps: u32) -> BTreeMap<usize, u32> {
+    let mut in_roles = BTreeMap::new();
+    let mut give = |roles: Vec<HashSet<usize>>, warps: u32| {
+        in_roles.extend(roles.into_iter().flatten().map(|block| (block, warps)));
+    };
+    if let Some(roles) = WorkerRoles::of(kernel) {
+        give(roles.blocks_of_each, warps / roles.sharing_the_work);
+    }
+    if problem.producer_warps > 0 {
+        let gives_up = |trade| matches!(trade, Trade::LowerTo(_));
+        give(blocks_of_roles(&kernel.body, kernel.body.flow(), gives_up), problem.producer_warps);
+    }
+    in_roles
+}
+
 /// For each role that starts with such a trade of registers, the blocks that it reaches before the next trade.
 fn blocks_of_roles(body: &Body<'_>, flow: &Flow, starts_one: fn(Trade) -> bool) -> Vec<HashSet<usize>> {
     let in_its_block =
         |(offset, found): (u32, Instruction)| Some((flow.block_at(offset), found.register_trade()?));
     let trades: BTreeMap<usize, Trade> = body.instructions().filter_map(in_its_block).collect();
-    let role_from = |start: usize| {
-        let (mut waiting, mut reached) = (vec![start], HashSet::new());
-        while let Some(block) = waiting.pop() {
-            if reached.insert(block) {
-                waiting
-                    .extend(flow.blocks[block].successors.iter().filter(|next| !trades.contains_key(next)));
-            }
-        }
-        reached
-    };
+    let role_from = |start: usize| flow.reached_from([start], |next| !trades.contains_key(&next));
     trades.iter().filter(|(_, trade)| starts_one(**trade)).map(|(&start, _)| role_from(start)).collect()
 }
 
