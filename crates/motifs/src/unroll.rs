@@ -1,6 +1,6 @@
 //! `unroll`: `size` independent values in each thread, which are FMA chains unless `holds` says otherwise.
 
-use crate::params::{ACCESS, Domain, FTZ, Steps};
+use crate::params::{ACCESS, Domain, FTZ, REWRITE, Steps};
 use crate::problem::{Array, Motif, Scalar, Shapes, Trips};
 use crate::{Axis, Params, Problem};
 use tilespill_core::workload::{
@@ -133,8 +133,8 @@ fn of_floats(params: &Params) -> Problem {
         has_tensor_maps: false,
         producer_warps: 0,
         dynamic_shared_bytes: 0,
-        // It has no use of its own for shared memory, so what lies there was spilled, or parked by a rewrite.
-        has_frames_in_shared: true,
+        // What a rewrite parks there is not marked as a spill.
+        has_frames_in_shared: params.flag(REWRITE),
         trips: Trips::Always(trips),
         flops: 2 * u64::from(elements) * u64::from(chains) * u64::from(trips),
         loaded_bytes: 4 * u64::from(elements) * u64::from(chains),
