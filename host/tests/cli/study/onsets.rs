@@ -35,6 +35,13 @@ fn plain_at(row: &Value, arch: &str, size: u32, gflops: Option<f64>) -> Value {
     row
 }
 
+/// The study's page, once the run has these rows.
+fn study_with<const N: usize>(sandbox: &Sandbox, rows: [Value; N]) -> String {
+    set_rows(sandbox, rows);
+    sandbox.run("study .").exits(0);
+    sandbox.read("README.md")
+}
+
 #[test]
 fn the_title_of_the_readmes_figure_follows_its_rows() {
     let (sandbox, [clean, spilling]) = small_run();
@@ -46,8 +53,7 @@ fn the_title_of_the_readmes_figure_follows_its_rows() {
         plain_at(&clean, "sm_120", 110, None),
         plain_at(&spilling, "sm_120", 120, None),
     ];
-    set_rows(&sandbox, rows);
-    sandbox.run("study .").exits(0);
+    let study = study_with(&sandbox, rows);
     assert_holds(
         &sandbox.read("figures/past-onset.svg"),
         &[
@@ -57,7 +63,7 @@ fn the_title_of_the_readmes_figure_follows_its_rows() {
         ],
     );
     let line = format!("| 200 | 3.00× | {} | - |", spilling["spill_store_bytes"]);
-    assert_holds(&sandbox.read("README.md"), &[&line]);
+    assert_holds(&study, &[&line]);
 }
 
 #[test]
@@ -75,9 +81,7 @@ fn onsets_of_two_architectures_agree_or_differ_only_as_far_as_their_brackets_sho
             plain_at(&clean, "sm_100", last_clean, None),
             plain_at(&spilling, "sm_100", onset, None),
         ];
-        set_rows(&sandbox, rows);
-        sandbox.run("study .").exits(0);
-        assert_holds(&sandbox.read("README.md"), &["Across architectures, onsets", verdict]);
+        assert_holds(&study_with(&sandbox, rows), &["Across architectures, onsets", verdict]);
     }
 }
 
@@ -107,10 +111,8 @@ fn a_rewrite_is_credited_with_the_onsets_that_it_moves_and_charged_with_its_loss
         point(&clean, "sm_100", 100, true, None),
         point(&spilling, "sm_100", 101, true, None),
     ];
-    set_rows(&sandbox, rows);
-    sandbox.run("study .").exits(0);
     assert_holds(
-        &sandbox.read("README.md"),
+        &study_with(&sandbox, rows),
         &[
             "A rewrite puts off the onset in 1 of 2 series. Of 2 timed kernels that spill, 1 got faster and 1 slower.",
             "| unroll | ptx | (100, 101] → (101, 102] | (100, 101] | 0.50× to 2.00× |",
